@@ -1,0 +1,24 @@
+"""A benchmark that reproduces Contrastive Decision Transformers (CoRL 2022)."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from condt.envs import make_env
+    from condt.models.losses import simrcrl
+    from condt.spec.environments import normalized_score
+
+__all__ = ["make_env", "normalized_score", "simrcrl"]
+
+# Imported on first use, so that planning loads neither torch nor a simulator.
+_HOMES = {
+    "make_env": "condt.envs",
+    "normalized_score": "condt.spec.environments",
+    "simrcrl": "condt.models.losses",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'condt' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)

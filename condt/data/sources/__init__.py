@@ -1,0 +1,38 @@
+"""Every source yields episodes, and all end in the same store."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import assert_never
+
+from condt.data.sources.hdf5 import read_episodes
+from condt.data.store import Episode
+from condt.spec.environments import environment
+from condt.spec.errors import InputError
+from condt.spec.identity import sha256_of
+from condt.spec.tasks import CollectedSource, D4RLSource, FileSource, Task
+
+
+def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
+    source, facts = task.source, environment(task.env)
+    match source:
+        case D4RLSource():
+            from condt.data.sources.d4rl import obtain
+
+            return read_episodes(obtain(source, data_dir), facts)
+        case FileSource():
+            return read_episodes(_verified(source, data_dir), facts)
+        case CollectedSource():
+            from condt.data.sources.collect import collect  # the only source with a simulator
+
+            return collect(task.env, source)
+    assert_never(source)
+
+
+def _verified(source: FileSource, data_dir: Path) -> Path:
+    path = source.locate(data_dir)
+    if source.sha256 and (found := sha256_of(path)) != source.sha256:
+        raise InputError(
+            f"{path} has SHA-256 {found}, but its task expects {source.sha256}. "
+            "Use the right file, or give this one a task of its own in config/tasks."
+        )
+    return path

@@ -1,0 +1,30 @@
+"""Seeded episodes from the bundled policies."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from condt.behaviour import policies_for
+from condt.data.store import Episode
+from condt.envs import make_env
+from condt.spec.environments import environment
+from condt.spec.identity import derive_seed
+from condt.spec.tasks import CollectedSource
+
+
+def collect(name: str, source: CollectedSource) -> Iterator[Episode]:
+    env, policies = make_env(name), policies_for(name)
+    for index in range(source.episodes):
+        policy = policies[index % len(policies)]
+        noise = np.random.default_rng(derive_seed("collection noise", source.seed, index))
+        observation, _ = env.reset(seed=derive_seed("collection start", source.seed, index))
+        steps = []
+        for _ in range(source.step_limit or environment(name).step_limit):
+            action = policy(observation, noise)
+            following, reward, terminated, truncated, _ = env.step(action)
+            steps.append((observation, action, reward))
+            observation = following
+            if terminated or truncated:
+                break
+        yield Episode(*map(np.array, zip(*steps, strict=True)))
+    env.close()

@@ -1,0 +1,1 @@
+"""What a trained model does: rollouts, target sweeps and the embedding probe."""

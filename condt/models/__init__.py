@@ -1,0 +1,1 @@
+"""One model for every method: encoders, conditionings, the transformer and the losses."""

@@ -1,0 +1,1 @@
+"""Tables and figures, from result files alone. Imports no torch and no simulator."""

@@ -1,0 +1,133 @@
+"""The result of one run: all that a report may show. docs/formats.md describes the file."""
+
+import json
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from statistics import fmean
+from typing import Literal, Self
+
+from condt.spec.errors import InputError
+from condt.spec.files import atomic
+from condt.spec.run import Run
+from condt.spec.schema import Record, parse
+
+FORMAT = 1
+
+
+class DataSummary(Record):
+    """Atari's returns here are sums of clipped rewards."""
+
+    digest: str  # SHA-256 of the stored episodes
+    episodes: int
+    steps: int
+    longest: int
+    return_mean: float
+    return_min: float
+    return_max: float
+    return_p90: float
+
+
+class Machine(Record):
+    device: str  # the processor's or the card's model
+    precision: str
+    versions: dict[str, str]
+
+
+class LossPoint(Record):
+    """Mean losses over the steps since the previous point."""
+
+    phase: Literal["pretrain", "train"]
+    step: int
+    action: float | None = None
+    contrast: float | None = None
+
+
+class Training(Record):
+    parameters: int
+    losses: list[LossPoint]
+    # Effective rank of the state embeddings: "initial", "pretrained" if it applies, and "final".
+    ranks: dict[str, float]
+    diverged: bool  # a loss or a weight stopped being finite, and training ended there
+    seconds: float  # pre-training included
+    pretrain_seconds: float
+    machine: Machine
+
+
+class Episodes(Record):
+    """Episodes with one target. Episode i has the same start for all methods of one seed."""
+
+    target: float
+    returns: list[float]  # raw
+    lengths: list[int]
+    clipped_returns: list[float] | None = None  # Atari only: in the units of the data
+
+    @property
+    def mean_return(self) -> float:
+        return fmean(self.returns)
+
+
+class CurvePoint(Record):
+    step: int
+    episodes: Episodes
+
+
+class Embedding(Record):
+    # (bins, bins) mean cosine similarity of two different steps; None where there is no such pair.
+    similarity: list[list[float | None]]
+    points: list[tuple[float, float]]  # the first two principal components of unit-length vectors
+
+
+class Probe(Record):
+    """The state and action embeddings, joined, as they enter the transformer before time."""
+
+    edges: list[float]  # of the equal-width bins of return-to-go
+    point_bins: list[int]  # the bin of each of the embeddings' points
+    trained: Embedding
+    untrained: Embedding
+
+
+class Evaluation(Record):
+    final: Episodes  # the headline: the last model, at the target fixed in advance
+    # Atari only, beside a headline that subtracts raw rewards: the data's best return as the
+    # target, less clipped rewards.
+    consistent: Episodes | None = None
+    curve: list[CurvePoint]  # ends with the last model
+    sweep: list[Episodes]  # targets are in the units of the data, so Atari's are clipped
+    probe: Probe
+    seconds: float
+    machine: Machine
+
+
+class Result(Record):
+    format: int = FORMAT
+    revisions: dict[str, int]
+    run: Run
+    data: DataSummary
+    training: Training
+    evaluation: Evaluation | None  # None if the run diverged
+
+    def save(self, path: Path) -> None:
+        with atomic(path) as partial:
+            partial.write_text(self.model_dump_json() + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            data = json.loads(path.read_bytes())
+            found = data["format"]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is not a whole result. Delete it to run it again.") from None
+        if found != FORMAT:
+            raise InputError(f"{path} has format {found}; this condt reads {FORMAT}. Upgrade it.")
+        return parse(cls, data, path)
+
+
+def versions(*packages: str) -> dict[str, str]:
+    """Those of the packages that are installed: a bare GPU machine may run from a plain copy."""
+    found = {}
+    for package in packages:
+        try:
+            found[package] = version(package)
+        except PackageNotFoundError:
+            continue
+    return found

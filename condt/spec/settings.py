@@ -1,0 +1,148 @@
+"""Everything that can be set for a run. The defaults are the paper's for Gym.
+
+A run's identity leaves defaults out, so changing one needs a new revision in identity.py.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from condt.spec.schema import Count, NonNegative, Positive, Record, Share, Whole
+
+Conditioning = Literal["token", "product", "rotation"]
+Loss = Literal["simrcrl", "rcrl", "ntxent"]
+Schedule = Literal["joint", "pretrain"]
+BelowOne = Annotated[float, Field(ge=0, lt=1)]
+Several = Annotated[Count, Field(ge=2)]
+
+
+class ModelSettings(Record):
+    layers: Count = 3
+    heads: Count = 1
+    width: Count = 128
+    context: Count = 20
+    activation: Literal["relu", "gelu"] = "relu"
+    dropout: BelowOne = 0.1
+    return_scale: Positive = 1000.0
+    # For vector observations.
+    encoder: Literal["linear", "mlp"] = "linear"
+    time_deviation: NonNegative = 1.0
+    # For frames. A convolution is (channels, kernel, stride).
+    convolutions: tuple[tuple[Count, Count, Count], ...] = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
+    pixels: Literal["unit", "centred"] = "unit"
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads}).")
+        return self
+
+
+class RotationSettings(Record):
+    buckets: Count = 128
+    top: Positive | None = None  # buckets span 0 to this; by default, the data's range
+    draw: Literal["centred", "uniform"] = "centred"
+    deviation: Positive = 1.0
+
+
+class ContrastSettings(Record):
+    schedule: Schedule = "joint"
+    beta: NonNegative = 0.1
+    pretrain_steps: Count = 100_000
+    pretrain_rate: Positive = 6e-3
+    keep_loss: bool = False  # after pre-training, go on with the loss at weight beta
+    latent: Count = 128
+    batch: Several = 64
+    temperature: Positive = 0.1
+    unit_length: bool = True
+    denominator: Literal["poster", "transcription"] = "poster"
+    positives: Literal["bucket", "window"] = "bucket"
+    buckets: Several = 128
+    window: Count | None = None  # by default, the model's context
+    views: Several = 2  # steps drawn from each window
+
+
+class TrainingSettings(Record):
+    steps: Count = 100_000
+    batch: Count = 64
+    rate: Positive = 1e-4
+    embedding_rate_factor: Positive = 1.0
+    warmup_steps: Count = 10_000
+    final_rate_share: Share = 1.0  # below 1, a cosine takes the rate down to this share
+    betas: tuple[BelowOne, BelowOne] = (0.9, 0.999)
+    weight_decay: NonNegative = 1e-4
+    decayed: Literal["all", "matrices"] = "all"
+    clip: Positive = 0.25
+    snapshots: Count = 5  # evenly spaced points of the learning curve, the last model included
+    threads: Count = 1
+
+
+class EvaluationSettings(Record):
+    episodes: Count = 100
+    target: float | None = None  # by default, the data's 90th-percentile return
+    curve_episodes: Count = 10
+    # Targets as places in the data's range of returns: 0 is its worst episode, 1 its best.
+    sweep: tuple[float, ...] = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
+    sweep_episodes: Count = 10
+    step_limit: Count | None = None  # by default, the environment's own
+    # For Atari.
+    subtract: Literal["raw", "clipped"] = "raw"
+    sticky_actions: Share = 0.0
+    max_noops: Whole = 29
+
+    @model_validator(mode="after")
+    def _curve_ends_in_the_final_episodes(self) -> Self:
+        if self.curve_episodes > self.episodes:
+            raise ValueError(
+                f"curve_episodes ({self.curve_episodes}) cannot exceed episodes "
+                f"({self.episodes}); lower it."
+            )
+        return self
+
+
+class Settings(Record):
+    conditioning: Conditioning = "token"
+    loss: Loss | None = None
+    model: ModelSettings = ModelSettings()
+    rotation: RotationSettings = RotationSettings()
+    contrast: ContrastSettings = ContrastSettings()
+    training: TrainingSettings = TrainingSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+
+    @model_validator(mode="after")
+    def _pairwise_losses_get_pairs(self) -> Self:
+        if self.contrast.views > 2 and (self.contrast.positives, self.loss) != ("window", "ntxent"):
+            raise ValueError("contrast.views above 2 needs positives: window and loss: ntxent.")
+        return self
+
+    @property
+    def pretrains(self) -> bool:
+        return self.loss is not None and self.contrast.schedule == "pretrain"
+
+    @property
+    def beta(self) -> float:
+        """The auxiliary loss's weight while the whole model trains."""
+        active = self.loss is not None and (not self.pretrains or self.contrast.keep_loss)
+        return self.contrast.beta if active else 0.0
+
+    def without_unused(self, frames: bool) -> "Settings":
+        """With all that cannot affect this run at its default, so editing it retrains nothing."""
+        contrast = self.contrast
+        unused: dict[str, Any] = {
+            "model": {"encoder", "time_deviation"} if frames else {"convolutions", "pixels"},
+            "evaluation": set() if frames else {"subtract", "sticky_actions", "max_noops"},
+            "contrast": {"window"} if contrast.positives == "bucket" else {"buckets"},
+        }
+        if not self.pretrains:
+            unused["contrast"] |= {"pretrain_steps", "pretrain_rate", "keep_loss"}
+        elif not contrast.keep_loss:
+            unused["contrast"] |= {"beta"}
+        if self.loss != "simrcrl":
+            unused["contrast"] |= {"unit_length", "denominator"}
+        if self.loss == "rcrl":
+            unused["contrast"] |= {"temperature"}
+        if self.loss is None:
+            unused["contrast"] = True
+        if self.conditioning != "rotation":
+            unused["rotation"] = True
+        return Settings.model_validate(self.model_dump(exclude=unused))

@@ -1,0 +1,4 @@
+# The contrastive loss alone.
+label: ConDT w/o Prod
+conditioning: token
+loss: simrcrl

@@ -1,0 +1,3 @@
+# The learned transformation alone.
+label: DT+Prod
+conditioning: product

@@ -1,0 +1,3 @@
+# Separation with nothing learned: a fixed rotation for each bucket of return.
+label: DT+Rot
+conditioning: rotation

@@ -1,0 +1,15 @@
+description: small models on samples of about 1% of D4RL's Gym datasets, read from data_dir
+extends: quick
+tasks:
+  - hopper-medium-sample
+  - hopper-medium-replay-sample
+  - hopper-medium-expert-sample
+  - halfcheetah-medium-sample
+  - halfcheetah-medium-replay-sample
+  - halfcheetah-medium-expert-sample
+  - walker2d-medium-sample
+  - walker2d-medium-replay-sample
+  - walker2d-medium-expert-sample
+methods:
+  [dt, dt-rot, dt-prod, condt-no-prod, condt-rcrl, condt, condt-released, dt-mlp, dt-mlp-fast]
+seeds: [0, 1, 2, 3, 4]

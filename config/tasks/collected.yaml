@@ -1,0 +1,13 @@
+# Collected on the spot from the bundled policies. None of these is an official dataset.
+hopper-collected:
+  env: hopper
+  source: {kind: collected, episodes: 96}
+pen-collected:
+  env: pen
+  source: {kind: collected, episodes: 400}
+hopper-tiny:
+  env: hopper
+  source: {kind: collected, episodes: 8, step_limit: 30}
+pen-tiny:
+  env: pen
+  source: {kind: collected, episodes: 8, step_limit: 30}
