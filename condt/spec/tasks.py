@@ -15,6 +15,7 @@ Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 DataKind = Literal["official", "mixture", "sample", "local", "collected"]
 
 BEHAVIOUR_DIR = Path(__file__).parents[1] / "behaviour"
+SCRIPTED = ("pong", "breakout")  # played by scripts, which the data revision covers
 
 
 class D4RLSource(Record):
@@ -69,11 +70,15 @@ class CollectedSource(Record):
     step_limit: Count | None = None
 
     def recipe(self, env: str, data_dir: Path) -> object:
+        recipe = self.model_dump(exclude_defaults=True)
+        if env in SCRIPTED:
+            return recipe
         weights = BEHAVIOUR_DIR / f"{env}.safetensors"
         if not weights.is_file():
-            bundled = ", ".join(sorted(path.stem for path in BEHAVIOUR_DIR.glob("*.safetensors")))
+            trained = [path.stem for path in BEHAVIOUR_DIR.glob("*.safetensors")]
+            bundled = ", ".join(sorted([*trained, *SCRIPTED]))
             raise InputError(f"No policy is bundled for {env}. Collect from one of: {bundled}.")
-        return self.model_dump(exclude_defaults=True), sha256_of(weights)
+        return recipe, sha256_of(weights)
 
     def describe(self) -> tuple[DataKind, str]:
         return "collected", f"{self.episodes} episodes collected from bundled policies"
