@@ -93,7 +93,7 @@ pen-human-v0:
     sha256: "64103c05d3b33b4cc0591db187396a4da58f87b707db99401d8f994cb91a7a4d"
 pen-cloned-v0:
   env: pen
-  source:
+  source: &pen-cloned-v0
     kind: d4rl
     dataset: pen-cloned-v0
     folder: hand_dapg
@@ -102,7 +102,7 @@ pen-cloned-v0:
     sha256: "f881ab4b03c0b8e0b8632b29dd00b803e012637f115b6556645e8eb3c8a0242d"
 pen-expert-v0:
   env: pen
-  source:
+  source: &pen-expert-v0
     kind: d4rl
     dataset: pen-expert-v0
     folder: hand_dapg
@@ -120,7 +120,7 @@ hammer-human-v0:
     sha256: "96bbad34845982807057d931956b0007b267b75ffef6caacbaa45b1544bf68d5"
 hammer-cloned-v0:
   env: hammer
-  source:
+  source: &hammer-cloned-v0
     kind: d4rl
     dataset: hammer-cloned-v0
     folder: hand_dapg
@@ -129,7 +129,7 @@ hammer-cloned-v0:
     sha256: "a645a67b7bc2a793146ddbb62977510d760b730520bf4eb7456eb14319704744"
 hammer-expert-v0:
   env: hammer
-  source:
+  source: &hammer-expert-v0
     kind: d4rl
     dataset: hammer-expert-v0
     folder: hand_dapg
@@ -147,7 +147,7 @@ relocate-human-v0:
     sha256: "c6c115c416c1e1f82357df88565fc0e59e8aa814a09401fd9a8c82e7669905c0"
 relocate-cloned-v0:
   env: relocate
-  source:
+  source: &relocate-cloned-v0
     kind: d4rl
     dataset: relocate-cloned-v0
     folder: hand_dapg
@@ -156,10 +156,33 @@ relocate-cloned-v0:
     sha256: "3beae21b72cfa485aecd82137e6697fe0b65c0f5cc77a100b12c25878fd19d9a"
 relocate-expert-v0:
   env: relocate
-  source:
+  source: &relocate-expert-v0
     kind: d4rl
     dataset: relocate-expert-v0
     folder: hand_dapg
     file: relocate-v0_expert_clipped.hdf5
     bytes: 609782583
     sha256: "ef712103ecfde7eef8e5ef9a405a698ff8dbc7963d37b268b51e407752627ca2"
+
+# The paper's counts, drawn from the version that its code loads. Which episodes it used is unknown.
+pen-mixture:
+  env: pen
+  source:
+    kind: mixture
+    parts:
+      - {source: *pen-cloned-v0, episodes: 3750}
+      - {source: *pen-expert-v0, episodes: 1250}
+hammer-mixture:
+  env: hammer
+  source:
+    kind: mixture
+    parts:
+      - {source: *hammer-cloned-v0, episodes: 3750}
+      - {source: *hammer-expert-v0, episodes: 1250}
+relocate-mixture:
+  env: relocate
+  source:
+    kind: mixture
+    parts:
+      - {source: *relocate-cloned-v0, episodes: 3750}
+      - {source: *relocate-expert-v0, episodes: 1250}
