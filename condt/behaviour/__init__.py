@@ -2,25 +2,37 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
 
+from condt.behaviour.scripts import CLUMSINESS, SCRIPTS
 from condt.spec.tasks import BEHAVIOUR_DIR
 
-Behaviour = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+Behaviour = Callable[[np.ndarray, np.random.Generator], Any]
 
 
-def policies_for(env: str) -> list[Behaviour]:
+def policies_for(name: str, env: Any) -> list[Behaviour]:
     """Policies from weak to strong. Each maps an observation and a source of noise to an action."""
-    stacked = load_file(BEHAVIOUR_DIR / f"{env}.safetensors")
+    if name in SCRIPTS:
+        return [partial(_scripted_action, name, env, clumsiness) for clumsiness in CLUMSINESS]
+    stacked = load_file(BEHAVIOUR_DIR / f"{name}.safetensors")
     return [
-        partial(_sample_action, {name: tensor[index] for name, tensor in stacked.items()})
+        partial(_sampled_action, {key: tensor[index] for key, tensor in stacked.items()})
         for index in range(len(stacked["log_std"]))
     ]
 
 
-def _sample_action(
+def _scripted_action(
+    name: str, env: Any, clumsiness: float, observation: np.ndarray, noise: np.random.Generator
+) -> int:
+    if noise.random() < clumsiness:
+        return int(noise.integers(env.action_space.n))
+    return SCRIPTS[name](env.unwrapped.ale.getRAM())
+
+
+def _sampled_action(
     weights: dict[str, np.ndarray], observation: np.ndarray, noise: np.random.Generator
 ) -> np.ndarray:
     hidden = np.clip((observation - weights["obs_mean"]) / weights["obs_std"], -10, 10)

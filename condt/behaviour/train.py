@@ -1,6 +1,6 @@
 """Rebuilds a bundled policy file: `python -m condt.behaviour.train hopper`.
 
-One PPO run, saved at shares of its length that are fixed in advance. Needs Stable-Baselines3.
+One PPO run, saved at fixed steps on its way from weak to strong. Needs Stable-Baselines3.
 """
 
 from functools import partial
@@ -17,15 +17,18 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from condt.envs import make_env
 
-STEPS = {"hopper": 1_200_000, "pen": 1_500_000}
-SNAPSHOT_SHARES = (0.04, 0.08, 0.14, 0.22, 0.32, 0.48, 0.7, 1.0)
+# Thousands of environment steps. Pen improves early and hopper late, hence the spacing.
+SNAPSHOTS = {
+    "hopper": (150, 300, 450, 600, 750, 900, 1050, 1200),
+    "pen": (60, 120, 210, 330, 480, 720, 1050, 1500),
+}
 
 
 class Snapshots(BaseCallback):
-    def __init__(self, agent: PPO, normalizer: VecNormalize, steps: int) -> None:
+    def __init__(self, agent: PPO, normalizer: VecNormalize, due: list[int]) -> None:
         super().__init__()
         self.policy, self.normalizer = agent.policy, normalizer
-        self.due = [round(share * steps) for share in SNAPSHOT_SHARES]
+        self.due = due
         self.taken: list[dict[str, np.ndarray]] = []
 
     def _on_step(self) -> bool:
@@ -69,8 +72,8 @@ def main(env: str) -> None:
         device="cpu",
         verbose=1,
     )
-    snapshots = Snapshots(agent, envs, STEPS[env])
-    agent.learn(STEPS[env], callback=snapshots, log_interval=5)
+    snapshots = Snapshots(agent, envs, [1000 * steps for steps in SNAPSHOTS[env]])
+    agent.learn(snapshots.due[-1], callback=snapshots, log_interval=5)
     stacked = {name: np.stack([s[name] for s in snapshots.taken]) for name in snapshots.taken[0]}
     save_file(stacked, Path(__file__).with_name(f"{env}.safetensors"), metadata={"format": "1"})
 

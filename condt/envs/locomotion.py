@@ -24,7 +24,14 @@ class Hopper(HopperEnv):
 
 class Halfcheetah(HalfCheetahEnv):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+        # Gymnasium's model file draws a deprecation notice, which MuJoCo would also write to a
+        # log file in the working folder.
+        handler = mujoco.get_mju_user_warning()
+        mujoco.set_mju_user_warning(lambda message: None)
+        try:
+            super().__init__(*args, **kwargs)
+        finally:
+            mujoco.set_mju_user_warning(handler)
         restore_capsule_inertia(self.model, total_mass=14.0)
 
 

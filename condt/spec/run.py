@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from condt.spec.environments import Environment, environment
-from condt.spec.identity import REVISIONS, identity
+from condt.spec.identity import REVISIONS, derive_seed, identity
 from condt.spec.schema import Record
 from condt.spec.settings import Settings
 from condt.spec.tasks import DataKind
@@ -29,6 +29,10 @@ class Run(Record):
     @property
     def environment(self) -> Environment:
         return environment(self.env)
+
+    def seed_for(self, *purpose: object) -> int:
+        """Shared by all methods of this task and seed, and by no other task or seed."""
+        return derive_seed(self.dataset.id, self.seed, *purpose)
 
     @property
     def training_id(self) -> str:

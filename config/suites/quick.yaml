@@ -1,5 +1,5 @@
 description: small models on collected data; a first real run that needs no network
-tasks: [hopper-collected, pen-collected]
+tasks: [hopper-collected, pen-collected, pong-collected]
 methods: [dt, dt-rot, dt-prod, condt-no-prod, condt-rcrl, condt]
 seeds: [0, 1, 2]
 settings:
@@ -11,3 +11,20 @@ settings:
 overrides:
   pen:  # its episodes are short, and their returns vary far more
     evaluation: {episodes: 40, curve_episodes: 8, sweep_episodes: 8}
+  atari:
+    model:
+      layers: 1
+      context: 2
+      activation: gelu
+      return_scale: 10
+      convolutions: [[16, 8, 4], [32, 4, 2]]
+      pixels: centred
+    contrast: {batch: 8}
+    training: {steps: 2000, batch: 32, clip: 1.0, snapshots: 2}
+    evaluation:
+      episodes: 3
+      curve_episodes: 1
+      sweep: [0, 1]
+      sweep_episodes: 1
+      step_limit: 1500
+      subtract: clipped

@@ -1,9 +1,9 @@
 description: a few steps of every method, to test the pipeline; its scores mean nothing
-tasks: [hopper-tiny, pen-tiny]
+tasks: [hopper-tiny, pen-tiny, pong-tiny]
 methods: [dt, dt-rot, dt-prod, condt-no-prod, condt-rcrl, condt]
 seeds: [0]
 settings:
-  model: {layers: 1, width: 16, context: 3}
+  model: {layers: 1, width: 16, context: 3, convolutions: [[4, 8, 8]]}
   rotation: {buckets: 4}
   contrast: {latent: 8, batch: 4, buckets: 8, pretrain_steps: 4}
   training: {steps: 6, batch: 8, warmup_steps: 2, snapshots: 2}

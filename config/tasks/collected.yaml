@@ -11,3 +11,12 @@ hopper-tiny:
 pen-tiny:
   env: pen
   source: {kind: collected, episodes: 8, step_limit: 30}
+pong-collected:
+  env: pong
+  source: {kind: collected, episodes: 24, step_limit: 1500}
+breakout-collected:
+  env: breakout
+  source: {kind: collected, episodes: 36, step_limit: 1500}
+pong-tiny:
+  env: pong
+  source: {kind: collected, episodes: 2, step_limit: 120}

@@ -13,18 +13,22 @@ from condt.spec.tasks import CollectedSource
 
 
 def collect(name: str, source: CollectedSource) -> Iterator[Episode]:
-    env, policies = make_env(name), policies_for(name)
+    env, facts = make_env(name), environment(name)
+    policies = policies_for(name, env)
     for index in range(source.episodes):
         policy = policies[index % len(policies)]
         noise = np.random.default_rng(derive_seed("collection noise", source.seed, index))
         observation, _ = env.reset(seed=derive_seed("collection start", source.seed, index))
         steps = []
-        for _ in range(source.step_limit or environment(name).step_limit):
+        for _ in range(source.step_limit or facts.step_limit):
             action = policy(observation, noise)
             following, reward, terminated, truncated, _ = env.step(action)
             steps.append((observation, action, reward))
             observation = following
             if terminated or truncated:
                 break
-        yield Episode(*map(np.array, zip(*steps, strict=True)))
+        observations, actions, rewards = map(np.array, zip(*steps, strict=True))
+        if facts.domain == "atari":  # as in DQN replay
+            rewards = rewards.clip(-1, 1)
+        yield Episode(observations, actions, rewards)
     env.close()

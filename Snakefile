@@ -1,0 +1,17 @@
+"""suite -> dataset -> train -> evaluate -> result -> report. See README.md."""
+
+from snakemake.utils import min_version
+
+min_version("9")
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/datasets.smk"
+include: "workflow/rules/runs.smk"
+include: "workflow/rules/report.smk"
+
+
+rule all:
+    input:
+        REPORT,
+    default_target: True

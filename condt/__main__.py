@@ -1,0 +1,3 @@
+from condt.cli import main
+
+main()

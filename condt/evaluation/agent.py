@@ -1,0 +1,61 @@
+"""A trained model acting in several episodes at once."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from condt.models.model import DecisionTransformer
+from condt.spec.environments import FRAME_STACK
+
+
+class Agent:
+    """B episodes that began together. Each observation is encoded once.
+
+    Only tokens are kept from step to step. Once the window slides, every later layer sees a
+    different past, so a cache of keys and values would change the actions.
+    """
+
+    def __init__(self, model: DecisionTransformer, episodes: int) -> None:
+        self.model, self.time = model, 0
+        shape = (episodes, 0, model.conditioning.tokens, model.head.linear.in_features)
+        self.past = torch.zeros(shape, device=model.device)  # (B, under K, tokens, D)
+        shape = (episodes, FRAME_STACK if model.layout.frames else 0)
+        self.frames = torch.zeros(
+            shape + model.layout.observation_shape, dtype=torch.uint8, device=model.device
+        )
+
+    @torch.inference_mode()
+    def act(self, returns: np.ndarray, observations: np.ndarray, luck: np.ndarray) -> np.ndarray:
+        """Actions for returns-to-go (B,) and observations (B, ...). `luck` (B,) samples them."""
+        model = self.model
+        to_go = self._floats(returns)
+        states = model.encode_states(self._states(observations))
+        # The action is not yet known, and the prediction does not read its token.
+        window = self._followed_by(model.condition(to_go, states, torch.zeros_like(states)))
+        first = self.time + 1 - window.shape[1]
+        times = torch.arange(first, self.time + 1, device=model.device).expand(len(window), -1)
+        predictions = model.predict(window, times, last_only=True)[:, 0]
+        actions = model.head.choose(predictions, self._floats(luck))
+
+        window[:, -1] = model.condition(to_go, states, model.encode_actions(actions))
+        self.past = window[:, 1:] if window.shape[1] == model.context else window
+        self.time += 1
+        return actions.cpu().numpy()
+
+    def keep(self, running: np.ndarray) -> None:
+        """Forget the episodes for which `running` (B,) is false."""
+        mask = torch.as_tensor(running, device=self.model.device)
+        self.past, self.frames = self.past[mask], self.frames[mask]
+
+    def _floats(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.model.device)
+
+    def _followed_by(self, tokens: Tensor) -> Tensor:
+        return torch.cat([self.past, tokens[:, None]], dim=1)
+
+    def _states(self, observations: np.ndarray) -> Tensor:
+        if not self.model.layout.frames:
+            return self._floats(observations)
+        newest = torch.as_tensor(observations, device=self.model.device)
+        self.frames = torch.cat([self.frames[:, 1:], newest[:, None]], dim=1)
+        return self.frames

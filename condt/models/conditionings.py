@@ -1,0 +1,85 @@
+"""How the return-to-go enters the model.
+
+A conditioning takes scaled returns (..., 1) and state and action embeddings (..., D). It gives
+each step's tokens, (..., tokens, D), of which the last two stand for the state and the action.
+Only the last may depend on the action, and none on another step.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from condt.data.samplers import bucket_of
+from condt.models.layout import Layout
+from condt.spec.settings import Settings
+
+
+class Token(nn.Module):
+    tokens = 3
+
+    def __init__(self, settings: Settings, layout: Layout) -> None:
+        super().__init__()
+        self.embed = nn.Linear(1, settings.model.width)
+        self.squash = nn.Tanh() if layout.frames else nn.Identity()
+
+    def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tensor:
+        return torch.stack([self.squash(self.embed(returns)), states, actions], dim=-2)
+
+
+class Product(nn.Module):
+    tokens = 2
+
+    def __init__(self, settings: Settings, layout: Layout) -> None:
+        super().__init__()
+        self.embed = nn.Linear(1, settings.model.width)
+
+    def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tensor:
+        gate = F.leaky_relu(self.embed(returns))
+        return torch.stack([gate * states, gate * actions], dim=-2)
+
+
+class Rotation(nn.Module):
+    tokens = 2
+    matrices: Tensor  # (buckets, D, D)
+
+    def __init__(self, settings: Settings, layout: Layout) -> None:
+        super().__init__()
+        rotation = settings.rotation
+        span = (0, rotation.top) if rotation.top else (layout.lowest_return, layout.highest_return)
+        self.low, self.high = (end / settings.model.return_scale for end in span)
+        places = (torch.arange(rotation.buckets) + 0.5) / rotation.buckets
+        centres = self.low + places * (self.high - self.low)
+        if rotation.draw == "uniform":
+            centres = torch.zeros_like(centres)
+        matrices = householder_products(centres, rotation.deviation, settings.model.width)
+        self.register_buffer("matrices", matrices)
+
+    def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tensor:
+        buckets = bucket_of(returns.flatten(), self.low, self.high, len(self.matrices))
+        matrices = self.matrices.index_select(0, buckets).unflatten(0, states.shape[:-1])
+        return torch.stack([states, actions], dim=-2) @ matrices.mT
+
+
+def householder_products(centres: Tensor, deviation: float, size: int) -> Tensor:
+    """(C, size, size) orthogonal matrices, from reflections drawn around each of C centres.
+
+    With a centre of zero this is Stewart's (1980) uniform draw from the orthogonal group.
+    """
+    matrices = torch.eye(size, dtype=torch.float64).repeat(len(centres), 1, 1)
+    for column in range(size):
+        noise = torch.randn(len(centres), size - column, 1, dtype=torch.float64)
+        direction = F.normalize(centres[:, None, None] + deviation * noise, dim=1)
+        # The reflection that takes the first axis to `direction`, in its stable form.
+        sign = torch.ones_like(direction[:, :1]).copysign(direction[:, :1])
+        direction[:, :1] += sign
+        normal = F.normalize(direction, dim=1)
+        block = matrices[:, :, column:]
+        block.copy_(sign * (2 * (block @ normal) @ normal.mT - block))
+    return matrices.float()
+
+
+CONDITIONINGS: dict[str, type[Token | Product | Rotation]] = {
+    "token": Token,
+    "product": Product,
+    "rotation": Rotation,
+}

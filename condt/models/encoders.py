@@ -1,0 +1,85 @@
+"""From observations and actions to embeddings of the model's width D."""
+
+import torch
+from torch import Tensor, nn
+
+from condt.data.store import Store
+from condt.models.layout import Layout
+from condt.spec.environments import FRAME_STACK
+from condt.spec.errors import InputError
+from condt.spec.settings import ModelSettings
+
+
+def vector_layers(size: int, settings: ModelSettings) -> nn.Sequential:
+    first = nn.Linear(size, settings.width)
+    if settings.encoder == "linear":
+        return nn.Sequential(first)
+    second = nn.Linear(settings.width, settings.width)
+    return nn.Sequential(first, nn.LeakyReLU(), second, nn.LeakyReLU())
+
+
+class VectorEncoder(nn.Module):
+    """(..., O) to (..., D), after standardising by the data's mean and deviation."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, settings: ModelSettings, layout: Layout) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(layout.observation_shape))
+        self.register_buffer("deviation", torch.ones(layout.observation_shape))
+        self.layers = vector_layers(layout.observation_shape[0], settings)
+
+    def calibrate(self, store: Store) -> None:
+        deviation = torch.from_numpy(store.observation_deviation)
+        self.mean.copy_(torch.from_numpy(store.observation_mean))
+        # Dividing a constant feature by almost zero would blow up its least change in evaluation.
+        self.deviation.copy_(deviation.where(deviation > 1e-6, 1.0))
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return self.layers((observations - self.mean) / self.deviation)
+
+
+class FrameEncoder(nn.Module):
+    """(..., 4, 84, 84) uint8 to (..., D)."""
+
+    mean: Tensor
+
+    def __init__(self, settings: ModelSettings, layout: Layout) -> None:
+        super().__init__()
+        self.centred = settings.pixels == "centred"
+        self.register_buffer("mean", torch.zeros(layout.observation_shape))
+        layers: list[nn.Module] = []
+        channels, side = FRAME_STACK, layout.observation_shape[0]
+        for outputs, kernel, stride in settings.convolutions:
+            if kernel > side:
+                raise InputError(
+                    f"model.convolutions: a kernel of {kernel} meets a picture of {side} pixels. "
+                    "Use fewer layers, or smaller kernels or strides."
+                )
+            layers += [nn.Conv2d(channels, outputs, kernel, stride), nn.ReLU()]
+            channels, side = outputs, (side - kernel) // stride + 1
+        summary = nn.Linear(channels * side**2, settings.width)
+        self.layers = nn.Sequential(*layers, nn.Flatten(), summary, nn.Tanh())
+
+    def calibrate(self, store: Store) -> None:
+        if self.centred:
+            self.mean.copy_(torch.from_numpy(store.observation_mean))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        pixels = frames.flatten(0, -4).float()
+        pixels = pixels.sub_(self.mean).div_(32) if self.centred else pixels.div_(255)
+        return self.layers(pixels).unflatten(0, frames.shape[:-3])
+
+
+def state_encoder(settings: ModelSettings, layout: Layout) -> VectorEncoder | FrameEncoder:
+    return (FrameEncoder if layout.frames else VectorEncoder)(settings, layout)
+
+
+def action_encoder(settings: ModelSettings, layout: Layout) -> nn.Module:
+    """(..., A) floats or (...) integers to (..., D)."""
+    if not layout.discrete:
+        return vector_layers(layout.actions, settings)
+    table = nn.Embedding(layout.actions, settings.width)
+    nn.init.normal_(table.weight, std=0.02)
+    return nn.Sequential(table, nn.Tanh())

@@ -1,0 +1,42 @@
+"""From the transformer's output at a state token to an action, and the loss L_DT."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from condt.models.transformer import gpt_linear
+
+
+class ContinuousHead(nn.Module):
+    def __init__(self, width: int, actions: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, actions)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        """(..., D) to actions (..., A)."""
+        return self.linear(hidden).tanh()
+
+    def errors(self, predictions: Tensor, actions: Tensor) -> Tensor:
+        """(B, K) the loss of each step."""
+        return F.mse_loss(predictions, actions, reduction="none").mean(dim=-1)
+
+    def choose(self, predictions: Tensor, uniform: Tensor) -> Tensor:
+        return predictions
+
+
+class DiscreteHead(nn.Module):
+    def __init__(self, width: int, actions: int) -> None:
+        super().__init__()
+        self.linear = gpt_linear(width, actions, bias=False)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        """(..., D) to logits (..., A)."""
+        return self.linear(hidden)
+
+    def errors(self, predictions: Tensor, actions: Tensor) -> Tensor:
+        """(B, K) the loss of each step."""
+        return F.cross_entropy(predictions.transpose(1, 2), actions, reduction="none")
+
+    def choose(self, predictions: Tensor, uniform: Tensor) -> Tensor:
+        """Sample (B,) actions by (B,) numbers in [0, 1), so that each episode has its own luck."""
+        cumulative = predictions.softmax(dim=-1).cumsum(dim=-1)
+        return (cumulative[:, :-1] <= uniform[:, None]).sum(dim=-1)

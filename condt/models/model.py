@@ -1,0 +1,89 @@
+"""The Decision Transformer that every method and domain shares."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from condt.data.steps import Steps
+from condt.data.store import Store
+from condt.models.conditionings import CONDITIONINGS
+from condt.models.encoders import action_encoder, state_encoder
+from condt.models.heads import ContinuousHead, DiscreteHead
+from condt.models.layout import Layout
+from condt.models.time import StepTime, WindowTime
+from condt.models.transformer import Transformer
+from condt.spec.identity import derive_seed
+from condt.spec.run import Run
+from condt.spec.settings import Settings
+
+
+@contextmanager
+def seeded(*purpose: object) -> Iterator[None]:
+    """A random stream for one module, so its weights are the same in every method that has it."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(derive_seed(*purpose))
+        yield
+
+
+class DecisionTransformer(nn.Module):
+    def __init__(self, settings: Settings, layout: Layout, seed: int) -> None:
+        super().__init__()
+        self.layout = layout
+        self.context, self.return_scale = settings.model.context, settings.model.return_scale
+        with seeded(seed, "states"):
+            self.encode_states = state_encoder(settings.model, layout)
+        with seeded(seed, "actions"):
+            self.encode_actions = action_encoder(settings.model, layout)
+        with seeded(seed, "conditioning"):
+            self.conditioning = CONDITIONINGS[settings.conditioning](settings, layout)
+        with seeded(seed, "time"):
+            time = WindowTime if layout.frames else StepTime
+            self.add_time = time(settings.model, layout, self.conditioning.tokens)
+        with seeded(seed, "transformer"):
+            self.transformer = Transformer(settings.model)
+        with seeded(seed, "head"):
+            head = DiscreteHead if layout.discrete else ContinuousHead
+            self.head = head(settings.model.width, layout.actions)
+
+    @classmethod
+    def untrained(cls, run: Run, store: Store) -> Self:
+        model = cls(run.settings, Layout.of(store, run.environment), run.seed_for("weights"))
+        model.encode_states.calibrate(store)
+        return model
+
+    @property
+    def device(self) -> torch.device:
+        return self.head.linear.weight.device
+
+    def embedding_layers(self) -> nn.ModuleList:
+        return nn.ModuleList([self.encode_states, self.encode_actions, self.conditioning])
+
+    def condition(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tensor:
+        """Unscaled returns (...) and embeddings (..., D) to tokens (..., tokens, D)."""
+        return self.conditioning(returns[..., None] / self.return_scale, states, actions)
+
+    def tokens(self, steps: Steps) -> Tensor:
+        """(..., tokens, D), before time is added. The last two are the state and the action."""
+        states, actions = self.encode_states(steps.observations), self.encode_actions(steps.actions)
+        return self.condition(steps.returns, states, actions)
+
+    def embed(self, steps: Steps) -> Tensor:
+        """(..., 2 D) the state and action tokens joined: what the losses and the probe see."""
+        return self.tokens(steps)[..., -2:, :].flatten(-2)
+
+    def predict(self, tokens: Tensor, times: Tensor, last_only: bool = False) -> Tensor:
+        """Tokens (B, K, tokens, D) to actions or logits (B, K, A), or (B, 1, A) for the last."""
+        per_step = tokens.shape[2]
+        sequence = self.add_time(tokens, times)[:, :-1]  # nothing reads the last action
+        states = slice(-1, None) if last_only else slice(per_step - 2, None, per_step)
+        return self.head(self.transformer(sequence, read=states))
+
+    def forward(self, windows: Steps) -> Tensor:
+        return self.predict(self.tokens(windows), windows.times)
+
+    def action_loss(self, windows: Steps, real: Tensor) -> Tensor:
+        """L_DT: the mean over the steps that `real` (B, K) marks."""
+        return (self.head.errors(self(windows), windows.actions) * real).sum() / real.sum()

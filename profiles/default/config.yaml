@@ -1,0 +1,4 @@
+rerun-incomplete: true
+show-failed-logs: true
+keep-going: true
+scheduler: greedy  # the jobs are alike, so solving for the best order gains nothing

@@ -1,0 +1,22 @@
+STORES = {run.store_key: run for run in plan.runs}
+
+
+rule datasets:
+    """Prepare every dataset of the suite, for a machine that will then be offline."""
+    input:
+        [str(request.store(key)) for key in STORES],
+
+
+rule dataset:
+    output:
+        directory(str(request.store("{key}"))),
+    wildcard_constraints:
+        key=any_of(key for key in STORES if not request.store(key).exists()),
+    params:
+        command=lambda wildcards: condt("dataset", STORES[wildcards.key]),
+    resources:
+        cpus=1,
+    message:
+        "Preparing dataset {wildcards.key}"
+    shell:
+        "{params.command}"
