@@ -1,0 +1,125 @@
+"""Tables and numbers as Markdown, LaTeX and CSV. A user's text stays text in each."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import isnan
+
+import pandas as pd
+
+from condt.report.statistics import Interval
+
+ABSENT = "–"
+
+
+class Bold(str):
+    """A cell to set in bold."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+    summary: list[list[str]] = field(default_factory=list)  # rows below a rule
+    words: int = 1  # leading columns that hold words; the rest hold numbers
+
+
+def number(value: float, digits: int = 1, sign: str = "") -> str:
+    return ABSENT if isnan(value) else f"{value:{sign}z.{digits}f}".replace("-", "−")
+
+
+def spread(mean: float, deviation: float, digits: int = 1) -> str:
+    return number(mean, digits) + ("" if isnan(deviation) else f" ± {number(deviation, digits)}")
+
+
+def bounded(interval: Interval, digits: int = 1, sign: str = "") -> str:
+    value, low, high = (number(part, digits, sign) for part in interval)
+    return value if isnan(interval.low) else f"{value} [{low}, {high}]"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def span(counts: Iterable[int]) -> str:
+    return "–".join(map(str, sorted({min(values := list(counts)), max(values)})))
+
+
+def csv(rows: Iterable[Mapping[str, object]], columns: Sequence[str]) -> str:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+
+    def inert(value: object) -> object:
+        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
+
+    def rounded(value: object) -> object:
+        return float(f"{value:.10g}") if isinstance(value, float) else value
+
+    cells = [[inert(rounded(row.get(column))) for column in columns] for row in rows]
+    return pd.DataFrame(cells, columns=columns, dtype=object).to_csv(
+        index=False, lineterminator="\n"
+    )
+
+
+def markdown(tables: Iterable[Table]) -> str:
+    def text(cell: str) -> str:
+        escaped = re.sub(r"[\\`*_<>&|~$#]|\](?=[(\[:])", r"\\\g<0>", cell)
+        return f"**{escaped}**" if isinstance(cell, Bold) else escaped
+
+    blocks = []
+    for table in tables:
+        rule = ["---" if i < table.words else "---:" for i in range(len(table.header))]
+        rows = [table.header, rule, *table.rows, *table.summary]
+        lines = "\n".join(f"| {' | '.join(map(text, row))} |" for row in rows)
+        blocks += [f"## {text(table.title)}", lines, *map(text, table.notes)]
+    return "\n\n".join(blocks) + "\n"
+
+
+_TEX = (
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"}
+    | {'"': r"\texttt{\char34}", "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "≈": r"$\approx$"}
+    | {"≤": r"$\leq$", "≥": r"$\geq$", "†": r"$\dagger$", "‡": r"$\ddagger$"}
+    | {
+        letter: "$\\" + unicodedata.name(letter).split()[-1].lower().replace("md", "mbd") + "$"
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
+    }
+)
+
+# No class defines \section yet when the file is compiled alone.
+_OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs.
+% With graphicx loaded too, a wide table shrinks to the line.
+\ifdefined\section\else
+  \documentclass{article}
+  \usepackage[margin=2cm]{geometry}
+  \usepackage{booktabs,graphicx}
+  \def\condtend{\end{document}}
+  \begin{document}
+\fi
+\providecommand{\condtfit}[1]{\ifdefined\resizebox
+  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}\else#1\fi}
+"""
+
+
+def latex(tables: Iterable[Table]) -> str:
+    def text(cell: str) -> str:
+        escaped = re.sub("-(?=-)", "-{}", "".join(_TEX.get(char, char) for char in cell))
+        return rf"\textbf{{{escaped}}}" if isinstance(cell, Bold) else escaped
+
+    def lines(rows: list[list[str]]) -> list[str]:
+        # After \\ or a rule, a leading [ or * would be read as its argument.
+        return [re.sub(r"^(?=[\[*])", "{}", " & ".join(map(text, row))) + r" \\" for row in rows]
+
+    parts = [_OPENING]
+    for table in tables:
+        columns = "l" * table.words + "r" * (len(table.header) - table.words)
+        parts += [r"\begin{table}[!htbp]", r"\centering\small", rf"\caption{{{text(table.title)}}}"]
+        parts += [r"\smallskip", rf"\condtfit{{\begin{{tabular}}{{{columns}}}", r"\toprule"]
+        parts += [*lines([table.header]), r"\midrule", *lines(table.rows)]
+        parts += [r"\midrule", *lines(table.summary)] if table.summary else []
+        parts += [r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\footnotesize\raggedright"]
+        parts += [*map(text, table.notes), r"\end{table}", ""]
+    return "\n".join([*parts, r"\csname condtend\endcsname", ""])

@@ -1,0 +1,187 @@
+"""A plan's results, sorted into those that count and those that must be named."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from condt.report.statistics import Array
+from condt.spec.environments import Domain, environment, normalized_score
+from condt.spec.identity import REVISIONS
+from condt.spec.plan import Plan
+from condt.spec.result import DataSummary, Evaluation, Result, Training
+from condt.spec.run import Run
+
+BASELINE = "dt"
+DOMAINS: dict[Domain, str] = {"gym": "Gym", "adroit": "Adroit", "atari": "Atari"}
+SIMULATORS = ("ale-py", "gymnasium", "gymnasium-robotics", "mujoco")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A result that has an evaluation."""
+
+    run: Run
+    data: DataSummary
+    training: Training
+    evaluation: Evaluation
+
+
+@dataclass(frozen=True)
+class Problem:
+    run: Run
+    kind: Literal["missing", "stale", "diverged", "mixed version"]
+    detail: str
+    scored: bool = False  # whether the run has a score in the report all the same
+
+
+Measure = Callable[[Scored], float]
+
+
+def raw(result: Scored) -> float:
+    return result.evaluation.final.mean_return
+
+
+def normalized(result: Scored) -> float:
+    return normalized_score(result.run.env, raw(result))
+
+
+def cap(run: Run) -> int | None:
+    """The step at which episodes were cut, if that is before the environment's own limit."""
+    limit = run.settings.evaluation.step_limit
+    return limit if limit and limit < run.environment.step_limit else None
+
+
+@dataclass(frozen=True)
+class Grid:
+    plan: Plan
+    scored: list[Scored]  # in the plan's order
+    problems: list[Problem]
+    keys: list[str]  # of the planned files that exist, whether they count or not
+
+    @classmethod
+    def load(cls, plan: Plan) -> Self:
+        candidates: dict[str, list[Scored]] = {task: [] for task in plan.tasks}
+        problems, keys = [], []
+        for run in plan.runs:
+            path = plan.request.result(run.result_key)
+            found = path.is_file()
+            for other in sorted(set(path.parent.glob(f"seed{run.seed}-*.json")) - {path}):
+                detail = f"{other.name} has other settings, data or code, and is not used"
+                problems.append(Problem(run, "stale", detail, scored=found))
+            if not found:
+                problems.append(Problem(run, "missing", "no result yet"))
+                continue
+            keys.append(run.result_key)
+            result = Result.load(path)
+            if result.revisions != REVISIONS or result.run.result_key != run.result_key:
+                detail = f"{path.name} holds another run or revision than its name says; delete it"
+                problems.append(Problem(run, "stale", detail))
+            elif result.evaluation is None:
+                problems.append(Problem(run, "diverged", "a loss or a weight stopped being finite"))
+            else:
+                one = Scored(run, result.data, result.training, result.evaluation)
+                candidates[run.task].append(one)
+        problems += [problem for group in candidates.values() for problem in _mixed(group)]
+        left_out = {str(problem.run) for problem in problems if not problem.scored}
+        scored = [r for group in candidates.values() for r in group if str(r.run) not in left_out]
+        return cls(plan, scored, problems, keys)
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """On one line each, and with the method's name where two share a label."""
+        labels = {name: " ".join(m.label.split()) for name, m in self.plan.methods.items()}
+        uses = Counter(labels.values())
+        return {
+            name: f"{text} [{name}]" if uses[text] > 1 else text for name, text in labels.items()
+        }
+
+    @cached_property
+    def domains(self) -> dict[Domain, list[str]]:
+        """The planned tasks of each domain that has any."""
+        homes = {name: environment(task.env).domain for name, task in self.plan.tasks.items()}
+        tasks = {domain: [name for name in homes if homes[name] == domain] for domain in DOMAINS}
+        return {domain: names for domain, names in tasks.items() if names}
+
+    @cached_property
+    def _cells(self) -> dict[tuple[str, str], list[Scored]]:
+        cells: dict[tuple[str, str], list[Scored]] = {
+            (r.task, r.method): [] for r in self.plan.runs
+        }
+        for result in self.scored:
+            cells[result.run.task, result.run.method].append(result)
+        return cells
+
+    def cell(self, task: str, method: str) -> list[Scored]:
+        return self._cells.get((task, method), [])
+
+    def planned(self, task: str, method: str) -> bool:
+        return (task, method) in self._cells
+
+    def methods(self, tasks: Sequence[str]) -> list[str]:
+        return [m for m in self.plan.methods if any(self.planned(task, m) for task in tasks)]
+
+    def on(self, task: str) -> list[Scored]:
+        return [result for method in self.plan.methods for result in self.cell(task, method)]
+
+    def values(self, measure: Measure, method: str, tasks: Sequence[str]) -> Array:
+        """(tasks, seeds), with NaN for a run that has no score."""
+        values = np.full((len(tasks), len(self.plan.seeds)), np.nan)
+        for row, task in enumerate(tasks):
+            for result in self.cell(task, method):
+                values[row, self.plan.seeds.index(result.run.seed)] = measure(result)
+        return values
+
+    def matched(
+        self, measure: Measure, methods: Sequence[str], tasks: Sequence[str], least: int = 1
+    ) -> tuple[list[str], Array]:
+        """The tasks on which all the methods share `least` seeds, and (methods, tasks, seeds)
+        values for the shared seeds alone."""
+        values = np.stack([self.values(measure, method, tasks) for method in methods])
+        shared = ~np.isnan(values).any(axis=0)
+        kept = shared.sum(axis=1) >= least
+        names = [task for task, keep in zip(tasks, kept, strict=True) if keep]
+        return names, np.where(shared, values, np.nan)[:, kept]
+
+    def comparable(self, tasks: Sequence[str]) -> list[str]:
+        """The methods that an aggregate over these tasks compares: planned on all, and begun."""
+        return [
+            method
+            for method in self.plan.methods
+            if all(self.planned(task, method) for task in tasks)
+            and any(self.cell(task, method) for task in tasks)
+        ]
+
+    def unscored(self, tasks: Sequence[str], methods: Sequence[str]) -> list[Problem]:
+        """One problem for each of these planned runs that has no score."""
+        first: dict[str, Problem] = {}
+        for problem in self.problems:
+            if not problem.scored and problem.run.task in tasks and problem.run.method in methods:
+                first.setdefault(str(problem.run), problem)
+        return list(first.values())
+
+
+def _mixed(results: list[Scored]) -> Iterator[Problem]:
+    """The runs of one task that differ from its majority in data or libraries.
+
+    Another simulator or dataset is another task, so such a run is left out. Another torch only
+    rounds differently, as does another processor that collects data: those runs are just named.
+    """
+    facts = [
+        {"data digest": r.data.digest[:12]}
+        | {f"{name} in training": v for name, v in r.training.machine.versions.items()}
+        | r.evaluation.machine.versions
+        for r in results
+    ]
+    for name in sorted({name for fact in facts for name in fact}):
+        [(usual, _)] = Counter(fact[name] for fact in facts if name in fact).most_common(1)
+        for result, fact in zip(results, facts, strict=True):
+            if fact.get(name, usual) != usual:
+                fixed_data = name == "data digest" and result.run.dataset.kind != "collected"
+                counts = not (fixed_data or name in SIMULATORS)
+                detail = f"{name} is {fact[name]}, but {usual} in the task's other runs"
+                mend = "" if counts else "; delete its result to run it again"
+                yield Problem(result.run, "mixed version", detail + mend, scored=counts)

@@ -1,0 +1,206 @@
+"""Estimates from (tasks, seeds) arrays, in which NaN marks an absent run.
+
+The unit is a training seed. Tasks are fixed and weigh the same. docs/statistics.md has the reasons.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special, stats
+
+Array = NDArray[np.float64]
+
+NEAR_ZERO = 5.0  # normalized points; no percentage is taken of a score below this
+FLIP_LEVEL = 0.05
+FEWEST_PAIRS = 5  # with fewer, no pattern of signs is as rare as FLIP_LEVEL
+MOST_SEEDS = 1000
+RESAMPLES = 4096
+
+
+class Interval(NamedTuple):
+    """The bounds are NaN where too few seeds leave the noise unknown."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean with its standard error. The fields keep any leading axes of the input."""
+
+    value: Array
+    error: Array
+    freedom: Array
+
+    def margin(self, tail: float) -> Array:
+        """Half the width of the t interval that leaves out `tail` on each side."""
+        return self.error * special.stdtrit(self.freedom, 1 - tail)
+
+    def interval(self, tail: float = 0.025) -> Interval:
+        value, margin = float(self.value), float(self.margin(tail))
+        return Interval(value, value - margin, value + margin)
+
+
+def seed_counts(values: Array) -> NDArray[np.int64]:
+    return (~np.isnan(values)).sum(axis=-1)
+
+
+def _moments(values: Array) -> tuple[Array, Array]:
+    """Each task's mean and sample variance, which is NaN for a lone seed."""
+    counts = seed_counts(values)
+    with np.errstate(invalid="ignore"):
+        means = np.nansum(values, axis=-1) / counts
+        squares = np.nansum((values - means[..., None]) ** 2, axis=-1)
+        return means, squares / np.maximum(counts - 1, 0)
+
+
+def _pooled(variances: Array, counts: NDArray[np.int64]) -> tuple[Array, Array]:
+    """The standard error of a mean of task means, and Satterthwaite's degrees of freedom."""
+    parts = variances / counts
+    total = parts.sum(axis=-1)
+    with np.errstate(invalid="ignore"):
+        freedom = total**2 / (parts**2 / (counts - 1)).sum(axis=-1)
+    return np.sqrt(total) / variances.shape[-1], np.where(total == 0, 1.0, freedom)
+
+
+def estimate(values: Array) -> Estimate:
+    """The mean over tasks of the mean over seeds, from (..., tasks, seeds)."""
+    means, variances = _moments(values)
+    return Estimate(means.mean(axis=-1), *_pooled(variances, seed_counts(values)))
+
+
+def deviation(values: Array) -> float:
+    """Over seeds, of the average of one run on each task. For one task, the sample deviation."""
+    return float(np.sqrt(_moments(values)[1].sum()) / len(values))
+
+
+def flip_chance(differences: Array) -> Array:
+    """How often the mean would be as high if a coin had chosen each pair's sign.
+
+    Takes (..., tasks, seeds). Exact for up to 12 pairs, and sampled with a fixed seed for more.
+    """
+    shares = differences / seed_counts(differences)[..., None]
+    shares = shares.reshape(*shares.shape[:-2], -1)
+    shares = np.nan_to_num(shares[..., ~np.isnan(np.atleast_2d(shares)).all(axis=0)])
+    pairs = shares.shape[-1]
+    if 2**pairs <= RESAMPLES:
+        flipped = np.arange(2**pairs) >> np.arange(pairs)[:, None] & 1  # (pairs, patterns)
+    else:
+        flipped = np.random.default_rng(0).integers(2, size=(pairs, RESAMPLES))
+        flipped[:, 0] = 0  # what was observed is one of the patterns
+    # Flipping some pairs keeps the mean as high exactly when their sum is not positive.
+    rounding = 1e-12 * np.abs(shares).sum(axis=-1, keepdims=True)
+    return (shares @ flipped.astype(float) <= rounding).mean(axis=-1)
+
+
+def direction(differences: Array, tail: float) -> NDArray[np.int64]:
+    """1 or -1 where both the t interval and the sign-flip test find that sign, and otherwise 0."""
+    grids = differences.reshape(-1, *differences.shape[-2:])
+    mean = estimate(grids)
+    signs = np.where(np.abs(mean.value) > mean.margin(tail), np.sign(mean.value), 0).astype(int)
+    if (found := signs != 0).any():
+        signs[found] *= flip_chance(grids[found] * signs[found, None, None]) <= FLIP_LEVEL
+    return signs.reshape(differences.shape[:-2])
+
+
+def fewest_seeds(tasks: int) -> int:
+    """With fewer on each task, `direction` is always 0."""
+    return max(2, ceil(FEWEST_PAIRS / tasks))
+
+
+def seeds_to_settle(differences: Array, tail: float, power: float = 0.8) -> int | None:
+    """The seeds a task that would find the observed mean, were it and the noise the true ones."""
+    means, variances = _moments(differences)
+    first = max(fewest_seeds(len(differences)), seed_counts(differences).min() + 1)
+    seeds = np.arange(first, MOST_SEEDS + 1)
+    error, freedom = _pooled(variances, seeds[:, None])
+    needed = error * (special.stdtrit(freedom, 1 - tail) + special.stdtrit(freedom, power))
+    enough = seeds[abs(means.mean()) > needed]
+    return int(enough[0]) if enough.size else None
+
+
+def ratio(top: Array, bottom: Array, tail: float = 0.025, tested: float = 1.0) -> Interval:
+    """The ratio of paired means, with Fieller's interval, or NaN bounds if that has no end.
+
+    It excludes `tested` exactly when the interval of top - tested × bottom excludes zero.
+    """
+    a, b, gap = estimate(top), estimate(bottom), estimate(top - tested * bottom)
+    covariance = (a.error**2 + (tested * b.error) ** 2 - gap.error**2) / (2 * tested)
+    t2 = special.stdtrit(gap.freedom, 1 - tail) ** 2
+    square = b.value**2 - t2 * b.error**2
+    cross = a.value * b.value - t2 * covariance
+    constant = a.value**2 - t2 * a.error**2
+    value = float(a.value / b.value)
+    if not square > 0:
+        return Interval(value, np.nan, np.nan)
+    reach = np.sqrt(max(cross**2 - square * constant, 0))
+    return Interval(value, float((cross - reach) / square), float((cross + reach) / square))
+
+
+def clear_of_zero(scores: Array) -> bool:
+    """Whether a percentage of these normalized scores' mean would mean anything."""
+    mean = estimate(scores)
+    return bool(mean.value >= np.fmax(NEAR_ZERO, 2 * mean.error))
+
+
+def _present(values: Array) -> list[Array]:
+    return [row[~np.isnan(row)] for row in values]
+
+
+def _bootstrap(samples: list[Array], statistic: Callable[..., Array]) -> tuple[Array, Array]:
+    """95% bounds from resampling the seeds within each task.
+
+    Plain percentiles are too narrow for few seeds, so they move out as in Hesterberg's
+    expanded interval.
+    """
+    counts = np.array([len(sample) for sample in samples])
+    if counts.min() < 2:
+        unknown = np.full_like(statistic(*samples), np.nan)
+        return unknown, unknown
+    reach = np.sqrt(counts.sum() / (counts - 1).sum()) * special.stdtrit((counts - 1).sum(), 0.975)
+    rng = np.random.default_rng(0)
+    draws = statistic(*(rng.choice(sample, (RESAMPLES, len(sample))) for sample in samples))
+    low, high = np.quantile(draws, special.ndtr([-reach, reach]), axis=-1)
+    return low, high
+
+
+def interquartile_mean(scores: Array) -> Interval:
+    """The mean of the middle half of all runs."""
+
+    def statistic(*tasks: Array) -> Array:
+        return stats.trim_mean(np.concatenate(tasks, axis=-1), 0.25, axis=-1)
+
+    tasks = _present(scores)
+    return Interval(float(statistic(*tasks)), *map(float, _bootstrap(tasks, statistic)))
+
+
+def improvement(scores: Array, baseline: Array) -> Interval:
+    """The chance that a run beats one of the baseline's on a random task. A tie counts half.
+
+    The two have the same seeds, which are resampled together.
+    """
+    pairs = zip(_present(scores), _present(baseline), strict=True)
+    wins = [(np.sign(ours[:, None] - theirs) + 1) / 2 for ours, theirs in pairs]
+
+    def statistic(*seeds: NDArray[np.int64]) -> Array:
+        drawn = (won[i[..., :, None], i[..., None, :]] for won, i in zip(wins, seeds, strict=True))
+        return np.mean([won.mean(axis=(-2, -1)) for won in drawn], axis=0)
+
+    seeds: list = [np.arange(len(won)) for won in wins]
+    return Interval(float(statistic(*seeds)), *map(float, _bootstrap(seeds, statistic)))
+
+
+def profile(scores: Array, thresholds: Array) -> tuple[Array, Array, Array]:
+    """The share of runs above each threshold, and its pointwise band."""
+
+    def statistic(*tasks: Array) -> Array:
+        shares = (np.less.outer(thresholds, task.T).mean(axis=1) for task in tasks)
+        return np.asarray(sum(shares)) / len(tasks)
+
+    tasks = _present(scores)
+    return statistic(*tasks), *_bootstrap(tasks, statistic)

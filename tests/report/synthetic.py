@@ -1,0 +1,94 @@
+"""Made-up results with chosen scores, for testing and timing the report. Nothing is trained."""
+
+import numpy as np
+
+from condt.spec.identity import REVISIONS, derive_seed
+from condt.spec.plan import make_plan
+from condt.spec.result import Result
+
+MACHINE = {
+    "device": "Test CPU",
+    "precision": "float32",
+    "versions": {"torch": "2.13.0", "mujoco": "4.2.0"},
+}
+BINS = 10
+
+
+def noisy(**gains):
+    """Normalized scores of 50 with deviation 3, plus a gain for the methods named."""
+
+    def score(run):
+        noise = np.random.default_rng(derive_seed(str(run))).normal(0, 3)
+        return 50 + noise + gains.get(run.method.replace("-", "_"), 0)
+
+    return score
+
+
+def result(run, score, points=20):
+    """As a dict. The final episodes have exactly this mean normalized score."""
+    rng = np.random.default_rng(derive_seed("details", str(run)))
+    facts, settings = run.environment, run.settings.evaluation
+    reach = facts.expert_return - facts.random_return
+    mean = facts.random_return + score / 100 * reach
+    unit = 0.04 if facts.discrete else 1  # stands for the clipping of rewards
+    worst, best = unit * facts.random_return, unit * facts.expert_return
+
+    def episodes(target, mean):
+        returns = [mean - reach / 8, mean + reach / 8]
+        clipped = [unit * value for value in returns] if facts.discrete else None
+        return {"target": target, "returns": returns, "lengths": [9, 9], "clipped_returns": clipped}
+
+    def embedding(apart):
+        distance = np.abs(np.subtract.outer(range(BINS), range(BINS)))
+        similarity = 0.5 + 0.4 * apart - 0.12 * apart * distance + rng.normal(0, 0.01)
+        rows = [[*row[:-1], None] for row in similarity.round(4).tolist()[:-1]] + [[None] * BINS]
+        centres = apart * np.c_[np.cos(bins / 2), np.sin(bins / 2)]
+        return {"similarity": rows, "points": rng.normal(centres, 0.15).round(3).tolist()}
+
+    bins = rng.integers(BINS - 1, size=points)  # the last bin is empty
+    steps = np.linspace(0, run.settings.training.steps, run.settings.training.snapshots + 1)[1:]
+    return {
+        "revisions": dict(REVISIONS),
+        "run": run.model_dump(mode="json"),
+        "data": {
+            **{"digest": run.dataset.id.ljust(64, "0"), "episodes": 8, "steps": 240, "longest": 30},
+            **{"return_min": worst, "return_mean": 0.6 * worst + 0.4 * best},
+            **{"return_p90": 0.1 * worst + 0.9 * best, "return_max": best},
+        },
+        "training": {
+            **{"parameters": 1000, "losses": [], "ranks": {"initial": 9.0, "final": 7.0}},
+            **{"diverged": False, "seconds": 60.0, "pretrain_seconds": 20 * run.settings.pretrains},
+            "machine": MACHINE,
+        },
+        "evaluation": {
+            "final": episodes(settings.target or best, mean),
+            "consistent": episodes(best, mean - reach / 10) if facts.discrete else None,
+            "curve": [
+                {"step": int(step), "episodes": episodes(best, mean - reach / 3 * left**2)}
+                for step, left in zip(steps, 1 - steps / steps[-1], strict=True)
+            ],
+            "sweep": [
+                episodes(worst + place * (best - worst), mean + reach / 3 * (min(place, 1) - 1))
+                for place in settings.sweep
+            ],
+            "probe": {
+                "edges": np.linspace(worst, best, BINS + 1).tolist(),
+                "point_bins": bins.tolist(),
+                "trained": embedding(0.1 + 0.9 * (run.settings.loss is not None)),
+                "untrained": embedding(0.05),
+            },
+            "seconds": 6.0,
+            "machine": MACHINE,
+        },
+    }
+
+
+def write(folder, score=None, points=20, **config):
+    """Plan a suite in `folder` and write its results. A score of None leaves a run missing."""
+    folders = {"results_dir": folder / "results", "reports_dir": folder / "reports"}
+    plan = make_plan({"suite": "smoke", **folders, **config})
+    for run in plan.runs:
+        if (value := (score or noisy())(run)) is not None:
+            made = Result.model_validate(result(run, value, points))
+            made.save(plan.request.result(run.result_key))
+    return plan
