@@ -38,9 +38,9 @@ class D4RLSource(Record):
         return "official", f"D4RL {self.dataset}"
 
     def places(self, data_dir: Path) -> list[Path]:
-        """Where a copy may lie: first where a download goes, then in D4RL's own cache."""
+        """Where a copy may lie. A download goes to the first, or to the last if that is taken."""
         cache = Path(os.environ.get("D4RL_DATASET_DIR") or "~/.d4rl/datasets").expanduser()
-        return [data_dir / self.file, cache / self.file]
+        return [data_dir / self.file, cache / self.file, data_dir / "verified" / self.file]
 
 
 class MixturePart(Record):

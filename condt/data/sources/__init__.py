@@ -9,7 +9,15 @@ from condt.data.store import Episode
 from condt.spec.environments import environment
 from condt.spec.errors import InputError
 from condt.spec.identity import sha256_of
-from condt.spec.tasks import CollectedSource, D4RLSource, FileSource, Task
+from condt.spec.tasks import (
+    CollectedSource,
+    D4RLSource,
+    DopamineSource,
+    FileSource,
+    MixtureSource,
+    Task,
+    UnpluggedSource,
+)
 
 
 def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
@@ -19,6 +27,18 @@ def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
             from condt.data.sources.d4rl import obtain
 
             return read_episodes(obtain(source, data_dir), facts)
+        case MixtureSource():
+            from condt.data.sources.mixture import mix
+
+            return mix(source, facts, data_dir)
+        case UnpluggedSource():
+            from condt.data.sources.unplugged import read_unplugged
+
+            return read_unplugged(task.env, source, data_dir)
+        case DopamineSource():
+            from condt.data.sources.dopamine import read_dopamine
+
+            return read_dopamine(task.env, source, data_dir)
         case FileSource():
             return read_episodes(_verified(source, data_dir), facts)
         case CollectedSource():

@@ -1,0 +1,89 @@
+"""DQN replay from Dopamine's checkpoints. Only the start of each file of frames is unpacked."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from condt.data.sources.replay import Stretch, equal_shares, first_episodes, misfit
+from condt.data.store import Episode
+from condt.spec.environments import FRAME, Environment, environment
+from condt.spec.errors import InputError
+from condt.spec.tasks import DopamineSource
+
+# An episode cut off with no flag, then a whole one. A buffer without flags would fill memory.
+LONGEST_STRETCH = 55_000
+
+
+def read_dopamine(game: str, source: DopamineSource, data_dir: Path) -> Iterator[Episode]:
+    found = source.take_fingerprint(data_dir)
+    if source.fingerprint not in (None, found):
+        raise InputError(
+            f"{data_dir / source.path} has fingerprint {found}, but its task expects "
+            f"{source.fingerprint}. Use the right folder, or change the task in config/tasks."
+        )
+
+    def read(index: int, quota: int) -> Iterator[Episode]:
+        return read_checkpoint(source.files(index, data_dir), quota, environment(game))
+
+    yield from equal_shares(f"{game} ({found})", source.steps, source.checkpoints, read)
+
+
+def read_checkpoint(files: dict[str, Path], quota: int, env: Environment) -> Iterator[Episode]:
+    return first_episodes(_stretches(files), quota, env, files["observation"])
+
+
+def _stretches(files: dict[str, Path]) -> Iterator[Stretch]:
+    actions, rewards, terminals, added = (
+        _array(files[name]) for name in ("action", "reward", "terminal", "add_count")
+    )
+    path, capacity = files["observation"], terminals.size
+    if (
+        not capacity
+        or added.ndim
+        or {actions.shape, rewards.shape, terminals.shape} != {(capacity,)}
+    ):
+        raise misfit(path, "its actions, rewards and terminals are not one number a row each")
+    # The buffer is a ring: rows from the cursor on are older than those before it, or unwritten.
+    written, cursor = min(int(added), capacity), int(added) % capacity
+    ends = np.flatnonzero(terminals[:written]) + 1
+
+    with _unpacking(path) as file:
+        np.lib.format.read_magic(file)
+        if np.lib.format.read_array_header_1_0(file) != ((capacity, *FRAME), False, np.uint8):
+            raise misfit(path, f"it is not {capacity:,} frames of 84×84 bytes")
+        for start, end in pairwise(sorted({0, cursor, *ends.tolist()})):
+            if start == cursor > 0:
+                yield _BREAK
+            if end - start > LONGEST_STRETCH:
+                raise misfit(path, f"{end - start:,} successive rows have no terminal flag")
+            frames = np.empty((end - start, *FRAME), np.uint8)
+            for frame in frames:  # gzip would hold a second copy of one large read
+                if file.readinto(frame.data) < frame.size:
+                    raise EOFError("it ends too early")
+            yield Stretch(frames, actions[start:end], rewards[start:end], terminals[start:end] != 0)
+
+
+_BREAK = Stretch(np.empty((0, *FRAME), np.uint8), np.empty(0), np.empty(0), np.empty(0, bool))
+
+
+def _array(path: Path) -> np.ndarray:
+    with _unpacking(path) as file:
+        array = np.lib.format.read_array(file, allow_pickle=False)
+        file.read()  # reaching the end makes gzip verify its checksum
+    return array
+
+
+@contextmanager
+def _unpacking(path: Path) -> Iterator[gzip.GzipFile]:
+    try:
+        with gzip.open(path) as file:
+            yield file
+    except InputError:
+        raise
+    except (gzip.BadGzipFile, zlib.error, EOFError, ValueError) as error:
+        raise InputError(f"{path} is not a whole gzipped array ({error}). Replace it.") from None

@@ -1,0 +1,171 @@
+"""Downloads from unreliable hosts: mirrors in turn, resumed, and in place only when accepted."""
+
+import io
+import logging
+import os
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import requests
+from filelock import FileLock
+
+from condt.spec.errors import InputError
+from condt.spec.storage import in_units
+
+PAUSES = (0.0, 2.0, 10.0)  # seconds before each round of all the mirrors
+LONGEST_PAUSE = 120.0  # whatever a host asks for
+STALL_SECONDS = 30.0
+PROGRESS_SECONDS = 5.0
+CHUNK_BYTES = 1 << 16
+
+logger = logging.getLogger(__name__)
+
+# Reads as much of a file as is wanted, and raises Damaged if that is not the right content.
+Check = Callable[[io.BufferedReader], object]
+
+
+class Damaged(Exception):
+    """The bytes are wrong, but another try or another mirror may give the right ones."""
+
+
+class _Refused(Exception):
+    """The host answered, but not with the file."""
+
+    def __init__(self, reason: str, retry_after: str = "") -> None:
+        super().__init__(reason)
+        self.pause = min(float(retry_after), LONGEST_PAUSE) if retry_after.isdecimal() else 0.0
+
+
+def mirrors(variable: str, defaults: Sequence[str], **fields: str) -> list[str]:
+    """The URLs of one file. The environment variable, if set, replaces the default templates."""
+    urls = []
+    for template in os.environ.get(variable, "").split() or defaults:
+        url = template
+        for name, value in fields.items():
+            url = url.replace(f"{{{name}}}", value)
+        if not url.startswith(("http://", "https://")) or "{file}" not in template or "{" in url:
+            raise InputError(
+                f"{variable} holds '{template}'. It needs http or https URLs with {{file}} in "
+                f"them, separated by spaces. Their fields are: {', '.join(fields)}."
+            )
+        urls.append(url)
+    return urls
+
+
+@contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """Wait until no other job is working on `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        yield
+
+
+def download(
+    urls: Sequence[str], target: Path, check: Check, by_hand: str, size: int | None = None
+) -> None:
+    """Make `target` of as many bytes as `check` reads. The caller holds it `exclusively`.
+
+    Until they are accepted the bytes lie in a hidden file, which any later try continues.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.partial")
+    failures: dict[str, str] = {}
+    asked = 0.0
+    for pause in PAUSES:
+        time.sleep(max(pause, asked))
+        asked = 0.0
+        for url in urls:
+            try:
+                _attempt(url, partial, check, size)
+            except (Damaged, _Refused, requests.RequestException) as failure:
+                failures[url] = _reason(failure)
+                asked = max(asked, getattr(failure, "pause", 0.0))
+                logger.warning("%s: %s", url, failures[url])
+            else:
+                partial.replace(target)
+                return
+    tried = "".join(f"\n  {url}: {reason}" for url, reason in failures.items())
+    raise InputError(f"Could not download {target.name} in {len(PAUSES)} tries:{tried}\n{by_hand}")
+
+
+def _reason(failure: Exception) -> str:
+    if not isinstance(failure, requests.RequestException):
+        return str(failure)
+    # The library's own text is a nest of reprs. The first cause says what happened.
+    cause: BaseException = failure
+    while deeper := cause.__cause__ or cause.__context__:
+        cause = deeper
+    return f"the connection failed ({cause})"
+
+
+def _attempt(url: str, partial: Path, check: Check, size: int | None) -> None:
+    inherited = partial.is_file() and partial.stat().st_size > 0
+    try:
+        with closing(_chunks(url, partial, size)) as chunks:
+            check(io.BufferedReader(_Reader(chunks)))
+    except (Damaged, InputError):
+        partial.unlink()
+        if not inherited:
+            raise
+        _attempt(url, partial, check, size)  # the fault may have been another mirror's
+
+
+def _chunks(url: str, partial: Path, size: int | None) -> Generator[bytes, None, None]:
+    """What `partial` holds, then the rest from the host, which is added to it."""
+    with partial.open("a+b") as file:
+        file.seek(0)
+        yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+        reported, of = time.monotonic(), f" of {in_units(size)}" if size else ""
+        while file.tell() != size:
+            start = file.tell()
+            try:
+                for chunk in _body(url, start):
+                    file.write(chunk)
+                    if size and file.tell() > size:
+                        raise Damaged(f"it is larger than the expected {size:,} bytes")
+                    if time.monotonic() - reported >= PROGRESS_SECONDS:
+                        logger.info("%s: %s%s", url, in_units(file.tell()), of)
+                        reported = time.monotonic()
+                    yield chunk
+                return
+            except requests.RequestException as failure:
+                if file.tell() == start:
+                    raise
+                logger.warning("%s: %s; resuming", url, _reason(failure))
+
+
+def _body(url: str, start: int) -> Iterator[bytes]:
+    """The file from byte `start` on."""
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    with requests.get(url, headers=headers, stream=True, timeout=STALL_SECONDS) as response:
+        if response.status_code == 416 and start:  # nothing follows `start`
+            return
+        if response.status_code not in (200, 206):
+            status = f"HTTP {response.status_code} {response.reason}"
+            raise _Refused(status, response.headers.get("Retry-After", ""))
+        if response.headers.get("Content-Type", "").startswith("text/html"):
+            raise _Refused("it sent a web page in place of the file")
+        repeated = start if response.status_code == 200 else 0  # some hosts ignore Range
+        for chunk in response.iter_content(CHUNK_BYTES):
+            if repeated < len(chunk):
+                yield chunk[repeated:]
+            repeated = max(repeated - len(chunk), 0)
+
+
+class _Reader(io.RawIOBase):
+    """Chunks as a file."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self.chunks, self.rest = chunks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self.rest = self.rest or memoryview(next(self.chunks, b""))
+        count = min(len(buffer), len(self.rest))
+        buffer[:count], self.rest = self.rest[:count], self.rest[count:]
+        return count

@@ -1,0 +1,97 @@
+"""What both formats of DQN replay share: which rows are episodes, and which are taken."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from condt.data.store import Episode
+from condt.spec.environments import Environment
+from condt.spec.errors import InputError
+
+# Stretches without a whole episode, one after another, before a file is judged to hold none.
+MOST_FRAGMENTS = 20
+
+logger = logging.getLogger(__name__)
+
+
+class Stretch(NamedTuple):
+    """Rows as they were recorded: an episode or a part of one, perhaps with blank padding."""
+
+    frames: np.ndarray  # (T, 84, 84) uint8
+    actions: np.ndarray  # (T,)
+    rewards: np.ndarray  # (T,)
+    terminals: np.ndarray  # (T,) bool
+
+
+def equal_shares(
+    name: str, steps: int, checkpoints: int, read: Callable[[int, int], Iterable[Episode]]
+) -> Iterator[Episode]:
+    """Call `read(checkpoint, quota)` for each checkpoint in turn.
+
+    Whole episodes overshoot a quota, so the next one is smaller by as much.
+    """
+    taken = 0
+    for index in range(checkpoints):
+        due = -(-steps * (index + 1) // checkpoints)
+        for episode in read(index, max(due - taken, 1)):
+            taken += len(episode.rewards)
+            yield episode
+        logger.info("%s: checkpoint %d of %d, %s steps", name, index + 1, checkpoints, f"{taken:,}")
+
+
+def first_episodes(
+    stretches: Iterable[Stretch], quota: int, env: Environment, origin: Path | str
+) -> Iterator[Episode]:
+    """Whole episodes, until they hold `quota` steps.
+
+    An episode is whole if it follows padding or another's end, and ends in a terminal step.
+    """
+    taken, fragments, after_an_end = 0, 0, False
+    for stretch in stretches:
+        start, end = _last_play(stretch, origin)
+        ended = end > 0 and bool(stretch.terminals[end - 1 :].any())
+        if ended and (after_an_end or start > 0):
+            yield _episode(stretch, start, end, env, origin)
+            taken, fragments = taken + end - start, 0
+            if taken >= quota:
+                return
+        elif (fragments := fragments + 1) == MOST_FRAGMENTS:
+            raise misfit(origin, f"{fragments} successive episodes have no flagged end")
+        after_an_end = ended
+    raise InputError(
+        f"{origin} has {taken:,} steps in whole episodes, but its share is {quota:,}. "
+        "Lower the task's 'steps' in config/tasks."
+    )
+
+
+def misfit(origin: Path | str, fault: str) -> InputError:
+    return InputError(
+        f"{origin} does not fit DQN replay's format: {fault}. Check that it is the right file; "
+        "docs/downloads.md says what is expected."
+    )
+
+
+def _last_play(stretch: Stretch, origin: Path | str) -> tuple[int, int]:
+    """The last run of rows that are not padding. No frame of the four games is all black."""
+    blank = stretch.frames.max(axis=(1, 2)) == 0
+    if stretch.rewards[blank].any():
+        raise misfit(origin, "a blank frame, which should be padding, has a reward")
+    end = np.flatnonzero(~blank).max(initial=-1) + 1
+    return int(np.flatnonzero(blank[:end]).max(initial=-1) + 1), int(end)
+
+
+def _episode(
+    stretch: Stretch, start: int, end: int, env: Environment, origin: Path | str
+) -> Episode:
+    frames, actions, rewards, terminals = (column[start:end] for column in stretch)
+    # No step led to the first row, so some writers leave its discount at 0.
+    if terminals[1:-1].any():
+        raise misfit(origin, "an episode goes on after its terminal step")
+    if not np.isin(actions, range(env.actions)).all():
+        raise misfit(origin, f"it has actions outside the game's 0 to {env.actions - 1}")
+    if not np.isfinite(rewards).all():
+        raise misfit(origin, "a reward is NaN or infinite")
+    return Episode(frames, actions, rewards.clip(-1, 1))

@@ -1,0 +1,85 @@
+"""DQN replay from RL Unplugged's ordered episodes: only the start of each shard is fetched."""
+
+import shutil
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+
+from condt.data.sources.download import Damaged, download, exclusively, mirrors
+from condt.data.sources.replay import Stretch, equal_shares, first_episodes, misfit
+from condt.data.sources.tfrecord import Example, read_examples
+from condt.data.store import Episode
+from condt.spec.environments import FRAME, environment
+from condt.spec.errors import InputError
+from condt.spec.tasks import REPLAY_CHECKPOINTS, UnpluggedSource
+
+MIRRORS = ("https://storage.googleapis.com/rl_unplugged/atari_episodes_ordered/{file}",)
+PER_STEP = {"observations": bytes, "actions": int, "clipped_rewards": float, "discounts": float}
+
+
+def read_unplugged(game: str, source: UnpluggedSource, data_dir: Path) -> Iterator[Episode]:
+    """What was fetched is kept until the last episode has been taken, so a new try resumes."""
+    fetched = source.fetched(game, data_dir)
+
+    def read_shard(index: int, quota: int) -> Iterator[Episode]:
+        shard, placed = source.shard(game, index), source.placed(game, index, data_dir)
+        path = placed if placed.is_file() else fetched / placed.name
+        if not path.is_file():
+            _fetch(shard, path, placed, game, quota)
+        try:
+            with path.open("rb") as file:
+                yield from read_shard_start(file, quota, game, path)
+        except Damaged as fault:
+            raise InputError(
+                f"{path} cannot give its {quota:,} steps: {fault}. Replace it with more of the "
+                "shard, or remove it to have it downloaded."
+            ) from None
+
+    with exclusively(fetched):
+        yield from equal_shares(game, source.steps, REPLAY_CHECKPOINTS, read_shard)
+        shutil.rmtree(fetched, ignore_errors=True)
+
+
+def read_shard_start(
+    file: BinaryIO, quota: int, game: str, origin: Path | str
+) -> Iterator[Episode]:
+    stretches = (_stretch(example, origin) for example in read_examples(file))
+    return first_episodes(stretches, quota, environment(game), origin)
+
+
+def _fetch(shard: str, target: Path, placed: Path, game: str, quota: int) -> None:
+    def check(file: BinaryIO) -> None:
+        deque(read_shard_start(file, quota, game, f"RL Unplugged's {shard}"), maxlen=0)
+
+    by_hand = (
+        f"Run again to resume, or get the shard elsewhere and put it at {placed.absolute()}; its "
+        "start is enough. CONDT_RLU_MIRRORS names other hosts. If you hold DQN replay's original "
+        f"files, the task {game}-dopamine reads them: see docs/downloads.md."
+    )
+    download(mirrors("CONDT_RLU_MIRRORS", MIRRORS, file=shard), target, check, by_hand)
+
+
+def _stretch(example: Example, origin: Path | str) -> Stretch:
+    for name, kind in (PER_STEP | {"clipped_episode_return": float}).items():
+        if not example.get(name) or not isinstance(example[name][0], kind):
+            raise misfit(origin, f"a record has no '{name}' of type {kind.__name__}")
+    lengths = {name: len(example[name]) for name in PER_STEP}
+    if len(set(lengths.values())) > 1:
+        raise misfit(origin, f"a record's lists differ in length, {lengths}")
+    rewards = np.array(example["clipped_rewards"])
+    # A difference would mean that the last reward is kept elsewhere, or not at all.
+    if abs(rewards.sum() - (stated := example["clipped_episode_return"][0])) > 1e-3:
+        raise misfit(origin, f"a record's rewards sum to {rewards.sum():g}, not its {stated:g}")
+
+    frames = np.empty((len(rewards), *FRAME), np.uint8)
+    for row, png in enumerate(example["observations"]):
+        frame = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED) if png else None
+        if frame is None or (frame.shape, frame.dtype) != (FRAME, np.uint8):
+            raise misfit(origin, "an observation is not an 84×84 grey PNG")
+        frames[row] = frame
+    terminals = np.array(example["discounts"]) == 0
+    return Stretch(frames, np.array(example["actions"]), rewards, terminals)

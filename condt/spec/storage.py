@@ -1,0 +1,137 @@
+"""How much a plan will download and store, and whether the disks can take it."""
+
+import shutil
+from collections import defaultdict
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import assert_never
+
+from condt.spec.environments import environment
+from condt.spec.errors import InputError
+from condt.spec.plan import Plan
+from condt.spec.run import Folders, Run
+from condt.spec.tasks import (
+    REPLAY_CHECKPOINTS,
+    CollectedSource,
+    D4RLSource,
+    DopamineSource,
+    FileSource,
+    MixtureSource,
+    Task,
+    UnpluggedSource,
+)
+
+# TensorFlow Datasets' copy of a run of RL Unplugged, divided by its 50 million steps.
+SHARD_BYTES_A_STEP = {"breakout": 670, "pong": 450, "qbert": 2100, "seaquest": 880}
+TYPICAL_GAME_STEPS = 2000  # Atari's step limit is far above the length of a game
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Rough counts of bytes that are not yet on disk."""
+
+    download: int  # into data_dir
+    store: int  # episode stores and checkpoints, under results_dir
+    folders: Folders
+
+    def describe(self) -> str:
+        download = f"about {in_units(self.download)}" if self.download else "nothing"
+        store = f"about {in_units(self.store)}" if self.store else "nothing"
+        return f"{download} to download, {store} to store"
+
+    def check(self) -> None:
+        """Refuse if a disk is too small. The two folders may share one."""
+        needs = [
+            ("data_dir", self.folders.data_dir, self.download),
+            ("results_dir", self.folders.cache, self.store),
+        ]
+        disks = defaultdict(list)
+        for key, folder, size in needs:
+            if size:
+                disks[_existing(folder).stat().st_dev].append((key, folder, size))
+        for disk in disks.values():
+            keys, folders, sizes = zip(*disk, strict=True)
+            free = shutil.disk_usage(_existing(folders[0])).free
+            if sum(sizes) > free:
+                options = " ".join(f"{key}=FOLDER" for key in keys)
+                raise InputError(
+                    f"This needs about {in_units(sum(sizes))} in {' and '.join(map(str, folders))}"
+                    f", but the disk has {in_units(free)} free. Make room, choose another disk "
+                    f"with --config {options}, or run a part with tasks=, methods= or seeds=."
+                )
+
+
+def estimate(plan: Plan, all_datasets: bool = False) -> Storage:
+    """For the runs whose results are missing, or else for preparing every dataset and no run."""
+    folders = plan.request
+    unfinished = [run for run in plan.runs if not folders.result(run.result_key).exists()]
+    stores = {run.store_key: run.task for run in (plan.runs if all_datasets else unfinished)}
+    tasks = [plan.tasks[name] for key, name in stores.items() if not folders.store(key).exists()]
+    # By path, because two tasks may need one file.
+    downloads = {p: n for task in tasks for p, n in _downloads(task, folders.data_dir).items()}
+    store = sum(_store_bytes(task, folders.data_dir) for task in tasks)
+    if not all_datasets:
+        untrained = (run for run in unfinished if not folders.checkpoint(run.training_key).exists())
+        store += sum(map(_checkpoint_bytes, untrained))
+    return Storage(sum(downloads.values()), store, folders)
+
+
+def in_units(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} TB"
+
+
+def _existing(folder: Path) -> Path:
+    folder = folder.resolve()
+    return next(path for path in (folder, *folder.parents) if path.exists())
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0
+
+
+def _downloads(task: Task, data_dir: Path) -> dict[Path, int]:
+    source = task.source
+    if isinstance(source, UnpluggedSource):
+        share = source.steps * SHARD_BYTES_A_STEP[task.env] // REPLAY_CHECKPOINTS
+        fetched = source.fetched(task.env, data_dir)
+        placed = (source.placed(task.env, index, data_dir) for index in range(REPLAY_CHECKPOINTS))
+        shards = [fetched / path.name for path in placed if not path.exists()]
+        return {path: share for path in shards if not path.exists()}
+    files = [source] if isinstance(source, D4RLSource) else []
+    if isinstance(source, MixtureSource):
+        files = [part.source for part in source.parts]
+    # The size stands in for the checksum, which would take too long here.
+    missing = (file for file in files if file.bytes not in map(_size, file.places(data_dir)))
+    return {data_dir / file.file: file.bytes for file in missing}
+
+
+def _store_bytes(task: Task, data_dir: Path) -> int:
+    source, env = task.source, environment(task.env)
+    values = prod(env.observation_shape)
+    row = values + 8 + 4 if env.discrete else 4 * (values + env.actions + 1)
+    episode = min(env.step_limit, TYPICAL_GAME_STEPS)
+    match source:
+        case D4RLSource():
+            return source.bytes  # an upper bound: the file holds more columns than a store
+        case FileSource():
+            return _size(data_dir / source.path.expanduser())
+        case MixtureSource():
+            return sum(part.episodes for part in source.parts) * episode * row
+        case CollectedSource():
+            return source.episodes * min(source.step_limit or episode, episode) * row
+        case UnpluggedSource() | DopamineSource():
+            return source.steps * row
+    assert_never(source)
+
+
+def _checkpoint_bytes(run: Run) -> int:
+    settings, width = run.settings, run.settings.model.width
+    other_rows = 14_000 if run.environment.discrete else 1_000  # time tables and encoders
+    parameters = width * (12 * settings.model.layers * width + other_rows)
+    rotations = settings.rotation.buckets * width**2 if settings.conditioning == "rotation" else 0
+    return 4 * (parameters * settings.training.snapshots + rotations)
