@@ -1,32 +1,97 @@
 """Writing a suite's report."""
 
 import json
+from collections.abc import Callable
 
-from condt.report import canvas, formats, layout, scores, task_figures
+from matplotlib.figure import Figure
+
+from condt.report import (
+    aggregate_figures,
+    aggregates,
+    audit,
+    canvas,
+    embedding_figures,
+    formats,
+    layout,
+    provenance,
+    published,
+    scores,
+    task_figures,
+    verdicts,
+)
+from condt.report.aggregates import Aggregate
+from condt.report.embeddings import embedding_tables
+from condt.report.formats import Table
 from condt.report.grid import Grid
+from condt.report.page import page
+from condt.report.paper import Paper
+from condt.report.verdicts import Verdict
 from condt.spec.files import atomic
 from condt.spec.plan import Plan
 
 
 def write_report(plan: Plan) -> None:
     """Write `plan.report_dir` from whichever of the plan's results exist."""
-    grid = Grid.load(plan)
-    tables = [table for domain in grid.domains for table in scores.domain_tables(grid, domain)]
-    problems = [
-        {**p.run.model_dump(), "problem": p.kind, "detail": p.detail} for p in grid.problems
-    ]
-    for old in plan.report_dir.glob(layout.STAMPS):
-        old.unlink()
-    with canvas.style():
-        canvas.save(task_figures.returns(grid), plan.report_dir / "figures" / "returns")
-    texts = {
-        "runs.csv": scores.runs_csv(grid),
-        "scores.csv": scores.scores_csv(grid),
-        "scores.md": formats.markdown(tables),
-        "scores.tex": formats.latex(tables),
-        "problems.csv": formats.csv(problems, ["task", "method", "seed", "problem", "detail"]),
-        layout.stamp(plan, grid.keys).name: json.dumps({"format": layout.FORMAT}) + "\n",
-    }
-    for name, text in texts.items():
+    grid, paper = Grid.load(plan), Paper()
+    judged, overall = verdicts.judge(grid, paper), aggregates.aggregate(grid)
+    sections, texts = tabulate(grid, paper, judged, overall)
+
+    def write(name: str, text: str) -> None:
         with atomic(plan.report_dir / name) as partial:
             partial.write_text(text, encoding="utf-8")
+
+    # No stamp stands while the files change, so an interrupted report never passes for current.
+    for old in plan.report_dir.glob(layout.STAMPS):
+        old.unlink()
+    for name, text in texts.items():
+        write(name, text)
+    with canvas.style():
+        for name, draw in drawings(grid, overall).items():
+            canvas.save(draw(), plan.report_dir / "figures" / name)
+    write(layout.PAGE, page(grid, judged, sections))
+    counts = {"format": layout.FORMAT, "planned": len(plan.runs), "scored": len(grid.scored)}
+    write(layout.stamp(plan, grid.keys).name, json.dumps(counts) + "\n")
+
+
+def tabulate(
+    grid: Grid, paper: Paper, judged: list[Verdict], overall: list[Aggregate]
+) -> tuple[dict[str, list[Table]], dict[str, str]]:
+    """The tables of each section of the page, and the text of each file of tables."""
+    matches = list(published.matches(grid, paper))
+    explained, costs = list(audit.explain(grid)), list(provenance.costs(grid))
+    tables: list[Table] = []
+    for domain in grid.domains:
+        tables += scores.domain_tables(grid, domain)
+        tables += published.published_tables(grid, domain, matches)
+    tables += aggregates.aggregate_tables(grid, overall)
+    tables += [*embedding_tables(grid), *provenance.cost_tables(grid, costs)]
+    sections = {
+        "audit": list(audit.audit_tables(grid, explained)),
+        "scores": tables,
+        "problems": list(provenance.problem_tables(grid)),
+        "provenance": [provenance.data_table(grid), provenance.machine_table(grid)],
+    }
+    return sections, {
+        "claims.csv": verdicts.claims_csv(judged),
+        "runs.csv": scores.runs_csv(grid),
+        "scores.csv": scores.scores_csv(grid),
+        "scores.md": formats.markdown(tables + sections["audit"] + sections["problems"]),
+        "scores.tex": formats.latex(tables + sections["audit"]),
+        "aggregates.csv": aggregates.aggregates_csv(overall),
+        "audit.csv": audit.audit_csv(explained),
+        "costs.csv": provenance.costs_csv(costs),
+        "published.csv": published.published_csv(matches),
+        "problems.csv": provenance.problems_csv(grid),
+    }
+
+
+def drawings(grid: Grid, overall: list[Aggregate]) -> dict[str, Callable[[], Figure]]:
+    return {
+        "returns": lambda: task_figures.returns(grid),
+        "aggregates": lambda: aggregate_figures.intervals(grid, overall),
+        "profiles": lambda: aggregate_figures.profiles(grid, overall),
+        "curves": lambda: task_figures.curves(grid),
+        "targets": lambda: task_figures.sweep(grid),
+        "embeddings": lambda: embedding_figures.maps(grid),
+        "similarity": lambda: embedding_figures.heat_maps(grid),
+    }

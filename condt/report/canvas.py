@@ -32,6 +32,7 @@ LOOKS = {
 }
 SPARE_COLOURS = ("#000000", "#AA4499", "#117733", "#999933", "#44AA99")
 SPARE_MARKERS = "*hd8"
+GUIDE: dict = {"color": "0.25", "linestyle": "--", "linewidth": 0.8}
 STYLE = {
     **dict.fromkeys(["font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"], 8.5),
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], 8),
@@ -75,7 +76,7 @@ def panels(grid: Grid, titles: list[str], extras: dict[str, Artist]) -> tuple[Fi
     longest = max(len(line) for label in labels for line in label.split("\n"))
     across = 4 if longest <= 14 else 3 if longest <= 18 else 2
     legend_lines = ceil(len(labels) / across) + sum(label.count("\n") for label in labels)
-    height = rows * (1.6 if columns == 3 else 2.0) + 0.19 * legend_lines + 0.3
+    height = rows * (1.5 if rows > 2 else 1.9) + 0.19 * legend_lines + 0.3
     figure = Figure((WIDTH, height), layout="constrained")
     axes = [figure.add_subplot(rows, columns, i + 1, title=t) for i, t in enumerate(titles)]
     handles: list[Artist] = [Line2D([], [], color=c, marker=m) for c, m in looks(grid).values()]
@@ -96,8 +97,11 @@ def blank(axes: Axes, reason: str = "no result") -> None:
 
 
 def save(figure: Figure, stem: Path) -> None:
-    with atomic(stem.with_suffix(".png")) as partial:
-        figure.savefig(partial, format="png", metadata={"Software": None})
-    figure.set_layout_engine("none")  # laying out again would take as long as drawing
-    with atomic(stem.with_suffix(".pdf")) as partial:
-        figure.savefig(partial, format="pdf", metadata={"CreationDate": None})
+    # Lay out once: with an engine set, each save would draw the figure twice.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    # With no date, the same results give the same bytes.
+    for kind, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
+        with atomic(stem.with_suffix(f".{kind}")) as partial:
+            figure.savefig(partial, format=kind, metadata=metadata)

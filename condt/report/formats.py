@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from csv import writer
 from dataclasses import dataclass, field
+from io import StringIO
 from math import isnan
-
-import pandas as pd
 
 from condt.report.statistics import Interval
 
@@ -35,8 +35,10 @@ def spread(mean: float, deviation: float, digits: int = 1) -> str:
     return number(mean, digits) + ("" if isnan(deviation) else f" ± {number(deviation, digits)}")
 
 
-def bounded(interval: Interval, digits: int = 1, sign: str = "") -> str:
-    value, low, high = (number(part, digits, sign) for part in interval)
+def bounded(interval: Interval, digits: int = 1, sign: str = "", unit: str = "") -> str:
+    if isnan(interval.value):
+        return ABSENT
+    value, low, high = (number(part, digits, sign) + unit for part in interval)
     return value if isnan(interval.low) else f"{value} [{low}, {high}]"
 
 
@@ -48,19 +50,17 @@ def span(counts: Iterable[int]) -> str:
     return "–".join(map(str, sorted({min(values := list(counts)), max(values)})))
 
 
-def csv(rows: Iterable[Mapping[str, object]], columns: Sequence[str]) -> str:
+def csv(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
 
-    def inert(value: object) -> object:
+    def cell(value: object) -> object:
+        if isinstance(value, float):
+            return None if isnan(value) else f"{value:z.10g}"
         return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
 
-    def rounded(value: object) -> object:
-        return float(f"{value:.10g}") if isinstance(value, float) else value
-
-    cells = [[inert(rounded(row.get(column))) for column in columns] for row in rows]
-    return pd.DataFrame(cells, columns=columns, dtype=object).to_csv(
-        index=False, lineterminator="\n"
-    )
+    text = StringIO()
+    writer(text, lineterminator="\n").writerows(map(cell, row) for row in [columns, *rows])
+    return text.getvalue()
 
 
 def markdown(tables: Iterable[Table]) -> str:

@@ -69,11 +69,13 @@ class Grid:
         for run in plan.runs:
             path = plan.request.result(run.result_key)
             found = path.is_file()
-            for other in sorted(set(path.parent.glob(f"seed{run.seed}-*.json")) - {path}):
-                detail = f"{other.name} has other settings, data or code, and is not used"
+            others = set(path.parent.glob(f"seed{run.seed}-*.json")) - {path}
+            if others:
+                detail = "a result with other settings, data or code is there, and is not used"
                 problems.append(Problem(run, "stale", detail, scored=found))
-            if not found:
+            elif not found:
                 problems.append(Problem(run, "missing", "no result yet"))
+            if not found:
                 continue
             keys.append(run.result_key)
             result = Result.load(path)
@@ -154,6 +156,12 @@ class Grid:
             if all(self.planned(task, method) for task in tasks)
             and any(self.cell(task, method) for task in tasks)
         ]
+
+    def common(self, tasks: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The comparable methods and the tasks that all of them have, or else two empty lists."""
+        methods = self.comparable(tasks)
+        shared = [task for task in tasks if all(self.cell(task, method) for method in methods)]
+        return (methods, shared) if methods and shared else ([], [])
 
     def unscored(self, tasks: Sequence[str], methods: Sequence[str]) -> list[Problem]:
         """One problem for each of these planned runs that has no score."""

@@ -8,14 +8,32 @@ from condt.spec.plan import Plan
 
 FORMAT = 1  # of the CSV files' columns
 SOURCE = Path(__file__).parent
-FIGURES = ("returns",)
-TABLES = ("runs.csv", "scores.csv", "scores.md", "scores.tex", "problems.csv")
+PAGE = "index.html"
 STAMPS = "drawn-from-*.json"
+TABLES = (
+    *("claims.csv", "runs.csv", "scores.csv", "scores.md", "scores.tex", "aggregates.csv"),
+    *("audit.csv", "costs.csv", "published.csv", "problems.csv"),
+)
+FIGURES = {
+    "returns": "Return of the last model",
+    "aggregates": "Aggregate scores",
+    "profiles": "Performance profiles",
+    "curves": "Learning curves",
+    "targets": "Achieved against requested return",
+    "embeddings": "Maps of the embeddings",
+    "similarity": "Similarity between bins of return",
+}
+
+
+def caption(figure: str) -> Path:
+    """Plain text, for both the page and `snakemake --report`."""
+    return SOURCE / "captions" / f"{figure}.rst"
 
 
 def stamp(plan: Plan, result_keys: Iterable[str]) -> Path:
     """A name that changes with all that a report shows, so Snakemake needs no metadata to tell."""
-    source = {path.name: sha256_of(path) for path in SOURCE.glob("[!.]*.*")}
+    files = [*SOURCE.glob("[!.]*.*"), *map(caption, FIGURES)]
+    source = {path.name: sha256_of(path) for path in files}
     planned = [(run.result_key, run.dataset.description) for run in plan.runs]
     labels = {name: method.label for name, method in plan.methods.items()}
     digest = identity(source, planned, labels, plan.description, sorted(result_keys))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from math import isnan, nan
 from statistics import fmean
 
@@ -56,9 +56,9 @@ def consistent(result: Scored) -> float:
 
 
 def runs_csv(grid: Grid) -> str:
-    def row(result: Scored) -> dict[str, object]:
+    def row(result: Scored) -> tuple[object, ...]:
         run, evaluation = result.run, result.evaluation
-        values = (
+        return (
             *(run.task, run.method, run.seed, raw(result), normalized(result)),
             *(grid.labels[run.method], run.environment.domain, run.env),
             *(len(evaluation.final.returns), evaluation.final.target, cap(run), consistent(result)),
@@ -68,32 +68,24 @@ def runs_csv(grid: Grid) -> str:
             *(result.training.parameters, result.training.seconds, evaluation.seconds),
             *(result.training.machine.device, f"{run.result_key}.json"),
         )
-        return dict(zip(RUN_COLUMNS, values, strict=True))
 
-    return csv(map(row, grid.scored), RUN_COLUMNS)
+    return csv(RUN_COLUMNS, map(row, grid.scored))
 
 
 def scores_csv(grid: Grid) -> str:
     scores = (score for domain in grid.domains for score in _scores(grid, domain).values())
-    return csv(map(asdict, scores), list(Score.__annotations__))
-
-
-def _averaged(grid: Grid, domain: Domain) -> tuple[list[str], list[str]]:
-    """The methods that have an average, and the tasks that all of them have."""
-    tasks = grid.domains[domain]
-    methods = grid.comparable(tasks)
-    return methods, [task for task in tasks if methods and all(grid.cell(task, m) for m in methods)]
+    return csv(list(Score.__annotations__), map(astuple, scores))
 
 
 def _scores(grid: Grid, domain: Domain) -> dict[tuple[str, str], Score]:
     rows = {
         task: ([method for method in grid.plan.methods if grid.cell(task, method)], [task])
         for task in grid.domains[domain]
-    } | {AVERAGE: _averaged(grid, domain)}
+    } | {AVERAGE: grid.common(grid.domains[domain])}
     return {
         (name, score.method): score
         for name, (methods, tasks) in rows.items()
-        if methods and tasks
+        if methods
         for score in _row(grid, domain, name, methods, tasks)
     }
 
@@ -209,7 +201,7 @@ def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], 
         "Bold marks the best mean, and all that a paired t-test at 5% cannot tell apart from it.",
     ]
     summary = []
-    if averaged := _averaged(grid, domain)[1]:
+    if averaged := grid.common(tasks)[1]:
         name = f"{AVERAGE} of {counted(len(averaged), 'task')}"
         data_mean = number(fmean(data[task] for task in averaged))
         summary.append([name, "", data_mean, *(cell(AVERAGE, method) for method in methods)])
@@ -258,7 +250,7 @@ def _raw_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score])
     return Table(f"{DOMAINS[domain]}: raw return", header, rows, notes)
 
 
-def summarised(grid: Grid, measure: Measure, task: str, method: str, digits: int) -> str:
+def _summarised(grid: Grid, measure: Measure, task: str, method: str, digits: int) -> str:
     values = grid.values(measure, method, [task])
     return spread(float(estimate(values).value), deviation(values), digits)
 
@@ -274,7 +266,7 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
             ("consistent", consistent, [result.evaluation.consistent for result in grid.on(task)]),
         ):
             if targets := dict.fromkeys(f"{e.target:g}".replace("-", "−") for e in episodes if e):
-                cells = (summarised(grid, measure, task, method, digits) for method in methods)
+                cells = (_summarised(grid, measure, task, method, digits) for method in methods)
                 rows.append([task, protocol, ", ".join(targets), *cells])
     notes = [
         basis(grid, tasks),

@@ -142,10 +142,10 @@ def ratio(top: Array, bottom: Array, tail: float = 0.025, tested: float = 1.0) -
     return Interval(value, float((cross - reach) / square), float((cross + reach) / square))
 
 
-def clear_of_zero(scores: Array) -> bool:
-    """Whether a percentage of these normalized scores' mean would mean anything."""
+def clear_of_zero(scores: Array, floor: float = NEAR_ZERO) -> bool:
+    """Whether a percentage of these scores' mean would mean anything."""
     mean = estimate(scores)
-    return bool(mean.value >= np.fmax(NEAR_ZERO, 2 * mean.error))
+    return bool(mean.value >= np.fmax(floor, 2 * mean.error))
 
 
 def _present(values: Array) -> list[Array]:

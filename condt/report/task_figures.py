@@ -12,11 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from condt.report.canvas import blank, looks, panels, task_title
+from condt.report.canvas import GUIDE, blank, looks, panels, task_title
 from condt.report.grid import Grid, Scored, raw
 from condt.spec.result import Episodes
 
-GUIDE: dict = {"color": "0.25", "linestyle": "--", "linewidth": 0.8}
 RANGE: dict = {"color": "0.9", "linewidth": 0}
 
 

@@ -51,7 +51,12 @@ def result(run, score, points=20):
         "revisions": dict(REVISIONS),
         "run": run.model_dump(mode="json"),
         "data": {
-            **{"digest": run.dataset.id.ljust(64, "0"), "episodes": 8, "steps": 240, "longest": 30},
+            **{
+                "digest": run.dataset.id.ljust(64, "0"),
+                "episodes": 8,
+                "steps": 500_000,
+                "longest": 30,
+            },
             **{"return_min": worst, "return_mean": 0.6 * worst + 0.4 * best},
             **{"return_p90": 0.1 * worst + 0.9 * best, "return_max": best},
         },

@@ -3,11 +3,19 @@ from condt.report import layout
 FOLDER = plan.report_dir
 # The stamp's name changes with the runs, the labels and the report's code. A report of only some
 # runs has another name, so it never passes for this one.
-STAMP = str(layout.stamp(plan, [run.result_key for run in plan.runs]))
-TABLES = [str(FOLDER / name) for name in layout.TABLES]
-PICTURES = {name: str(FOLDER / "figures" / f"{name}.png") for name in layout.FIGURES}
-PDFS = [str(FOLDER / "figures" / f"{name}.pdf") for name in layout.FIGURES]
-REPORT = [STAMP, *TABLES, *PICTURES.values(), *PDFS]
+STAMP = layout.stamp(plan, [run.result_key for run in plan.runs])
+PDFS = [FOLDER / "figures" / f"{name}.pdf" for name in layout.FIGURES]
+# What `snakemake --report` shows: each file's category, label and caption.
+SHOWN = {FOLDER / layout.PAGE: ("Verdicts", "The whole report", None)}
+SHOWN |= {FOLDER / name: ("Tables", name, None) for name in layout.TABLES}
+SHOWN |= {
+    FOLDER / "figures" / f"{name}.png": ("Figures", title, str(layout.caption(name)))
+    for name, title in layout.FIGURES.items()
+}
+REPORT = [str(path) for path in (STAMP, *PDFS, *SHOWN)]
+
+
+report: "../report/workflow.rst"
 
 
 rule report:
@@ -16,8 +24,10 @@ rule report:
     output:
         STAMP,
         PDFS,
-        [report(path, category="Tables") for path in TABLES],
-        [report(path, category="Figures") for path in PICTURES.values()],
+        [
+            report(str(path), caption, category, labels={"name": label})
+            for path, (category, label, caption) in SHOWN.items()
+        ],
     localrule: True
     params:
         command=condt("report"),

@@ -1,0 +1,155 @@
+"""Whether two sets of results agree: exactly, or within the noise of training seeds."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from math import isnan
+from pathlib import Path
+
+import numpy as np
+
+from condt.report.formats import bounded, counted
+from condt.report.statistics import Interval, estimate
+from condt.spec.environments import normalized_score
+from condt.spec.errors import InputError
+from condt.spec.identity import identity
+from condt.spec.result import Result
+
+FALSE_ALARMS = 0.05  # over all the comparisons together
+CIRCUMSTANCES = {
+    "training": {"seconds", "pretrain_seconds", "machine"},
+    "evaluation": {"seconds", "machine"},
+}
+
+Seeds = dict[int, Result]
+Cell = tuple[str, str]  # a task and a method
+Pairs = dict[str, tuple[Seeds, Seeds]]  # by the name to print
+
+
+class Outcome(IntEnum):
+    EXACT = 0
+    WITHIN_NOISE = 1
+    UNKNOWN = 2
+    DIFFERENT = 3
+
+
+def agreement(first: Path, second: Path) -> tuple[Outcome, list[str]]:
+    """The outcome, and lines that explain it, of which the last sums up."""
+    pairs, lines = _match(first, second)
+    if not pairs:
+        raise InputError(
+            "\n".join([*lines, f"{first} and {second} have no task and method to compare."])
+        )
+    changed = {name: pair for name, pair in pairs.items() if not _identical(*pair)}
+    if not changed:
+        shared = sum(len(a.keys() & b.keys()) for a, b in pairs.values())
+        summary = f"They agree exactly on the {counted(shared, 'run')} that both have."
+        return Outcome.EXACT, [*lines, summary]
+
+    lines += [f"{name}: identical" for name in pairs if name not in changed]
+    findings = list(_findings(changed))
+    lines += [f"{name}: {text}" for name, _, text in findings]
+    outcome = max(outcome for _, outcome, _ in findings)
+    names = ", ".join(name for name, found, _ in findings if found == outcome)
+    summaries = {
+        Outcome.WITHIN_NOISE: "They are not identical, but agree within seed noise.",
+        Outcome.UNKNOWN: f"They are not identical, and too few seeds tell the noise on: {names}.",
+        Outcome.DIFFERENT: f"They disagree on: {names}.",
+    }
+    return outcome, [*lines, summaries[outcome]]
+
+
+def _load(place: Path) -> dict[Cell, dict[str, Seeds]]:
+    """By cell and then by configuration, since one folder may hold several suites' runs."""
+    paths = [place] if place.is_file() else sorted(place.rglob("seed*.json"))
+    cells: dict[Cell, dict[str, Seeds]] = {}
+    for path in paths:
+        if path.relative_to(place).parts[:1] == ("cache",):
+            continue
+        result = Result.load(path)
+        run = result.run
+        setup = identity(result.revisions, run.dataset.id, run.settings.model_dump())
+        seeds = cells.setdefault((run.task, run.method), {}).setdefault(setup, {})
+        if not _same(seeds.setdefault(run.seed, result), result):
+            raise InputError(
+                f"{place} holds two different results of {run}. Name one set's folder."
+            )
+    if not cells:
+        raise InputError(f"{place} holds no results. Name a results_dir, or a result's file.")
+    return cells
+
+
+def _match(first: Path, second: Path) -> tuple[Pairs, list[str]]:
+    """Like with like, or else a cell's only configuration on each side. The rest is named."""
+    sides = _load(first), _load(second)
+    pairs: Pairs = {}
+    lines = []
+    for cell in sorted(sides[0].keys() | sides[1].keys()):
+        name = " / ".join(cell)
+        a, b = (side.get(cell, {}) for side in sides)
+        if len(a) == len(b) == 1 and a.keys() != b.keys():
+            lines.append(f"{name}: compared although the settings, data or revisions differ")
+            b = dict(zip(a, b.values(), strict=True))
+        setups = sorted(a.keys() | b.keys())
+        for setup in setups:
+            title = name if len(setups) == 1 else f"{name} (settings {setup})"
+            ours, theirs = a.get(setup, {}), b.get(setup, {})
+            if ours and theirs:
+                pairs[title] = ours, theirs
+            for place, own, other in ((first, ours, theirs), (second, theirs, ours)):
+                if extra := sorted(own.keys() - other.keys()):
+                    lines.append(f"{title}: only {place} has seed {', '.join(map(str, extra))}")
+    return pairs, lines
+
+
+def _same(a: Result, b: Result) -> bool:
+    """In all that was measured, but for times and machines."""
+    measured = [
+        r.model_dump(exclude={**CIRCUMSTANCES, "run": True, "revisions": True}) for r in (a, b)
+    ]
+    return measured[0] == measured[1]
+
+
+def _identical(a: Seeds, b: Seeds) -> bool:
+    shared = a.keys() & b.keys()
+    return bool(shared) and all(_same(a[seed], b[seed]) for seed in shared)
+
+
+def _scores(seeds: Seeds) -> list[float]:
+    finished = ((r.run.env, r.evaluation) for r in seeds.values() if r.evaluation)
+    return [normalized_score(env, evaluation.final.mean_return) for env, evaluation in finished]
+
+
+def _gap(pairs: list[tuple[Seeds, Seeds]], tail: float) -> Interval:
+    """Welch's interval for the second set's mean score less the first's.
+
+    Seeds are not paired: the question is whether the gap is large beside their spread.
+    """
+    samples = [
+        sign * np.array(_scores(s)) for pair in pairs for sign, s in zip((-2, 2), pair, strict=True)
+    ]
+    values = np.full((len(samples), max(1, *map(len, samples))), np.nan)
+    for row, sample in zip(values, samples, strict=True):
+        row[: len(sample)] = sample
+    return estimate(values).interval(tail)
+
+
+def _findings(changed: Pairs) -> Iterator[tuple[str, Outcome, str]]:
+    """Each cell, and each method over its tasks, where a small shift in all of them adds up."""
+    by_method: dict[str, list[tuple[Seeds, Seeds]]] = {}
+    for pair in changed.values():
+        if all(len(_scores(side)) > 1 for side in pair):
+            by_method.setdefault(next(iter(pair[0].values())).run.method, []).append(pair)
+    groups = {name: [pair] for name, pair in changed.items()}
+    groups |= {f"all tasks / {m}": pairs for m, pairs in by_method.items() if len(pairs) > 1}
+    for name, pairs in groups.items():
+        gap = _gap(pairs, FALSE_ALARMS / 2 / len(groups))
+        text = f"{bounded(gap, sign='+')} normalized points"
+        lost = [len(side) - len(_scores(side)) for side in pairs[0]]
+        if name in changed and bool(lost[0]) != bool(lost[1]):
+            yield name, Outcome.DIFFERENT, f"{lost[0]} against {lost[1]} runs diverged"
+        elif isnan(gap.low):
+            yield name, Outcome.UNKNOWN, f"{text}; each side needs two seeds with a score"
+        elif gap.low > 0 or gap.high < 0:
+            yield name, Outcome.DIFFERENT, f"{text}, beyond seed noise"
+        else:
+            yield name, Outcome.WITHIN_NOISE, f"{text}, within seed noise"

@@ -1,0 +1,79 @@
+"""What the probes say of the embeddings."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import nan
+
+import numpy as np
+
+from condt.report.formats import Table, number
+from condt.report.grid import DOMAINS, Grid, Measure, Scored
+from condt.report.scores import basis
+from condt.report.statistics import Array, estimate
+from condt.spec.result import Embedding
+
+# (method, trained): ConDT, and what its separation of returns must be held against.
+REFERENCES = (("dt", True), ("dt-prod", True), ("condt", False), ("condt", True))
+
+
+def embedding(result: Scored, trained: bool) -> Embedding:
+    return result.evaluation.probe.trained if trained else result.evaluation.probe.untrained
+
+
+def similarity(result: Scored, trained: bool) -> np.ma.MaskedArray:
+    """(bins, bins), masked where a bin has too few steps."""
+    return np.ma.masked_invalid(np.array(embedding(result, trained).similarity, dtype=float))
+
+
+def _mean(values: np.ma.MaskedArray) -> float:
+    return float(values.mean()) if values.count() else nan
+
+
+def within_bins(result: Scored, trained: bool = True) -> float:
+    return _mean(np.ma.diagonal(similarity(result, trained)))
+
+
+def across_bins(result: Scored, trained: bool = True) -> float:
+    matrix = similarity(result, trained)
+    return _mean(matrix[~np.eye(len(matrix), dtype=bool)])
+
+
+def _rank(result: Scored, when: str) -> float:
+    return result.training.ranks.get(when, nan)
+
+
+COLUMNS: dict[str, tuple[Measure, int]] = {
+    "Within": (within_bins, 2),
+    "Across": (across_bins, 2),
+    "Within, untrained": (partial(within_bins, trained=False), 2),
+    "Across, untrained": (partial(across_bins, trained=False), 2),
+    "Rank at first": (partial(_rank, when="initial"), 1),
+    "pre-trained": (partial(_rank, when="pretrained"), 1),
+    "at last": (partial(_rank, when="final"), 1),
+}
+
+
+def _over_tasks(values: Array) -> float:
+    measured = values[~np.isnan(values).all(axis=1)]
+    return float(estimate(measured).value) if len(measured) else nan
+
+
+def embedding_tables(grid: Grid) -> Iterator[Table]:
+    rows = []
+    for domain, planned in grid.domains.items():
+        methods, tasks = grid.common(planned)
+        for method in methods:
+            means = (
+                number(_over_tasks(grid.values(measure, method, tasks)), digits)
+                for measure, digits in COLUMNS.values()
+            )
+            rows.append([DOMAINS[domain], grid.labels[method], *means])
+    notes = [
+        basis(grid, list(grid.plan.tasks)),
+        "Mean cosine similarity of two steps' joined state and action embeddings, within one bin "
+        "of return-to-go and across two, over the tasks that all methods have.",
+        "Rank is the effective rank of the state embeddings; a fall towards 1 means that the state "
+        "was erased. After pre-training it is a mean over the tasks that pre-train.",
+    ]
+    if rows:
+        yield Table("Embeddings", ["Domain", "Method", *COLUMNS], rows, notes, words=2)

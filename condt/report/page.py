@@ -1,0 +1,45 @@
+"""index.html: the whole report in one file that loads nothing."""
+
+from base64 import b64encode
+from collections import Counter
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from condt.report import layout
+from condt.report.claims import LEVEL
+from condt.report.formats import Bold, Table
+from condt.report.grid import Grid
+from condt.report.scores import basis
+from condt.report.verdicts import Verdict
+
+
+def page(grid: Grid, verdicts: list[Verdict], tables: dict[str, list[Table]]) -> str:
+    """`tables` has those of the sections "audit", "scores", "problems" and "provenance"."""
+    pages = Environment(
+        loader=FileSystemLoader(layout.SOURCE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    pages.tests["bold"] = lambda cell: isinstance(cell, Bold)
+    folder = grid.plan.report_dir / "figures"
+    figures = [
+        (
+            title,
+            layout.caption(name).read_text(encoding="utf-8").strip(),
+            b64encode((folder / f"{name}.png").read_bytes()).decode(),
+        )
+        for name, title in layout.FIGURES.items()
+    ]
+    return pages.get_template("page.html.j2").render(
+        plan=grid.plan,
+        scored=len(grid.scored),
+        gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*grid.plan.methods])),
+        basis=basis(grid, list(grid.plan.tasks)),
+        level=LEVEL,
+        verdicts=verdicts,
+        tables=tables,
+        figures=figures,
+    )

@@ -1,0 +1,213 @@
+"""Each claim's verdict on a grid of results, with its evidence in words and figures."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import isnan
+
+import numpy as np
+
+from condt.report import paper as original
+from condt.report import statistics
+from condt.report.claims import TAIL, Claim, Comparison, claims, decide
+from condt.report.embeddings import REFERENCES, across_bins, within_bins
+from condt.report.formats import bounded, counted, csv, number, span
+from condt.report.grid import DOMAINS, Grid, normalized, raw
+from condt.report.paper import Paper
+from condt.report.statistics import Array, Interval, estimate, fewest_seeds, seed_counts
+
+WORDS = {1: "supported", -1: "contradicted", 0: "inconclusive"}
+RAW_FLOOR = 100.0  # no ratio is taken of a Qbert return below this; random play earns 164
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One comparison's paired runs."""
+
+    part: Comparison
+    name: str
+    tasks: list[str]
+    ours: Array  # (tasks, seeds)
+    theirs: Array
+    finding: int
+    withheld: bool  # the side that would win has diverged runs, so its mean flatters it
+
+    @property
+    def differences(self) -> Array:
+        return self.part.differences(self.ours, self.theirs)
+
+    @property
+    def effect(self) -> Interval:
+        return estimate(self.differences).interval(TAIL)
+
+    @property
+    def lead(self) -> float:
+        """The effect in the claim's direction."""
+        return self.part.sign * self.effect.value
+
+    @property
+    def seeds(self) -> list[int]:
+        return seed_counts(self.ours).tolist()
+
+    def __str__(self) -> str:
+        digits = 1 if self.part.measure in (normalized, raw) else 3
+        runs = f"{counted(len(self.tasks), 'task')} × {span(self.seeds)} seed"
+        effect = bounded(self.effect, digits, "+")
+        return f"{self.name}: {effect} {self.part.unit}, from {runs}{'s' * (max(self.seeds) > 1)}."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    claim: Claim
+    word: str
+    scope: str  # goes on the verdict's own line
+    evidence: tuple[Evidence, ...] = ()
+    remarks: tuple[str, ...] = ()
+    ratio: Interval | None = None
+    seeds_to_settle: int | None = None
+
+
+def judge(grid: Grid, paper: Paper) -> list[Verdict]:
+    return [_verdict(grid, paper, claim) for claim in claims(list(grid.plan.methods))]
+
+
+def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
+    tasks = [n for n, task in grid.plan.tasks.items() if claim.scope in {None, *task.scopes(n)}]
+    methods = list(dict.fromkeys(m for part in claim.parts for m in (part.method, part.rival)))
+    if not tasks:
+        return Verdict(claim, "not tested", f"no {str(claim.scope).capitalize()} task was chosen")
+    if unplanned := [method for method in methods if method not in grid.methods(tasks)]:
+        return Verdict(claim, "not tested", f"needs {' and '.join(unplanned)}")
+    gaps = Counter(problem.kind for problem in grid.unscored(tasks, methods))
+    left_out = [f"{counted(count, f'{kind} run')} left out" for kind, count in gaps.items()]
+    evidence = tuple(filter(None, (_evidence(grid, part, tasks) for part in claim.parts)))
+    if len(evidence) < len(claim.parts):
+        return Verdict(claim, "not tested", "; ".join(["no pair of runs to compare", *left_out]))
+
+    used = [task for task in tasks if any(task in one.tasks for one in evidence)]
+    results = [result for task in used for method in methods for result in grid.cell(task, method)]
+    ways = paper.departures(results) or ["the paper's data and size"]
+    scope = "; ".join([*ways, *_coverage(claim, used), *left_out])
+    sign = int(decide([one.finding for one in evidence]))
+    ratio = _ratio(evidence[0]) if claim.stated else None
+    seeds, advice = (None, []) if sign else _to_settle(evidence)
+    remarks = [_size(claim, ratio)] if claim.stated else []
+    remarks += _by_construction(grid, used) if claim.parts[0].measure is within_bins else []
+    return Verdict(claim, WORDS[sign], scope, evidence, (*remarks, *advice), ratio, seeds)
+
+
+def _evidence(grid: Grid, part: Comparison, tasks: list[str]) -> Evidence | None:
+    """From the tasks with two pairs of runs, since one pair shows no noise; else from any."""
+    sides = [part.method, part.rival]
+    used, values = grid.matched(part.measure, sides, tasks, least=2)
+    if not used:
+        used, values = grid.matched(part.measure, sides, tasks)
+    if not used:
+        return None
+    finding = int(part.finding(*values))
+    winner = sides[finding < 0]
+    withheld = bool(finding) and any(p.kind == "diverged" for p in grid.unscored(tasks, [winner]))
+    factor = "" if part.factor == 1 else f"{part.factor:g} × "
+    name = f"{grid.labels[part.method]} − {factor}{grid.labels[part.rival]}"
+    return Evidence(part, name, used, values[0], values[1], 0 if withheld else finding, withheld)
+
+
+def _coverage(claim: Claim, used: list[str]) -> Iterator[str]:
+    theirs = [
+        task
+        for domain, tasks in original.TASKS.items()
+        for task in tasks
+        if claim.scope in (None, domain, task.partition("-")[0])
+    ]
+    if 0 < (shared := len({*used} & {*theirs})) < len(theirs):
+        kind = f"{DOMAINS[claim.scope]} " if claim.scope in DOMAINS else ""
+        yield f"{shared} of the paper's {len(theirs)} {kind}tasks"
+
+
+def _ratio(evidence: Evidence) -> Interval | None:
+    """None where the baseline is too near zero to divide by."""
+    if evidence.part.measure is normalized:
+        usable = statistics.clear_of_zero(evidence.theirs)
+    else:
+        usable = statistics.clear_of_zero(evidence.theirs, floor=RAW_FLOOR)
+    ours, theirs = evidence.ours, evidence.theirs
+    return statistics.ratio(ours, theirs, TAIL, evidence.part.factor) if usable else None
+
+
+def _size(claim: Claim, ratio: Interval | None) -> str:
+    if ratio is None:
+        ours = "The baseline is too near zero for a ratio"
+    elif claim.parts[0].factor == 1:
+        percent = Interval(*(100 * (part - 1) for part in ratio))
+        ours = f"The mean normalized score changes by {bounded(percent, 0, '+', '%')}"
+    else:
+        ours = f"The ratio of raw returns is {bounded(ratio, 2)}, and 2.5 would round to three"
+    return f"{ours}. The paper states {claim.stated}."
+
+
+def _by_construction(grid: Grid, tasks: list[str]) -> list[str]:
+    """The product puts the return into the embeddings, so some separation needs no loss."""
+    shown = [
+        (method, trained) for method, trained in REFERENCES if method in grid.comparable(tasks)
+    ]
+    used, _ = grid.matched(within_bins, [method for method, _ in shown], tasks)
+    if not used:
+        return []
+
+    def mean(method: str, trained: bool) -> str:
+        measures = (lambda r: within_bins(r, trained), lambda r: across_bins(r, trained))
+        means = (estimate(grid.values(measure, method, used)).value for measure in measures)
+        figures = " and ".join(number(float(value), 2) for value in means)
+        return f"{'' if trained else 'untrained '}{grid.labels[method]} {figures}"
+
+    return [
+        "The product separates returns even with no loss. Similarity within and across bins: "
+        f"{'; '.join(mean(*reference) for reference in shown)}."
+    ]
+
+
+def _to_settle(evidence: tuple[Evidence, ...]) -> tuple[int | None, list[str]]:
+    """About how many seeds would give a verdict, and that in words."""
+    if any(one.withheld for one in evidence):
+        return None, ["No verdict is given for a method with diverged runs: its mean omits them."]
+    open_parts = [one for one in evidence if not one.finding]
+    least = max(fewest_seeds(len(one.tasks)) for one in open_parts)
+    if any(isnan(one.effect.low) for one in open_parts):
+        return least, [f"One seed shows no noise. A verdict takes at least {least} seeds a task."]
+
+    def needed(one: Evidence) -> float:
+        return statistics.seeds_to_settle(one.differences, TAIL) or np.inf
+
+    # One part that fails would settle it; to hold, all must.
+    against = [needed(one) for one in open_parts if one.lead < 0]
+    seeds = min(against) if against else max(map(needed, open_parts))
+    reasons = []
+    if any(sum(one.seeds) < statistics.FEWEST_PAIRS for one in open_parts):
+        reasons = [f"No verdict rests on fewer than {statistics.FEWEST_PAIRS} pairs of runs."]
+    elif any(one.effect.low > 0 or one.effect.high < 0 for one in open_parts):
+        reasons = ["The interval excludes zero, but the sign-flip test does not rule out luck."]
+    if seeds == np.inf:
+        return None, [*reasons, f"Even {statistics.MOST_SEEDS:,} seeds a task would not settle it."]
+    advice = f"About {seeds} seeds a task would settle it, if this effect and its noise are real."
+    return int(seeds), [*reasons, advice]
+
+
+def claims_csv(verdicts: list[Verdict]) -> str:
+    """A row for each claim. The figures are those of its weakest part; `evidence` has them all."""
+    columns = ["claim", "verdict", "scope", "statement", "comparison", "unit", "effect", "low"]
+    columns += ["high", "tasks", "pairs", "ratio", "ratio_low", "ratio_high", "seeds_to_settle"]
+
+    def row(verdict: Verdict) -> tuple[object, ...]:
+        weakest = min(verdict.evidence, key=lambda one: (one.finding, one.lead), default=None)
+        figures: tuple[object, ...] = (None,) * 7
+        if weakest:
+            counts = len(weakest.tasks), sum(weakest.seeds)
+            figures = (weakest.name, weakest.part.unit, *weakest.effect, *counts)
+        return (
+            *(verdict.claim.name, verdict.word, verdict.scope, verdict.claim.statement, *figures),
+            *(verdict.ratio or (None,) * 3),
+            verdict.seeds_to_settle,
+            " ".join([*map(str, verdict.evidence), *verdict.remarks]),
+        )
+
+    return csv([*columns, "evidence"], map(row, verdicts))
