@@ -3,10 +3,10 @@
 import io
 import logging
 import os
-import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 
 import requests
@@ -75,7 +75,7 @@ def download(
     failures: dict[str, str] = {}
     asked = 0.0
     for pause in PAUSES:
-        time.sleep(max(pause, asked))
+        sleep(max(pause, asked))
         asked = 0.0
         for url in urls:
             try:
@@ -118,7 +118,7 @@ def _chunks(url: str, partial: Path, size: int | None) -> Generator[bytes, None,
     with partial.open("a+b") as file:
         file.seek(0)
         yield from iter(lambda: file.read(CHUNK_BYTES), b"")
-        reported, of = time.monotonic(), f" of {in_units(size)}" if size else ""
+        reported, of = monotonic(), f" of {in_units(size)}" if size else ""
         while file.tell() != size:
             start = file.tell()
             try:
@@ -126,9 +126,9 @@ def _chunks(url: str, partial: Path, size: int | None) -> Generator[bytes, None,
                     file.write(chunk)
                     if size and file.tell() > size:
                         raise Damaged(f"it is larger than the expected {size:,} bytes")
-                    if time.monotonic() - reported >= PROGRESS_SECONDS:
+                    if monotonic() - reported >= PROGRESS_SECONDS:
                         logger.info("%s: %s%s", url, in_units(file.tell()), of)
-                        reported = time.monotonic()
+                        reported = monotonic()
                     yield chunk
                 return
             except requests.RequestException as failure:

@@ -1,0 +1,7 @@
+"""Tests against the real d4rl, Dopamine and TensorFlow Datasets. `conformance/run` runs them."""
+
+import sys
+from types import SimpleNamespace
+
+# Dopamine imports, but does not declare, the baselines package. Only its PPO agent uses it.
+sys.modules["baselines.common"] = SimpleNamespace(atari_wrappers=None)

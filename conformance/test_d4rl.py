@@ -1,0 +1,34 @@
+"""Our names, hosts and reference scores against d4rl's own tables."""
+
+from importlib.metadata import distribution
+from runpy import run_path
+
+import pytest
+
+from condt.data.sources.d4rl import MIRRORS
+from condt.spec.catalogue import Catalogue
+from condt.spec.environments import ENVIRONMENTS
+from condt.spec.tasks import D4RLSource
+
+# Importing the package would start mujoco-py. Its tables are a module that imports nothing.
+INFOS = run_path(str(distribution("d4rl").locate_file("d4rl/infos.py")))
+TASKS = {n: t for n, t in Catalogue.load().tasks.items() if isinstance(t.source, D4RLSource)}
+
+
+def test_all_files_are_covered():
+    assert len(TASKS) == 3 * 3 + 3 * 3 * 2
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_url_and_reference_scores(name):
+    source, facts = TASKS[name].source, ENVIRONMENTS[TASKS[name].env]
+    assert source.dataset.startswith(name)
+    url = MIRRORS[0].format(folder=source.folder, file=source.file)
+    assert url == INFOS["DATASET_URLS"][source.dataset]
+    assert facts.random_return == INFOS["REF_MIN_SCORE"][source.dataset]
+    assert facts.expert_return == INFOS["REF_MAX_SCORE"][source.dataset]
+
+
+def test_door_reference_scores():
+    assert ENVIRONMENTS["door"].random_return == INFOS["REF_MIN_SCORE"]["door-human-v1"]
+    assert ENVIRONMENTS["door"].expert_return == INFOS["REF_MAX_SCORE"]["door-human-v1"]

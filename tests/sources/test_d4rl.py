@@ -1,0 +1,162 @@
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from condt.data.sources import download, episodes_of
+from condt.data.sources.d4rl import obtain
+from condt.spec.errors import InputError
+from condt.spec.tasks import D4RLSource, Task
+from tests.loopback import Host, assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
+
+DATA = np.random.default_rng(0).bytes(700_000)
+PATH = "sets/walk.hdf5"
+FAULTS = [403, 404, 429, 500, "page", "unlabelled page", "corrupt", "longer", "silence"]
+
+
+@pytest.fixture
+def source(host):
+    return D4RLSource(**serve_d4rl(host, "walk", DATA))
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(download, "STALL_SECONDS", 0.3)
+
+
+@pytest.fixture
+def second(host, monkeypatch):
+    with Host() as other:
+        other.files[PATH] = DATA
+        both = (each.variables["CONDT_D4RL_MIRRORS"] for each in (host, other))
+        monkeypatch.setenv("CONDT_D4RL_MIRRORS", " ".join(both))
+        yield other
+
+
+def sizeable(folder):
+    return sorted(path.name for path in folder.iterdir() if path.stat().st_size)
+
+
+def test_a_task_is_downloaded_once_and_read(host, tmp_path):
+    rng = np.random.default_rng(0)
+    episodes = [made_up_episode("hopper", steps, rng) for steps in (5, 9)]
+    task = Task(env="hopper", source=serve_d4rl(host, "walk", d4rl_file(episodes)))
+    for _ in range(2):
+        assert_same_episodes(episodes_of(task, tmp_path), episodes)
+    assert host.requests == [(PATH, 0)]
+    assert sizeable(tmp_path) == ["walk.hdf5"]
+
+
+@pytest.mark.parametrize("fault", [*FAULTS, "drop", "stall"])
+def test_a_passing_fault_is_survived(host, source, tmp_path, impatient, fault):
+    host.faults[PATH] = [fault]
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert len(host.requests) >= 2
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_lasting_fault_moves_to_the_next_mirror(host, second, source, tmp_path, impatient, fault):
+    host.faults[PATH] = [fault] * 99
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert second.requests == [(PATH, 0)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (403, "HTTP 403"),
+        (404, "HTTP 404"),
+        (429, "HTTP 429"),
+        ("page", "web page"),
+        ("corrupt", "wrong checksum"),
+        ("silence", "timed out"),
+    ],
+)
+def test_in_the_end_the_file_and_its_place_are_named(
+    host, source, tmp_path, impatient, fault, reason
+):
+    host.faults[PATH] = [fault] * 99
+    with pytest.raises(InputError) as error:
+        obtain(source, tmp_path)
+    for words in (f"{host.url}/{PATH}", reason, f"put it at {tmp_path}/walk.hdf5", source.sha256):
+        assert words in str(error.value)
+    assert len(host.requests) == 3
+    assert sizeable(tmp_path) == []
+
+
+@pytest.mark.parametrize("fault", ["drop", "stall"])
+def test_a_broken_transfer_resumes_as_long_as_it_advances(host, source, tmp_path, impatient, fault):
+    host.faults[PATH] = [fault] * 5
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert [start for _, start in host.requests] == [n * host.cut for n in range(6)]
+
+
+def test_a_host_that_ignores_ranges_still_gives_the_file(host, source, tmp_path):
+    host.faults[PATH], host.ranges, host.cut = ["drop"], False, 200_000
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert len(host.requests) == 2
+
+
+def test_a_later_run_resumes_and_no_half_file_is_in_place(host, source, tmp_path):
+    host.faults[PATH] = ["drop", "page", 503, 503]
+    with pytest.raises(InputError):
+        obtain(source, tmp_path)
+    assert not (tmp_path / "walk.hdf5").exists()
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert host.requests[-1] == (PATH, host.cut)
+
+
+def test_half_of_a_wrong_file_does_not_spoil_the_next_mirror(host, second, source, tmp_path):
+    host.files[PATH], host.faults[PATH] = DATA[::-1], ["drop", 404] * 9
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert second.requests == [(PATH, host.cut), (PATH, 0)]
+
+
+@pytest.mark.parametrize(("asked", "waited"), [("45", 45), ("86400", 120), ("Friday", 2)])
+def test_a_host_may_ask_for_a_pause(host, source, tmp_path, pauses, asked, waited):
+    host.faults[PATH], host.retry_after = [429], asked
+    obtain(source, tmp_path)
+    assert sum(pauses) == waited
+
+
+def test_progress_is_logged_in_plain_lines(host, source, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(download, "PROGRESS_SECONDS", 0)
+    with caplog.at_level(logging.INFO, "condt"):
+        obtain(source, tmp_path)
+    assert f"{host.url}/{PATH}: 131 kB of 700 kB" in caplog.messages
+
+
+@pytest.mark.parametrize("folder", ["data", "d4rl-cache"])
+def test_a_good_copy_is_used_where_it_lies(host, source, tmp_path, folder):
+    copy = tmp_path / folder / "walk.hdf5"
+    copy.parent.mkdir()
+    copy.write_bytes(DATA)
+    assert obtain(source, tmp_path / "data") == copy
+    assert host.requests == []
+
+
+@pytest.mark.parametrize("folder", ["data", "d4rl-cache"])
+def test_a_wrong_copy_is_neither_used_nor_touched(host, source, tmp_path, caplog, folder):
+    copy = tmp_path / folder / "walk.hdf5"
+    copy.parent.mkdir()
+    copy.write_bytes(DATA[::-1])
+    for _ in range(2):
+        assert obtain(source, tmp_path / "data").read_bytes() == DATA
+    assert copy.read_bytes() == DATA[::-1]
+    assert f"{copy} is not walk" in caplog.text
+    assert len(host.requests) == 1
+
+
+def test_jobs_that_want_one_file_share_one_download(host, source, tmp_path):
+    with ThreadPoolExecutor(4) as jobs:
+        paths = set(jobs.map(obtain, [source] * 4, [tmp_path] * 4))
+    assert [path.read_bytes() for path in paths] == [DATA]
+    assert host.requests == [(PATH, 0)]
+
+
+@pytest.mark.parametrize("path", ["/sets", "/{dir}/{file}"])
+def test_a_bad_template_is_explained(host, source, tmp_path, monkeypatch, path):
+    monkeypatch.setenv("CONDT_D4RL_MIRRORS", host.url + path)
+    with pytest.raises(InputError, match=r"CONDT_D4RL_MIRRORS holds .* folder, file"):
+        obtain(source, tmp_path)

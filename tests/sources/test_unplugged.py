@@ -1,0 +1,179 @@
+import gzip
+import io
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from condt.data.sources import download, episodes_of
+from condt.data.sources.unplugged import read_shard_start
+from condt.data.store import Episode
+from condt.spec.errors import InputError
+from condt.spec.tasks import Task
+from tests.loopback import (
+    assert_same_episodes,
+    features_of,
+    framed,
+    made_up_episode,
+    padded,
+    png,
+    serve_shards,
+    shard_of,
+)
+
+FIXTURES = Path(__file__).parent / "fixtures"
+RNG = np.random.default_rng(0)
+A, B, C, D = (made_up_episode("pong", steps, RNG) for steps in (4, 5, 6, 7))
+# For each shard, a fragment and then episodes of 3, 4 and 5 steps.
+PLAYED = [[made_up_episode("pong", steps, RNG) for steps in (2, 3, 4, 5)] for _ in range(50)]
+FIRSTS = [episodes[1] for episodes in PLAYED]
+SHARD_7 = "Pong/run_1-00007-of-00050"
+
+
+@cache
+def shards():
+    return [shard_of(map(features_of, episodes)) for episodes in PLAYED]
+
+
+@pytest.fixture
+def bucket(host):
+    serve_shards(host, "pong", shards())
+    return host
+
+
+def pong(steps=150, **more):
+    return Task(env="pong", source={"kind": "rl-unplugged", "steps": steps, **more})
+
+
+def read(records, quota):
+    return list(read_shard_start(io.BytesIO(shard_of(records)), quota, "pong", "the shard"))
+
+
+def test_a_shard_that_tensorflow_wrote():
+    with np.load(FIXTURES / "played.npz") as played:
+        games = [Episode(*(played[f"{name}_{n}"] for name in Episode._fields)) for n in (1, 2)]
+    with (FIXTURES / "run_1-00000-of-00050").open("rb") as file:
+        found = read_shard_start(file, len(games[0].rewards) + 1, "breakout", "the shard")
+        assert_same_episodes(found, games)
+
+
+def test_each_shard_gives_an_equal_share_of_whole_episodes(bucket, tmp_path):
+    # 5 steps are due from each. The first gives 3 + 4, so the second owes only 3.
+    expected = [e for n, episodes in enumerate(PLAYED) for e in episodes[1 : 3 - n % 2]]
+    assert_same_episodes(episodes_of(pong(250), tmp_path), expected)
+    assert sum(len(episode.rewards) for episode in expected) == 250
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size] == []
+
+
+def test_every_shard_gives_an_episode_however_few_steps_are_wanted(bucket, tmp_path):
+    assert_same_episodes(episodes_of(pong(1), tmp_path), FIRSTS)
+
+
+def test_only_the_start_of_a_shard_is_fetched(bucket, tmp_path):
+    rest = framed({"observations": [RNG.bytes(1 << 20)]}) * 32
+    start = b"".join(framed(features_of(episode)) for episode in PLAYED[7])
+    bucket.files[SHARD_7] = gzip.compress(start + rest, compresslevel=0)
+    assert_same_episodes(episodes_of(pong(), tmp_path), FIRSTS)
+    assert bucket.sent[SHARD_7] < len(rest) / 4
+
+
+@pytest.mark.parametrize(
+    "fault", [403, 404, 429, "drop", "stall", "page", "unlabelled page", "corrupt"]
+)
+def test_a_passing_fault_is_survived(bucket, tmp_path, monkeypatch, fault):
+    monkeypatch.setattr(download, "STALL_SECONDS", 0.5)
+    bucket.faults[SHARD_7], bucket.cut = [fault], 150
+    assert_same_episodes(episodes_of(pong(), tmp_path), FIRSTS)
+    assert bucket.requests.count((SHARD_7, 0)) >= 2
+
+
+def test_a_changed_action_is_caught_by_the_records_checksum(bucket, tmp_path):
+    records = [features_of(episode) for episode in PLAYED[7]]
+    changed = records[1] | {"actions": [(action + 1) % 6 for action in records[1]["actions"]]}
+    forged = framed(changed)[:-4] + framed(records[1])[-4:]
+    bucket.files[SHARD_7] = gzip.compress(framed(records[0]) + forged)
+    with pytest.raises(InputError, match="a record has a wrong checksum"):
+        list(episodes_of(pong(), tmp_path))
+
+
+def test_a_failed_import_keeps_its_shards_and_takes_one_placed_by_hand(bucket, tmp_path):
+    shard = bucket.files.pop(SHARD_7)
+    placed = tmp_path / "atari_episodes_ordered" / SHARD_7
+    with pytest.raises(InputError) as error:
+        list(episodes_of(pong(), tmp_path))
+    for words in ("HTTP 404", f"put it at {placed}", "pong-dopamine"):
+        assert words in str(error.value)
+
+    placed.parent.mkdir(parents=True)
+    placed.write_bytes(shard[:100])
+    with pytest.raises(InputError, match="cannot give its 3 steps: it ends too early"):
+        list(episodes_of(pong(), tmp_path))
+
+    placed.write_bytes(shard[:-20])
+    bucket.requests.clear()
+    assert_same_episodes(episodes_of(pong(), tmp_path), FIRSTS)
+    assert [path[11:16] for path, _ in bucket.requests] == [f"{n:05d}" for n in range(8, 50)]
+    assert placed.read_bytes() == shard[:-20]
+
+
+def test_steps_and_run_choose_the_data_and_its_identity(host, tmp_path):
+    serve_shards(host, "pong", shards(), run=2)
+    assert_same_episodes(episodes_of(pong(run=2), tmp_path), FIRSTS)
+    assert len({task.identity(tmp_path) for task in (pong(), pong(151), pong(run=2))}) == 3
+
+
+@pytest.mark.parametrize(
+    ("records", "expected"),
+    [
+        ([features_of(e) for e in (A, B, C)], [B, C]),
+        ([features_of(padded(e)) for e in (A, B)], [A, B]),
+        ([features_of(padded(e, 0, 1)) for e in (A, B, C)], [B, C]),
+        ([features_of(A), features_of(B, ended=False), features_of(C), features_of(D)], [D]),
+        ([features_of(A), features_of(B) | {"discounts": [0.0, 0.99, 0.99, 0.99, 0.0]}], [B]),
+    ],
+    ids=["bare", "padded", "blank last frame", "cut in two", "first discount 0"],
+)
+def test_padding_and_partial_episodes_are_dropped(records, expected):
+    assert_same_episodes(read(records, sum(len(e.rewards) for e in expected)), expected)
+
+
+def test_rewards_are_clipped_and_the_last_is_kept():
+    raw = B._replace(rewards=np.array([25.0, 0, 0, 1, -3]))
+    (episode,) = read([features_of(A), features_of(raw)], 1)
+    assert episode.rewards.tolist() == [1, 0, 0, 1, -1]
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"actions": [0, 1, 2, 3]}, "lists differ in length"),
+        ({"actions": [0, 1, 2, 3, 6]}, "actions outside the game's 0 to 5"),
+        ({"actions": [0, 1, 2, 3, -1]}, "actions outside"),
+        ({"actions": [0.0] * 5}, "no 'actions' of type int"),
+        ({"clipped_episode_return": [99.0]}, "not its 99"),
+        ({"clipped_rewards": [float("nan")] * 5}, "NaN"),
+        ({"discounts": [1.0, 1.0, 0.0, 1.0, 0.0]}, "goes on after its terminal step"),
+        ({"observations": [b"text"] * 5}, "not an 84×84 grey PNG"),
+        ({"observations": [png(np.ones((84, 84, 3), np.uint8))] * 5}, "not an 84×84 grey PNG"),
+        (features_of(padded(A, 0, 1)._replace(rewards=np.ones(5))), "padding, has a reward"),
+    ],
+)
+def test_what_does_not_fit_is_refused(change, complaint):
+    with pytest.raises(InputError, match=f"the shard does not fit .*{complaint}"):
+        read([features_of(A), features_of(B) | change], 1)
+
+
+def test_a_shard_without_flagged_ends_is_not_read_to_its_end():
+    with pytest.raises(InputError, match="20 successive episodes have no flagged end"):
+        read([features_of(A, ended=False)] * 30, 1)
+
+
+def test_a_shard_with_too_few_steps_is_refused():
+    with pytest.raises(InputError, match="has 5 steps in whole episodes, but its share is 6"):
+        read([features_of(A), features_of(B)], 6)
+
+
+def test_replay_needs_a_game():
+    with pytest.raises(ValueError, match="needs an Atari game, not hopper"):
+        Task(env="hopper", source=pong().source)
