@@ -6,7 +6,7 @@ from math import ceil
 from pathlib import Path
 from textwrap import fill
 
-import matplotlib as mpl
+import matplotlib.style
 import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -49,7 +49,7 @@ STYLE = {
 
 @contextmanager
 def style() -> Iterator[None]:
-    with mpl.style.context(["default", sns.axes_style("ticks"), STYLE]):
+    with matplotlib.style.context(["default", sns.axes_style("ticks"), STYLE]):
         yield
 
 

@@ -45,7 +45,7 @@ class Claim:
 
 def decide(findings: Sequence[NDArray[np.int64] | int]) -> NDArray[np.int64]:
     """A claim holds if all its parts do, and fails if one does."""
-    return np.min(findings, axis=0)
+    return np.array(findings).min(axis=0)
 
 
 _BEATS_DT = (Comparison("condt", "dt"),)

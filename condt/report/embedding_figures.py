@@ -39,7 +39,7 @@ def _mosaic(grid: Grid, columns: list[Column], colours: ScalarMappable) -> tuple
     names = [fill(name, 11 if upright else 18) for name in names]
     lines = [name.split("\n") for name in names]
     top = 0.16 * max(map(len, lines)) if upright else 0.075 * max(len(x) for n in lines for x in n)
-    left, bottom = 1.15, 0.65
+    left, bottom = 1.25, 0.65
     tile = min((WIDTH - left - 0.05) / len(columns), 1.0)
     height = bottom + tile * len(tasks) + top + 0.15
     figure = Figure((WIDTH, height))

@@ -30,7 +30,7 @@ def _mean(values: np.ma.MaskedArray) -> float:
 
 
 def within_bins(result: Scored, trained: bool = True) -> float:
-    return _mean(np.ma.diagonal(similarity(result, trained)))
+    return _mean(similarity(result, trained).diagonal())
 
 
 def across_bins(result: Scored, trained: bool = True) -> float:

@@ -3,7 +3,7 @@
 The unit is a training seed. Tasks are fixed and weigh the same. docs/statistics.md has the reasons.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
@@ -18,7 +18,8 @@ NEAR_ZERO = 5.0  # normalized points; no percentage is taken of a score below th
 FLIP_LEVEL = 0.05
 FEWEST_PAIRS = 5  # with fewer, no pattern of signs is as rare as FLIP_LEVEL
 MOST_SEEDS = 1000
-RESAMPLES = 4096
+SIGN_PATTERNS = 4096
+RESAMPLES = 2000
 
 
 class Interval(NamedTuple):
@@ -88,10 +89,10 @@ def flip_chance(differences: Array) -> Array:
     shares = shares.reshape(*shares.shape[:-2], -1)
     shares = np.nan_to_num(shares[..., ~np.isnan(np.atleast_2d(shares)).all(axis=0)])
     pairs = shares.shape[-1]
-    if 2**pairs <= RESAMPLES:
+    if 2**pairs <= SIGN_PATTERNS:
         flipped = np.arange(2**pairs) >> np.arange(pairs)[:, None] & 1  # (pairs, patterns)
     else:
-        flipped = np.random.default_rng(0).integers(2, size=(pairs, RESAMPLES))
+        flipped = np.random.default_rng(0).integers(2, size=(pairs, SIGN_PATTERNS))
         flipped[:, 0] = 0  # what was observed is one of the patterns
     # Flipping some pairs keeps the mean as high exactly when their sum is not positive.
     rounding = 1e-12 * np.abs(shares).sum(axis=-1, keepdims=True)
@@ -152,7 +153,7 @@ def _present(values: Array) -> list[Array]:
     return [row[~np.isnan(row)] for row in values]
 
 
-def _bootstrap(samples: list[Array], statistic: Callable[..., Array]) -> tuple[Array, Array]:
+def _bootstrap(samples: Sequence[NDArray], statistic: Callable[..., Array]) -> tuple[Array, Array]:
     """95% bounds from resampling the seeds within each task.
 
     Plain percentiles are too narrow for few seeds, so they move out as in Hesterberg's
@@ -191,16 +192,18 @@ def improvement(scores: Array, baseline: Array) -> Interval:
         drawn = (won[i[..., :, None], i[..., None, :]] for won, i in zip(wins, seeds, strict=True))
         return np.mean([won.mean(axis=(-2, -1)) for won in drawn], axis=0)
 
-    seeds: list = [np.arange(len(won)) for won in wins]
+    seeds = [np.arange(len(won)) for won in wins]
     return Interval(float(statistic(*seeds)), *map(float, _bootstrap(seeds, statistic)))
 
 
 def profile(scores: Array, thresholds: Array) -> tuple[Array, Array, Array]:
     """The share of runs above each threshold, and its pointwise band."""
 
-    def statistic(*tasks: Array) -> Array:
-        shares = (np.less.outer(thresholds, task.T).mean(axis=1) for task in tasks)
-        return np.asarray(sum(shares)) / len(tasks)
+    above = [np.less.outer(thresholds, task) / len(task) for task in _present(scores)]
 
-    tasks = _present(scores)
-    return statistic(*tasks), *_bootstrap(tasks, statistic)
+    def statistic(*seeds: NDArray[np.int64]) -> Array:
+        draws = np.concatenate([np.eye(i.shape[-1])[i].sum(axis=-2) for i in seeds], axis=-1)
+        return np.concatenate(above, axis=1) @ draws.T / len(seeds)
+
+    seeds = [np.arange(task.shape[1]) for task in above]
+    return statistic(*seeds), *_bootstrap(seeds, statistic)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from condt.report.canvas import GUIDE, blank, looks, panels, task_title
 from condt.report.grid import Grid, Scored, raw
@@ -19,18 +19,24 @@ from condt.spec.result import Episodes
 RANGE: dict = {"color": "0.9", "linewidth": 0}
 
 
+def _short(value: float, _position: int) -> str:
+    text = f"{value / 1000:g}k" if abs(value) >= 1000 else f"{round(value, 9):zg}"
+    return text.replace("-", "−")
+
+
 def _task_panels(
     grid: Grid, extras: dict[str, Artist], x: str, y: str
 ) -> tuple[Figure, Iterator[tuple[str, Axes]]]:
     """A figure, and the panels of the tasks that have a result."""
-    titles = [task_title(grid, task, 20) for task in grid.plan.tasks]
+    titles = [task_title(grid, task, 16) for task in grid.plan.tasks]
     figure, all_axes = panels(grid, titles, extras)
     figure.supxlabel(x)
     figure.supylabel(y)
     by_task = dict(zip(grid.plan.tasks, all_axes, strict=True))
     for task, axes in by_task.items():
-        axes.yaxis.set_major_locator(MaxNLocator(4))
-        axes.xaxis.set_major_locator(MaxNLocator(3))
+        for axis, ticks in ((axes.xaxis, 3), (axes.yaxis, 4)):
+            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 4, 5, 10]))
+            axis.set_major_formatter(_short)
         if not grid.on(task):
             blank(axes)
     return figure, ((task, axes) for task, axes in by_task.items() if grid.on(task))
@@ -92,7 +98,6 @@ def curves(grid: Grid) -> Figure:
             axes,
             lambda r: [(p.step, p.episodes.mean_return) for p in r.evaluation.curve],
         )
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.set_xlim(left=0)
     return figure
 
@@ -114,7 +119,6 @@ def sweep(grid: Grid) -> Figure:
         ends = [first.data.return_min, first.data.return_max]
         axes.axvspan(*ends, zorder=0, **RANGE)
         axes.plot(ends, ends, **GUIDE)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         if first.run.environment.discrete:
-            axes.set_title(f"{axes.get_title()}\n(clipped rewards)")
+            axes.set_title(f"{axes.get_title()}\n(clipped sums)")
     return figure

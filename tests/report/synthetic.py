@@ -1,5 +1,7 @@
 """Made-up results with chosen scores, for testing and timing the report. Nothing is trained."""
 
+import json
+
 import numpy as np
 
 from condt.spec.identity import REVISIONS, derive_seed
@@ -24,7 +26,7 @@ def noisy(**gains):
     return score
 
 
-def result(run, score, points=20):
+def result(run, score, points=20, episodes=2):
     """As a dict. The final episodes have exactly this mean normalized score."""
     rng = np.random.default_rng(derive_seed("details", str(run)))
     facts, settings = run.environment, run.settings.evaluation
@@ -33,10 +35,11 @@ def result(run, score, points=20):
     unit = 0.04 if facts.discrete else 1  # stands for the clipping of rewards
     worst, best = unit * facts.random_return, unit * facts.expert_return
 
-    def episodes(target, mean):
-        returns = [mean - reach / 8, mean + reach / 8]
+    def played(target, mean, count=2):
+        returns = [mean - reach / 8, mean + reach / 8] * (count // 2)
         clipped = [unit * value for value in returns] if facts.discrete else None
-        return {"target": target, "returns": returns, "lengths": [9, 9], "clipped_returns": clipped}
+        rest = {"lengths": [9] * count, "clipped_returns": clipped}
+        return {"target": target, "returns": returns, **rest}
 
     def embedding(apart):
         distance = np.abs(np.subtract.outer(range(BINS), range(BINS)))
@@ -66,14 +69,14 @@ def result(run, score, points=20):
             "machine": MACHINE,
         },
         "evaluation": {
-            "final": episodes(settings.target or best, mean),
-            "consistent": episodes(best, mean - reach / 10) if facts.discrete else None,
+            "final": played(settings.target or best, mean, episodes),
+            "consistent": played(best, mean - reach / 10) if facts.discrete else None,
             "curve": [
-                {"step": int(step), "episodes": episodes(best, mean - reach / 3 * left**2)}
+                {"step": int(step), "episodes": played(best, mean - reach / 3 * left**2)}
                 for step, left in zip(steps, 1 - steps / steps[-1], strict=True)
             ],
             "sweep": [
-                episodes(worst + place * (best - worst), mean + reach / 3 * (min(place, 1) - 1))
+                played(worst + place * (best - worst), mean + reach / 3 * (min(place, 1) - 1))
                 for place in settings.sweep
             ],
             "probe": {
@@ -88,12 +91,33 @@ def result(run, score, points=20):
     }
 
 
-def write(folder, score=None, points=20, **config):
+def write(folder, score=None, points=20, episodes=2, **config):
     """Plan a suite in `folder` and write its results. A score of None leaves a run missing."""
     folders = {"results_dir": folder / "results", "reports_dir": folder / "reports"}
-    plan = make_plan({"suite": "smoke", **folders, **config})
+    plan = make_plan({"suite": "paper", **folders, **config})
     for run in plan.runs:
         if (value := (score or noisy())(run)) is not None:
-            made = Result.model_validate(result(run, value, points))
+            made = Result.model_validate(result(run, value, points, episodes))
             made.save(plan.request.result(run.result_key))
     return plan
+
+
+def edit(plan, task, method, seed, change):
+    """Apply `change` to the dict in one run's file."""
+    [run] = (r for r in plan.runs if (r.task, r.method, r.seed) == (task, method, seed))
+    path = plan.request.result(run.result_key)
+    data = json.loads(path.read_text())
+    change(data)
+    path.write_text(json.dumps(data))
+    return path
+
+
+def diverge(data):
+    data["training"]["diverged"], data["evaluation"] = True, None
+
+
+def configure(folder, path, text):
+    """Add a user's file to ./config."""
+    file = folder / "config" / path
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding="utf-8")

@@ -1,0 +1,80 @@
+"""The figures of docs/statistics.md and docs/report.md, from simulated scores.
+
+Run from the repository's root: python -m benchmarks.report [time] [errors] [power] [coverage]
+"""
+
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy import stats
+
+from condt.report.statistics import interquartile_mean
+from tests.report import synthetic
+from tests.report.simulation import SHAPES, TASKS, any_supported, normal, skewed, verdicts
+
+SEEDS = (3, 5, 10)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|")
+
+
+def timing() -> None:
+    """`snakemake figures` on the paper's grid, start-up included."""
+    with TemporaryDirectory() as name:
+        plan = synthetic.write(Path(name), points=200, episodes=100, suite="paper")
+        folders = [f"{key}_dir={name}/{key}" for key in ("results", "reports")]
+        command = [sys.executable, "-m", "snakemake", "figures", "--cores=1", "--nolock"]
+        start = time.perf_counter()
+        subprocess.run([*command, "--config", "suite=paper", *folders], check=True)
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
+        print(f"{len(plan.runs)} results: {cpu:.0f} s of CPU, {wall:.0f} s by the clock")
+
+
+def errors() -> None:
+    """With equal means, how often any claim is supported: the worst of 1 to 9 tasks."""
+    row("Scores", *(f"{seeds} seeds" for seeds in SEEDS))
+    cases = {noise.__name__: (noise, None) for noise in SHAPES}
+    for name, (noise, own) in (cases | {"only the rivals skewed": (skewed, normal)}).items():
+        worst = (
+            max(any_supported(verdicts(noise, seeds, TASKS[:n], 0, own)) for n in range(1, 10))
+            for seeds in SEEDS
+        )
+        row(name, *(f"{share:.1%}" for share in worst))
+
+
+def power() -> None:
+    """How often a true gain is supported, with normal scores and no help from pairing."""
+    gains = (1, 2, 3, 5)
+    row("Tasks", "Seeds", *(f"gain {gain}" for gain in gains))
+    for tasks, seeds in [(1, 3), (1, 5), (1, 10), (1, 20), (3, 3), (3, 5), (4, 5), (9, 5)]:
+        found = (verdicts(normal, seeds, [{"gym"}] * tasks, gain)["1"] for gain in gains)
+        row(tasks, seeds, *(f"{(signs == 1).mean():.0%}" for signs in found))
+
+
+def coverage() -> None:
+    """How often a 95% interval holds the true interquartile mean, on 500 normal grids."""
+    row("Tasks", "Seeds", "Plain percentile", "Widened")
+    rng = np.random.default_rng(0)
+    for tasks, seeds in [(1, 3), (1, 5), (3, 3), (3, 5), (9, 5)]:
+        plain, widened = [], []
+        for scores in rng.normal(size=(500, tasks, seeds)):
+            draws = np.hstack([rng.choice(task, (2000, seeds)) for task in scores])
+            low, high = np.quantile(stats.trim_mean(draws, 0.25, axis=1), [0.025, 0.975])
+            plain.append(low < 0 < high)
+            _, low, high = interquartile_mean(scores)
+            widened.append(low < 0 < high)
+        row(tasks, seeds, f"{np.mean(plain):.0%}", f"{np.mean(widened):.0%}")
+
+
+if __name__ == "__main__":
+    parts = {"time": timing, "errors": errors, "power": power, "coverage": coverage}
+    for part in sys.argv[1:] or parts:
+        print(f"\n{parts[part].__doc__}\n")
+        parts[part]()

@@ -1,0 +1,153 @@
+import pytest
+from pytest import approx
+
+from condt.spec.errors import InputError
+from tests.report.synthetic import diverge, edit, write
+
+WORKED = {
+    ("hopper-medium", "dt"): [40, 50, 60],
+    ("hopper-medium", "condt"): [61, 70, 79],
+    ("walker2d-medium", "dt"): [20, 30, 40],
+    ("walker2d-medium", "condt"): [36, 28, 20],
+}
+GRID = {"tasks": "hopper-medium,walker2d-medium", "methods": "dt,condt", "seeds": 3}
+
+
+def worked(run):
+    return WORKED[run.task, run.method][run.seed]
+
+
+def by_cell(files):
+    return {(row["task"], row["method"]): row for row in files["scores.csv"]}
+
+
+def test_tables_match_worked_values(tmp_path, read):
+    files = read(write(tmp_path, worked, **GRID))
+    first = files["runs.csv"][0]
+    assert list(first)[:5] == ["task", "method", "seed", "raw_return", "normalized_score"]
+    assert float(first["raw_return"]) == approx(-20.272305 + 0.4 * 3254.572305)
+    assert (first["normalized_score"], first["data_kind"]) == ("40", "official")
+    for line in [
+        "| hopper-medium | 3 | 40.0 | 50.0 ± 10.0 | **70.0 ± 9.0** |",
+        "| walker2d-medium | 3 | 40.0 | **30.0 ± 10.0** | **28.0 ± 8.0** |",
+        "| Average of 2 tasks |  | 40.0 | **40.0 ± 7.1** | **49.0 ± 6.0** |",
+        "| Gain over DT |  |  | – | +9.0 (+23%) |",
+        "| hopper-medium | 3 | 1282 | 1607 ± 325 | **2258 ± 293** |",
+        "| hopper-medium | +20.0 (+40%) |",
+        "hopper −20.27 and 3234.30",
+    ]:
+        assert line in files["scores.md"]
+    condt = files["aggregates.csv"][1]
+    assert float(condt["iqm"]) == approx((28 + 36 + 61 + 70) / 4)
+    assert float(condt["improvement"]) == approx((9 / 9 + 3.5 / 9) / 2)
+
+
+def test_averages_cover_only_what_all_methods_have(tmp_path, read):
+    def partial(run):
+        lacking = run.method == "condt" and (run.task == "walker2d-medium" or run.seed == 2)
+        return None if lacking else worked(run)
+
+    files = read(write(tmp_path, partial, **GRID))
+    assert by_cell(files)["Average", "dt"]["normalized_mean"] == "50"
+    assert "65.5 ± 6.4 (n=2)" in files["scores.md"]
+    assert [(r["mean"], r["tasks"]) for r in files["aggregates.csv"]] == [
+        ("45", "hopper-medium"),
+        ("65.5", "hopper-medium"),
+    ]
+    assert len(files["problems.csv"]) == 4
+    assert "| walker2d-medium | ConDT | 0, 1, 2 | missing |" in files["scores.md"]
+    assert "4 missing" in files["scores.tex"]
+
+
+def test_a_method_for_some_tasks_does_not_shrink_the_average(tmp_path, read):
+    cells = by_cell(read(write(tmp_path, tasks="pong,qbert", methods="dt,dt-scaled", seeds=2)))
+    assert cells["Average", "dt"]["tasks"] == "2"
+    assert ("qbert-dqn", "dt-scaled") in cells and ("Average", "dt-scaled") not in cells
+
+
+def library(stage, name):
+    return lambda data: data[stage]["machine"]["versions"].update({name: "0.1"})
+
+
+@pytest.mark.parametrize(
+    ("change", "problem", "counts"),
+    [
+        (diverge, "diverged", False),
+        (lambda data: data["revisions"].update(training=0), "stale", False),
+        (lambda data: data["run"]["settings"]["training"].update(steps=7), "stale", False),
+        (lambda data: data["data"].update(digest="f" * 64), "mixed version", False),
+        (library("evaluation", "mujoco"), "mixed version", False),
+        (library("training", "torch"), "mixed version", True),
+    ],
+)
+def test_an_odd_run_is_named(tmp_path, read, change, problem, counts):
+    plan = write(tmp_path, worked, **GRID)
+    edit(plan, "hopper-medium", "dt", 0, change)
+    files = read(plan)
+    [named] = files["problems.csv"]
+    assert list(named.values())[:4] == ["hopper-medium", "dt", "0", problem]
+    assert by_cell(files)["hopper-medium", "dt"]["normalized_mean"] == ("50" if counts else "55")
+    assert problem in files["scores.tex"]
+
+
+def test_a_result_under_another_identity_is_stale(tmp_path, read):
+    plan = write(tmp_path, worked, **GRID)
+    old = edit(plan, "hopper-medium", "dt", 1, lambda data: None)
+    old.rename(old.with_name("seed1-0-0.json"))
+    files = read(plan)
+    assert [(row["problem"], row["run"]) for row in files["problems.csv"]] == [
+        ("stale", "left out")
+    ]
+    assert len(files["runs.csv"]) == 11
+
+
+def test_a_broken_file_is_refused_by_name(tmp_path, read):
+    plan = write(tmp_path, worked, **GRID)
+    path = edit(plan, "hopper-medium", "dt", 1, dict.clear)
+    with pytest.raises(InputError, match=path.name):
+        read(plan)
+
+
+def test_published_scores_stand_only_beside_the_same_data(tmp_path, read):
+    plan = write(
+        tmp_path, lambda run: 50, tasks="hopper-medium,pen,qbert", methods="dt,condt", seeds=1
+    )
+    files = read(plan)
+    found = {(r["task"], r["method"], r["published_mean"]): r for r in files["published.csv"]}
+    assert set(found) == {
+        *(("hopper-medium", "dt", "67.6"), ("hopper-medium", "dt", "65.1")),
+        *(
+            ("qbert-dqn", "dt", "3770"),
+            ("qbert-dqn", "dt", "15.4"),
+            ("qbert-dqn", "condt", "10750"),
+        ),
+    }
+    assert float(found["qbert-dqn", "dt", "3770"]["our_mean"]) == approx((163.9 + 13455) / 2)
+    assert found["qbert-dqn", "dt", "15.4"]["our_mean"] == "50"
+    assert "ConDT poster (approximate) | raw | ≈ 10750" in files["scores.md"]
+    assert "DT paper, Table 2 (second-hand)" in files["scores.md"]
+
+
+def test_ataris_clipped_data_and_second_protocol_are_labelled(tmp_path, read):
+    files = read(write(tmp_path, lambda run: 50, tasks="qbert", methods="dt", seeds=1))
+    assert files["runs.csv"][0]["data_rewards"] == "clipped"
+    assert "| Task | Seeds | DT |" in files["scores.md"]
+    assert "| Task | Seeds | Data (clipped) | DT |" in files["scores.md"]
+    assert "| qbert-dqn | headline | 14000 | 6809 |" in files["scores.md"]
+    assert "| qbert-dqn | consistent | 538.2 | 5480 |" in files["scores.md"]
+
+
+def test_capped_runs_are_labelled(tmp_path, read):
+    files = read(write(tmp_path, suite="smoke", tasks="pong", methods="dt"))
+    assert files["runs.csv"][0]["capped_at"] == "12"
+    assert "capped (pong-tiny at 12 steps)" in files["scores.tex"]
+    assert "on data collected from bundled policies" in files["scores.tex"]
+
+
+def test_cost_is_a_ratio_only_on_one_device(tmp_path, read):
+    plan = write(tmp_path, worked, **GRID)
+    edit(plan, "hopper-medium", "condt", 0, lambda data: data["training"].update(seconds=240))
+    cost = read(plan)["costs.csv"][1]
+    assert (cost["training_seconds"], cost["training_relative_to_dt"]) == ("90", "1.5")
+    edit(plan, "hopper-medium", "dt", 0, lambda d: d["training"]["machine"].update(device="GPU"))
+    assert read(plan)["costs.csv"][1]["training_relative_to_dt"] == ""
