@@ -2,7 +2,7 @@
 
     python -m benchmarks.replay_import [STEPS ...]
 
-The sources hold episodes of 900 steps of random Pong; RL Unplugged's shards come from a loopback server.
+The sources hold random Pong, and RL Unplugged's shards come from a loopback server.
 Each import is `condt dataset` in a process of its own. The largest needs about 4 GB of disk.
 """
 

@@ -16,6 +16,7 @@ def main():
     games = whole_games("breakout", 4)
     # 40 rows short of all four games and their padding, so the ring overwrites the first's start.
     save_buffer(FOLDER / "dopamine", games, sum(len(game.rewards) + 3 for game in games) - 40)
+    (FOLDER / "dopamine" / "episode_end_indices_ckpt.0.gz").unlink()  # a pickle, never read
     write_shard(FOLDER / "run_1-00000-of-00050", games)
     played = {
         f"{name}_{index}": column

@@ -23,7 +23,7 @@ class Host(ThreadingHTTPServer):
     """Serves `files`, by path. Each request first takes a fault from `faults[path]`, if any.
 
     A fault is an HTTP status, or one of "drop", "stall", "silence", "page", "unlabelled page",
-    "corrupt" and "longer". A drop or a stall comes after `cut` bytes.
+    "empty", "corrupt" and "longer". A drop or a stall comes after `cut` bytes.
     """
 
     def __init__(self):
@@ -67,6 +67,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif fault in ("page", "unlabelled page"):
             kind = "text/html" if fault == "page" else "application/octet-stream"
             self.answer(200, b"<html>Please sign in</html>", {"Content-Type": kind})
+        elif fault == "empty":
+            self.answer(200, b"")
         elif data is None:
             self.answer(404, b"no")
         elif start >= len(data):

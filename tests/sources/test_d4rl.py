@@ -12,7 +12,7 @@ from tests.loopback import Host, assert_same_episodes, d4rl_file, made_up_episod
 
 DATA = np.random.default_rng(0).bytes(700_000)
 PATH = "sets/walk.hdf5"
-FAULTS = [403, 404, 429, 500, "page", "unlabelled page", "corrupt", "longer", "silence"]
+FAULTS = [403, 404, 429, 500, "page", "unlabelled page", "empty", "corrupt", "longer", "silence"]
 
 
 @pytest.fixture

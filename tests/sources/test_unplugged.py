@@ -79,7 +79,7 @@ def test_only_the_start_of_a_shard_is_fetched(bucket, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "fault", [403, 404, 429, "drop", "stall", "page", "unlabelled page", "corrupt"]
+    "fault", [403, 404, 429, "drop", "stall", "page", "unlabelled page", "empty", "corrupt"]
 )
 def test_a_passing_fault_is_survived(bucket, tmp_path, monkeypatch, fault):
     monkeypatch.setattr(download, "STALL_SECONDS", 0.5)

@@ -22,6 +22,8 @@ def read_examples(file: BinaryIO) -> Iterator[Example]:
     """Gzip's own checksum comes only at the very end, so each record's is checked."""
     try:
         with gzip.open(file) as stream:
+            if not stream.peek(1):  # gzip takes an empty answer for an empty file
+                raise EOFError
             while stream.peek(1):
                 (length,) = struct.unpack("<Q", _checked(stream, 8))
                 yield _example(_checked(stream, length))
