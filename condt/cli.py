@@ -9,11 +9,13 @@ from typing import Annotated
 
 import typer
 
+from condt.report.commands import compare
 from condt.spec.catalogue import Catalogue
 from condt.spec.environments import environment
-from condt.spec.errors import InputError
-from condt.spec.plan import Plan, make_plan
-from condt.spec.run import Run
+from condt.spec.errors import InputError, unknown
+from condt.spec.plan import Plan, Request, make_plan
+from condt.spec.run import Folders, Run, store_key
+from condt.spec.tasks import Task
 
 app = typer.Typer(
     help="Contrastive Decision Transformers, reproduced. Snakemake runs these stages for you.",
@@ -22,31 +24,39 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+DEFAULT = Request()
 Suite = Annotated[str, typer.Option(help="The suite whose settings apply.")]
-Task = Annotated[str, typer.Argument(help="A task; see `condt list`.")]
+TaskName = Annotated[str, typer.Argument(help="A task; see `condt list`.")]
 Method = Annotated[str, typer.Argument(help="A method; see `condt list`.")]
 Seed = Annotated[int, typer.Argument(help="The training seed.")]
 Names = Annotated[str | None, typer.Option(help="Only these, separated by commas.")]
-DataDir = Annotated[Path | None, typer.Option(help="Downloaded and local datasets.")]
-ResultsDir = Annotated[Path | None, typer.Option(help="Results, and their cache.")]
-ReportsDir = Annotated[Path | None, typer.Option(help="A folder for each suite's report.")]
+DataDir = Annotated[Path, typer.Option(help="Downloaded and local datasets.")]
+ResultsDir = Annotated[Path, typer.Option(help="Results, and their cache.")]
+ReportsDir = Annotated[Path, typer.Option(help="A folder for each suite's report.")]
 
 
 @app.command()
-def dataset(task: Task, data_dir: DataDir = None, results_dir: ResultsDir = None) -> None:
+def dataset(
+    task: TaskName,
+    data_dir: DataDir = DEFAULT.data_dir,
+    results_dir: ResultsDir = DEFAULT.results_dir,
+) -> None:
     """Download, import or collect a task's episodes into its store."""
-    plan, run = _one_run(task, "dt", 0, "quick", data_dir, results_dir)
-    _build_store(plan, run)
+    tasks, name = Catalogue.load().tasks, task.lower()
+    if name not in tasks:
+        raise InputError(unknown("task", task, tasks))
+    folders = Folders(data_dir=data_dir, results_dir=results_dir)
+    typer.echo(f"{_build_store(name, tasks[name], folders)} is ready")
 
 
 @app.command()
 def train(
-    task: Task,
+    task: TaskName,
     method: Method,
     seed: Seed,
-    suite: Suite = "quick",
-    data_dir: DataDir = None,
-    results_dir: ResultsDir = None,
+    suite: Suite = DEFAULT.suite,
+    data_dir: DataDir = DEFAULT.data_dir,
+    results_dir: ResultsDir = DEFAULT.results_dir,
 ) -> None:
     """Train one run, and write its checkpoint."""
     from condt.data.store import Store
@@ -54,7 +64,7 @@ def train(
     from condt.training.trainer import Trainer
 
     plan, run = _one_run(task, method, seed, suite, data_dir, results_dir)
-    store = Store(_build_store(plan, run))
+    store = Store(_build_store(run.task, plan.tasks[run.task], plan.request))
     checkpoint = Trainer(run, store, prepare_device(run.settings.training.threads)).train()
     checkpoint.save(path := plan.request.checkpoint(run.training_key))
     typer.echo(f"Wrote {path}")
@@ -62,12 +72,12 @@ def train(
 
 @app.command()
 def evaluate(
-    task: Task,
+    task: TaskName,
     method: Method,
     seed: Seed,
-    suite: Suite = "quick",
-    data_dir: DataDir = None,
-    results_dir: ResultsDir = None,
+    suite: Suite = DEFAULT.suite,
+    data_dir: DataDir = DEFAULT.data_dir,
+    results_dir: ResultsDir = DEFAULT.results_dir,
 ) -> None:
     """Evaluate one trained run, and write its result."""
     from condt.data.store import Store
@@ -77,7 +87,7 @@ def evaluate(
 
     plan, run = _one_run(task, method, seed, suite, data_dir, results_dir)
     checkpoint = Checkpoint.load(plan.request.checkpoint(run.training_key))
-    store = Store(_build_store(plan, run))
+    store = Store(_build_store(run.task, plan.tasks[run.task], plan.request))
     result = evaluate(run, checkpoint, store, prepare_device(run.settings.training.threads))
     result.save(path := plan.request.result(run.result_key))
     typer.echo(f"Wrote {path}")
@@ -85,13 +95,13 @@ def evaluate(
 
 @app.command()
 def report(
-    suite: Suite = "quick",
+    suite: Suite = DEFAULT.suite,
     tasks: Names = None,
     methods: Names = None,
     seeds: Annotated[str | None, typer.Option(help="A count, or a list such as '4,5'.")] = None,
-    data_dir: DataDir = None,
-    results_dir: ResultsDir = None,
-    reports_dir: ReportsDir = None,
+    data_dir: DataDir = DEFAULT.data_dir,
+    results_dir: ResultsDir = DEFAULT.results_dir,
+    reports_dir: ReportsDir = DEFAULT.reports_dir,
 ) -> None:
     """Write a suite's tables and figures from the results that exist."""
     from condt.report.build import write_report
@@ -99,6 +109,9 @@ def report(
     selection = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
     folders = {"data_dir": data_dir, "results_dir": results_dir, "reports_dir": reports_dir}
     write_report(make_plan(selection | folders))
+
+
+app.command()(compare)
 
 
 @app.command()
@@ -137,7 +150,7 @@ def list_catalogue() -> None:
 
 
 def _one_run(
-    task: str, method: str, seed: int, suite: str, data_dir: Path | None, results_dir: Path | None
+    task: str, method: str, seed: int, suite: str, data_dir: Path, results_dir: Path
 ) -> tuple[Plan, Run]:
     selection = {"suite": suite, "tasks": [task], "methods": [method], "seeds": [seed]}
     plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
@@ -147,13 +160,13 @@ def _one_run(
     return plan, runs[0]
 
 
-def _build_store(plan: Plan, run: Run) -> Path:
+def _build_store(name: str, task: Task, folders: Folders) -> Path:
     from condt.data.sources import episodes_of
     from condt.data.store import write_store
 
-    path = plan.request.store(run.store_key)
+    path = folders.store(store_key(name, task.identity(folders.data_dir)))
     if not path.exists():
-        write_store(path, episodes_of(plan.tasks[run.task], plan.request.data_dir))
+        write_store(path, episodes_of(task, folders.data_dir))
     return path
 
 

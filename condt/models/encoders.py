@@ -67,7 +67,7 @@ class FrameEncoder(nn.Module):
             self.mean.copy_(torch.from_numpy(store.observation_mean))
 
     def forward(self, frames: Tensor) -> Tensor:
-        pixels = frames.flatten(0, -4).float()
+        pixels = frames.flatten(0, -4).to(torch.float32, memory_format=torch.channels_last)
         pixels = pixels.sub_(self.mean).div_(32) if self.centred else pixels.div_(255)
         return self.layers(pixels).unflatten(0, frames.shape[:-3])
 

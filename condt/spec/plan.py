@@ -57,6 +57,10 @@ class Plan:
     runs: list[Run]
 
     @property
+    def unfinished(self) -> list[Run]:
+        return [run for run in self.runs if not self.request.result(run.result_key).exists()]
+
+    @property
     def report_dir(self) -> Path:
         return self.request.reports_dir / self.request.suite
 

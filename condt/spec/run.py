@@ -9,6 +9,10 @@ from condt.spec.settings import Settings
 from condt.spec.tasks import DataKind
 
 
+def store_key(task: str, dataset_id: str) -> str:
+    return f"{task}-{dataset_id}"
+
+
 class Dataset(Record):
     id: str  # the identity of its recipe
     kind: DataKind
@@ -46,7 +50,7 @@ class Run(Record):
 
     @property
     def store_key(self) -> str:
-        return f"{self.task}-{self.dataset.id}"
+        return store_key(self.task, self.dataset.id)
 
     @property
     def training_key(self) -> str:

@@ -1,9 +1,11 @@
 """AdamW with the warm-up, decay and clipping of the settings."""
 
 import math
+from itertools import compress
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from condt.spec.settings import TrainingSettings
 
@@ -17,31 +19,56 @@ def rate_at(step: int, settings: TrainingSettings) -> float:
     return settings.rate * (floor + (1 - floor) * (1 + math.cos(math.pi * progress)) / 2)
 
 
+class _Group:
+    """Parameters that share a rate and a weight decay, with Adam's state for each."""
+
+    def __init__(self, parameters: list[Tensor], factor: float, decay: float) -> None:
+        self.parameters, self.factor, self.decay = parameters, factor, decay
+        self.means = [torch.zeros_like(parameter) for parameter in parameters]
+        self.squares = [torch.zeros_like(parameter) for parameter in parameters]
+        self.steps = [torch.zeros((), device=parameter.device) for parameter in parameters]
+
+
 class Optimiser:
+    """On torch's functional AdamW: its class imports the compiler, at seconds a job."""
+
     def __init__(self, factors: dict[nn.Module, float], settings: TrainingSettings) -> None:
         """Each module trains at its factor times the rate. A later one overrides its parent."""
-        kinds = {}
+        kinds: dict[Tensor, tuple[float, float]] = {}
         for root, factor in factors.items():
             for module in root.modules():
                 for name, parameter in module.named_parameters(recurse=False):
                     matrix = isinstance(module, nn.Linear | nn.Conv2d) and name == "weight"
                     decayed = matrix or settings.decayed == "all"
                     kinds[parameter] = (factor, settings.weight_decay if decayed else 0.0)
-        groups = [
-            {
-                "params": [parameter for parameter in kinds if kinds[parameter] == (factor, decay)],
-                "factor": factor,
-                "weight_decay": decay,
-            }
-            for factor, decay in dict.fromkeys(kinds.values())
+        self.settings, self.parameters = settings, list(kinds)
+        self.groups = [
+            _Group([parameter for parameter in kinds if kinds[parameter] == kind], *kind)
+            for kind in dict.fromkeys(kinds.values())
         ]
-        self.parameters, self.clip = list(kinds), settings.clip
-        self.adamw = torch.optim.AdamW(groups, betas=settings.betas, fused=True)
 
     def update(self, loss: Tensor, rate: float) -> None:
-        self.adamw.zero_grad()
+        """A parameter that the loss does not reach gets no gradient, and is left as it is."""
+        for parameter in self.parameters:
+            parameter.grad = None
         loss.backward()
-        nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
-        for group in self.adamw.param_groups:
-            group["lr"] = rate * group["factor"]
-        self.adamw.step()
+        nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True)
+        for group in self.groups:
+            self._step(group, rate * group.factor)
+
+    @torch.no_grad()
+    def _step(self, group: _Group, rate: float) -> None:
+        gradients = [parameter.grad for parameter in group.parameters]
+        reached = [gradient is not None for gradient in gradients]
+        columns = (group.parameters, gradients, group.means, group.squares, [], group.steps)
+        adamw(
+            *(list(compress(column, reached)) for column in columns),  # type: ignore[arg-type]
+            fused=True,
+            amsgrad=False,
+            maximize=False,
+            beta1=self.settings.betas[0],
+            beta2=self.settings.betas[1],
+            lr=rate,
+            weight_decay=group.decay,
+            eps=1e-8,
+        )

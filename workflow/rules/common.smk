@@ -8,21 +8,39 @@ it, whatever is edited, touched or deleted upstream.
 import re
 import shlex
 import sys
+from contextlib import contextmanager
 
 from condt.spec.errors import InputError
 from condt.spec.hardware import usable_cpus
 from condt.spec.plan import make_plan
+from condt.spec.storage import estimate
 from condt.spec.summary import summarise
 
-try:
+
+@contextmanager
+def plain_errors():
+    try:
+        yield
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
+with plain_errors():
     plan = make_plan(config)
-    print(summarise(plan), file=sys.stderr)
-except InputError as error:
-    print(f"Error: {error}", file=sys.stderr)
-    sys.exit(1)
 
 request = plan.request
 RESULTS = [str(request.result(run.result_key)) for run in plan.runs]
+
+TARGETS = set(workflow.dag_settings.targets)
+if TARGETS != {"figures"}:
+    storage = estimate(plan, all_datasets=TARGETS == {"datasets"})
+    print(summarise(plan, storage), file=sys.stderr)
+
+    onstart:
+        with plain_errors():
+            storage.check()
+
 
 # Snakemake believes `--cores 8` on any machine. More jobs than processors only add memory.
 if "cpus" not in workflow.global_resources:

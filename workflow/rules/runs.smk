@@ -1,4 +1,4 @@
-UNFINISHED = {run.result_key: run for run in plan.runs if not request.result(run.result_key).exists()}
+UNFINISHED = {run.result_key: run for run in plan.unfinished}
 UNTRAINED = {
     run.training_key: run
     for run in UNFINISHED.values()

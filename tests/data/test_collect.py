@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+import condt
+from condt.data.sources.collect import collect
+from condt.spec.tasks import CollectedSource
+
+
+def episodes(env, count, **options):
+    return list(collect(env, CollectedSource(kind="collected", episodes=count, **options)))
+
+
+@pytest.mark.parametrize("env", ["hopper", "pen", "breakout"])
+def test_collection_repeats_for_a_seed_and_differs_between_seeds(env):
+    first, again, other = (episodes(env, 1, step_limit=20, seed=seed)[0] for seed in (0, 0, 1))
+    np.testing.assert_equal(first, again)
+    assert not np.array_equal(first.actions, other.actions)
+
+
+def test_a_row_holds_the_observation_before_its_action():
+    episode = episodes("hopper", 1, step_limit=10)[0]
+    env = condt.make_env("hopper").unwrapped
+    env.reset(seed=0)
+    env.set_state(np.r_[0, episode.observations[3, :5]], episode.observations[3, 5:])
+    following, reward, *_ = env.step(episode.actions[3])
+    np.testing.assert_allclose(following, episode.observations[4], atol=1e-6)
+    assert reward == pytest.approx(episode.rewards[3], abs=1e-6)
+
+
+def test_the_pong_script_returns_the_ball_unless_it_is_clumsy():
+    scores = [episode.rewards.sum() for episode in episodes("pong", 6, step_limit=400)]
+    assert scores[-1] >= 0 > scores[0]

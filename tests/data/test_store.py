@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+import torch
+
+from condt.data.steps import StepTable
+from condt.data.store import Episode, Store, write_store
+from condt.spec.errors import InputError
+from tests.builders import make_store, random_episodes
+
+
+def rewarded(*episodes):
+    return [Episode(np.zeros((len(r), 2)), np.zeros((len(r), 1)), np.array(r)) for r in episodes]
+
+
+def test_returns_to_go_and_times_match_worked_episodes(tmp_path):
+    store = make_store(tmp_path / "store", rewarded([1, 2, 4], [-8], [0, 0.5, -1, 3]))
+    assert store.returns_to_go.tolist() == [7, 6, 4, -8, 2.5, 2.5, 2, 3]
+    assert store.times.tolist() == [0, 1, 2, 0, 0, 1, 2, 3]
+    assert store.remaining.tolist() == [3, 2, 1, 1, 4, 3, 2, 1]
+    summary = store.summary
+    assert (summary.episodes, summary.steps, summary.longest) == (3, 8, 4)
+    assert (summary.return_min, summary.return_mean, summary.return_max) == (-8, 0.5, 7)
+    assert summary.return_p90 == pytest.approx(2.5 + 0.8 * 4.5)
+
+
+def test_the_digest_sees_values_and_boundaries_but_not_types(tmp_path):
+    def digest(name, *episodes):
+        return make_store(tmp_path / name, rewarded(*episodes)).digest
+
+    assert digest("integers", [1, 2], [3]) == digest("floats", [1.0, 2.0], [3.0])
+    assert digest("a", [0, 0], [0]) != digest("b", [0], [0, 0])
+    assert digest("c", [1, 2]) != digest("d", [1, 3])
+
+
+def test_frames_are_stacked_oldest_first_and_black_before_the_start(tmp_path):
+    def episode(*shades):
+        frames = np.array(shades, np.uint8)[:, None, None] * np.ones((84, 84), np.uint8)
+        return Episode(frames, np.zeros(len(shades), int), np.zeros(len(shades)))
+
+    table = StepTable(make_store(tmp_path / "store", [episode(1, 2, 3, 4, 5), episode(6, 7)]))
+    stacks = table[torch.tensor([[0, 4], [5, 6]])].observations
+    assert stacks.shape == (2, 2, 4, 84, 84)
+    assert stacks[..., 9, 9].tolist() == [
+        [[0, 0, 0, 1], [2, 3, 4, 5]],
+        [[0, 0, 0, 6], [0, 0, 6, 7]],
+    ]
+
+
+def test_a_source_that_fails_leaves_no_store(tmp_path):
+    def failing():
+        yield from random_episodes()
+        raise OSError("disk full")
+
+    with pytest.raises(OSError, match="disk full"):
+        write_store(tmp_path / "store", failing())
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_cut_off_store_is_refused(tmp_path):
+    write_store(tmp_path / "store", random_episodes())
+    rewards = tmp_path / "store" / "rewards.bin"
+    rewards.write_bytes(rewards.read_bytes()[:-4])
+    with pytest.raises(InputError, match="Delete it"):
+        Store(tmp_path / "store")

@@ -1,0 +1,137 @@
+import pytest
+import torch
+
+from condt.data.steps import Steps
+from condt.models.heads import DiscreteHead
+from condt.models.model import DecisionTransformer
+from tests.builders import SIX, lively_model, make_run, make_store, random_episodes, random_windows
+
+every_model = pytest.mark.parametrize(
+    ("method", "env"),
+    [(method, env) for method in [*SIX, "condt-released"] for env in ("hopper", "pong")],
+)
+
+
+def transformers_twin(model, heads):
+    from transformers import DecisionTransformerConfig, DecisionTransformerModel
+
+    config = DecisionTransformerConfig(
+        state_dim=11, act_dim=3, hidden_size=16, max_ep_len=50, n_layer=2, n_head=heads
+    )
+    twin = DecisionTransformerModel(config).eval()
+    same = {
+        twin.embed_return: model.conditioning.embed,
+        twin.embed_state: model.encode_states.layers[0],
+        twin.embed_action: model.encode_actions[0],
+        twin.embed_timestep: model.add_time.table,
+        twin.embed_ln: model.add_time.norm,
+        twin.encoder.ln_f: model.transformer.norm,
+        twin.predict_action[0]: model.head.linear,
+    }
+    for theirs, ours in zip(twin.encoder.h, model.transformer.blocks, strict=True):
+        same |= {theirs.ln_1: ours.attention_norm, theirs.ln_2: ours.mlp_norm}
+        transposed = {
+            theirs.attn.c_attn: ours.query_key_value,
+            theirs.attn.c_proj: ours.attention_out,
+            theirs.mlp.c_fc: ours.mlp_in,
+            theirs.mlp.c_proj: ours.mlp_out,
+        }
+        for layer, source in transposed.items():
+            layer.load_state_dict({"weight": source.weight.T, "bias": source.bias})
+    for layer, source in same.items():
+        layer.load_state_dict(source.state_dict())
+    torch.nn.init.zeros_(twin.encoder.wpe.weight)  # a constant that the original DT does not have
+    return twin
+
+
+@pytest.mark.parametrize(("heads", "real_steps"), [(1, 4), (2, 4), (1, 2)])
+def test_dt_gives_the_actions_of_the_transformers_library(heads, real_steps):
+    model = lively_model("dt", model={"heads": heads})
+    windows = random_windows(model)
+    # We pad on the right and need no mask; the library pads on the left, as the original does.
+    padding = 4 - real_steps
+    shifted = Steps(*(tensor.roll(padding, dims=1) for tensor in windows))
+    theirs = transformers_twin(model, heads)(
+        states=shifted.observations,
+        actions=shifted.actions,
+        returns_to_go=shifted.returns[..., None] / 10,
+        timesteps=shifted.times,
+        attention_mask=(torch.arange(4) >= padding).long().expand(3, -1),
+    ).action_preds
+    ours = model(windows)[:, :real_steps]
+    assert ours.std() > 0.1
+    torch.testing.assert_close(ours, theirs[:, padding:], atol=1e-5, rtol=0)
+
+
+def changed(windows, other, fields, steps):
+    copies = {field: getattr(windows, field).clone() for field in fields}
+    for field, tensor in copies.items():
+        tensor[:, steps] = getattr(other, field)[:, steps]
+    return windows._replace(**copies)
+
+
+@every_model
+def test_a_prediction_ignores_the_future_and_its_own_action(method, env):
+    model = lively_model(method, env)
+    windows, other = random_windows(model), random_windows(model, seed=1)
+    altered = changed(changed(windows, other, Steps._fields, [2, 3]), other, ["actions"], [1])
+    assert torch.equal(model(windows)[:, :2], model(altered)[:, :2])
+
+
+@every_model
+@pytest.mark.parametrize(
+    ("field", "step"),
+    [("returns", 1), ("observations", 1), ("observations", 0), ("actions", 0), ("times", 0)],
+)
+def test_a_prediction_uses_the_present_and_the_past(method, env, field, step):
+    model = lively_model(method, env)
+    windows = random_windows(model)
+    altered = changed(windows, random_windows(model, seed=1), [field], [step])
+    assert (model(windows) - model(altered))[:, 1].abs().max() > 1e-4
+
+
+@every_model
+def test_padding_adds_nothing_to_the_loss(method, env):
+    model = lively_model(method, env)
+    windows = random_windows(model)
+    real = (torch.arange(4) < 2).expand(3, -1)
+    unpadded = Steps(*(tensor[:, :2] for tensor in windows))
+    loss = torch.nn.functional.mse_loss
+    expected = (
+        torch.nn.functional.cross_entropy(model(unpadded).flatten(0, 1), unpadded.actions.flatten())
+        if env == "pong"
+        else loss(model(unpadded), unpadded.actions)
+    )
+    torch.testing.assert_close(model.action_loss(windows, real), expected)
+
+
+@pytest.mark.parametrize("env", ["hopper", "pong"])
+def test_methods_start_from_the_same_weights_and_seeds_do_not(tmp_path, env):
+    store = make_store(tmp_path / "store", random_episodes(env))
+
+    def weights(method, seed=0):
+        model = DecisionTransformer.untrained(make_run(method, env, seed), store)
+        state = model.state_dict()
+        return {k: v for k, v in state.items() if not k.startswith(("cond", "add_time.places"))}
+
+    for method in SIX[1:]:
+        torch.testing.assert_close(weights(method), weights("dt"), atol=0, rtol=0)
+    assert not torch.equal(*(weights("dt", seed)["head.linear.weight"] for seed in (0, 1)))
+
+
+def test_states_are_standardised_and_a_constant_feature_is_left_unscaled(tmp_path):
+    episodes = list(random_episodes())
+    for episode in episodes:
+        episode.observations[:, 4] = 0.1
+    store = make_store(tmp_path / "store", episodes)
+    encoder = DecisionTransformer.untrained(make_run(), store).encode_states
+    standard = (torch.tensor(store.observations) - encoder.mean) / encoder.deviation
+    torch.testing.assert_close(standard.mean(dim=0), torch.zeros(11), atol=1e-6, rtol=0)
+    torch.testing.assert_close(standard.std(dim=0, correction=0), (torch.arange(11) != 4).float())
+    assert encoder.deviation[4] == 1
+
+
+def test_discrete_actions_are_sampled_in_proportion():
+    logits = torch.tensor([0.1, 0.0, 0.6, 0.3]).log().expand(1000, -1)
+    actions = DiscreteHead(4, 4).choose(logits, (torch.arange(1000) + 0.5) / 1000)
+    assert actions.bincount().tolist() == [100, 0, 600, 300]
