@@ -144,9 +144,14 @@ def _findings(changed: Pairs) -> Iterator[tuple[str, Outcome, str]]:
     for name, pairs in groups.items():
         gap = _gap(pairs, FALSE_ALARMS / 2 / len(groups))
         text = f"{bounded(gap, sign='+')} normalized points"
-        lost = [len(side) - len(_scores(side)) for side in pairs[0]]
-        if name in changed and bool(lost[0]) != bool(lost[1]):
-            yield name, Outcome.DIFFERENT, f"{lost[0]} against {lost[1]} runs diverged"
+        lost = [
+            sum(len(side) - len(_scores(side)) for side in sides)
+            for sides in zip(*pairs, strict=True)
+        ]
+        if any(lost):
+            text += f", after {lost[0]} against {lost[1]} runs diverged"
+        if bool(lost[0]) != bool(lost[1]):
+            yield name, Outcome.DIFFERENT, text
         elif isnan(gap.low):
             yield name, Outcome.UNKNOWN, f"{text}; each side needs two seeds with a score"
         elif gap.low > 0 or gap.high < 0:

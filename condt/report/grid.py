@@ -82,7 +82,7 @@ class Grid:
             if result.revisions != REVISIONS or result.run.result_key != run.result_key:
                 detail = f"{path.name} holds another run or revision than its name says; delete it"
                 problems.append(Problem(run, "stale", detail))
-            elif result.evaluation is None:
+            elif result.training.diverged or result.evaluation is None:
                 problems.append(Problem(run, "diverged", "a loss or a weight stopped being finite"))
             else:
                 one = Scored(run, result.data, result.training, result.evaluation)

@@ -91,7 +91,7 @@ def problems_csv(grid: Grid) -> str:
         (p.run.task, p.run.method, p.run.seed, p.kind, _consequence(p), p.detail)
         for p in grid.problems
     )
-    return csv(["task", "method", "seed", "problem", "run", "detail"], rows)
+    return csv(["task", "method", "seed", "problem", "outcome", "detail"], rows)
 
 
 def problem_tables(grid: Grid) -> Iterator[Table]:
@@ -99,8 +99,11 @@ def problem_tables(grid: Grid) -> Iterator[Table]:
     for p in sorted(grid.problems, key=lambda problem: problem.scored):
         key = p.run.task, grid.labels[p.run.method], p.kind, _consequence(p), p.detail
         seeds.setdefault(key, {})[p.run.seed] = None
-    rows = [[*key[:2], ", ".join(map(str, found)), *key[2:]] for key, found in seeds.items()]
-    header = ["Task", "Method", "Seeds", "Problem", "Run", "Detail"]
+    rows = [
+        [*key[:2], f"seed{'s' * (len(found) > 1)} {', '.join(map(str, found))}", *key[2:]]
+        for key, found in seeds.items()
+    ]
+    header = ["Task", "Method", "Runs", "Problem", "Outcome", "Detail"]
     if rows:
         yield Table("Missing, stale, diverged and mixed-version runs", header, rows, words=6)
 

@@ -69,7 +69,7 @@ def published_tables(grid: Grid, domain: Domain, found: list[Match]) -> Iterator
         theirs = "≈ " * (source.caveat == "approximate") + spread(*match.theirs, digits)
         ours = spread(*match.ours, digits)
         rows.append([match.task, grid.labels[match.method], name, source.unit, theirs, ours])
-        notes[name] = f"{source.name}: {source.note} {source.url}"
+        notes[name] = f"{source.name} ({source.url}): {source.note}"
     if rows:
         header = ["Task", "Method", "Source", "Unit", "Published", "Ours"]
         draw = ["Each study draws its own 1% of DQN replay."] if domain == "atari" else []

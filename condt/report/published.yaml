@@ -1,5 +1,5 @@
 # Other people's scores on the paper's datasets, as [mean] or [mean, deviation].
-# Left out: best-of-training scores, and the poster's Adroit bars, whose mixtures we only approximate.
+# Left out: best-of-training scores, and the poster's Adroit bars, whose data we only approximate.
 
 poster:
   name: ConDT poster
@@ -54,8 +54,8 @@ corl:
   unit: normalized
   url: https://github.com/corl-team/CORL/blob/eeeeef2/README.md
   note: >-
-    An independent implementation's last scores over four seeds. The configurations that we read
-    train with batch 4096 and rate 8e-4.
+    An independent implementation's last scores over four seeds. Its configuration for
+    hopper-medium trains with batch 4096 and rate 8e-4.
   scores:
     halfcheetah-medium: {dt: [42.20, 0.26]}
     halfcheetah-medium-replay: {dt: [38.91, 0.50]}

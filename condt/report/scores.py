@@ -127,7 +127,8 @@ def domain_tables(grid: Grid, domain: Domain) -> Iterator[Table]:
     tasks = grid.domains[domain]
     if any(result.evaluation.consistent for task in tasks for result in grid.on(task)):
         yield _consistent_table(grid, domain)
-    if any(m != BASELINE and not isnan(score.gain_points) for (_, m), score in scores.items()):
+    gains = (score.gain_points for score in scores.values() if score.method != BASELINE)
+    if len(tasks) > 1 and not all(map(isnan, gains)):
         yield _gain_table(grid, domain, scores)
 
 
@@ -156,14 +157,16 @@ def raw_digits(grid: Grid, task: str) -> int:
 
 
 def _short(grid: Grid, score: Score) -> str:
-    """The count of seeds, beside a mean that lacks some."""
-    return f" (n={score.seeds})" if score.seeds < len(grid.plan.seeds) else ""
+    """The count of seeds, beside a mean that has fewer than another in its table."""
+    tasks = grid.domains[score.domain]
+    most = max(len(grid.cell(task, method)) for task in tasks for method in grid.plan.methods)
+    return f" (n={score.seeds})" if score.seeds < most else ""
 
 
 def _gain(score: Score | None) -> str:
     if score is None or score.method == BASELINE:
         return ABSENT
-    percent = "" if isnan(score.gain_percent) else f" ({number(score.gain_percent, 0, '+')}%)"
+    percent = "" if isnan(score.gain_percent) else f" ({number(score.gain_percent, sign='+')}%)"
     return number(score.gain_points, sign="+") + percent
 
 
@@ -204,7 +207,8 @@ def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], 
     if averaged := grid.common(tasks)[1]:
         name = f"{AVERAGE} of {counted(len(averaged), 'task')}"
         data_mean = number(fmean(data[task] for task in averaged))
-        summary.append([name, "", data_mean, *(cell(AVERAGE, method) for method in methods)])
+        if len(tasks) > 1:
+            summary.append([name, "", data_mean, *(cell(AVERAGE, method) for method in methods)])
         if (AVERAGE, BASELINE) in scores:
             gains = (_gain(scores.get((AVERAGE, method))) for method in methods)
             summary.append([f"Gain over {grid.labels[BASELINE]}", "", "", *gains])

@@ -19,7 +19,7 @@ from condt.spec.result import Episodes
 RANGE: dict = {"color": "0.9", "linewidth": 0}
 
 
-def _short(value: float, _position: int) -> str:
+def _short(value: float, _position: float) -> str:
     text = f"{value / 1000:g}k" if abs(value) >= 1000 else f"{round(value, 9):zg}"
     return text.replace("-", "−")
 

@@ -161,7 +161,8 @@ def _by_construction(grid: Grid, tasks: list[str]) -> list[str]:
         return f"{'' if trained else 'untrained '}{grid.labels[method]} {figures}"
 
     return [
-        "The product separates returns even with no loss. Similarity within and across bins: "
+        "The product puts the return into the embeddings by construction, so compare the "
+        "similarity within and across bins: "
         f"{'; '.join(mean(*reference) for reference in shown)}."
     ]
 

@@ -77,9 +77,12 @@ def test_a_percentage_needs_a_baseline_well_above_zero(scores, clear):
     assert ours.clear_of_zero(np.array([scores], dtype=float)) == clear
 
 
-def test_seeds_to_settle_match_the_textbook():
-    # Cohen's table: a paired effect of half a deviation needs 34 pairs for 80% power at 5%.
-    assert ours.seeds_to_settle(np.array([[-0.5, 0.5, 1.5]]), 0.025) == 34
+def test_seeds_to_settle_give_the_paired_t_test_its_power():
+    def power(n):  # for an effect of half a deviation
+        return stats.nct.sf(stats.t.ppf(0.975, n - 1), n - 1, 0.5 * np.sqrt(n))
+
+    seeds = ours.seeds_to_settle(np.array([[-0.5, 0.5, 1.5]]), 0.025)
+    assert power(seeds - 1) < 0.8 <= power(seeds)
     assert ours.seeds_to_settle(np.array([[-1.0, 0, 1]]), 0.025) is None
 
 

@@ -31,9 +31,9 @@ def test_tables_match_worked_values(tmp_path, read):
         "| hopper-medium | 3 | 40.0 | 50.0 ± 10.0 | **70.0 ± 9.0** |",
         "| walker2d-medium | 3 | 40.0 | **30.0 ± 10.0** | **28.0 ± 8.0** |",
         "| Average of 2 tasks |  | 40.0 | **40.0 ± 7.1** | **49.0 ± 6.0** |",
-        "| Gain over DT |  |  | – | +9.0 (+23%) |",
+        "| Gain over DT |  |  | – | +9.0 (+22.5%) |",
         "| hopper-medium | 3 | 1282 | 1607 ± 325 | **2258 ± 293** |",
-        "| hopper-medium | +20.0 (+40%) |",
+        "| hopper-medium | +20.0 (+40.0%) |",
         "hopper −20.27 and 3234.30",
     ]:
         assert line in files["scores.md"]
@@ -55,7 +55,7 @@ def test_averages_cover_only_what_all_methods_have(tmp_path, read):
         ("65.5", "hopper-medium"),
     ]
     assert len(files["problems.csv"]) == 4
-    assert "| walker2d-medium | ConDT | 0, 1, 2 | missing |" in files["scores.md"]
+    assert "| walker2d-medium | ConDT | seeds 0, 1, 2 | missing |" in files["scores.md"]
     assert "4 missing" in files["scores.tex"]
 
 
@@ -95,7 +95,7 @@ def test_a_result_under_another_identity_is_stale(tmp_path, read):
     old = edit(plan, "hopper-medium", "dt", 1, lambda data: None)
     old.rename(old.with_name("seed1-0-0.json"))
     files = read(plan)
-    assert [(row["problem"], row["run"]) for row in files["problems.csv"]] == [
+    assert [(row["problem"], row["outcome"]) for row in files["problems.csv"]] == [
         ("stale", "left out")
     ]
     assert len(files["runs.csv"]) == 11
