@@ -40,7 +40,7 @@ class Claim:
     statement: str
     scope: str | None  # a domain or an environment; None for all tasks
     parts: tuple[Comparison, ...]
-    stated: str | None = None  # the size that the paper gives, for claims that are shown one
+    stated: float | None = None  # the ratio that the paper gives
 
 
 def decide(findings: Sequence[NDArray[np.int64] | int]) -> NDArray[np.int64]:
@@ -49,18 +49,17 @@ def decide(findings: Sequence[NDArray[np.int64] | int]) -> NDArray[np.int64]:
 
 
 _BEATS_DT = (Comparison("condt", "dt"),)
-_UNKNOWN_SUM = ", by an aggregation that it does not give"
 PAPER_CLAIMS = (
-    Claim("1", "ConDT beats DT in Gym", "gym", _BEATS_DT, "+10%" + _UNKNOWN_SUM),
-    Claim("2", "ConDT beats DT in Atari", "atari", _BEATS_DT, "+39%" + _UNKNOWN_SUM),
-    Claim("3", "ConDT beats DT in Adroit", "adroit", _BEATS_DT, "no size"),
+    Claim("1", "ConDT beats DT in Gym", "gym", _BEATS_DT, stated=1.10),
+    Claim("2", "ConDT beats DT in Atari", "atari", _BEATS_DT, stated=1.39),
+    Claim("3", "ConDT beats DT in Adroit", "adroit", _BEATS_DT),
     # The poster's own bars give 2.85, so "three times" is read as what rounds to three or more.
     Claim(
         "4",
         "ConDT earns three times DT's return in Qbert",
         "qbert",
         (Comparison("condt", "dt", raw, "raw return", factor=2.5),),
-        "3 times",
+        stated=3,
     ),
     Claim("5", "Fixed separation already helps", None, (Comparison("dt-rot", "dt"),)),
     Claim(

@@ -89,9 +89,9 @@ def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
     ways = paper.departures(results) or ["the paper's data and size"]
     scope = "; ".join([*ways, *_coverage(claim, used), *left_out])
     sign = int(decide([one.finding for one in evidence]))
-    ratio = _ratio(evidence[0]) if claim.stated else None
+    ratio = _ratio(evidence[0]) if claim.scope else None
     seeds, advice = (None, []) if sign else _to_settle(evidence)
-    remarks = [_size(claim, ratio)] if claim.stated else []
+    remarks = [_size(claim, ratio)] if claim.scope else []
     remarks += _by_construction(grid, used) if claim.parts[0].measure is within_bins else []
     return Verdict(claim, WORDS[sign], scope, evidence, (*remarks, *advice), ratio, seeds)
 
@@ -136,13 +136,21 @@ def _ratio(evidence: Evidence) -> Interval | None:
 
 def _size(claim: Claim, ratio: Interval | None) -> str:
     if ratio is None:
-        ours = "The baseline is too near zero for a ratio"
-    elif claim.parts[0].factor == 1:
-        percent = Interval(*(100 * (part - 1) for part in ratio))
-        ours = f"The mean normalized score changes by {bounded(percent, 0, '+', '%')}"
-    else:
-        ours = f"The ratio of raw returns is {bounded(ratio, 2)}, and 2.5 would round to three"
-    return f"{ours}. The paper states {claim.stated}."
+        return "The baseline is too near zero for a ratio."
+    if (factor := claim.parts[0].factor) != 1:
+        return (
+            f"The ratio of raw returns is {bounded(ratio, 2)}. It is held against {factor:g}, "
+            f"the least that rounds to the stated {claim.stated:g}."
+        )
+    percent = Interval(*(100 * (part - 1) for part in ratio))
+    ours = f"The mean normalized score changes by {bounded(percent, 0, '+', '%')}."
+    if claim.stated is None:
+        return ours
+    outside = claim.stated < ratio.low or claim.stated > ratio.high
+    return (
+        f"{ours} The paper states {claim.stated - 1:+.0%}{', outside this interval' * outside}, "
+        "by an aggregation that we do not know."
+    )
 
 
 def _by_construction(grid: Grid, tasks: list[str]) -> list[str]:

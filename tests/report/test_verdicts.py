@@ -20,6 +20,7 @@ def test_each_claim_follows_its_own_comparison(tmp_path, read):
     assert claims["1"]["scope"] == "the paper's data and size; 3 of the paper's 9 Gym tasks"
     assert float(claims["1"]["low"]) < 15 < float(claims["1"]["high"])
     assert float(claims["1"]["ratio_low"]) < 65 / 50 < float(claims["1"]["ratio_high"])
+    assert "states +10%, outside this interval" in claims["1"]["evidence"]
     assert claims["6"]["comparison"] == "ConDT − ConDT w/o Prod"
     assert "seeds a task" in claims["7"]["evidence"]
     assert "untrained ConDT" in claims["8"]["evidence"]
