@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from pytest import approx
 
@@ -151,3 +153,14 @@ def test_cost_is_a_ratio_only_on_one_device(tmp_path, read):
     assert (cost["training_seconds"], cost["training_relative_to_dt"]) == ("90", "1.5")
     edit(plan, "hopper-medium", "dt", 0, lambda d: d["training"]["machine"].update(device="GPU"))
     assert read(plan)["costs.csv"][1]["training_relative_to_dt"] == ""
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("methods", ["dt,condt,dt-mlp", "condt"])
+def test_runs_that_all_fail_alike_give_no_verdict_and_no_stray_nan(tmp_path, read, methods):
+    plan = write(tmp_path, lambda run: 0, tasks="pong,hopper-medium", methods=methods)
+    for seed in plan.seeds:
+        edit(plan, "pong-dqn", "condt", seed, diverge)
+    files = read(plan)
+    assert {row["verdict"] for row in files["claims.csv"][:7]} <= {"inconclusive", "not tested"}
+    assert not re.search(r"\b(nan|inf)\b", str(files))
