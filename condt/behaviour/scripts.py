@@ -10,7 +10,7 @@ NOOP, FIRE, RIGHT, LEFT = range(4)  # in Pong, RIGHT is up and LEFT is down
 FRAMES_PER_STEP = 4
 
 # The share of actions that are random, from weak to strong.
-CLUMSINESS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.02)
+CLUMSINESS = (0.3, 0.15, 0.1, 0.05, 0.02, 0.01)
 
 
 def pong(ram: np.ndarray) -> int:

@@ -44,7 +44,7 @@ class Walker2d(Walker2dEnv):
 def restore_capsule_inertia(model: mujoco.MjModel, total_mass: float | None = None) -> None:
     """Give each body the mass and inertia that MuJoCo computed for capsules before 2.1.2."""
     for body in range(1, model.nbody):
-        geoms = np.flatnonzero(model.geom_bodyid == body)
+        geoms = np.flatnonzero(model.geom_bodyid == body).tolist()
         masses, tensors = zip(*(_as_cylinder(model, geom) for geom in geoms), strict=True)
         centre = np.average(model.geom_pos[geoms], axis=0, weights=masses)
         inertia = sum(

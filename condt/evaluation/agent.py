@@ -19,10 +19,8 @@ class Agent:
         self.model, self.time = model, 0
         shape = (episodes, 0, model.conditioning.tokens, model.head.linear.in_features)
         self.past = torch.zeros(shape, device=model.device)  # (B, under K, tokens, D)
-        shape = (episodes, FRAME_STACK if model.layout.frames else 0)
-        self.frames = torch.zeros(
-            shape + model.layout.observation_shape, dtype=torch.uint8, device=model.device
-        )
+        stack = (FRAME_STACK, *model.layout.observation_shape) if model.layout.frames else ()
+        self.frames = torch.zeros((episodes, *stack), dtype=torch.uint8, device=model.device)
 
     @torch.inference_mode()
     def act(self, returns: np.ndarray, observations: np.ndarray, luck: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ class Block(nn.Module):
         self.attention_out = gpt_linear(width, width)
         self.mlp_norm = nn.LayerNorm(width)
         self.mlp_in = gpt_linear(width, 4 * width)
-        self.activation = {"relu": F.relu, "gelu": F.gelu}[settings.activation]
+        self.activation = nn.ReLU() if settings.activation == "relu" else nn.GELU()
         self.mlp_out = gpt_linear(4 * width, width)
 
     def forward(self, x: Tensor, visible: Tensor, read: slice) -> Tensor:

@@ -43,7 +43,7 @@ class LossPoint(Record):
 
 
 class Training(Record):
-    parameters: int
+    parameters: int  # of the policy, without the layers that only the auxiliary loss uses
     losses: list[LossPoint]
     # Effective rank of the state embeddings: "initial", "pretrained" if it applies, and "final".
     ranks: dict[str, float]

@@ -62,7 +62,7 @@ class Run(Record):
 
 
 class Folders(Record):
-    """Where files go. All under `cache` can be deleted once its results exist."""
+    """Where files go. No report needs `cache`, but a new run must then get its data again."""
 
     data_dir: Path = Path("data")
     results_dir: Path = Path("results")

@@ -65,7 +65,7 @@ class Storage:
 def estimate(plan: Plan, all_datasets: bool = False) -> Storage:
     """For the runs whose results are missing, or else for preparing every dataset and no run."""
     folders = plan.request
-    unfinished = [run for run in plan.runs if not folders.result(run.result_key).exists()]
+    unfinished = plan.unfinished
     stores = {run.store_key: run.task for run in (plan.runs if all_datasets else unfinished)}
     tasks = [plan.tasks[name] for key, name in stores.items() if not folders.store(key).exists()]
     # By path, because two tasks may need one file.

@@ -60,9 +60,13 @@ class Optimiser:
     def _step(self, group: _Group, rate: float) -> None:
         gradients = [parameter.grad for parameter in group.parameters]
         reached = [gradient is not None for gradient in gradients]
-        columns = (group.parameters, gradients, group.means, group.squares, [], group.steps)
         adamw(
-            *(list(compress(column, reached)) for column in columns),  # type: ignore[arg-type]
+            params=list(compress(group.parameters, reached)),
+            grads=[gradient for gradient in gradients if gradient is not None],
+            exp_avgs=list(compress(group.means, reached)),
+            exp_avg_sqs=list(compress(group.squares, reached)),
+            max_exp_avg_sqs=[],
+            state_steps=list(compress(group.steps, reached)),
             fused=True,
             amsgrad=False,
             maximize=False,

@@ -13,7 +13,7 @@ pen-tiny:
   source: {kind: collected, episodes: 8, step_limit: 30}
 pong-collected:
   env: pong
-  source: {kind: collected, episodes: 24, step_limit: 1500}
+  source: {kind: collected, episodes: 18, step_limit: 1500}
 breakout-collected:
   env: breakout
   source: {kind: collected, episodes: 36, step_limit: 1500}

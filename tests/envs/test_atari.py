@@ -20,8 +20,7 @@ def test_steps_equal_those_of_gymnasiums_preprocessing(game, actions):
     )
     assert ours.action_space.n == theirs.action_space.n == actions
     np.testing.assert_array_equal(ours.reset(seed=0)[0], theirs.reset(seed=0)[0])
-    rng = np.random.default_rng(0)
-    for action in rng.integers(actions, size=1000):
+    for action in np.random.default_rng(1).integers(actions, size=1000):
         step = ours.step(action)
         np.testing.assert_equal(step[:3], theirs.step(action)[:3])
         if step[1] or step[2]:

@@ -32,14 +32,15 @@ with plain_errors():
 request = plan.request
 RESULTS = [str(request.result(run.result_key)) for run in plan.runs]
 
-TARGETS = set(workflow.dag_settings.targets)
+# Snakemake does not tell a Snakefile its targets, and a dry run should show the summary too.
+TARGETS = {"all", "datasets", "figures"} & set(sys.argv)
 if TARGETS != {"figures"}:
-    storage = estimate(plan, all_datasets=TARGETS == {"datasets"})
-    print(summarise(plan, storage), file=sys.stderr)
+    needs = estimate(plan, all_datasets=TARGETS == {"datasets"})
+    print(summarise(plan, needs), file=sys.stderr)
 
     onstart:
         with plain_errors():
-            storage.check()
+            needs.check()
 
 
 # Snakemake believes `--cores 8` on any machine. More jobs than processors only add memory.

@@ -38,7 +38,7 @@ def read_episodes(path: Path, env: Environment | None = None) -> Iterator[Episod
 
 def _ends_within_limit(terminals: np.ndarray, limit: int) -> np.ndarray:
     ends, start = [], 0
-    for terminal in np.flatnonzero(terminals) + 1:
+    for terminal in (np.flatnonzero(terminals) + 1).tolist():
         ends += [*range(start + limit, terminal, limit), terminal]
         start = terminal
     return np.array([*ends, *range(start + limit, len(terminals) + 1, limit)], dtype=int)
