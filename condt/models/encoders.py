@@ -67,8 +67,11 @@ class FrameEncoder(nn.Module):
             self.mean.copy_(torch.from_numpy(store.observation_mean))
 
     def forward(self, frames: Tensor) -> Tensor:
-        pixels = frames.flatten(0, -4).to(torch.float32, memory_format=torch.channels_last)
-        pixels = pixels.sub_(self.mean).div_(32) if self.centred else pixels.div_(255)
+        # (N, 84, 84, 4) in memory, where a CPU convolves fastest.
+        pixels = torch.stack(frames.flatten(0, -4).unbind(dim=1), dim=-1).float()
+        if self.centred:
+            pixels.sub_(torch.stack([self.mean] * FRAME_STACK, dim=-1))
+        pixels = pixels.div_(32 if self.centred else 255).permute(0, 3, 1, 2)
         return self.layers(pixels).unflatten(0, frames.shape[:-3])
 
 

@@ -13,3 +13,7 @@ tasks:
 methods:
   [dt, dt-rot, dt-prod, condt-no-prod, condt-rcrl, condt, condt-released, dt-mlp, dt-mlp-fast]
 seeds: [0, 1, 2, 3, 4]
+settings:
+  model: {context: 5}
+  training: {steps: 1500, warmup_steps: 150, snapshots: 3}
+  evaluation: {episodes: 10, sweep_episodes: 2}

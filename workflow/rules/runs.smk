@@ -4,10 +4,13 @@ UNTRAINED = {
     for run in UNFINISHED.values()
     if not request.checkpoint(run.training_key).exists()
 }
+# What the scheduler reserves for a job. The job itself uses the count in its own settings.
+THREADS = min(max(run.settings.training.threads for run in plan.runs), usable_cpus())
 
 
-def processors(run):
-    return min(run.settings.training.threads, usable_cpus())
+def store_and_checkpoint(wildcards):
+    run = UNFINISHED[wildcards.key]
+    return [str(request.store(run.store_key)), str(request.checkpoint(run.training_key))]
 
 
 rule train:
@@ -21,9 +24,9 @@ rule train:
         key=any_of(UNTRAINED),
     params:
         command=lambda wildcards: condt("train", UNTRAINED[wildcards.key]),
-    threads: lambda wildcards: processors(UNTRAINED[wildcards.key])
+    threads: THREADS
     resources:
-        cpus=lambda wildcards, threads: threads,
+        cpus=THREADS,
     message:
         "Training {wildcards.key}"
     shell:
@@ -32,8 +35,7 @@ rule train:
 
 rule evaluate:
     input:
-        lambda wildcards: str(request.store(UNFINISHED[wildcards.key].store_key)),
-        lambda wildcards: str(request.checkpoint(UNFINISHED[wildcards.key].training_key)),
+        store_and_checkpoint,
     output:
         str(request.result("{key}")),
     log:
@@ -42,9 +44,9 @@ rule evaluate:
         key=any_of(UNFINISHED),
     params:
         command=lambda wildcards: condt("evaluate", UNFINISHED[wildcards.key]),
-    threads: lambda wildcards: processors(UNFINISHED[wildcards.key])
+    threads: THREADS
     resources:
-        cpus=lambda wildcards, threads: threads,
+        cpus=THREADS,
     priority: 1  # results first, so that a grid which is part done can be reported
     message:
         "Evaluating {wildcards.key}"
