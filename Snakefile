@@ -5,9 +5,6 @@ from snakemake.utils import min_version
 min_version("9")
 
 
-configfile: workflow.basedir + "/config/config.yaml"
-
-
 include: "workflow/rules/common.smk"
 include: "workflow/rules/datasets.smk"
 include: "workflow/rules/runs.smk"

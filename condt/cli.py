@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -13,7 +14,7 @@ from condt.report.commands import compare
 from condt.spec.catalogue import Catalogue
 from condt.spec.environments import environment
 from condt.spec.errors import InputError, unknown
-from condt.spec.plan import Plan, Request, make_plan
+from condt.spec.plan import make_plan, read_request
 from condt.spec.run import Folders, Run, store_key
 from condt.spec.tasks import Task
 
@@ -24,84 +25,90 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-DEFAULT = Request()
-Suite = Annotated[str, typer.Option(help="The suite whose settings apply.")]
+Suite = Annotated[str | None, typer.Option(help="The suite whose settings apply.")]
 TaskName = Annotated[str, typer.Argument(help="A task; see `condt list`.")]
 Method = Annotated[str, typer.Argument(help="A method; see `condt list`.")]
 Seed = Annotated[int, typer.Argument(help="The training seed.")]
 Names = Annotated[str | None, typer.Option(help="Only these, separated by commas.")]
-DataDir = Annotated[Path, typer.Option(help="Downloaded and local datasets.")]
-ResultsDir = Annotated[Path, typer.Option(help="Results, and their cache.")]
-ReportsDir = Annotated[Path, typer.Option(help="A folder for each suite's report.")]
+DataDir = Annotated[Path | None, typer.Option(help="Downloaded and local datasets.")]
+ResultsDir = Annotated[Path | None, typer.Option(help="Results, and their cache.")]
+ReportsDir = Annotated[Path | None, typer.Option(help="A folder for each suite's report.")]
 
 
 @app.command()
 def dataset(
     task: TaskName,
-    data_dir: DataDir = DEFAULT.data_dir,
-    results_dir: ResultsDir = DEFAULT.results_dir,
+    data_dir: DataDir = None,
+    results_dir: ResultsDir = None,
 ) -> None:
     """Download, import or collect a task's episodes into its store."""
     tasks, name = Catalogue.load().tasks, task.lower()
     if name not in tasks:
         raise InputError(unknown("task", task, tasks))
-    folders = Folders(data_dir=data_dir, results_dir=results_dir)
+    folders = read_request({"data_dir": data_dir, "results_dir": results_dir})
     typer.echo(f"{_build_store(name, tasks[name], folders)} is ready")
 
 
-@app.command()
-def train(
-    task: TaskName,
-    method: Method,
-    seed: Seed,
-    suite: Suite = DEFAULT.suite,
-    data_dir: DataDir = DEFAULT.data_dir,
-    results_dir: ResultsDir = DEFAULT.results_dir,
-) -> None:
+def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
+    """Make a command of a stage that works on one run and returns the file that it wrote."""
+
+    @app.command(name=work.__name__, help=work.__doc__)
+    def command(
+        task: TaskName,
+        method: Method,
+        seed: Seed,
+        suite: Suite = None,
+        data_dir: DataDir = None,
+        results_dir: ResultsDir = None,
+        planned: Annotated[str | None, typer.Option(hidden=True)] = None,
+    ) -> None:
+        selection = {"suite": suite, "tasks": [task], "methods": [method], "seeds": [seed]}
+        plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
+        run, *others = [run for run in plan.runs if run.task == task.lower()] or plan.runs
+        if others:
+            raise InputError(f"'{task}' names several tasks. Choose one: {', '.join(plan.tasks)}.")
+        if planned not in (None, run.training_key, run.result_key):
+            raise InputError(f"The settings of {run} changed while it waited. Run Snakemake again.")
+        typer.echo(f"Wrote {work(run, plan.tasks[run.task], plan.request)}")
+
+
+@_stage
+def train(run: Run, task: Task, folders: Folders) -> Path:
     """Train one run, and write its checkpoint."""
     from condt.data.store import Store
     from condt.training.devices import prepare_device
     from condt.training.trainer import Trainer
 
-    plan, run = _one_run(task, method, seed, suite, data_dir, results_dir)
-    store = Store(_build_store(run.task, plan.tasks[run.task], plan.request))
+    store = Store(_build_store(run.task, task, folders))
     checkpoint = Trainer(run, store, prepare_device(run.settings.training.threads)).train()
-    checkpoint.save(path := plan.request.checkpoint(run.training_key))
-    typer.echo(f"Wrote {path}")
+    checkpoint.save(path := folders.checkpoint(run.training_key))
+    return path
 
 
-@app.command()
-def evaluate(
-    task: TaskName,
-    method: Method,
-    seed: Seed,
-    suite: Suite = DEFAULT.suite,
-    data_dir: DataDir = DEFAULT.data_dir,
-    results_dir: ResultsDir = DEFAULT.results_dir,
-) -> None:
+@_stage
+def evaluate(run: Run, task: Task, folders: Folders) -> Path:
     """Evaluate one trained run, and write its result."""
     from condt.data.store import Store
     from condt.evaluation.evaluate import evaluate
     from condt.training.checkpoint import Checkpoint
     from condt.training.devices import prepare_device
 
-    plan, run = _one_run(task, method, seed, suite, data_dir, results_dir)
-    checkpoint = Checkpoint.load(plan.request.checkpoint(run.training_key))
-    store = Store(_build_store(run.task, plan.tasks[run.task], plan.request))
+    checkpoint = Checkpoint.load(folders.checkpoint(run.training_key))
+    store = Store(_build_store(run.task, task, folders))
     result = evaluate(run, checkpoint, store, prepare_device(run.settings.training.threads))
-    result.save(path := plan.request.result(run.result_key))
-    typer.echo(f"Wrote {path}")
+    result.save(path := folders.result(run.result_key))
+    return path
 
 
 @app.command()
 def report(
-    suite: Suite = DEFAULT.suite,
+    suite: Suite = None,
     tasks: Names = None,
     methods: Names = None,
     seeds: Annotated[str | None, typer.Option(help="A count, or a list such as '4,5'.")] = None,
-    data_dir: DataDir = DEFAULT.data_dir,
-    results_dir: ResultsDir = DEFAULT.results_dir,
-    reports_dir: ReportsDir = DEFAULT.reports_dir,
+    data_dir: DataDir = None,
+    results_dir: ResultsDir = None,
+    reports_dir: ReportsDir = None,
 ) -> None:
     """Write a suite's tables and figures from the results that exist."""
     from condt.report.build import write_report
@@ -147,17 +154,6 @@ def list_catalogue() -> None:
         typer.echo(title)
         for name, text in entries.items():
             typer.echo(f"  {name:<{max(map(len, entries))}}  {text}")
-
-
-def _one_run(
-    task: str, method: str, seed: int, suite: str, data_dir: Path, results_dir: Path
-) -> tuple[Plan, Run]:
-    selection = {"suite": suite, "tasks": [task], "methods": [method], "seeds": [seed]}
-    plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
-    runs = [run for run in plan.runs if run.task == task.lower()] or plan.runs
-    if len(runs) > 1:
-        raise InputError(f"'{task}' names several tasks. Choose one: {', '.join(plan.tasks)}.")
-    return plan, runs[0]
 
 
 def _build_store(name: str, task: Task, folders: Folders) -> Path:

@@ -29,13 +29,14 @@ class Agent:
         to_go = self._floats(returns)
         states = model.encode_states(self._states(observations))
         # The action is not yet known, and the prediction does not read its token.
-        window = self._followed_by(model.condition(to_go, states, torch.zeros_like(states)))
+        newest = torch.stack(model.condition(to_go, states, torch.zeros_like(states)), dim=1)
+        window = torch.cat([self.past, newest[:, None]], dim=1)
         first = self.time + 1 - window.shape[1]
         times = torch.arange(first, self.time + 1, device=model.device).expand(len(window), -1)
         predictions = model.predict(window, times, last_only=True)[:, 0]
         actions = model.head.choose(predictions, self._floats(luck))
 
-        window[:, -1] = model.condition(to_go, states, model.encode_actions(actions))
+        window[:, -1, -1] = model.condition(to_go, states, model.encode_actions(actions))[-1]
         self.past = window[:, 1:] if window.shape[1] == model.context else window
         self.time += 1
         return actions.cpu().numpy()
@@ -47,9 +48,6 @@ class Agent:
 
     def _floats(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self.model.device)
-
-    def _followed_by(self, tokens: Tensor) -> Tensor:
-        return torch.cat([self.past, tokens[:, None]], dim=1)
 
     def _states(self, observations: np.ndarray) -> Tensor:
         if not self.model.layout.frames:

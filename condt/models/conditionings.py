@@ -1,8 +1,8 @@
 """How the return-to-go enters the model.
 
 A conditioning takes scaled returns (..., 1) and state and action embeddings (..., D). It gives
-each step's tokens, (..., tokens, D), of which the last two stand for the state and the action.
-Only the last may depend on the action, and none on another step.
+each step's tokens, each (..., D), of which the last two stand for the state and the action. Only
+the last may depend on the action, and none on another step.
 """
 
 import torch
@@ -13,6 +13,8 @@ from condt.data.samplers import bucket_of
 from condt.models.layout import Layout
 from condt.spec.settings import Settings
 
+Tokens = tuple[Tensor, ...]
+
 
 class Token(nn.Module):
     tokens = 3
@@ -22,8 +24,8 @@ class Token(nn.Module):
         self.embed = nn.Linear(1, settings.model.width)
         self.squash = nn.Tanh() if layout.frames else nn.Identity()
 
-    def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tensor:
-        return torch.stack([self.squash(self.embed(returns)), states, actions], dim=-2)
+    def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tokens:
+        return self.squash(self.embed(returns)), states, actions
 
 
 class Product(nn.Module):
@@ -33,9 +35,9 @@ class Product(nn.Module):
         super().__init__()
         self.embed = nn.Linear(1, settings.model.width)
 
-    def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tensor:
+    def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tokens:
         gate = F.leaky_relu(self.embed(returns))
-        return torch.stack([gate * states, gate * actions], dim=-2)
+        return gate * states, gate * actions
 
 
 class Rotation(nn.Module):
@@ -54,10 +56,10 @@ class Rotation(nn.Module):
         matrices = householder_products(centres, rotation.deviation, settings.model.width)
         self.register_buffer("matrices", matrices)
 
-    def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tensor:
+    def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tokens:
         buckets = bucket_of(returns.flatten(), self.low, self.high, len(self.matrices))
         matrices = self.matrices.index_select(0, buckets).unflatten(0, states.shape[:-1])
-        return torch.stack([states, actions], dim=-2) @ matrices.mT
+        return (torch.stack([states, actions], dim=-2) @ matrices.mT).unbind(dim=-2)
 
 
 def householder_products(centres: Tensor, deviation: float, size: int) -> Tensor:

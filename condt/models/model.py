@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from condt.data.steps import Steps
 from condt.data.store import Store
-from condt.models.conditionings import CONDITIONINGS
+from condt.models.conditionings import CONDITIONINGS, Tokens
 from condt.models.encoders import action_encoder, state_encoder
 from condt.models.heads import ContinuousHead, DiscreteHead
 from condt.models.layout import Layout
@@ -61,18 +61,18 @@ class DecisionTransformer(nn.Module):
     def embedding_layers(self) -> nn.ModuleList:
         return nn.ModuleList([self.encode_states, self.encode_actions, self.conditioning])
 
-    def condition(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tensor:
-        """Unscaled returns (...) and embeddings (..., D) to tokens (..., tokens, D)."""
+    def condition(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tokens:
+        """Unscaled returns (...) and embeddings (..., D) to a step's tokens, each (..., D)."""
         return self.conditioning(returns[..., None] / self.return_scale, states, actions)
 
-    def tokens(self, steps: Steps) -> Tensor:
-        """(..., tokens, D), before time is added. The last two are the state and the action."""
+    def tokens(self, steps: Steps) -> Tokens:
+        """Before time is added. The last two are the state and the action."""
         states, actions = self.encode_states(steps.observations), self.encode_actions(steps.actions)
         return self.condition(steps.returns, states, actions)
 
     def embed(self, steps: Steps) -> Tensor:
         """(..., 2 D) the state and action tokens joined: what the losses and the probe see."""
-        return self.tokens(steps)[..., -2:, :].flatten(-2)
+        return torch.cat(self.tokens(steps)[-2:], dim=-1)
 
     def predict(self, tokens: Tensor, times: Tensor, last_only: bool = False) -> Tensor:
         """Tokens (B, K, tokens, D) to actions or logits (B, K, A), or (B, 1, A) for the last."""
@@ -82,7 +82,7 @@ class DecisionTransformer(nn.Module):
         return self.head(self.transformer(sequence, read=states))
 
     def forward(self, windows: Steps) -> Tensor:
-        return self.predict(self.tokens(windows), windows.times)
+        return self.predict(torch.stack(self.tokens(windows), dim=2), windows.times)
 
     def action_loss(self, windows: Steps, real: Tensor) -> Tensor:
         """L_DT: the mean over the steps that `real` (B, K) marks."""

@@ -68,17 +68,22 @@ class Catalogue:
                 method = parse(Method, read_yaml(path), path)
                 catalogue.methods[_name(path.stem, path)] = layered[path] = method
             catalogue.tasks.update(_tasks_in(folder / "tasks"))
-        scopes = catalogue.scopes()
         for path, entry in layered.items():
-            words = [word for key in entry.overrides for word in key.split("+")]
-            for word in words + getattr(entry, "only", []):
-                if word not in scopes:
-                    raise InputError(f"In {path}: {unknown('scope', word, scopes)}")
+            catalogue._check_scopes(entry, path)
         return catalogue
 
-    def scopes(self) -> set[str]:
-        kinds = get_args(Domain) + get_args(Conditioning) + get_args(Schedule)
-        return {*kinds, *ENVIRONMENTS, *self.tasks, *self.methods}
+    def _check_scopes(self, entry: Layered, path: Path) -> None:
+        """A scope that can never hold would be ignored in silence."""
+        of_tasks = {*get_args(Domain), *ENVIRONMENTS, *self.tasks}
+        of_runs = {*of_tasks, *self.methods, *get_args(Conditioning)}
+        uses = []
+        if isinstance(entry, Method):
+            of_runs |= set(get_args(Schedule))  # which the suite has by then decided
+            uses += [(word, of_tasks) for word in entry.only]
+        uses += [(word, of_runs) for key in entry.overrides for word in key.split("+")]
+        for word, valid in uses:
+            if word not in valid:
+                raise InputError(f"In {path}: {unknown('scope', word, valid)}")
 
     def lineage(self, name: str) -> list[Suite]:
         """The suite, after every suite that it extends."""

@@ -1,10 +1,9 @@
-"""What this machine offers, found without importing torch."""
+"""What this machine offers. Planning itself never imports torch."""
 
 import os
 import shutil
 import subprocess
-
-from condt.spec.result import versions
+import sys
 
 
 def usable_cpus() -> int:
@@ -12,11 +11,9 @@ def usable_cpus() -> int:
 
 
 def first_gpu() -> str | None:
-    """The name of the card that jobs will use, if the driver shows one and torch can use it."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
-    cpu_build = versions("torch").get("torch", "").endswith("+cpu")
-    if cpu_build or not visible or not shutil.which("nvidia-smi"):
+    """The card that jobs will use. Torch is asked, as a driver may be too old for its build."""
+    if not shutil.which("nvidia-smi"):
         return None
-    query = ["nvidia-smi", f"--id={visible}", "--query-gpu=name", "--format=csv,noheader"]
-    answer = subprocess.run(query, capture_output=True, text=True)
-    return answer.stdout.strip() if answer.returncode == 0 else None
+    script = "import torch; torch.cuda.is_available() and print(torch.cuda.get_device_name())"
+    answer = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    return answer.stdout.strip() or None

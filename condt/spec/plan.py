@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from condt.spec.catalogue import Catalogue, Layer, Method, Suite
+from condt.spec.catalogue import BUILT_IN, Catalogue, Layer, Method, Suite
 from condt.spec.environments import environment
 from condt.spec.errors import InputError, unknown
 from condt.spec.run import Dataset, Folders, Run
-from condt.spec.schema import Whole, parse
+from condt.spec.schema import Whole, parse, read_yaml
 from condt.spec.settings import Settings
 from condt.spec.tasks import Task
 
@@ -65,11 +65,15 @@ class Plan:
         return self.request.reports_dir / self.request.suite
 
 
+def read_request(config: Mapping[str, Any]) -> Request:
+    """`config`, over what config/config.yaml says."""
+    given = {key: value for key, value in config.items() if value is not None}
+    return parse(Request, read_yaml(BUILT_IN / "config.yaml") | given, "the workflow's config")
+
+
 def make_plan(config: Mapping[str, Any]) -> Plan:
     """Resolve and validate every run. Reads no data, unless a local file has no pinned checksum."""
-    given = {key: value for key, value in config.items() if value is not None}
-    request = parse(Request, given, "the workflow's config")
-    catalogue = Catalogue.load()
+    request, catalogue = read_request(config), Catalogue.load()
     suites = catalogue.lineage(request.suite)
 
     def listed(key: str) -> list[Any]:

@@ -76,6 +76,15 @@ class TrainingSettings(Record):
     snapshots: Count = 5  # evenly spaced points of the learning curve, the last model included
     threads: Count = 1
 
+    @model_validator(mode="after")
+    def _warm_up_ends(self) -> Self:
+        if self.warmup_steps > self.steps:
+            raise ValueError(
+                f"the warm-up of {self.warmup_steps} steps outlasts the run's {self.steps}; "
+                "lower warmup_steps."
+            )
+        return self
+
 
 class EvaluationSettings(Record):
     episodes: Count = 100

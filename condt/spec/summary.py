@@ -17,7 +17,7 @@ def summarise(plan: Plan, storage: Storage) -> str:
         f"  Runs     {len(plan.runs)}, of which {len(unfinished)} are still to do",
         f"  Methods  {', '.join(plan.methods)}",
         f"  Seeds    {', '.join(map(str, plan.seeds))}",
-        f"  Device   {gpu or f'CPU, {usable_cpus()} cores (no GPU found)'}",
+        f"  Device   {gpu or f'CPU, {usable_cpus()} cores (torch finds no GPU)'}",
         f"  Data     {storage.describe()}",
         *(f"    {task:<{width}}  {description}" for task, description in datasets.items()),
         f"  Report   {plan.report_dir}",

@@ -112,7 +112,7 @@ class Trainer:
         """Under the product, the return alone can satisfy the loss, and the state be erased."""
         generator = torch.Generator().manual_seed(self.run.seed_for("rank"))
         rows = torch.randint(len(self.table), (RANK_SAMPLE,), generator=generator)
-        states = self.model.tokens(self.table[rows].to(self.device))[:, -2].cpu()
+        states = self.model.tokens(self.table[rows].to(self.device))[-2].cpu()
         if not states.isfinite().all():
             raise Diverged(f"the {moment} embeddings are not finite")
         self.ranks[moment] = effective_rank(states)

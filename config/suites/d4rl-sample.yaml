@@ -15,5 +15,9 @@ methods:
 seeds: [0, 1, 2, 3, 4]
 settings:
   model: {context: 5}
+  contrast: {schedule: pretrain, pretrain_steps: 500}
   training: {steps: 1500, warmup_steps: 150, snapshots: 3}
   evaluation: {episodes: 10, sweep_episodes: 2}
+overrides:
+  halfcheetah-medium:  # as in the paper
+    contrast: {schedule: joint, beta: 0.01}

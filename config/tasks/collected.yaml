@@ -19,4 +19,4 @@ breakout-collected:
   source: {kind: collected, episodes: 36, step_limit: 1500}
 pong-tiny:
   env: pong
-  source: {kind: collected, episodes: 2, step_limit: 120}
+  source: {kind: collected, episodes: 2, step_limit: 300}

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import condt
+from condt.behaviour.scripts import SCRIPTS
 from condt.data.sources.collect import collect
 from condt.spec.tasks import CollectedSource
 
@@ -27,6 +28,10 @@ def test_a_row_holds_the_observation_before_its_action():
     assert reward == pytest.approx(episode.rewards[3], abs=1e-6)
 
 
-def test_the_pong_script_returns_the_ball_unless_it_is_clumsy():
-    scores = [episode.rewards.sum() for episode in episodes("pong", 6, step_limit=400)]
-    assert scores[-1] >= 0 > scores[0]
+@pytest.mark.parametrize(("game", "least"), [("pong", -1), ("breakout", 8)])
+def test_a_script_plays_far_better_than_chance(game, least):
+    """In 400 steps, random play scores about -9 in Pong and 1 in Breakout."""
+    env = condt.make_env(game)
+    env.reset(seed=0)
+    rewards = [env.step(SCRIPTS[game](env.unwrapped.ale.getRAM()))[1] for _ in range(400)]
+    assert sum(rewards) >= least

@@ -86,6 +86,19 @@ def test_a_faulty_file_is_refused_by_name_and_cause(tmp_path, fault, cause):
         lengths(save(tmp_path / "bad.hdf5", columns() | fault))
 
 
+def test_a_local_atari_file_is_clipped_and_checked(tmp_path):
+    game = columns() | {"observations": np.ones((10, 84, 84), np.uint8), "actions": np.ones(10)}
+
+    def first(**fault):
+        return next(read_episodes(save(tmp_path / "a.hdf5", game | fault), environment("pong")))
+
+    assert first().rewards.tolist() == [0, 1, 1]
+    with pytest.raises(InputError, match="from 0 to 5"):
+        first(actions=np.full(10, 6))
+    with pytest.raises(InputError, match="as uint8"):
+        first(observations=np.full((10, 84, 84), 0.5))
+
+
 @pytest.mark.parametrize("content", [b"", b"<html>403</html>"])
 def test_a_file_that_is_not_hdf5_is_refused(tmp_path, content):
     (tmp_path / "bad.hdf5").write_bytes(content)

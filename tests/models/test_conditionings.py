@@ -37,7 +37,7 @@ def test_rotation_uses_the_bucket_of_the_unscaled_return():
     model = lively_model("dt-rot", rotation={"top": 100})  # buckets of 25, at a return scale of 10
     returns = torch.tensor([-5.0, 24.0, 26.0, 99.0, 500.0])
     states, actions = torch.randn(2, 5, 16)
-    tokens = model.condition(returns, states, actions)
+    tokens = torch.stack(model.condition(returns, states, actions), dim=1)
     for row, bucket in enumerate([0, 0, 1, 3, 3]):
         matrix = model.conditioning.matrices[bucket]
         expected = torch.stack([matrix @ states[row], matrix @ actions[row]])
@@ -51,4 +51,4 @@ def test_product_gates_both_embeddings_by_a_leaky_line_of_the_return():
     )
     tokens = model.condition(torch.tensor(30.0), torch.tensor([1.0, 2.0]), torch.tensor([3.0, 4.0]))
     # g / 10 is 3, so the gate is (7, 0.01 x -2).
-    torch.testing.assert_close(tokens, torch.tensor([[7.0, -0.04], [21.0, -0.08]]))
+    torch.testing.assert_close(torch.stack(tokens), torch.tensor([[7.0, -0.04], [21.0, -0.08]]))

@@ -120,6 +120,8 @@ def test_a_bad_request_is_refused_with_the_nearest_name(config, message):
         ("settings: {training: {rate: .nan}}", "finite"),
         ("settings: {model: {heads: 7}}", "multiple of heads"),
         ("overrides: {hoper: {}}", "Unknown scope 'hoper'. Did you mean 'hopper'"),
+        ("overrides: {gym+pretrain: {}}", "Unknown scope 'pretrain'"),
+        ("settings: {training: {steps: 5}}", "lower warmup_steps"),
         ("seeds: [1]\nseeds: [2]", "'seeds' is given twice"),
         ("seeds: [1", "not valid YAML"),
         ("tasks: [hopper-colected]", "Did you mean 'hopper-collected'"),

@@ -72,8 +72,11 @@ def test_the_auxiliary_loss_disturbs_neither_data_order_nor_dropout(store):
     assert not torch.allclose(train(store, "condt").tensors[weight], plain[weight], atol=1e-4)
 
 
-def test_pretraining_moves_only_the_embeddings_and_lowers_the_loss(store):
-    run = make_run("condt", contrast=PRETRAIN | {"pretrain_steps": 100}, training={"rate": 1e-12})
+@pytest.mark.parametrize(
+    ("method", "also"), [("condt", {"conditioning"}), ("condt-no-prod", set())]
+)
+def test_pretraining_moves_only_what_the_loss_reaches_and_lowers_it(store, method, also):
+    run = make_run(method, contrast=PRETRAIN | {"pretrain_steps": 100}, training={"rate": 1e-12})
     checkpoint = Trainer(run, store, CPU).train()
     before = DecisionTransformer.untrained(run, store).state_dict()
     moved = {
@@ -81,7 +84,7 @@ def test_pretraining_moves_only_the_embeddings_and_lowers_the_loss(store):
         for name, after in checkpoint.model().state_dict().items()
         if not torch.allclose(after, before[name], atol=1e-6)
     }
-    assert moved == {"encode_states", "encode_actions", "conditioning"}
+    assert moved == {"encode_states", "encode_actions"} | also
     record = checkpoint.header.training
     losses = [point.contrast for point in record.losses if point.phase == "pretrain"]
     assert losses[-1] < losses[0] - 1

@@ -109,6 +109,13 @@ def test_a_deleted_result_returns_identical_on_other_cores_and_alone(smoke, clon
     assert without_timings(after) == without_timings(before)
 
 
+def test_a_job_whose_settings_changed_while_it_waited_trains_nothing(tmp_path):
+    command = [sys.executable, "-m", "condt", "train", "hopper", "dt", "0", "--planned=other"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert "changed while it waited" in done.stderr
+
+
 def test_a_misspelt_key_stops_the_workflow_with_no_traceback(tmp_path):
     output = snakemake(tmp_path, "all", config=["seed=3"], fails=True)
     assert "Unknown key 'seed'. Did you mean 'seeds'?" in output

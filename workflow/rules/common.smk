@@ -9,6 +9,7 @@ import re
 import shlex
 import sys
 from contextlib import contextmanager
+from itertools import pairwise
 
 from condt.spec.errors import InputError
 from condt.spec.hardware import usable_cpus
@@ -33,7 +34,8 @@ request = plan.request
 RESULTS = [str(request.result(run.result_key)) for run in plan.runs]
 
 # Snakemake does not tell a Snakefile its targets, and a dry run should show the summary too.
-TARGETS = {"all", "datasets", "figures"} & set(sys.argv)
+WORDS = {word for flag, word in pairwise(sys.argv) if flag not in ("--cores", "-c", "--jobs", "-j")}
+TARGETS = WORDS & {"all", "datasets", "figures"}
 if TARGETS != {"figures"}:
     needs = estimate(plan, all_datasets=TARGETS == {"datasets"})
     print(summarise(plan, needs), file=sys.stderr)
@@ -60,7 +62,8 @@ def condt(command, run=None):
         arguments = [run.task]
     elif run:
         arguments = [run.task, run.method, str(run.seed)]
-        options["suite"] = request.suite
+        planned = run.training_key if command == "train" else run.result_key
+        options |= {"suite": request.suite, "planned": planned}
     else:
         arguments = []
         options |= {"suite": request.suite, "reports-dir": request.reports_dir}

@@ -22,6 +22,8 @@ def read_episodes(path: Path, env: Environment | None = None) -> Iterator[Episod
     columns = _read_columns(path)
     if env is not None:
         _check_fit(path, columns, env)
+        if env.domain == "atari":  # as in DQN replay
+            columns["rewards"] = columns["rewards"].clip(-1, 1)
     if "timeouts" in columns:
         ends = np.flatnonzero((columns["terminals"] != 0) | (columns["timeouts"] != 0)) + 1
     elif env is not None:
@@ -85,3 +87,7 @@ def _check_fit(path: Path, columns: dict[str, np.ndarray], env: Environment) -> 
                 f"{path}: a row of '{key}' has shape {columns[key].shape[1:]}, but the task's "
                 f"environment needs {shape}. Check the task's 'env'."
             )
+    if env.discrete and not np.isin(columns["actions"], range(env.actions)).all():
+        raise InputError(f"{path}: save 'actions' as whole numbers from 0 to {env.actions - 1}.")
+    if env.domain == "atari" and columns["observations"].dtype != np.uint8:
+        raise InputError(f"{path}: save the frames in 'observations' as uint8, from 0 to 255.")
