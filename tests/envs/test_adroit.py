@@ -27,6 +27,11 @@ def play(name, policy, episodes):
     return np.array(returns), np.array(lengths)
 
 
+def uniform(name):
+    rng, size = np.random.default_rng(0), condt.make_env(name).action_space.shape
+    return lambda _: rng.uniform(-1, 1, size)
+
+
 def expert(path):
     w, rng = load_file(path), np.random.default_rng(0)
 
@@ -53,8 +58,7 @@ def test_experts_score_their_reference(shared_data, name, episodes):
     ("name", "episodes"), [("pen", 60), ("hammer", 8), ("relocate", 8), ("door", 8)]
 )
 def test_random_play_scores_what_d4rl_says(name, episodes):
-    rng, size = np.random.default_rng(0), condt.make_env(name).action_space.shape
-    returns, lengths = play(name, lambda _: rng.uniform(-1, 1, size), episodes)
+    returns, lengths = play(name, uniform(name), episodes)
     assert abs(returns.mean() - RANDOM[name]) < 3 * sem(returns)
     if name == "pen":
         assert lengths.min() < lengths.max() == 100

@@ -13,15 +13,14 @@ MASSES = {
 }
 
 
-@pytest.mark.parametrize("robot", MASSES)
-def test_real_d4rl_transitions_replay(shared_data, robot):
-    env = condt.make_env(robot).unwrapped
+def replay(env, robot, shared_data, every):
+    """Errors in observations and in rewards, and the count of falls that are wrongly called."""
     env.reset(seed=0)
     positions = env.model.nq - 1
     errors, reward_errors, wrong_ends = [], [], 0
     for quality in ("medium", "medium-replay", "expert"):
         with h5py.File(shared_data / f"locomotion/d4rl-subsets/{robot}-{quality}-v2.hdf5") as file:
-            rows = (np.arange(len(file["rewards"])) % 16 == 0) | file["terminals"][()]
+            rows = (np.arange(len(file["rewards"])) % every == 0) | file["terminals"][()]
             keys = ("observations", "actions", "next_observations", "rewards", "terminals")
             columns = [file[key][()][rows] for key in keys]
         for state, action, following, reward, fell in zip(*columns, strict=True):
@@ -33,6 +32,13 @@ def test_real_d4rl_transitions_replay(shared_data, robot):
                 errors.append(np.abs(observation - following).max())
             reward_errors.append(abs(our_reward - reward))
             wrong_ends += terminated != fell
+    return errors, reward_errors, wrong_ends
+
+
+@pytest.mark.parametrize("robot", MASSES)
+def test_real_d4rl_transitions_replay(shared_data, robot):
+    env = condt.make_env(robot).unwrapped
+    errors, reward_errors, wrong_ends = replay(env, robot, shared_data, every=16)
     assert len(errors) > 1000
     assert np.mean(np.array(errors) < 1e-3) >= 0.99
     assert max(reward_errors) < 1e-3
