@@ -20,6 +20,8 @@ from condt.envs import make_env
 # Thousands of environment steps. Pen improves early and hopper late, hence the spacing.
 SNAPSHOTS = {
     "hopper": (150, 300, 450, 600, 750, 900, 1050, 1200),
+    "halfcheetah": (50, 100, 200, 300, 450, 650, 900, 1200),
+    "walker2d": (200, 400, 600, 800, 1000, 1200, 1400, 1600),
     "pen": (60, 120, 210, 330, 480, 720, 1050, 1500),
 }
 

@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from condt.models.model import seeded
 from condt.spec.errors import InputError
-from condt.spec.settings import ContrastSettings, Settings
+from condt.spec.settings import ContrastSettings
 
 
 def simrcrl(anchors: Tensor, positives: Tensor, temperature: float) -> Tensor:
@@ -88,12 +87,3 @@ class NTXent(nn.Module):
 
 
 LOSSES = {"simrcrl": SimRCRL, "rcrl": RCRL, "ntxent": NTXent}
-
-
-def contrast_head(settings: Settings, seed: int) -> nn.Sequential:
-    """Joined embeddings (B, views, 2 D) to latents, and those to the method's loss."""
-    assert settings.loss is not None
-    with seeded(seed, "latent"):
-        latent = nn.Linear(2 * settings.model.width, settings.contrast.latent)
-    with seeded(seed, "loss"):
-        return nn.Sequential(latent, LOSSES[settings.loss](settings.contrast))

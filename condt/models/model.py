@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from condt.data.steps import Steps
 from condt.data.store import Store
-from condt.models.conditionings import CONDITIONINGS, Tokens
+from condt.models.conditionings import Tokens
 from condt.models.encoders import action_encoder, state_encoder
 from condt.models.heads import ContinuousHead, DiscreteHead
 from condt.models.layout import Layout
+from condt.models.parts import build_conditioning, build_loss
 from condt.models.time import StepTime, WindowTime
 from condt.models.transformer import Transformer
 from condt.spec.identity import derive_seed
@@ -38,7 +39,7 @@ class DecisionTransformer(nn.Module):
         with seeded(seed, "actions"):
             self.encode_actions = action_encoder(settings.model, layout)
         with seeded(seed, "conditioning"):
-            self.conditioning = CONDITIONINGS[settings.conditioning](settings, layout)
+            self.conditioning: Any = build_conditioning(settings, layout)
         with seeded(seed, "time"):
             time = WindowTime if layout.frames else StepTime
             self.add_time = time(settings.model, layout, self.conditioning.tokens)
@@ -87,3 +88,11 @@ class DecisionTransformer(nn.Module):
     def action_loss(self, windows: Steps, real: Tensor) -> Tensor:
         """L_DT: the mean over the steps that `real` (B, K) marks."""
         return (self.head.errors(self(windows), windows.actions) * real).sum() / real.sum()
+
+
+def contrast_head(settings: Settings, seed: int) -> nn.Sequential:
+    """Joined embeddings (B, views, 2 D) to latents, and those to the method's loss."""
+    with seeded(seed, "latent"):
+        latent = nn.Linear(2 * settings.model.width, settings.contrast.latent)
+    with seeded(seed, "loss"):
+        return nn.Sequential(latent, build_loss(settings))

@@ -6,6 +6,7 @@ from typing import Literal
 from condt.spec.errors import InputError, unknown
 
 Domain = Literal["gym", "adroit", "atari"]
+EnvironmentSpec = str  # what a task file gives as its `env`
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from condt.spec.environments import Environment, environment
+from condt.spec.environments import Environment, EnvironmentSpec, environment
 from condt.spec.identity import REVISIONS, derive_seed, identity
 from condt.spec.schema import Record
 from condt.spec.settings import Settings
@@ -23,7 +23,7 @@ class Run(Record):
     task: str
     method: str
     seed: int
-    env: str
+    env: EnvironmentSpec
     dataset: Dataset
     settings: Settings
 
@@ -77,6 +77,13 @@ class Folders(Record):
 
     def checkpoint(self, key: str) -> Path:
         return self.cache / "checkpoints" / f"{key}.safetensors"
+
+    def training_state(self, key: str) -> Path:
+        """What an unfinished training has saved, to carry on from."""
+        return self.cache / "unfinished" / f"{key}.safetensors"
+
+    def log(self, key: str, stage: str) -> Path:
+        return self.cache / "logs" / f"{key}.{stage}.log"
 
     def result(self, key: str) -> Path:
         return self.results_dir / f"{key}.json"

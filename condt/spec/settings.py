@@ -75,6 +75,7 @@ class TrainingSettings(Record):
     clip: Positive = 0.25
     snapshots: Count = 5  # evenly spaced points of the learning curve, the last model included
     threads: Count = 1
+    precision: Literal["auto", "fp32", "bf16"] = "auto"  # auto: bf16 where the hardware has it
 
     @model_validator(mode="after")
     def _warm_up_ends(self) -> Self:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +10,7 @@ from torch import Tensor, nn
 from condt.data.samplers import WindowSampler, positive_sampler
 from condt.data.steps import StepTable
 from condt.data.store import Store
-from condt.models.losses import contrast_head
-from condt.models.model import DecisionTransformer
+from condt.models.model import DecisionTransformer, contrast_head
 from condt.spec.result import LossPoint, Training
 from condt.spec.run import Run
 from condt.training.checkpoint import Checkpoint, Header
@@ -32,7 +32,9 @@ def effective_rank(vectors: Tensor) -> float:
 
 
 class Trainer:
-    def __init__(self, run: Run, store: Store, device: torch.device) -> None:
+    def __init__(
+        self, run: Run, store: Store, device: torch.device, state: Path | None = None
+    ) -> None:
         self.run, self.settings, self.store, self.device = run, run.settings, store, device
         self.table = StepTable(store)
         self.model = DecisionTransformer.untrained(run, store).to(device)
