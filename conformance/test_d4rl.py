@@ -8,7 +8,7 @@ import pytest
 from condt.data.sources.d4rl import MIRRORS
 from condt.spec.catalogue import Catalogue
 from condt.spec.environments import ENVIRONMENTS
-from condt.spec.tasks import D4RLSource
+from condt.spec.sources import D4RLSource
 
 # Importing the package would start mujoco-py. Its tables are a module that imports nothing.
 INFOS = run_path(str(distribution("d4rl").locate_file("d4rl/infos.py")))

@@ -10,7 +10,7 @@ from tensorflow_datasets.rl_unplugged.rlu_atari_checkpoints_ordered import (
 
 from condt.data.sources.unplugged import MIRRORS, read_shard_start
 from condt.data.store import Episode
-from condt.spec.tasks import UnpluggedSource
+from condt.spec.sources import UnpluggedSource
 from conformance.peers import whole_games, write_shard
 from tests.loopback import assert_same_episodes, features_of, shard_of
 

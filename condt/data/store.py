@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
@@ -58,6 +58,13 @@ def _canonical(episode: Episode) -> dict[str, np.ndarray]:
     }
 
 
+def _mapped(path: Path, manifest: dict[str, Any], name: str) -> np.ndarray:
+    """Copy-on-write: torch wants a writable array, and the file stays as it is."""
+    layout = manifest["arrays"][name]
+    shape = tuple(layout["shape"])
+    return np.asarray(np.memmap(path / f"{name}.bin", layout["dtype"], "c", 0, shape))
+
+
 class Store:
     """N steps in E episodes, end to end. Concurrent runs share the pages of the files."""
 
@@ -66,20 +73,18 @@ class Store:
             manifest = yaml.safe_load((path / MANIFEST).read_bytes())
             if manifest["format"] != FORMAT:
                 raise ValueError(f"it has format {manifest['format']}, not {FORMAT}")
-            arrays = {
-                # Copy-on-write: torch wants a writable array, and the file stays as it is.
-                name: np.memmap(path / f"{name}.bin", spec["dtype"], "c", 0, tuple(spec["shape"]))
-                for name, spec in manifest["arrays"].items()
-            }
+            self.digest: str = manifest["digest"]
+            self.observations = _mapped(path, manifest, "observations")  # (N, O) or (N, 84, 84)
+            self.actions = _mapped(path, manifest, "actions")  # (N, A) or (N,)
+            self.rewards = _mapped(path, manifest, "rewards")  # (N,)
+            self.lengths = _mapped(path, manifest, "lengths")  # (E,)
+            rows = {len(self.observations), len(self.actions), len(self), int(self.lengths.sum())}
+            if len(rows) > 1:
+                raise ValueError("its files disagree on the count of steps")
         except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
             raise InputError(
                 f"{path} is not a readable episode store ({error}). Delete it to build it again."
             ) from None
-        self.digest: str = manifest["digest"]
-        self.observations = np.asarray(arrays["observations"])  # (N, O) or (N, 84, 84)
-        self.actions = np.asarray(arrays["actions"])  # (N, A) or (N,)
-        self.rewards = np.asarray(arrays["rewards"])  # (N,)
-        self.lengths = np.asarray(arrays["lengths"])  # (E,)
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -102,8 +107,11 @@ class Store:
     @cached_property
     def returns_to_go(self) -> np.ndarray:
         """(N,) float64: the rewards from each step, its own included, to its episode's end."""
-        episodes = np.split(self.rewards.astype(np.float64), self.starts[1:])
-        return np.concatenate([rewards[::-1].cumsum()[::-1] for rewards in episodes])
+        sums, longer = self.rewards.astype(np.float64), self.lengths > 1
+        for start, length in zip(self.starts[longer], self.lengths[longer], strict=True):
+            backwards = sums[start : start + length][::-1]
+            np.add.accumulate(backwards, out=backwards)
+        return sums
 
     @cached_property
     def summary(self) -> DataSummary:
@@ -121,7 +129,13 @@ class Store:
 
     @cached_property
     def observation_mean(self) -> np.ndarray:
-        return self.observations.mean(axis=0, dtype=np.float64)
+        if self.observations.dtype != np.uint8:
+            return self.observations.mean(axis=0, dtype=np.float64)
+        # 256 frames add up exactly in 16 bits, several times faster than in floats.
+        total = np.zeros(self.observations.shape[1:], np.int64)
+        for start in range(0, len(self), 256):
+            total += self.observations[start : start + 256].sum(axis=0, dtype=np.uint16)
+        return total / len(self)
 
     @cached_property
     def observation_deviation(self) -> np.ndarray:

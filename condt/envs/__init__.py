@@ -4,13 +4,21 @@ from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.spaces import Box, Discrete
+from gymnasium.wrappers import TransformAction
 
-from condt.spec.environments import environment
+from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
 
 
-def make_env(name: str, **kwargs: Any) -> gymnasium.Env:
-    """The corrected Gymnasium environment. `kwargs`, such as `render_mode`, go to it."""
+def make_env(name: EnvironmentSpec, **kwargs: Any) -> gymnasium.Env:
+    """The corrected Gymnasium environment. `kwargs`, such as `render_mode`, go to it.
+
+    A task's custom environment comes wrapped to take actions as its store holds them.
+    """
     facts = environment(name)
+    if isinstance(name, CustomEnvironment):
+        actions = Discrete(facts.actions) if facts.discrete else Box(-1, 1, (facts.actions,))
+        return TransformAction(name.make(**kwargs), facts.spaces.from_model, actions)
     entry_points = {
         "gym": f"locomotion:{name.capitalize()}",
         "adroit": f"adroit:{name.capitalize()}",

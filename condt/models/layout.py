@@ -18,10 +18,15 @@ class Layout(Record):
     @classmethod
     def of(cls, store: Store, env: Environment) -> Self:
         longest = store.summary.longest  # Adroit's demonstrations outlast the step limit
+        discrete = store.actions.ndim == 1
+        if env.domain != "custom":
+            actions = env.actions
+        else:  # training starts no simulator, so choices past the data's last are never made
+            actions = store.actions.max() + 1 if discrete else store.actions.shape[1]
         return cls(
-            observation_shape=env.observation_shape,
-            actions=env.actions,
-            discrete=env.discrete,
+            observation_shape=store.observations.shape[1:],
+            actions=actions,
+            discrete=discrete,
             times=longest if env.domain == "atari" else max(longest, env.step_limit),
             lowest_return=store.returns_to_go.min(),
             highest_return=store.returns_to_go.max(),

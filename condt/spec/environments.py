@@ -1,54 +1,161 @@
-"""What is known of each environment without starting its simulator."""
+"""What is known of each environment: the built-in ones, and any of Gymnasium's."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache, partial
+from math import isnan, nan
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from condt.spec.errors import InputError, unknown
+from condt.spec.schema import Count, Record
+from condt.spec.spaces import Bound, Spaces
 
-Domain = Literal["gym", "adroit", "atari"]
-EnvironmentSpec = str  # what a task file gives as its `env`
+if TYPE_CHECKING:
+    from gymnasium import Env
+
+Domain = Literal["gym", "adroit", "atari", "custom"]
+LONGEST_EPISODE = 1_000_000  # the model has an embedding for each step of an episode
+
+
+class CustomEnvironment(Record):
+    """An environment that `gymnasium.make` knows."""
+
+    id: str  # "module:Name-v0" imports the module that registers it
+    step_limit: Annotated[Count, Field(le=LONGEST_EPISODE)]
+    kwargs: dict[str, JsonValue] = Field(default_factory=dict)
+    action_bounds: tuple[Bound, Bound] | None = None  # by default, the environment's own
+    random_return: float | None = None
+    expert_return: float | None = None
+
+    @model_validator(mode="after")
+    def _references_make_a_scale(self) -> Self:
+        low, high = self.random_return, self.expert_return
+        if (low is None) != (high is None):
+            raise ValueError("give both random_return and expert_return, or neither.")
+        if low is not None and high is not None and low >= high:
+            raise ValueError(f"expert_return ({high:g}) must exceed random_return ({low:g}).")
+        return self
+
+    def __str__(self) -> str:
+        return self.id
+
+    def recipe(self) -> object:
+        """All but the reference scores, which only the report uses."""
+        return self.model_dump(exclude={"random_return", "expert_return"}, exclude_defaults=True)
+
+    def make(self, **kwargs: object) -> "Env":
+        """As Gymnasium gives it, with its own actions."""
+        import gymnasium
+
+        try:
+            return gymnasium.make(self.id, self.step_limit, **self.kwargs | kwargs)  # type: ignore[arg-type]
+        except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Gymnasium cannot make {self.id}: {error}\nCheck the task's 'id' and 'kwargs'. "
+                "Name an environment that another module registers as 'module:Name-v0'."
+            ) from None
+
+
+def _checked(given: object) -> object:
+    """Chooses the form here, so that an error does not list the faults of both."""
+    if isinstance(given, str):
+        environment(given.lower() if given.lower() in ENVIRONMENTS else given)
+        return given.lower()
+    return CustomEnvironment.model_validate(given)
+
+
+# What a task file gives as its `env`.
+EnvironmentSpec = Annotated[str | CustomEnvironment, BeforeValidator(_checked)]
 
 
 @dataclass(frozen=True)
 class Environment:
+    """A custom environment's spaces need its simulator, so plans and reports never ask for them."""
+
     domain: Domain
-    observation_shape: tuple[int, ...]
-    actions: int  # the length of a continuous action, or the count of discrete ones
     step_limit: int
-    random_return: float
+    random_return: float  # both are NaN without reference scores
     expert_return: float
+    find_spaces: Callable[[], Spaces]
+
+    @property
+    def has_references(self) -> bool:
+        return not isnan(self.expert_return)
+
+    @property
+    def spaces(self) -> Spaces:
+        return self.find_spaces()
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        return self.spaces.observation_shape
+
+    @property
+    def actions(self) -> int:
+        return self.spaces.actions
 
     @property
     def discrete(self) -> bool:
-        return self.domain == "atari"
+        return self.spaces.discrete
 
 
 FRAME = (84, 84)
 FRAME_STACK = 4  # stores and simulators give single frames; samplers and policies stack them
 
+
+def _robot(domain: Domain, sizes: tuple[int, int], limit: int, *scale: float) -> Environment:
+    return Environment(domain, limit, scale[0], scale[1], partial(Spaces, sizes[:1], sizes[1]))
+
+
+def _game(actions: int, random: float, human: float) -> Environment:
+    return Environment("atari", 27_000, random, human, partial(Spaces, FRAME, actions, True))
+
+
 # Reference returns are those of D4RL's infos.py and Dopamine's normalization_utils.py.
 ENVIRONMENTS = {
-    "hopper": Environment("gym", (11,), 3, 1000, -20.272305, 3234.3),
-    "halfcheetah": Environment("gym", (17,), 6, 1000, -280.178953, 12135.0),
-    "walker2d": Environment("gym", (17,), 6, 1000, 1.629008, 4592.3),
-    "pen": Environment("adroit", (45,), 24, 100, 96.262799, 3076.8331017826877),
-    "hammer": Environment("adroit", (46,), 26, 200, -274.856578, 12794.134825156867),
-    "relocate": Environment("adroit", (39,), 30, 200, -6.425911, 4233.877797728884),
-    "door": Environment("adroit", (39,), 28, 200, -56.512833, 2880.5693087298737),
-    "breakout": Environment("atari", FRAME, 4, 27_000, 1.7, 30.5),
-    "qbert": Environment("atari", FRAME, 6, 27_000, 163.9, 13455.0),
-    "pong": Environment("atari", FRAME, 6, 27_000, -20.7, 14.6),
-    "seaquest": Environment("atari", FRAME, 18, 27_000, 68.4, 42054.7),
+    "hopper": _robot("gym", (11, 3), 1000, -20.272305, 3234.3),
+    "halfcheetah": _robot("gym", (17, 6), 1000, -280.178953, 12135.0),
+    "walker2d": _robot("gym", (17, 6), 1000, 1.629008, 4592.3),
+    "pen": _robot("adroit", (45, 24), 100, 96.262799, 3076.8331017826877),
+    "hammer": _robot("adroit", (46, 26), 200, -274.856578, 12794.134825156867),
+    "relocate": _robot("adroit", (39, 30), 200, -6.425911, 4233.877797728884),
+    "door": _robot("adroit", (39, 28), 200, -56.512833, 2880.5693087298737),
+    "breakout": _game(4, 1.7, 30.5),
+    "qbert": _game(6, 163.9, 13455.0),
+    "pong": _game(6, -20.7, 14.6),
+    "seaquest": _game(18, 68.4, 42054.7),
 }
 
 
-def environment(name: str) -> Environment:
-    if name not in ENVIRONMENTS:
-        raise InputError(unknown("environment", name, ENVIRONMENTS))
-    return ENVIRONMENTS[name]
+def environment(name: EnvironmentSpec) -> Environment:
+    if isinstance(name, CustomEnvironment):
+        low, high = (nan if x is None else x for x in (name.random_return, name.expert_return))
+        spaces = partial(_custom_spaces, name.model_dump_json())
+        return Environment("custom", name.step_limit, low, high, spaces)
+    if name in ENVIRONMENTS:
+        return ENVIRONMENTS[name]
+    if re.search(r"-v\d+$", name):
+        raise InputError(
+            f"'{name}' is not built in. Give one of Gymnasium's with its step limit, as in "
+            f"'env: {{id: {name}, step_limit: 1000}}'."
+        )
+    raise InputError(unknown("environment", name, ENVIRONMENTS))
 
 
-def normalized_score(name: str, raw: float) -> float:
-    """A raw return on the scale where random play is 0 and an expert or a human is 100."""
+@cache
+def _custom_spaces(as_json: str) -> Spaces:
+    custom = CustomEnvironment.model_validate_json(as_json)
+    with custom.make() as env:
+        return Spaces.of(env, custom.id, custom.action_bounds)
+
+
+def normalized_score(name: EnvironmentSpec, raw: float) -> float:
+    """A raw return on the scale where random play is 0 and an expert or a human is 100.
+
+    NaN for a custom environment without reference scores.
+    """
     facts = environment(name)
     return 100 * (raw - facts.random_return) / (facts.expert_return - facts.random_return)

@@ -7,20 +7,22 @@ from math import prod
 from pathlib import Path
 from typing import assert_never
 
-from condt.spec.environments import environment
+from condt.spec.environments import Environment, environment
 from condt.spec.errors import InputError
 from condt.spec.plan import Plan
 from condt.spec.run import Folders, Run
-from condt.spec.tasks import (
+from condt.spec.sources import (
+    MINARI_FILE,
     REPLAY_CHECKPOINTS,
     CollectedSource,
     D4RLSource,
     DopamineSource,
     FileSource,
+    MinariSource,
     MixtureSource,
-    Task,
     UnpluggedSource,
 )
+from condt.spec.tasks import Task
 
 # TensorFlow Datasets' copy of a run of RL Unplugged, divided by its 50 million steps.
 SHARD_BYTES_A_STEP = {"breakout": 670, "pong": 450, "qbert": 2100, "seaquest": 880}
@@ -95,11 +97,11 @@ def _size(path: Path) -> int:
 
 
 def _downloads(task: Task, data_dir: Path) -> dict[Path, int]:
-    source = task.source
+    source, env = task.source, str(task.env)
     if isinstance(source, UnpluggedSource):
-        share = source.steps * SHARD_BYTES_A_STEP[task.env] // REPLAY_CHECKPOINTS
-        fetched = source.fetched(task.env, data_dir)
-        placed = (source.placed(task.env, index, data_dir) for index in range(REPLAY_CHECKPOINTS))
+        share = source.steps * SHARD_BYTES_A_STEP[env] // REPLAY_CHECKPOINTS
+        fetched = source.fetched(env, data_dir)
+        placed = (source.placed(env, index, data_dir) for index in range(REPLAY_CHECKPOINTS))
         shards = [fetched / path.name for path in placed if not path.exists()]
         return {path: share for path in shards if not path.exists()}
     files = [source] if isinstance(source, D4RLSource) else []
@@ -112,26 +114,31 @@ def _downloads(task: Task, data_dir: Path) -> dict[Path, int]:
 
 def _store_bytes(task: Task, data_dir: Path) -> int:
     source, env = task.source, environment(task.env)
-    values = prod(env.observation_shape)
-    row = values + 8 + 4 if env.discrete else 4 * (values + env.actions + 1)
     episode = min(env.step_limit, TYPICAL_GAME_STEPS)
     match source:
         case D4RLSource():
             return source.bytes  # an upper bound: the file holds more columns than a store
         case FileSource():
             return _size(data_dir / source.path.expanduser())
+        case MinariSource():
+            return max(_size(folder / MINARI_FILE) for folder in source.places(data_dir))
         case MixtureSource():
-            return sum(part.episodes for part in source.parts) * episode * row
+            return sum(part.episodes for part in source.parts) * episode * _row_bytes(env)
         case CollectedSource():
-            return source.episodes * min(source.step_limit or episode, episode) * row
+            return source.episodes * min(source.step_limit or episode, episode) * _row_bytes(env)
         case UnpluggedSource() | DopamineSource():
-            return source.steps * row
+            return source.steps * _row_bytes(env)
     assert_never(source)
+
+
+def _row_bytes(env: Environment) -> int:
+    values = prod(env.observation_shape)
+    return values + 8 + 4 if env.domain == "atari" else 4 * (values + env.actions + 1)
 
 
 def _checkpoint_bytes(run: Run) -> int:
     settings, width = run.settings, run.settings.model.width
-    other_rows = 14_000 if run.environment.discrete else 1_000  # time tables and encoders
+    other_rows = 14_000 if run.environment.domain == "atari" else 1_000  # time tables and encoders
     parameters = width * (12 * settings.model.layers * width + other_rows)
     rotations = settings.rotation.buckets * width**2 if settings.conditioning == "rotation" else 0
     return 4 * (parameters * settings.training.snapshots + rotations)

@@ -1,217 +1,37 @@
 """A task is an environment and the recipe of a dataset."""
 
-import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import model_validator
 
-from condt.spec.environments import environment
-from condt.spec.errors import InputError
-from condt.spec.identity import REVISIONS, identity, sha256_of
-from condt.spec.schema import Count, Record, Whole
-
-Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-# What a score rests on. Only "official" data can stand beside published scores.
-DataKind = Literal["official", "mixture", "sample", "local", "collected"]
-
-BEHAVIOUR_DIR = Path(__file__).parents[1] / "behaviour"
-SCRIPTED = ("pong", "breakout")  # played by scripts, which the data revision covers
-REPLAY_CHECKPOINTS = 50  # a run of DQN replay was saved after each million steps
-DQNRun = Annotated[int, Field(ge=1, le=5)]
-
-
-class D4RLSource(Record):
-    """An official D4RL file."""
-
-    kind: Literal["d4rl"]
-    dataset: str
-    folder: str
-    file: str
-    bytes: Count
-    sha256: Sha256
-
-    def recipe(self, env: str, data_dir: Path) -> object:
-        return self.sha256
-
-    def describe(self) -> tuple[DataKind, str]:
-        return "official", f"D4RL {self.dataset}"
-
-    def places(self, data_dir: Path) -> list[Path]:
-        """Where a copy may lie. A download goes to the first, or to the last if that is taken."""
-        cache = Path(os.environ.get("D4RL_DATASET_DIR") or "~/.d4rl/datasets").expanduser()
-        return [data_dir / self.file, cache / self.file, data_dir / "verified" / self.file]
-
-
-class MixturePart(Record):
-    source: D4RLSource
-    episodes: Count
-
-
-class MixtureSource(Record):
-    """So many episodes of each D4RL file, drawn without replacement."""
-
-    kind: Literal["mixture"]
-    parts: Annotated[list[MixturePart], Field(min_length=1)]
-    seed: Whole = 0
-
-    def recipe(self, env: str, data_dir: Path) -> object:
-        return self.seed, [(part.source.sha256, part.episodes) for part in self.parts]
-
-    def describe(self) -> tuple[DataKind, str]:
-        parts = (f"{part.episodes:,} episodes of {part.source.dataset}" for part in self.parts)
-        return "mixture", f"a mixture drawn from D4RL: {' and '.join(parts)}"
-
-
-class UnpluggedSource(Record):
-    """DQN replay, from the start of each shard of RL Unplugged's ordered episodes."""
-
-    kind: Literal["rl-unplugged"]
-    steps: Count
-    run: DQNRun = 1
-
-    def recipe(self, env: str, data_dir: Path) -> object:
-        return self.model_dump()
-
-    def describe(self) -> tuple[DataKind, str]:
-        return "official", f"{self.steps:,} steps of DQN replay, run {self.run}, from RL Unplugged"
-
-    def shard(self, env: str, index: int) -> str:
-        """Its path below the bucket's folder of ordered episodes."""
-        return f"{env.capitalize()}/run_{self.run}-{index:05d}-of-{REPLAY_CHECKPOINTS:05d}"
-
-    def placed(self, env: str, index: int, data_dir: Path) -> Path:
-        """Where a user may put a shard, or its start."""
-        return data_dir / "atari_episodes_ordered" / self.shard(env, index)
-
-    def fetched(self, env: str, data_dir: Path) -> Path:
-        """The folder that keeps the starts of shards while an import is unfinished."""
-        return data_dir / "unfinished" / f"{env}-run{self.run}-{self.steps}"
-
-
-class DopamineSource(Record):
-    """A folder of Dopamine's replay checkpoints. A relative path starts at `data_dir`."""
-
-    kind: Literal["dopamine"]
-    path: Path
-    steps: Count
-    checkpoints: Count = REPLAY_CHECKPOINTS
-    copy_of_run: DQNRun | None = None  # the user's word that these are DQN replay's own files
-    # If given, runs can be planned and reported without the folder.
-    fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{12}$")] | None = None
-
-    def files(self, index: int, data_dir: Path) -> dict[str, Path]:
-        folder = data_dir / self.path.expanduser()
-        columns = ("observation", "action", "reward", "terminal")
-        stems = {name: f"$store$_{name}" for name in columns} | {"add_count": "add_count"}
-        files = {name: folder / f"{stem}_ckpt.{index}.gz" for name, stem in stems.items()}
-        for path in files.values():
-            if not path.is_file():
-                raise InputError(
-                    f"{path} does not exist. The task reads Dopamine's checkpoints 0 to "
-                    f"{self.checkpoints - 1}: put them there, or change its 'path' or "
-                    "'checkpoints' in config/tasks."
-                )
-        return files
-
-    def take_fingerprint(self, data_dir: Path) -> str:
-        """Hashing tens of gigabytes would take minutes, but gzip ends in its content's CRC."""
-        checkpoints = [self.files(index, data_dir) for index in range(self.checkpoints)]
-        return identity([_size_and_trailer(path) for c in checkpoints for path in c.values()])
-
-    def recipe(self, env: str, data_dir: Path) -> object:
-        fingerprint = self.fingerprint or self.take_fingerprint(data_dir)
-        return self.kind, self.steps, self.checkpoints, fingerprint
-
-    def describe(self) -> tuple[DataKind, str]:
-        if self.copy_of_run and self.checkpoints == REPLAY_CHECKPOINTS:
-            origin = f"DQN replay, run {self.copy_of_run}, from a local copy"
-            return "official", f"{self.steps:,} steps of {origin}"
-        return "local", f"{self.steps:,} steps of {self.checkpoints} local Dopamine checkpoints"
-
-
-def _size_and_trailer(path: Path) -> tuple[int, str]:
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        file.seek(max(size - 8, 0))
-        return size, file.read().hex()
-
-
-class FileSource(Record):
-    """Any HDF5 file in D4RL's layout. A relative path starts at `data_dir`."""
-
-    kind: Literal["file"]
-    path: Path
-    sha256: Sha256 | None = None  # if given, runs can be planned and reported without the file
-    sample_of: str | None = None  # the official task that it was drawn from
-
-    def locate(self, data_dir: Path) -> Path:
-        path = data_dir / self.path.expanduser()
-        if not path.is_file():
-            raise InputError(
-                f"{path} does not exist. Put {self.path.name} there, or name its folder with "
-                "--config data_dir=FOLDER."
-            )
-        return path
-
-    def recipe(self, env: str, data_dir: Path) -> object:
-        return self.sha256 or sha256_of(self.locate(data_dir))
-
-    def describe(self) -> tuple[DataKind, str]:
-        if self.sample_of:
-            return "sample", f"a small sample of D4RL {self.sample_of}"
-        return "local", f"the local file {self.path.name}"
-
-
-class CollectedSource(Record):
-    """Episodes of the bundled policies, which take turns from weak to strong."""
-
-    kind: Literal["collected"]
-    episodes: Count
-    seed: Whole = 0
-    step_limit: Count | None = None
-
-    def recipe(self, env: str, data_dir: Path) -> object:
-        recipe = self.model_dump(exclude_defaults=True)
-        if env in SCRIPTED:
-            return recipe
-        weights = BEHAVIOUR_DIR / f"{env}.safetensors"
-        if not weights.is_file():
-            trained = [path.stem for path in BEHAVIOUR_DIR.glob("*.safetensors")]
-            bundled = ", ".join(sorted([*trained, *SCRIPTED]))
-            raise InputError(f"No policy is bundled for {env}. Collect from one of: {bundled}.")
-        return recipe, sha256_of(weights)
-
-    def describe(self) -> tuple[DataKind, str]:
-        return "collected", f"{self.episodes} episodes collected from bundled policies"
-
-
-Source = Annotated[
-    D4RLSource | MixtureSource | UnpluggedSource | DopamineSource | FileSource | CollectedSource,
-    Field(discriminator="kind"),
-]
-
-
-def _known_environment(name: str) -> str:
-    environment(name)
-    return name
+from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
+from condt.spec.identity import REVISIONS, identity
+from condt.spec.schema import Record
+from condt.spec.sources import BEHAVIOUR_DIR as BEHAVIOUR_DIR
+from condt.spec.sources import DataKind as DataKind
+from condt.spec.sources import DopamineSource, FileSource, MinariSource, Source, UnpluggedSource
 
 
 class Task(Record):
-    env: Annotated[str, AfterValidator(_known_environment)]
+    env: EnvironmentSpec
     source: Source
 
     @model_validator(mode="after")
-    def _replay_is_of_a_game(self) -> Self:
-        replay = isinstance(self.source, UnpluggedSource | DopamineSource)
-        if replay and environment(self.env).domain != "atari":
-            raise ValueError(f"a {self.source.kind} source needs an Atari game, not {self.env}.")
+    def _source_suits_environment(self) -> Self:
+        kind, domain = self.source.kind, environment(self.env).domain
+        if isinstance(self.source, UnpluggedSource | DopamineSource) and domain != "atari":
+            raise ValueError(f"a {kind} source needs an Atari game, not {self.env}.")
+        if domain == "custom" and not isinstance(self.source, FileSource | MinariSource):
+            raise ValueError(f"{self.env} needs a source of kind file or minari, not {kind}.")
         return self
 
     def scopes(self, name: str) -> set[str]:
         """The words that select this task, on the command line and in overrides."""
         sample_of = getattr(self.source, "sample_of", None)
-        return {name, sample_of or name, self.env, environment(self.env).domain}
+        built_in = self.env if isinstance(self.env, str) else None
+        return {name, sample_of or name, built_in or name, environment(self.env).domain}
 
     def identity(self, data_dir: Path) -> str:
-        return identity(REVISIONS["data"], self.env, self.source.recipe(self.env, data_dir))
+        env = self.env.recipe() if isinstance(self.env, CustomEnvironment) else self.env
+        return identity(REVISIONS["data"], env, self.source.recipe(str(self.env), data_dir))

@@ -4,7 +4,7 @@ import pytest
 import condt
 from condt.behaviour.scripts import SCRIPTS
 from condt.data.sources.collect import collect
-from condt.spec.tasks import CollectedSource
+from condt.spec.sources import CollectedSource
 
 
 def episodes(env, count, **options):

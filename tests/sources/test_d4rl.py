@@ -7,7 +7,8 @@ import pytest
 from condt.data.sources import download, episodes_of
 from condt.data.sources.d4rl import obtain
 from condt.spec.errors import InputError
-from condt.spec.tasks import D4RLSource, Task
+from condt.spec.sources import D4RLSource
+from condt.spec.tasks import Task
 from tests.loopback import Host, assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
 
 DATA = np.random.default_rng(0).bytes(700_000)

@@ -5,23 +5,25 @@ from pathlib import Path
 from typing import assert_never
 
 from condt.data.sources.hdf5 import read_episodes
+from condt.data.sources.minari import read_minari
 from condt.data.store import Episode
 from condt.spec.environments import environment
 from condt.spec.errors import InputError
 from condt.spec.identity import sha256_of
-from condt.spec.tasks import (
+from condt.spec.sources import (
     CollectedSource,
     D4RLSource,
     DopamineSource,
     FileSource,
+    MinariSource,
     MixtureSource,
-    Task,
     UnpluggedSource,
 )
+from condt.spec.tasks import Task
 
 
 def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
-    source, facts = task.source, environment(task.env)
+    source, name, facts = task.source, str(task.env), environment(task.env)
     match source:
         case D4RLSource():
             from condt.data.sources.d4rl import obtain
@@ -34,21 +36,23 @@ def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
         case UnpluggedSource():
             from condt.data.sources.unplugged import read_unplugged
 
-            return read_unplugged(task.env, source, data_dir)
+            return read_unplugged(name, source, data_dir)
         case DopamineSource():
             from condt.data.sources.dopamine import read_dopamine
 
-            return read_dopamine(task.env, source, data_dir)
+            return read_dopamine(name, source, data_dir)
         case FileSource():
             return read_episodes(_verified(source, data_dir), facts)
+        case MinariSource():
+            return read_minari(_verified(source, data_dir), task.env)
         case CollectedSource():
             from condt.data.sources.collect import collect  # the only source with a simulator
 
-            return collect(task.env, source)
+            return collect(name, source)
     assert_never(source)
 
 
-def _verified(source: FileSource, data_dir: Path) -> Path:
+def _verified(source: FileSource | MinariSource, data_dir: Path) -> Path:
     path = source.locate(data_dir)
     if source.sha256 and (found := sha256_of(path)) != source.sha256:
         raise InputError(

@@ -9,7 +9,7 @@ from condt.data.store import Episode
 from condt.envs import make_env
 from condt.spec.environments import environment
 from condt.spec.identity import derive_seed
-from condt.spec.tasks import CollectedSource
+from condt.spec.sources import CollectedSource
 
 
 def collect(name: str, source: CollectedSource) -> Iterator[Episode]:

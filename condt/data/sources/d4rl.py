@@ -8,8 +8,8 @@ from pathlib import Path
 from condt.data.sources.download import Damaged, download, exclusively, mirrors
 from condt.spec.errors import InputError
 from condt.spec.identity import sha256_of
+from condt.spec.sources import D4RLSource
 from condt.spec.storage import in_units
-from condt.spec.tasks import D4RLSource
 
 _COPY = "datasets/imone/D4RL/resolve/9ed58d8a76c12f4c1cb5db51fa71389e703d2ec5/{file}"
 MIRRORS = (

@@ -13,7 +13,7 @@ from condt.data.sources.replay import Stretch, equal_shares, first_episodes, mis
 from condt.data.store import Episode
 from condt.spec.environments import FRAME, Environment, environment
 from condt.spec.errors import InputError
-from condt.spec.tasks import DopamineSource
+from condt.spec.sources import DopamineSource
 
 # An episode cut off with no flag, then a whole one. A buffer without flags would fill memory.
 LONGEST_STRETCH = 55_000

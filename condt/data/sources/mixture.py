@@ -9,7 +9,7 @@ from condt.data.store import Episode
 from condt.spec.environments import Environment
 from condt.spec.errors import InputError
 from condt.spec.identity import derive_seed
-from condt.spec.tasks import MixtureSource
+from condt.spec.sources import MixtureSource
 
 
 def mix(source: MixtureSource, env: Environment, data_dir: Path) -> Iterator[Episode]:

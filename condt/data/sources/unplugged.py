@@ -15,7 +15,7 @@ from condt.data.sources.tfrecord import Example, read_examples
 from condt.data.store import Episode
 from condt.spec.environments import FRAME, environment
 from condt.spec.errors import InputError
-from condt.spec.tasks import REPLAY_CHECKPOINTS, UnpluggedSource
+from condt.spec.sources import REPLAY_CHECKPOINTS, UnpluggedSource
 
 MIRRORS = ("https://storage.googleapis.com/rl_unplugged/atari_episodes_ordered/{file}",)
 PER_STEP = {"observations": bytes, "actions": int, "clipped_rewards": float, "discounts": float}
