@@ -1,4 +1,4 @@
-"""Tests against the real d4rl, Dopamine and TensorFlow Datasets. `conformance/run` runs them."""
+"""Tests against the real d4rl, Dopamine, Minari and TensorFlow Datasets: `conformance/run`."""
 
 import sys
 from types import SimpleNamespace

@@ -56,9 +56,31 @@ def test_a_source_that_fails_leaves_no_store(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_cut_off_store_is_refused(tmp_path):
+def test_a_store_with_any_file_cut_off_or_lost_is_refused(tmp_path):
+    write_store(folder := tmp_path / "store", random_episodes())
+    for path in sorted(folder.iterdir()):
+        whole = path.read_bytes()
+        # The manifest's last byte is a line break.
+        for kept in range(len(whole) - 1) if path.suffix == ".yaml" else (0, 8, len(whole) - 1):
+            path.write_bytes(whole[:kept])
+            with pytest.raises(InputError, match="Delete it"):
+                Store(folder)
+        path.unlink()
+        with pytest.raises(InputError, match="Delete it"):
+            Store(folder)
+        path.write_bytes(whole)
+    assert len(Store(folder)) == 27
+
+
+def test_lengths_that_were_never_written_are_refused(tmp_path):
     write_store(tmp_path / "store", random_episodes())
-    rewards = tmp_path / "store" / "rewards.bin"
-    rewards.write_bytes(rewards.read_bytes()[:-4])
-    with pytest.raises(InputError, match="Delete it"):
+    (tmp_path / "store" / "lengths.bin").write_bytes(bytes(4 * 8))
+    with pytest.raises(InputError, match="disagree"):
         Store(tmp_path / "store")
+
+
+def test_the_mean_frame_is_exactly_numpys(tmp_path):
+    frames = np.random.default_rng(0).integers(256, size=(600, 84, 84), dtype=np.uint8)
+    frames[:, 0] = 255  # the sum that would overflow first
+    store = make_store(tmp_path / "store", [Episode(frames, np.zeros(600), np.zeros(600))])
+    assert np.array_equal(store.observation_mean, frames.mean(axis=0, dtype=np.float64))

@@ -95,7 +95,7 @@ def _differences(recorded: _Recording, ours: EnvironmentSpec) -> Iterator[str]:
             given = json.loads(json.dumps(env.spec and env.spec.kwargs, default=str))
         for key in sorted((recorded.kwargs.keys() | given.keys()) - {"render_mode"}):
             if (theirs := recorded.kwargs.get(key, "unset")) != (own := given.get(key, "unset")):
-                yield f"with {key} {theirs}, which the task has {own}"
+                yield f"with {key} = {theirs} (in the task: {own})"
     if recorded.max_episode_steps not in (None, limit := environment(ours).step_limit):
         yield f"with a step limit of {recorded.max_episode_steps}, not the task's {limit}"
     if wrappers := [wrapper.name for wrapper in recorded.additional_wrappers]:

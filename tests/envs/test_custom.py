@@ -1,0 +1,153 @@
+"""Environments that a task file takes from Gymnasium."""
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
+
+from condt.data.sources import episodes_of
+from condt.envs import make_env
+from condt.spec.environments import environment, normalized_score
+from condt.spec.errors import InputError
+from condt.spec.schema import parse
+from condt.spec.tasks import Task
+from tests.data.test_hdf5 import save
+
+FILE = {"kind": "file", "path": "a.hdf5", "sha256": "0" * 64}
+FLAT = Box(-9, 9, (1,))
+SPACES = {
+    "lopsided": (FLAT, Box(np.float32([0, -30]), np.float32([1, 10]))),
+    "from five": (FLAT, Discrete(3, start=5)),
+    "unbounded": (FLAT, Box(-np.inf, np.inf, (2,))),
+    "several choices": (FLAT, MultiDiscrete([2, 2])),
+    "picture": (Box(0, 1, (4, 4)), Discrete(2)),
+    "parts": (Dict(a=FLAT), Discrete(2)),
+    "numbered": (Discrete(9), Discrete(2)),
+}
+
+
+class Echo(gymnasium.Env):
+    def __init__(self, spaces):
+        self.observation_space, self.action_space = SPACES[spaces]
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return np.zeros(1, np.float32), 0.0, False, False, {"got": np.array(action).tolist()}
+
+
+gymnasium.register("Echo-v0", Echo, disable_env_checker=True)
+
+
+def task(env, source=FILE):
+    return parse(Task, {"env": env, "source": source}, "tasks.yaml")
+
+
+def echo(spaces, **more):
+    env = {"id": "Echo-v0", "step_limit": 3, "kwargs": {"spaces": spaces}, **more}
+    return task(env, {"kind": "file", "path": "a.hdf5"})
+
+
+def stored(folder, task, actions):
+    zeros = np.zeros(len(actions))
+    arrays = dict.fromkeys(["observations", "rewards", "terminals"], zeros)
+    save(folder / "a.hdf5", arrays | {"actions": np.array(actions)})
+    [episode] = episodes_of(task, folder)
+    assert episode.observations.shape == (3, 1)
+    return episode.actions
+
+
+@pytest.mark.parametrize(
+    ("task", "own", "models"),
+    [
+        (echo("lopsided"), [[0, -30], [1, 10], [0.75, 0]], [[-1, -1], [1, 1], [0.5, 0.5]]),
+        (echo("from five"), [5, 7, 6], [0, 2, 1]),
+        (
+            echo("unbounded", action_bounds=[-4, [4, 12]]),
+            [[-4, 12], [2, 0], [0, 4]],
+            [[-1, 1], [0.5, -0.5], [0, 0]],
+        ),
+    ],
+    ids=["lopsided", "from five", "unbounded"],
+)
+def test_a_stored_action_reaches_the_environment_as_it_was_recorded(tmp_path, task, own, models):
+    actions, env = stored(tmp_path, task, own), make_env(task.env)
+    assert actions.tolist() == models
+    env.reset()
+    steps = [env.step(action) for action in actions]
+    assert [info["got"] for *_, info in steps] == own
+    assert [truncated for *_, truncated, _ in steps] == [False, False, True]
+
+
+def test_actions_beyond_the_bounds_are_clipped_and_counted(tmp_path, caplog):
+    actions = stored(tmp_path, echo("lopsided"), [[3, 0], [1, 10], [0.5, -31]])
+    assert actions.tolist() == [[1, 0.5], [1, 1], [0, -1]]
+    assert "2 of 3 steps" in caplog.text
+
+
+@pytest.mark.parametrize("actions", [[5, 6, 4], [5, 6, 8], [5, 6, 6.5]])
+def test_a_choice_that_the_environment_lacks_is_refused(tmp_path, actions):
+    with pytest.raises(InputError, match=r"a\.hdf5.*from 5 to 7"):
+        stored(tmp_path, echo("from five"), actions)
+
+
+@pytest.mark.parametrize(
+    ("task", "cause"),
+    [
+        (echo("unbounded"), "action_bounds: "),
+        (echo("lopsided", action_bounds=[1, 0]), "finite range"),
+        (echo("lopsided", action_bounds=[0, [1, 2, 3]]), "a number, or 2 of them"),
+        (echo("from five", action_bounds=[0, 1]), "Remove 'action_bounds'"),
+        (echo("several choices"), "acts in MultiDiscrete"),
+        *((echo(name), "not a flat vector") for name in ("picture", "parts", "numbered")),
+        (task({"id": "CartPol-v1", "step_limit": 5}), "Did you mean.*CartPole"),
+        (task({"id": "no_such_module:A-v0", "step_limit": 5}), "No module named"),
+        (task({"id": "Pendulum-v1", "step_limit": 5, "kwargs": {"gee": 1}}), "gee"),
+    ],
+)
+def test_an_environment_that_cannot_serve_is_refused_by_name_and_cause(task, cause):
+    with pytest.raises(InputError, match=f"{task.env}.*{cause}"):
+        make_env(task.env)
+
+
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        ("CartPole-v1", r"env: \{id: CartPole-v1, step_limit"),
+        ("hoper", "Did you mean 'hopper'"),
+        ({"id": "A-v0"}, "env.step_limit: Field required"),
+        ({"id": "A-v0", "step_limit": 5, "kwarg": {}}, "Did you mean 'kwargs'"),
+        ({"id": "A-v0", "step_limit": 5, "expert_return": 1}, "both random_return and"),
+        ({"id": "A-v0", "step_limit": 5, "random_return": 1, "expert_return": 1}, "must exceed"),
+    ],
+)
+def test_a_mistyped_env_gets_one_line_with_the_mend(env, cause):
+    with pytest.raises(InputError, match=cause) as refusal:
+        task(env)
+    assert len(str(refusal.value).splitlines()) == 2
+
+
+def test_a_built_in_name_may_have_any_case():
+    assert task("Hopper") == task("hopper")
+
+
+def test_no_official_source_can_have_a_custom_environment():
+    with pytest.raises(InputError, match="file or minari, not collected"):
+        task({"id": "hopper", "step_limit": 5}, {"kind": "collected", "episodes": 1})
+
+
+def test_all_but_the_reference_scores_is_part_of_the_identity(tmp_path):
+    plain = {"id": "Unregistered-v0", "step_limit": 5}
+    scaled = task(plain | {"random_return": -10, "expert_return": 30})
+    assert scaled.identity(tmp_path) == task(plain).identity(tmp_path)
+    assert normalized_score(scaled.env, 0) == 25 and not environment(task(plain).env).has_references
+    changes = [
+        {},
+        {"id": "B-v0"},
+        {"step_limit": 6},
+        {"kwargs": {"g": 1}},
+        {"action_bounds": [0, 1]},
+    ]
+    assert len({task(plain | change).identity(tmp_path) for change in changes}) == len(changes)

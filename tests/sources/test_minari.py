@@ -1,0 +1,135 @@
+"""Datasets that Minari 0.5.4 recorded; conformance/minari_fixtures.py makes them again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import gymnasium
+import h5py
+import numpy as np
+import pytest
+
+from condt.data.sources import episodes_of
+from condt.data.sources.inspect import summarise
+from condt.envs import make_env
+from condt.spec.errors import InputError
+from condt.spec.tasks import Task
+
+FIXTURES = Path(__file__).parent / "fixtures" / "minari"
+
+
+def task(path="pendulum/random-v0", **env):
+    env = {"id": "Pendulum-v1", "step_limit": 15} | env
+    return Task(env=env, source={"kind": "minari", "path": path})
+
+
+@pytest.fixture
+def data(tmp_path):
+    """The folder of the files of a copy, whose `data_dir` is `tmp_path`."""
+    return shutil.copytree(FIXTURES / "pendulum", tmp_path / "pendulum") / "random-v0" / "data"
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])
+def test_stored_actions_replay_the_recorded_episodes(name, caplog):
+    own = task(f"{name[:-3].lower()}/random-v0", id=name)
+    episodes, env = list(episodes_of(own, FIXTURES)), make_env(own.env)
+    assert len(episodes) == 3 and not caplog.text
+    for seed, episode in enumerate(episodes):
+        observation, _ = env.reset(seed=seed)
+        for seen, action, paid in zip(*episode, strict=True):
+            assert seen == pytest.approx(observation, abs=1e-5)
+            observation, reward, *flags, _ = env.step(action)
+            assert paid == pytest.approx(reward, abs=1e-5)
+        assert any(flags)
+
+
+def test_inspect_reads_a_datasets_folder():
+    folder = FIXTURES / "cartpole" / "random-v0"
+    steps = json.loads((folder / "data" / "metadata.json").read_text())["total_steps"]
+    summary = summarise(folder)  # CartPole pays 1 a step
+    assert (summary.episodes, summary.steps, summary.return_mean) == (3, steps, steps / 3)
+
+
+def test_data_dir_comes_before_minaris_own_folder(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(FIXTURES))
+    assert task().source.locate(tmp_path).parent == data
+    assert task().source.locate(tmp_path / "other").is_relative_to(FIXTURES)
+    with pytest.raises(InputError, match="minari download absent/random-v0"):
+        task("absent/random-v0").identity(tmp_path)
+
+
+def test_minari_data_never_passes_for_d4rl(data, tmp_path, caplog):
+    source = {"kind": "minari", "path": "D4RL/pen/human-v2"}
+    kind, words = Task(env="pen", source=source).source.describe()
+    assert (kind, words) == (
+        "minari",
+        "the Minari dataset D4RL/pen/human-v2, not one of D4RL's files",
+    )
+    with pytest.raises(InputError, match=r"needs \(45,\)"):
+        list(episodes_of(Task(env="pen", source=task().source), tmp_path))
+    assert "scored in D4RL's version of pen" in caplog.text
+    assert "step limit of 15, not the task's 100" in caplog.text
+
+
+def test_an_absolute_path_stays_out_of_results():
+    assert "fixtures" not in task(FIXTURES / "pendulum" / "random-v0").source.describe()[1]
+
+
+def test_another_environment_than_the_recorded_one_is_named(caplog):
+    list(episodes_of(task(kwargs={"g": 3.7}), FIXTURES))
+    assert "with g = unset (in the task: 3.7)" in caplog.text
+    gymnasium.register("Twin-v0", gymnasium.spec("Pendulum-v1").entry_point)
+    list(episodes_of(task(id="Twin-v0"), FIXTURES))
+    assert "recorded in Pendulum-v1, but is scored in Twin-v0" in caplog.text
+
+
+def replace(key, array=None, **claim):
+    def change(data):
+        with h5py.File(data / "main_data.hdf5", "a") as file:
+            del file[key]
+            if array is not None or claim:
+                file.create_dataset(key, data=array, **claim)
+
+    return change
+
+
+def count(**counts):
+    def change(data):
+        path = data / "metadata.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | counts))
+
+    return change
+
+
+def cut(name):
+    return lambda data: (data / name).write_bytes((data / name).read_bytes()[:-200])
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (replace("episode_1"), "lacks episode_1"),
+        (replace("episode_1/rewards"), "episode_1 lacks rewards"),
+        (replace("episode_2/rewards", [0] * 14 + [np.nan]), "episode_2: 'rewards' has NaN.*row 14"),
+        (replace("episode_0/observations", np.zeros((15, 3))), "one more observation"),
+        (replace("episode_0/actions", np.zeros((15, 2))), r"\(2,\).*needs \(1,\)"),
+        (replace("episode_0/rewards", shape=(10**12,), dtype="f4", chunks=True), "the limits are"),
+        (count(total_steps=10**12), "the limits are"),
+        (count(total_episodes=2), "holds 30 steps, and its metadata counts 45"),
+        (count(total_episodes=None), "not Minari's metadata.*total_episodes"),
+        (cut("metadata.json"), "not Minari's metadata"),
+        (cut("main_data.hdf5"), "not a readable HDF5"),
+        (lambda data: (data / "main_data.hdf5").unlink(), "data_format='hdf5'"),
+    ],
+)
+def test_a_faulty_dataset_is_refused_by_name_and_cause(data, tmp_path, change, cause):
+    change(data)
+    with pytest.raises(InputError, match=f"random-v0.*{cause}"):
+        list(episodes_of(task(), tmp_path))
+
+
+@pytest.mark.parametrize(("path", "cause"), [("", "is a folder"), ("main_data.hdf5", "is part of")])
+def test_a_dataset_given_as_a_file_points_to_its_own_kind(data, path, cause):
+    mistaken = Task(env=task().env, source={"kind": "file", "path": data / path})
+    with pytest.raises(InputError, match=f"{cause}.*kind: minari"):
+        list(episodes_of(mistaken, data))
