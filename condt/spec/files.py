@@ -1,19 +1,102 @@
-"""Writing so that a file or folder is either whole or absent."""
+"""Where condt's own files are, and writing so that a file or folder is either whole or absent."""
 
+import errno
+import fcntl
+import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import mkdtemp
+
+from condt.spec.errors import InputError
+
+_PACKAGE = Path(__file__).parents[1]
+# Holds the Snakefile, workflow/, config/ and profiles/: the checkout, or their copy in a wheel.
+HOME = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parent
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write, which takes the place of `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(mkdtemp(prefix=f".{path.name}.", dir=path.parent))
     try:
-        yield scratch / "partial"
-        (scratch / "partial").replace(path)
+        with _scratch(path.with_name(f".{path.name}.scratch"), fcntl.LOCK_EX) as folder:
+            partial = folder / "partial"
+            yield partial
+            # Or else a power cut could leave the name without the content.
+            for written in (*partial.rglob("*"), partial):
+                _flush(written)
+            partial.replace(path)
+            _flush(path.parent)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise InputError(
+            f"Could not make {path}: {error.strerror}. Make room and run the same command again; "
+            "finished work is kept."
+        ) from None
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove what killed writers left under `folder`, and nothing of a living one's."""
+    for parent, names, _ in os.walk(folder):
+        for name in names:
+            if name.startswith(".") and name.endswith(".scratch"):
+                with suppress(OSError), _scratch(Path(parent, name), fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    pass
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a living process holds an exclusive lock on the file."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+@contextmanager
+def _scratch(folder: Path, operation: int) -> Iterator[Path]:
+    """An empty folder that is this process's alone, and is removed afterwards."""
+    lock, work = folder / "lock", folder / "work"
+    while True:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            file = lock.open("ab")
+        except FileNotFoundError:  # its last holder has just removed the folder
+            if not folder.absolute().parent.is_dir():
+                raise
+            continue
+        with file:
+            fcntl.flock(file, operation)
+            if not _is_at(file.fileno(), lock):  # or did so while we waited
+                continue
+            try:
+                shutil.rmtree(work, ignore_errors=True)
+                work.mkdir()
+                yield work
+                return
+            finally:
+                shutil.rmtree(work, ignore_errors=True)
+                with suppress(OSError):  # the next holder may already have moved in
+                    lock.unlink()
+                    folder.rmdir()
+
+
+def _is_at(descriptor: int, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        os.close(descriptor)
