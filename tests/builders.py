@@ -21,6 +21,7 @@ TINY = {
     "contrast": {"latent": 8, "batch": 4, "buckets": 4, "pretrain_steps": 5},
     "training": {"steps": 5, "batch": 8, "rate": 1e-3, "warmup_steps": 1, "snapshots": 1},
 }
+TINY["training"]["precision"] = "fp32"  # whatever the processor has
 
 
 def make_store(path, episodes):

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from condt.behaviour.scripts import CLUMSINESS, SCRIPTS
-from condt.spec.tasks import BEHAVIOUR_DIR
+from condt.spec.sources import BEHAVIOUR_DIR
 
 Behaviour = Callable[[np.ndarray, np.random.Generator], Any]
 

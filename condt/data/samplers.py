@@ -1,12 +1,14 @@
-"""Which rows go into a batch. Each sampler has its own generator, so none disturbs another."""
+"""Which rows go into the batch of a step. Samplers work where the table is, at fixed shapes."""
 
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from condt.data.draws import Draws
 from condt.data.steps import StepTable
 from condt.spec.errors import InputError
+from condt.spec.identity import derive_seed
 from condt.spec.settings import Settings
 
 
@@ -16,32 +18,27 @@ def bucket_of(returns: Tensor, low: float, high: float, count: int) -> Tensor:
     return place.floor().clamp(0, count - 1).long()
 
 
-def _below(limits: Tensor, generator: torch.Generator) -> Tensor:
-    """A uniform integer below each limit."""
-    return torch.randint(1 << 62, limits.shape, generator=generator) % limits
-
-
 class WindowSampler:
     """Windows that start at a uniformly drawn step and stop at their episode's end."""
 
     def __init__(self, table: StepTable, batch: int, length: int, seed: int) -> None:
-        self.remaining, self.batch = table.remaining, batch
-        self.offsets = torch.arange(length)
-        self.generator = torch.Generator().manual_seed(seed)
+        self.remaining = table.remaining
+        self.offsets = torch.arange(length, device=table.device)
+        self.draws = Draws(seed, (batch, 1), table.device)
 
-    def __call__(self) -> tuple[Tensor, Tensor]:
+    def __call__(self, step: Tensor) -> tuple[Tensor, Tensor]:
         """(B, K) rows, and (B, K) whether each is real.
 
         Padding repeats the last step. It comes after the real steps, so causal attention alone
         hides it from them.
         """
-        starts = torch.randint(len(self.remaining), (self.batch, 1), generator=self.generator)
+        starts = self.draws(step) % len(self.remaining)
         remaining = self.remaining[starts]
         return starts + self.offsets.minimum(remaining - 1), self.offsets < remaining
 
 
 class PositiveSampler(Protocol):
-    def __call__(self) -> Tensor:
+    def __call__(self, step: Tensor) -> Tensor:
         """(B_C, views) rows. Those in one line are positives of each other."""
 
 
@@ -63,14 +60,14 @@ class BucketPairs:
         self.rows = membership.argsort(stable=True)  # (N,) grouped by bucket
         self.firsts, self.sizes = (sizes.cumsum(0) - sizes)[usable], sizes[usable]
         self.batch = batch
-        self.generator = torch.Generator().manual_seed(seed)
+        self.draws = Draws(seed, (3, len(self.sizes)), table.device)
 
-    def __call__(self) -> Tensor:
-        chosen = torch.randperm(len(self.sizes), generator=self.generator)[: self.batch]
-        sizes = self.sizes[chosen]
-        anchors = _below(sizes, self.generator)
-        positives = (anchors + 1 + _below(sizes - 1, self.generator)) % sizes
-        return self.rows[self.firsts[chosen, None] + torch.stack([anchors, positives], dim=1)]
+    def __call__(self, step: Tensor) -> Tensor:
+        order, first, second = self.draws(step)
+        anchors = first % self.sizes
+        positives = (anchors + 1 + second % (self.sizes - 1)) % self.sizes
+        pairs = self.firsts[:, None] + torch.stack([anchors, positives], dim=1)  # one a bucket
+        return self.rows[pairs[order.argsort()[: self.batch]]]
 
 
 class WindowViews:
@@ -78,12 +75,11 @@ class WindowViews:
 
     def __init__(self, table: StepTable, batch: int, length: int, views: int, seed: int) -> None:
         self.windows = WindowSampler(table, batch, length, seed)
-        self.views = views
+        self.draws = Draws(derive_seed(seed, "views"), (batch, views), table.device)
 
-    def __call__(self) -> Tensor:
-        rows, real = self.windows()
-        lengths = real.sum(dim=1, keepdim=True).expand(-1, self.views)
-        return rows.gather(1, _below(lengths, self.windows.generator))
+    def __call__(self, step: Tensor) -> Tensor:
+        rows, real = self.windows(step)
+        return rows.gather(1, self.draws(step) % real.sum(dim=1, keepdim=True))
 
 
 def positive_sampler(table: StepTable, settings: Settings, seed: int) -> PositiveSampler:

@@ -8,6 +8,8 @@ from torch import Tensor
 from condt.data.store import Store
 from condt.spec.environments import FRAME_STACK
 
+CPU = torch.device("cpu")
+
 
 class Steps(NamedTuple):
     """Steps in any leading shape (...): (B, K) for windows, (B, views) for pairs."""
@@ -24,26 +26,29 @@ class Steps(NamedTuple):
 class StepTable:
     """Indexed by a tensor of rows, it gives their Steps."""
 
-    def __init__(self, store: Store) -> None:
-        self.returns = torch.from_numpy(store.returns_to_go).float()
-        self.observations = torch.from_numpy(store.observations)
-        self.actions = torch.from_numpy(store.actions)
-        self.times = torch.from_numpy(store.times)
-        self.remaining = torch.from_numpy(store.remaining)
+    def __init__(self, store: Store, device: torch.device = CPU) -> None:
+        self.device = device
+        self.returns = torch.from_numpy(store.returns_to_go).float().to(device)
+        self.observations = torch.from_numpy(store.observations).to(device)
+        self.actions = torch.from_numpy(store.actions).to(device)
+        self.times = torch.from_numpy(store.times).to(device)
+        self.remaining = torch.from_numpy(store.remaining).to(device)
 
     def __len__(self) -> int:
         return len(self.returns)
 
     def __getitem__(self, rows: Tensor) -> Steps:
-        frames = self.observations.ndim == 3
-        observations = self._stacked_frames(rows) if frames else self.observations[rows]
-        return Steps(self.returns[rows], observations, self.actions[rows], self.times[rows])
+        times, frames = _take(self.times, rows), self.observations.ndim == 3
+        observations = self._stacks(rows, times) if frames else _take(self.observations, rows)
+        return Steps(_take(self.returns, rows), observations, _take(self.actions, rows), times)
 
-    def _stacked_frames(self, rows: Tensor) -> Tensor:
+    def _stacks(self, rows: Tensor, times: Tensor) -> Tensor:
         """Frames from before the episode's start are black, as in Dopamine."""
-        ages = torch.arange(FRAME_STACK - 1, -1, -1)
-        sources = (rows[..., None] - ages).clamp(min=0)
-        frames = self.observations.index_select(0, sources.flatten())
-        before_start = (ages > self.times[rows][..., None]).flatten()
-        frames.index_fill_(0, before_start.nonzero().flatten(), 0)
-        return frames.unflatten(0, sources.shape)
+        ages = torch.arange(FRAME_STACK - 1, -1, -1, device=self.device)
+        frames = _take(self.observations, (rows[..., None] - ages).clamp(min=0))
+        return frames.mul_((ages <= times[..., None]).to(frames.dtype)[..., None, None])
+
+
+def _take(column: Tensor, rows: Tensor) -> Tensor:
+    """`column[rows]`, but by whole rows, which is several times as fast."""
+    return column.index_select(0, rows.flatten()).unflatten(0, rows.shape)

@@ -33,8 +33,9 @@ class Agent:
         window = torch.cat([self.past, newest[:, None]], dim=1)
         first = self.time + 1 - window.shape[1]
         times = torch.arange(first, self.time + 1, device=model.device).expand(len(window), -1)
-        predictions = model.predict(window, times, last_only=True)[:, 0]
-        actions = model.head.choose(predictions, self._floats(luck))
+        parts = model.parts(len(window))
+        predictions = torch.cat([model.predict(window[p], times[p], last_only=True) for p in parts])
+        actions = model.head.choose(predictions[:, 0], self._floats(luck))
 
         window[:, -1, -1] = model.condition(to_go, states, model.encode_actions(actions))[-1]
         self.past = window[:, 1:] if window.shape[1] == model.context else window

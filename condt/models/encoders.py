@@ -5,9 +5,10 @@ from torch import Tensor, nn
 
 from condt.data.store import Store
 from condt.models.layout import Layout
+from condt.models.precision import autocast
 from condt.spec.environments import FRAME_STACK
 from condt.spec.errors import InputError
-from condt.spec.settings import ModelSettings
+from condt.spec.settings import ModelSettings, Settings
 
 
 def vector_layers(size: int, settings: ModelSettings) -> nn.Sequential:
@@ -45,8 +46,9 @@ class FrameEncoder(nn.Module):
 
     mean: Tensor
 
-    def __init__(self, settings: ModelSettings, layout: Layout) -> None:
+    def __init__(self, settings: ModelSettings, layout: Layout, precision: str) -> None:
         super().__init__()
+        self.precision = precision
         self.centred = settings.pixels == "centred"
         self.register_buffer("mean", torch.zeros(layout.observation_shape))
         layers: list[nn.Module] = []
@@ -57,7 +59,7 @@ class FrameEncoder(nn.Module):
                     f"model.convolutions: a kernel of {kernel} meets a picture of {side} pixels. "
                     "Use fewer layers, or smaller kernels or strides."
                 )
-            layers += [nn.Conv2d(channels, outputs, kernel, stride), nn.ReLU()]
+            layers += [nn.Conv2d(channels, outputs, kernel, stride), nn.ReLU(inplace=True)]
             channels, side = outputs, (side - kernel) // stride + 1
         summary = nn.Linear(channels * side**2, settings.width)
         self.layers = nn.Sequential(*layers, nn.Flatten(), summary, nn.Tanh())
@@ -72,11 +74,14 @@ class FrameEncoder(nn.Module):
         if self.centred:
             pixels.sub_(torch.stack([self.mean] * FRAME_STACK, dim=-1))
         pixels = pixels.div_(32 if self.centred else 255).permute(0, 3, 1, 2)
-        return self.layers(pixels).unflatten(0, frames.shape[:-3])
+        with autocast(pixels.device, self.precision):
+            return self.layers(pixels).float().unflatten(0, frames.shape[:-3])
 
 
-def state_encoder(settings: ModelSettings, layout: Layout) -> VectorEncoder | FrameEncoder:
-    return (FrameEncoder if layout.frames else VectorEncoder)(settings, layout)
+def state_encoder(settings: Settings, layout: Layout) -> VectorEncoder | FrameEncoder:
+    if layout.frames:
+        return FrameEncoder(settings.model, layout, settings.training.precision)
+    return VectorEncoder(settings.model, layout)
 
 
 def action_encoder(settings: ModelSettings, layout: Layout) -> nn.Module:

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from condt.models.transformer import gpt_linear
+from condt.models.linear import gpt_linear
 
 
 class ContinuousHead(nn.Module):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import ceil
 from typing import Any, Self
 
 import torch
@@ -14,11 +15,14 @@ from condt.models.encoders import action_encoder, state_encoder
 from condt.models.heads import ContinuousHead, DiscreteHead
 from condt.models.layout import Layout
 from condt.models.parts import build_conditioning, build_loss
+from condt.models.precision import autocast
 from condt.models.time import StepTime, WindowTime
 from condt.models.transformer import Transformer
 from condt.spec.identity import derive_seed
 from condt.spec.run import Run
 from condt.spec.settings import Settings
+
+PART_NUMBERS = 1 << 17  # in the tokens of one part of a batch
 
 
 @contextmanager
@@ -32,10 +36,10 @@ def seeded(*purpose: object) -> Iterator[None]:
 class DecisionTransformer(nn.Module):
     def __init__(self, settings: Settings, layout: Layout, seed: int) -> None:
         super().__init__()
-        self.layout = layout
+        self.layout, self.precision = layout, settings.training.precision
         self.context, self.return_scale = settings.model.context, settings.model.return_scale
         with seeded(seed, "states"):
-            self.encode_states = state_encoder(settings.model, layout)
+            self.encode_states = state_encoder(settings, layout)
         with seeded(seed, "actions"):
             self.encode_actions = action_encoder(settings.model, layout)
         with seeded(seed, "conditioning"):
@@ -80,14 +84,23 @@ class DecisionTransformer(nn.Module):
         per_step = tokens.shape[2]
         sequence = self.add_time(tokens, times)[:, :-1]  # nothing reads the last action
         states = slice(-1, None) if last_only else slice(per_step - 2, None, per_step)
-        return self.head(self.transformer(sequence, read=states))
+        with autocast(sequence.device, self.precision):
+            hidden = self.transformer(sequence, read=states)
+        return self.head(hidden.float())
 
     def forward(self, windows: Steps) -> Tensor:
         return self.predict(torch.stack(self.tokens(windows), dim=2), windows.times)
 
-    def action_loss(self, windows: Steps, real: Tensor) -> Tensor:
-        """L_DT: the mean over the steps that `real` (B, K) marks."""
-        return (self.head.errors(self(windows), windows.actions) * real).sum() / real.sum()
+    def action_loss(self, windows: Steps, weights: Tensor) -> Tensor:
+        """L_DT, where `weights` (B, K) is each step's share of the mean: 0 for padding."""
+        return (self.head.errors(self(windows), windows.actions) * weights).sum()
+
+    def parts(self, windows: int) -> list[slice]:
+        """A batch in equal parts that fit a CPU's cache. A GPU takes it whole."""
+        numbers = self.context * self.conditioning.tokens * self.head.linear.in_features
+        count = ceil(windows * numbers / PART_NUMBERS) if self.device.type == "cpu" else 1
+        size = ceil(windows / count)
+        return [slice(start, start + size) for start in range(0, windows, size)]
 
 
 def contrast_head(settings: Settings, seed: int) -> nn.Sequential:

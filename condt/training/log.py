@@ -3,14 +3,12 @@
 import logging
 import math
 import time
-from typing import Literal
-
-import torch
-from torch import Tensor
 
 from condt.spec.result import LossPoint
+from condt.training.phase import Phase
 
 POINTS = 20
+LINE_SECONDS = 30
 
 logger = logging.getLogger(__name__)
 
@@ -20,28 +18,31 @@ class Diverged(ArithmeticError):
 
 
 class LossLog:
-    def __init__(
-        self, phase: Literal["pretrain", "train"], steps: int, points: list[LossPoint]
-    ) -> None:
-        self.phase, self.steps, self.points = phase, steps, points
-        self.pending: list[dict[str, Tensor]] = []
-        self.started = time.perf_counter()
+    def __init__(self, phase: Phase, done: int, points: list[LossPoint]) -> None:
+        self.phase, self.points = phase, points
+        self.spacing = math.ceil(phase.steps / POINTS)
+        self.shown_step, self.shown_time = done, time.perf_counter()
 
-    def add(self, step: int, losses: dict[str, Tensor]) -> None:
-        """Values are read only when a point is due, because reading makes the host wait."""
-        self.pending.append({name: loss.detach() for name, loss in losses.items()})
-        if step % math.ceil(self.steps / POINTS) and step < self.steps:
+    def after(self, step: int) -> None:
+        """Losses are read only when a point or a line is due, for reading makes the host wait."""
+        point_due = step % self.spacing == 0 or step == self.phase.steps
+        if not point_due and time.perf_counter() - self.shown_time < LINE_SECONDS:
             return
-        means = {
-            name: torch.stack([entry[name] for entry in self.pending]).mean().item()
-            for name in losses
-        }
-        self.pending.clear()
-        if not all(map(math.isfinite, means.values())):
-            raise Diverged(f"a loss stopped being finite by {self.phase} step {step}")
-        self.points.append(LossPoint(phase=self.phase, step=step, **means))
-        speed = step / (time.perf_counter() - self.started)
-        shown = ", ".join(f"{name} loss {mean:.4f}" for name, mean in means.items())
-        left = (self.steps - step) / speed
-        place = f"{self.phase} step {step}/{self.steps}"
-        logger.info(f"{place}: {shown}, {speed:.1f} steps/s, {left:.0f} s left")
+        steps_summed = (step - 1) % self.spacing + 1
+        values = (self.phase.sums / steps_summed).tolist()
+        if not all(map(math.isfinite, values)):
+            raise Diverged(f"a loss stopped being finite by {self.phase.name} step {step}")
+        means = dict(zip(self.phase.objectives, values, strict=True))
+        self._show(step, means)
+        if point_due:
+            self.points.append(LossPoint(phase=self.phase.name, step=step, **means))
+            self.phase.sums.zero_()
+
+    def _show(self, step: int, means: dict[str, float]) -> None:
+        now = time.perf_counter()
+        speed = (step - self.shown_step) / (now - self.shown_time)
+        self.shown_step, self.shown_time = step, now
+        losses = ", ".join(f"{name} loss {mean:.4f}" for name, mean in means.items())
+        place = f"{self.phase.name} step {step}/{self.phase.steps}"
+        left = (self.phase.steps - step) / speed
+        logger.info(f"{place}: {losses}, {speed:.1f} steps/s, {left:.0f} s left")

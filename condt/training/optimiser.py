@@ -47,17 +47,19 @@ class Optimiser:
             for kind in dict.fromkeys(kinds.values())
         ]
 
-    def update(self, loss: Tensor, rate: float) -> None:
-        """A parameter that the loss does not reach gets no gradient, and is left as it is."""
-        for parameter in self.parameters:
-            parameter.grad = None
-        loss.backward()
+    def state(self) -> list[Tensor]:
+        return [part for group in self.groups for part in group.means + group.squares + group.steps]
+
+    def update(self, rate: Tensor) -> None:
+        """Use up the gradients. A parameter that has none is left as it is."""
         nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True)
         for group in self.groups:
             self._step(group, rate * group.factor)
+        for parameter in self.parameters:
+            parameter.grad = None
 
     @torch.no_grad()
-    def _step(self, group: _Group, rate: float) -> None:
+    def _step(self, group: _Group, rate: Tensor) -> None:
         gradients = [parameter.grad for parameter in group.parameters]
         reached = [gradient is not None for gradient in gradients]
         adamw(

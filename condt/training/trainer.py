@@ -2,138 +2,185 @@
 
 import logging
 import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from condt.data.samplers import WindowSampler, positive_sampler
 from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.models.model import DecisionTransformer, contrast_head
-from condt.spec.result import LossPoint, Training
+from condt.spec.result import Machine, Training
 from condt.spec.run import Run
 from condt.training.checkpoint import Checkpoint, Header
-from condt.training.devices import describe
+from condt.training.devices import data_device, describe
 from condt.training.log import Diverged, LossLog
+from condt.training.objectives import ActionObjective, ContrastObjective
 from condt.training.optimiser import Optimiser, rate_at
-
-RANK_SAMPLE = 512
+from condt.training.phase import Objective, Phase
+from condt.training.rank import state_rank
+from condt.training.state import load_state, save_seconds, save_state
+from condt.training.tensor_files import below, prefixed
 
 logger = logging.getLogger(__name__)
 
 
-def effective_rank(vectors: Tensor) -> float:
-    """Of (N, D) vectors about their mean, after Roy and Vetterli (2007). 0 if all are equal."""
-    spectrum = torch.linalg.svdvals((vectors - vectors.mean(dim=0)).double())
-    if not spectrum.any():
-        return 0.0
-    return torch.special.entr(spectrum / spectrum.sum()).sum().exp().item()
-
-
 class Trainer:
+    """If `state` names a file, training is saved there at intervals, and carries on from it."""
+
     def __init__(
         self, run: Run, store: Store, device: torch.device, state: Path | None = None
     ) -> None:
-        self.run, self.settings, self.store, self.device = run, run.settings, store, device
-        self.table = StepTable(store)
+        self.run, self.settings, self.store, self.state = run, run.settings, store, state
+        self.table = StepTable(store, data_device(store, device))
         self.model = DecisionTransformer.untrained(run, store).to(device)
-        batch, context = run.settings.training.batch, run.settings.model.context
-        self.windows = WindowSampler(self.table, batch, context, run.seed_for("windows"))
         self.contrast: nn.Module = nn.Identity()
         if run.settings.loss:
             self.contrast = contrast_head(run.settings, run.seed_for("weights")).to(device)
-            self.positives = positive_sampler(self.table, run.settings, run.seed_for("positives"))
-        self.losses: list[LossPoint] = []
-        self.ranks: dict[str, float] = {}
-        self.snapshots: dict[int, dict[str, Tensor]] = {}
+        # A user's part may wait for the host or branch on values, which a graph cannot record.
+        self.graphed = self.table.device.type == "cuda" and not run.settings.has_user_part
+
+        self.progress, self.saved = load_state(state, store.digest)
+        self.progress.machines.append(describe(device, precision=self.settings.training.precision))
+        buffers = self.model.state_dict().keys() & dict(self.model.named_buffers()).keys()
+        fixed = {name: _copy(self.model.get_buffer(name)) for name in buffers}
+        self.kept = below("kept", self.saved) or prefixed("fixed", fixed)  # for the checkpoint
+        training = self.settings.training
+        shares = range(1, training.snapshots + 1)
+        self.snapshot_steps = {training.steps * share // training.snapshots for share in shares}
 
     def train(self) -> Checkpoint:
-        torch.manual_seed(self.run.seed_for("dropout"))
-        started, pretrain_seconds, diverged = time.perf_counter(), 0.0, False
+        torch.cuda.manual_seed(self.run.seed_for("dropout", self.progress.step))
         try:
-            self._measure_rank("initial")
-            if self.settings.pretrains:
-                self._pretrain()
-                pretrain_seconds = time.perf_counter() - started
+            if self.progress.phase is None:
+                self._measure_rank("initial")
+            if self.settings.pretrains and self.progress.phase != "train":
+                self._finish(self.pretraining())
                 self._measure_rank("pretrained")
-            self._train_whole_model()
+            self._finish(self.whole_model())
             self._measure_rank("final")
         except Diverged as reason:
             logger.warning(f"{self.run} diverged: {reason}. Try a lower training.rate.")
-            diverged = True
-        training = Training(
-            parameters=sum(parameter.numel() for parameter in self.model.parameters()),
-            losses=self.losses,
-            ranks=self.ranks,
-            diverged=diverged,
-            seconds=time.perf_counter() - started,
-            pretrain_seconds=pretrain_seconds,
-            machine=describe(self.device),
-        )
-        return self._checkpoint(training)
+            return self._checkpoint(diverged=True)
+        return self._checkpoint(diverged=False)
 
-    def _pretrain(self) -> None:
+    def pretraining(self) -> Phase:
         contrast = self.settings.contrast
         factors = {self.model.embedding_layers(): 1.0, self.contrast: 1.0}
-        optimiser = Optimiser(factors, self.settings.training)
-        log = LossLog("pretrain", contrast.pretrain_steps, self.losses)
-        for step in range(1, contrast.pretrain_steps + 1):
-            loss = self._contrast_loss()
-            optimiser.update(loss, contrast.pretrain_rate)
-            log.add(step, {"contrast": loss})
+        return Phase(
+            "pretrain",
+            contrast.pretrain_steps,
+            {"contrast": self._contrast_objective(1.0, "pretrain")},
+            Optimiser(factors, self.settings.training),
+            lambda step: contrast.pretrain_rate,
+            self.run.seed_for("dropout"),
+            self.graphed,
+        )
 
-    def _train_whole_model(self) -> None:
-        training, beta = self.settings.training, self.settings.beta
+    def whole_model(self) -> Phase:
+        training = self.settings.training
+        objectives: dict[str, Objective] = {
+            "action": ActionObjective(self.run, self.model, self.table)
+        }
+        if self.settings.beta:
+            objectives["contrast"] = self._contrast_objective(self.settings.beta, "train")
         fast = training.embedding_rate_factor
         factors = {self.model: 1.0, self.model.embedding_layers(): fast, self.contrast: fast}
-        optimiser = Optimiser(factors, training)
-        log = LossLog("train", training.steps, self.losses)
-        shares = range(1, training.snapshots + 1)
-        snapshot_steps = {training.steps * share // training.snapshots for share in shares}
-        for step in range(1, training.steps + 1):
-            losses = {"action": self._action_loss()}
-            total = losses["action"]
-            if beta:
-                losses["contrast"] = self._contrast_loss()
-                total = total + beta * losses["contrast"]
-            optimiser.update(total, rate_at(step, training))
-            log.add(step, losses)
-            if step in snapshot_steps:
+        return Phase(
+            "train",
+            training.steps,
+            objectives,
+            Optimiser(factors, training),
+            partial(rate_at, settings=training),
+            self.run.seed_for("dropout"),
+            self.graphed,
+        )
+
+    def _contrast_objective(self, weight: float, phase: str) -> Objective:
+        return ContrastObjective(self.run, self.model, self.table, self.contrast, weight, phase)
+
+    def _finish(self, phase: Phase) -> None:
+        progress, interval = self.progress, save_seconds()
+        if progress.phase == phase.name:
+            for name, tensor in self._changing(phase).items():
+                tensor.copy_(self.saved[name])
+        else:
+            progress.phase, progress.step, progress.seconds[phase.name] = phase.name, 0, 0.0
+        last_save = last_step = time.perf_counter()
+        for progress.step in self.steps(phase):
+            now = time.perf_counter()
+            progress.seconds[phase.name] += now - last_step
+            last_step = now
+            if self.state and now - last_save >= interval:
+                changing = {name: _copy(t) for name, t in self._changing(phase).items()}
+                save_state(self.state, progress, changing | prefixed("kept", self.kept))
+                last_save = time.perf_counter()
+
+    def steps(self, phase: Phase) -> Iterator[int]:
+        """Take the steps that remain, and yield the number of each."""
+        log = LossLog(phase, self.progress.step, self.progress.losses)
+        for step in range(self.progress.step + 1, phase.steps + 1):
+            phase.take(step)
+            log.after(step)
+            if phase.name == "train" and step in self.snapshot_steps:
                 self._take_snapshot(step)
+            yield step
 
-    def _action_loss(self) -> Tensor:
-        rows, real = self.windows()
-        return self.model.action_loss(self.table[rows].to(self.device), real.to(self.device))
+    def _changing(self, phase: Phase) -> dict[str, Tensor]:
+        """Every tensor that a step may change, not copied."""
+        tensors = {f"phase/{index}": tensor for index, tensor in enumerate(phase.state())}
+        tensors |= prefixed("model", self.model.state_dict())
+        return tensors | prefixed("contrast", self.contrast.state_dict())
 
-    def _contrast_loss(self) -> Tensor:
-        return self.contrast(self.model.embed(self.table[self.positives()].to(self.device)))
-
-    @torch.no_grad()
     def _measure_rank(self, moment: str) -> None:
-        """Under the product, the return alone can satisfy the loss, and the state be erased."""
-        generator = torch.Generator().manual_seed(self.run.seed_for("rank"))
-        rows = torch.randint(len(self.table), (RANK_SAMPLE,), generator=generator)
-        states = self.model.tokens(self.table[rows].to(self.device))[-2].cpu()
-        if not states.isfinite().all():
-            raise Diverged(f"the {moment} embeddings are not finite")
-        self.ranks[moment] = effective_rank(states)
+        self.progress.ranks[moment] = state_rank(self.model, self.table, self.run.seed_for("rank"))
 
     def _take_snapshot(self, step: int) -> None:
-        weights = {name: p.detach().cpu().clone() for name, p in self.model.named_parameters()}
-        if not all(tensor.isfinite().all() for tensor in weights.values()):
+        weights, fixed = self.model.state_dict(), below("fixed", self.kept)
+        if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
             raise Diverged(f"the weights are not finite after step {step}")
-        self.snapshots[step] = weights
+        for name, tensor in weights.items():
+            if name not in fixed or not torch.equal(tensor.cpu(), fixed[name]):
+                self.kept[f"{step}/{name}"] = _copy(tensor)
 
-    def _checkpoint(self, training: Training) -> Checkpoint:
-        tensors = {f"fixed/{name}": buffer.cpu() for name, buffer in self.model.named_buffers()}
-        for step, weights in self.snapshots.items():
-            tensors |= {f"{step}/{name}": tensor for name, tensor in weights.items()}
+    def _checkpoint(self, diverged: bool) -> Checkpoint:
+        progress = self.progress
+        training = Training(
+            parameters=sum(parameter.numel() for parameter in self.model.parameters()),
+            losses=progress.losses,
+            ranks=progress.ranks,
+            diverged=diverged,
+            seconds=sum(progress.seconds.values()),
+            pretrain_seconds=progress.seconds.get("pretrain", 0.0),
+            machine=_all_of(progress.machines),
+        )
         header = Header(
             run=self.run,
             layout=self.model.layout,
             data=self.store.summary,
             training=training,
-            snapshots=list(self.snapshots),
+            snapshots=[step for step in sorted(self.snapshot_steps) if below(step, self.kept)],
         )
-        return Checkpoint(header, tensors)
+        return Checkpoint(header, self.kept)
+
+
+def _copy(tensor: Tensor) -> Tensor:
+    return tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
+
+
+def _all_of(machines: list[Machine]) -> Machine:
+    """One record that names every device, precision and version that a run has met."""
+
+    def joined(words: Iterator[str]) -> str:
+        return " + ".join(dict.fromkeys(words))
+
+    return Machine(
+        device=joined(machine.device for machine in machines),
+        precision=joined(machine.precision for machine in machines),
+        versions={
+            name: joined(m.versions[name] for m in machines if name in m.versions)
+            for name in machines[-1].versions
+        },
+    )

@@ -11,6 +11,8 @@ from condt.data.store import Episode
 from condt.spec.errors import InputError
 from tests.builders import make_store, random_episodes
 
+STEP = torch.tensor(1)
+
 
 def table_with_returns(tmp_path, returns):
     episodes = [Episode(np.zeros((1, 2)), np.zeros((1, 1)), np.array([g])) for g in returns]
@@ -19,7 +21,7 @@ def table_with_returns(tmp_path, returns):
 
 def test_windows_start_anywhere_and_stop_at_their_episodes_end(tmp_path):
     table = StepTable(make_store(tmp_path / "store", random_episodes(lengths=(4, 1, 2))))
-    rows, real = WindowSampler(table, batch=7000, length=3, seed=0)()
+    rows, real = WindowSampler(table, batch=7000, length=3, seed=0)(STEP)
     seen = Counter(tuple(row[mask].tolist()) for row, mask in zip(rows, real, strict=True))
     assert set(seen) == {(0, 1, 2), (1, 2, 3), (2, 3), (3,), (4,), (5, 6), (6,)}
     assert chisquare(list(seen.values())).pvalue > 0.01
@@ -34,7 +36,7 @@ def test_pairs_are_two_different_steps_from_each_of_different_buckets(tmp_path):
     # Five buckets of width 10 from -20. One is empty, and one holds a single step.
     table = table_with_returns(tmp_path, [25, -20, 1, 30, -15, 2, 11, 3])
     sampler = BucketPairs(table, batch=2, buckets=5, seed=0)
-    batches = [sampler().tolist() for _ in range(900)]
+    batches = [sampler(step).tolist() for step in torch.arange(900)]
     assert all(len(batch) == 2 for batch in batches)
     buckets = [{1, 4}, {2, 5, 7}, {0, 3}]
     for batch in batches:
@@ -47,7 +49,7 @@ def test_pairs_are_two_different_steps_from_each_of_different_buckets(tmp_path):
 
 def test_with_few_buckets_all_are_used(tmp_path):
     table = table_with_returns(tmp_path, [0, 0, 5, 5, 9, 9])
-    assert sorted(BucketPairs(table, 64, 128, seed=0)().flatten().tolist()) == list(range(6))
+    assert sorted(BucketPairs(table, 64, 128, seed=0)(STEP).flatten().tolist()) == list(range(6))
 
 
 @pytest.mark.parametrize("returns", [[3, 3, 3, 3], [0, 0, 9]])
@@ -58,7 +60,7 @@ def test_with_one_usable_bucket_the_loss_is_refused(tmp_path, returns):
 
 def test_released_positives_are_real_steps_of_one_window(tmp_path):
     table = StepTable(make_store(tmp_path / "store", random_episodes(lengths=(4, 2))))
-    rows = WindowViews(table, batch=3000, length=3, views=3, seed=0)()
+    rows = WindowViews(table, batch=3000, length=3, views=3, seed=0)(STEP)
     seen = {frozenset(line) for line in rows.tolist()}
     assert {line for line in seen if len(line) == 3} == {frozenset({0, 1, 2}), frozenset({1, 2, 3})}
     assert all(line <= {0, 1, 2, 3} or line <= {4, 5} for line in seen)

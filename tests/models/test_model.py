@@ -31,8 +31,8 @@ def transformers_twin(model, heads):
     for theirs, ours in zip(twin.encoder.h, model.transformer.blocks, strict=True):
         same |= {theirs.ln_1: ours.attention_norm, theirs.ln_2: ours.mlp_norm}
         transposed = {
-            theirs.attn.c_attn: ours.query_key_value,
-            theirs.attn.c_proj: ours.attention_out,
+            theirs.attn.c_attn: ours.attention.query_key_value,
+            theirs.attn.c_proj: ours.attention.out,
             theirs.mlp.c_fc: ours.mlp_in,
             theirs.mlp.c_proj: ours.mlp_out,
         }
@@ -102,7 +102,7 @@ def test_padding_adds_nothing_to_the_loss(method, env):
         if env == "pong"
         else loss(model(unpadded), unpadded.actions)
     )
-    torch.testing.assert_close(model.action_loss(windows, real), expected)
+    torch.testing.assert_close(model.action_loss(windows, real / 6), expected)
 
 
 @pytest.mark.parametrize("env", ["hopper", "pong"])

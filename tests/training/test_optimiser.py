@@ -36,7 +36,8 @@ def test_updates_equal_those_of_torchs_adamw(decayed):
     reference = torch.optim.AdamW(groups, lr=0.01, betas=(0.8, 0.9))
     for step in range(5):
         inputs = torch.tensor([step, 4 - step])
-        optimiser.update(ours(inputs).square().sum(), rate=0.01)
+        ours(inputs).square().sum().backward()
+        optimiser.update(rate=torch.tensor(0.01))
         reference.zero_grad()
         theirs(inputs).square().sum().backward()
         nn.utils.clip_grad_norm_(theirs.parameters(), 0.25)

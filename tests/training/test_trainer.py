@@ -8,7 +8,8 @@ from condt.evaluation.rollout import Arena, Trial
 from condt.models.model import DecisionTransformer
 from condt.spec.errors import InputError
 from condt.training.checkpoint import Checkpoint
-from condt.training.trainer import Trainer, effective_rank
+from condt.training.rank import effective_rank
+from condt.training.trainer import Trainer
 from tests.builders import CPU, SIX, make_run, make_store, random_episodes
 
 PRETRAIN = {"schedule": "pretrain"}

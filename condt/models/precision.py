@@ -1,0 +1,24 @@
+"""Which arithmetic the transformer and the convolutions use. All else is always fp32."""
+
+from functools import cache
+
+import torch
+
+
+@cache
+def precision_on(device: torch.device, requested: str) -> str:
+    """`auto` is bf16 only where the hardware has instructions for it, as emulation is slower."""
+    if requested != "auto":
+        return requested
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        features = torch.cpu.get_capabilities()
+        native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return "bf16" if native else "fp32"
+
+
+def autocast(device: torch.device, requested: str) -> torch.autocast:
+    # A cache of converted weights would go stale inside a CUDA graph.
+    bf16 = precision_on(device, requested) == "bf16"
+    return torch.autocast(device.type, torch.bfloat16, enabled=bf16, cache_enabled=False)

@@ -1,0 +1,52 @@
+"""What each phase minimises: from a step's number to gradients."""
+
+import torch
+from torch import Tensor, nn
+
+from condt.data.samplers import WindowSampler, positive_sampler
+from condt.data.steps import StepTable
+from condt.models.model import DecisionTransformer
+from condt.spec.run import Run
+
+
+class ActionObjective:
+    """L_DT."""
+
+    def __init__(self, run: Run, model: DecisionTransformer, table: StepTable) -> None:
+        self.model, self.table = model, table
+        batch, seed = run.settings.training.batch, run.seed_for("windows")
+        self.windows = WindowSampler(table, batch, model.context, seed)
+        self.parts = model.parts(batch)
+
+    def __call__(self, step: Tensor) -> Tensor:
+        rows, real = self.windows(step.to(self.table.device))
+        weights = (real / real.sum()).to(self.model.device)
+        losses = []
+        for part in self.parts:
+            windows = self.table[rows[part]].to(self.model.device)
+            loss = self.model.action_loss(windows, weights[part])
+            loss.backward()
+            losses.append(loss.detach())
+        return torch.stack(losses).sum()
+
+
+class ContrastObjective:
+    """The auxiliary loss L, whose gradients count `weight` times."""
+
+    def __init__(
+        self,
+        run: Run,
+        model: DecisionTransformer,
+        table: StepTable,
+        head: nn.Module,
+        weight: float,
+        phase: str,
+    ) -> None:
+        self.model, self.table, self.head, self.weight = model, table, head, weight
+        self.positives = positive_sampler(table, run.settings, run.seed_for("positives", phase))
+
+    def __call__(self, step: Tensor) -> Tensor:
+        steps = self.table[self.positives(step.to(self.table.device))]
+        loss = self.head(self.model.embed(steps.to(self.model.device)))
+        (self.weight * loss).backward()
+        return loss.detach()

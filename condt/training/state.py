@@ -1,0 +1,55 @@
+"""An unfinished training, saved so that it can carry on. docs/formats.md describes the file."""
+
+import logging
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+from torch import Tensor
+
+from condt.spec.errors import InputError
+from condt.spec.result import LossPoint, Machine
+from condt.training.tensor_files import Damaged, read_tensors, write_tensors
+
+FORMAT = "1"
+
+logger = logging.getLogger(__name__)
+
+
+def save_seconds() -> float:
+    text = os.environ.get("CONDT_SAVE_SECONDS", "60")
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"Set CONDT_SAVE_SECONDS to a number of seconds, not '{text}'.") from None
+
+
+class Progress(BaseModel):
+    """All of a training's state that is not a tensor."""
+
+    digest: str  # of the episodes
+    phase: Literal["pretrain", "train"] | None = None
+    step: int = 0  # updates done in that phase
+    losses: list[LossPoint] = []
+    ranks: dict[str, float] = {}
+    seconds: dict[str, float] = {}  # by phase
+    machines: list[Machine] = []  # more than one, if it carried on somewhere else
+
+
+def save_state(path: Path, progress: Progress, tensors: dict[str, Tensor]) -> None:
+    write_tensors(path, tensors, progress.model_dump_json(), FORMAT)
+
+
+def load_state(path: Path | None, digest: str) -> tuple[Progress, dict[str, Tensor]]:
+    """What was saved, or else a fresh start."""
+    if path and path.exists():
+        with suppress(Damaged):
+            tensors, header = read_tensors(path, "training state", FORMAT)
+            progress = Progress.model_validate_json(header)
+            if progress.digest == digest:
+                logger.info(f"Carrying on after {progress.phase} step {progress.step}")
+                return progress, tensors
+        logger.warning(f"{path} is damaged, or is of other episodes. Training starts again.")
+    return Progress(digest=digest), {}
