@@ -1,22 +1,31 @@
-"""The suites, methods and tasks that exist: the project's own, and those in ./config."""
+"""The suites, methods and tasks that exist: the project's own, and the working folder's."""
 
+import codecs
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from condt.spec.environments import ENVIRONMENTS, Domain
 from condt.spec.errors import InputError, unknown
-from condt.spec.schema import Record, Whole, parse, read_yaml
-from condt.spec.settings import Conditioning, Loss, Schedule
+from condt.spec.files import HOME
+from condt.spec.identity import identity
+from condt.spec.schema import Record, lower_keys, parse, parse_yaml, read_small, read_yaml
+from condt.spec.settings import Conditioning, HandsBack, Loss, Outside, Scalar, Schedule
 from condt.spec.tasks import Task
+from condt.spec.typed import Layer, Name, Names, Seeds, Words
 
-BUILT_IN = Path(__file__).parents[2] / "config"
+BUILT_IN = HOME / "config"
 NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
+HEADER = b"#|"  # in a baseline rule, starts a line of the YAML that describes it
 
-Layer = dict[str, Any]  # some settings, nested as in Settings
+
+def _compact_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return {} if value is None else value
+    return {key.replace(" ", ""): item for key, item in lower_keys(value).items()}
 
 
 class Layered(Record):
@@ -27,26 +36,72 @@ class Layered(Record):
     """
 
     settings: Layer = Field(default_factory=dict)
-    overrides: dict[str, Layer] = Field(default_factory=dict)
+    overrides: Annotated[dict[str, Layer], BeforeValidator(_compact_keys)] = Field(
+        default_factory=dict
+    )
 
     def layers(self, scopes: set[str]) -> list[Layer]:
         matching = (layer for key, layer in self.overrides.items() if scopes >= set(key.split("+")))
         return [self.settings, *matching]
 
+    def options(self) -> set[str]:
+        """The names of the options that any layer sets."""
+        groups = (layer.get("options") for layer in (self.settings, *self.overrides.values()))
+        return {name for group in groups if isinstance(group, dict) for name in group}
+
 
 class Method(Layered):
-    label: str
-    conditioning: Conditioning = "token"
-    loss: Loss | None = None
-    only: list[str] = Field(default_factory=list)  # scopes of the tasks it is for; by default all
+    label: Annotated[str, Field(coerce_numbers_to_str=True)]
+    conditioning: str = "token"  # a built-in one, or FILE:CLASS
+    loss: str | None = None
+    only: Words = Field(default_factory=list)  # scopes of the tasks it is for; by default all
+    suites: Words | None = None  # those that it joins; by default all, unless one lists it
+
+    @field_validator("conditioning", "loss")
+    @classmethod
+    def _built_in_or_a_class(cls, value: str | None, info: ValidationInfo) -> str | None:
+        choices = get_args(Loss if info.field_name == "loss" else Conditioning)
+        if value is None or (value.lower() == "none" and info.field_name == "loss"):
+            return None
+        if value.lower() in choices:
+            return value.lower()
+        file, _, name = (word.strip() for word in value.rpartition(":"))
+        if not file.endswith(".py"):
+            hint = "A class of your own is written FILE.py:CLASS."
+            raise ValueError(f"{unknown('value', value, choices)} {hint}")
+        if (path := PureWindowsPath(file)).anchor or file.startswith("~"):
+            raise ValueError("give the file's path from config/methods, as results record it.")
+        return f"{path.as_posix()}:{name}"
+
+
+class Rule(Method):
+    """A baseline that its own Snakemake rule trains."""
+
+    hands_back: HandsBack = "policy"
+
+    @field_validator("conditioning", "loss")
+    @classmethod
+    def _has_no_parts(cls, value: object) -> None:
+        raise ValueError("a rule trains a model of its own. Remove this key.")
 
 
 class Suite(Layered):
     description: str = ""
-    extends: str | None = None  # a suite whose settings come first, and whose lists are defaults
-    tasks: list[str] | None = None
-    methods: list[str] | None = None
-    seeds: Annotated[list[Whole], Field(min_length=1)] | None = None
+    extends: Name | None = None  # a suite whose settings come first, and whose lists are defaults
+    tasks: Names | None = None
+    methods: Names | None = None
+    seeds: Seeds | None = None
+    vary: (
+        Annotated[
+            dict[str, Annotated[list[Scalar], Field(min_length=1)]], BeforeValidator(_compact_keys)
+        ]
+        | None
+    ) = None
+
+
+def config_folders() -> list[Path]:
+    """The project's, then the user's."""
+    return list(dict.fromkeys([BUILT_IN, Path("config").resolve()]))
 
 
 @dataclass(frozen=True)
@@ -54,20 +109,21 @@ class Catalogue:
     suites: dict[str, Suite]
     methods: dict[str, Method]
     tasks: dict[str, Task]
+    files: dict[str, Path]  # where each method is defined
 
     @classmethod
     def load(cls) -> Self:
         """A user's entry replaces a built-in one of the same name."""
-        catalogue = cls({}, {}, {})
+        catalogue = cls({}, {}, {}, {})
         layered: dict[Path, Layered] = {}
-        for folder in dict.fromkeys([BUILT_IN, Path("config").resolve()]):
-            for path in _files(folder / "suites"):
-                suite = parse(Suite, read_yaml(path), path)
-                catalogue.suites[_name(path.stem, path)] = layered[path] = suite
-            for path in _files(folder / "methods"):
-                method = parse(Method, read_yaml(path), path)
-                catalogue.methods[_name(path.stem, path)] = layered[path] = method
-            catalogue.tasks.update(_tasks_in(folder / "tasks"))
+        for root in dict.fromkeys([HOME, Path.cwd()]):
+            config, rules = root / "config", _files(root / "workflow" / "baselines", ".smk")
+            for name, path in _named(_files(config / "suites")).items():
+                catalogue.suites[name] = layered[path] = parse(Suite, read_yaml(path), path)
+            for name, path in _named([*_files(config / "methods"), *rules]).items():
+                catalogue.methods[name] = layered[path] = _read_method(path)
+                catalogue.files[name] = path
+            catalogue.tasks.update(_tasks_in(config / "tasks"))
         for path, entry in layered.items():
             catalogue._check_scopes(entry, path)
         return catalogue
@@ -79,11 +135,12 @@ class Catalogue:
         uses = []
         if isinstance(entry, Method):
             of_runs |= set(get_args(Schedule))  # which the suite has by then decided
-            uses += [(word, of_tasks) for word in entry.only]
-        uses += [(word, of_runs) for key in entry.overrides for word in key.split("+")]
-        for word, valid in uses:
+            uses += [("scope", word, of_tasks) for word in entry.only]
+            uses += [("suite", word, set(self.suites)) for word in entry.suites or ()]
+        uses += [("scope", word, of_runs) for key in entry.overrides for word in key.split("+")]
+        for kind, word, valid in uses:
             if word not in valid:
-                raise InputError(f"In {path}: {unknown('scope', word, valid)}")
+                raise InputError(f"In {path}: {unknown(kind, word, valid)}")
 
     def lineage(self, name: str) -> list[Suite]:
         """The suite, after every suite that it extends."""
@@ -98,9 +155,29 @@ class Catalogue:
             link = chain[link].extends
         return list(reversed(chain.values()))
 
+    def joining(self, suite: str) -> list[str]:
+        """The methods that run in a suite without its listing them."""
+        listed = {name for other in self.suites.values() for name in other.methods or ()}
+        return [
+            name
+            for name, method in self.methods.items()
+            if (name not in listed if method.suites is None else suite in method.suites)
+        ]
 
-def _files(folder: Path) -> list[Path]:
-    return sorted([*folder.glob("[!.]*.yaml"), *folder.glob("[!.]*.yml")])
+    def outside(self, name: str) -> Outside | None:
+        """A rule is known by its text, and by the files beside it that share its name."""
+        rule, path = self.methods[name], self.files[name]
+        if not isinstance(rule, Rule):
+            return None
+        files = sorted(p for p in path.parent.iterdir() if p.stem == path.stem and p.is_file())
+        # The header counts through the settings that it gives, so a new label retrains nothing.
+        texts = [[line.hex() for line in _lines(p) if not line.startswith(HEADER)] for p in files]
+        return Outside(digest=identity(texts), hands_back=rule.hands_back)
+
+
+def _files(folder: Path, *suffixes: str) -> list[Path]:
+    wanted = suffixes or (".yaml", ".yml")
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in wanted)
 
 
 def _name(name: object, path: Path) -> str:
@@ -110,6 +187,29 @@ def _name(name: object, path: Path) -> str:
             f"In {path}: rename '{name}'. A name holds only a-z, digits, '-', '_' and '.'."
         )
     return str(name).lower()
+
+
+def _named(paths: list[Path]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for path in paths:
+        if (name := _name(path.stem, path)) in named:
+            raise InputError(f"{named[name]} and {path} both define '{name}'. Rename one.")
+        named[name] = path
+    return named
+
+
+def _lines(path: Path) -> list[bytes]:
+    return read_small(path).removeprefix(codecs.BOM_UTF8).splitlines()
+
+
+def _read_method(path: Path) -> Method:
+    if path.suffix.lower() != ".smk":
+        return parse(Method, read_yaml(path), path)
+    # Other lines are left blank, so that errors give the file's own line numbers.
+    header = [line.removeprefix(HEADER) * line.startswith(HEADER) for line in _lines(path)]
+    if not any(header):
+        raise InputError(f"{path} needs a first line such as '#| label: {path.stem.upper()}'.")
+    return parse(Rule, parse_yaml(b"\n".join(header), path), path)
 
 
 def _tasks_in(folder: Path) -> dict[str, Task]:

@@ -1,37 +1,23 @@
 """From a user's request to the list of runs."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator
 
-from condt.spec.catalogue import BUILT_IN, Catalogue, Layer, Method, Suite
-from condt.spec.environments import environment
+from condt.spec.catalogue import Catalogue, Method, Rule, Suite, config_folders
 from condt.spec.errors import InputError, unknown
-from condt.spec.run import Dataset, Folders, Run
-from condt.spec.schema import Whole, parse, read_yaml
-from condt.spec.settings import Settings
+from condt.spec.layers import MethodSettings, spelt
+from condt.spec.layers import merge as _merge  # noqa: F401
+from condt.spec.layers import resolve as _resolve  # noqa: F401
+from condt.spec.run import VARIANT, Dataset, Folders, Run
+from condt.spec.schema import parse, read_yaml
+from condt.spec.settings import Scalar
 from condt.spec.tasks import Task
+from condt.spec.typed import MAX_RUNS, Name, Names, Seeds
 
-
-def _words(value: object) -> object:
-    if isinstance(value, str):
-        return value.strip("[] ").replace(",", " ").split()
-    return value
-
-
-def _seeds(value: object) -> object:
-    """A lone number counts seeds from 0; a list names them."""
-    if str(value).isdecimal():
-        return list(range(int(str(value))))
-    return _words(value)
-
-
-Name = Annotated[str, AfterValidator(str.lower)]
-Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(_words)]
 Folder = Annotated[Path, BeforeValidator(str), AfterValidator(Path.expanduser)]
 
 
@@ -41,10 +27,18 @@ class Request(Folders):
     suite: Name = "quick"
     tasks: Names | None = None
     methods: Names | None = None
-    seeds: Annotated[list[Whole], Field(min_length=1), BeforeValidator(_seeds)] | None = None
+    seeds: Seeds | None = None
     data_dir: Folder = Path("data")
     results_dir: Folder = Path("results")
     reports_dir: Folder = Path("reports")
+
+
+class Point(NamedTuple):
+    """One run of a sweep. At the suite's own value, that is the method's ordinary run."""
+
+    setting: str
+    value: Scalar
+    run: Run
 
 
 @dataclass(frozen=True)
@@ -52,9 +46,11 @@ class Plan:
     request: Request
     description: str
     tasks: dict[str, Task]
-    methods: dict[str, Method]
+    methods: dict[str, Method]  # without a sweep's variants
     seeds: list[int]
-    runs: list[Run]
+    runs: list[Run]  # with them
+    points: list[Point] = field(default_factory=list)
+    rules: dict[str, Path] = field(default_factory=dict)  # the outside baselines' files
 
     @property
     def unfinished(self) -> list[Run]:
@@ -66,9 +62,14 @@ class Plan:
 
 
 def read_request(config: Mapping[str, Any]) -> Request:
-    """`config`, over what config/config.yaml says."""
-    given = {key: value for key, value in config.items() if value is not None}
-    return parse(Request, read_yaml(BUILT_IN / "config.yaml") | given, "the workflow's config")
+    """`config`, over what the working folder's config/config.yaml says, over the project's."""
+    paths = (folder / "config.yaml" for folder in config_folders())
+    layers: dict[object, Mapping[str, Any]] = {p: read_yaml(p) for p in paths if p.exists()}
+    merged: dict[str, Any] = {}
+    for where, layer in (layers | {"the workflow's config": config}).items():
+        given = {key: value for key, value in layer.items() if value is not None}
+        merged |= parse(Request, given, where).model_dump(exclude_unset=True)
+    return Request(**merged)
 
 
 def make_plan(config: Mapping[str, Any]) -> Plan:
@@ -77,43 +78,103 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
     suites = catalogue.lineage(request.suite)
 
     def listed(key: str) -> list[Any]:
-        for suite in reversed(suites):
-            if values := getattr(suite, key):
-                return values
+        if values := _inherited(suites, key):
+            return values
         raise InputError(f"Suite '{request.suite}' lists no {key}. Add '{key}:' or 'extends:'.")
 
     tasks = _look_up("task", listed("tasks"), catalogue.tasks)
     if request.tasks:
         tasks = _select_tasks(request.tasks, tasks, catalogue)
-    methods = _look_up("method", request.methods or listed("methods"), catalogue.methods)
+    names = request.methods or [*listed("methods"), *catalogue.joining(request.suite)]
+    methods = _look_up("method", [name.partition(VARIANT)[0] for name in names], catalogue.methods)
     seeds = sorted(set(request.seeds or listed("seeds")))
+    vary: dict[str, list[Scalar]] = _inherited(suites, "vary") or {}
+    _check_size(len(tasks), len(methods), len(seeds), 1 + sum(map(len, vary.values())))
 
-    runs = []
+    sources = {name: MethodSettings(catalogue, request.suite, name) for name in methods}
+    runs: list[Run] = []
+    points: list[Point] = []
     for task_name, task in tasks.items():
         kind, description = task.source.describe()
         dataset = Dataset(id=task.identity(request.data_dir), kind=kind, description=description)
-        for method_name, method in methods.items():
-            scopes = task.scopes(task_name)
-            if method.only and scopes.isdisjoint(method.only):
+        shared: dict[str, Any] = {"task": task_name, "env": task.env, "dataset": dataset}
+        for name, method in methods.items():
+            if method.only and task.scopes(task_name).isdisjoint(method.only):
                 continue
-            where = f"the settings that suite '{request.suite}' gives {method_name} on {task_name}"
-            settings = parse(Settings, _resolve(suites, method, scopes | {method_name}), where)
-            settings = settings.without_unused(frames=environment(task.env).domain == "atari")
-            shared = {"task": task_name, "method": method_name, "env": task.env}
-            runs += [Run(**shared, seed=seed, dataset=dataset, settings=settings) for seed in seeds]
+            settings = sources[name].on(task_name, task)
+            ordinary = [Run(**shared, method=name, seed=seed, settings=settings) for seed in seeds]
+            runs += ordinary
+            for setting, values in vary.items():
+                for value, varied in sources[name].swept(task_name, task, setting, values):
+                    variant, cell = f"{name}{VARIANT}{setting}={spelt(value)}", ordinary
+                    if name not in names and variant not in names:
+                        continue
+                    if varied != settings:
+                        cell = [
+                            Run(**shared, method=variant, seed=s, settings=varied) for s in seeds
+                        ]
+                        runs += cell
+                    points += [Point(setting, value, run) for run in cell]
     if not runs:
         limits = "; ".join(f"{name} is for {', '.join(m.only)}" for name, m in methods.items())
         raise InputError(f"No chosen method applies to a chosen task: {limits}.")
+    planned = {run.method for run in runs}
+    for name in names:
+        if VARIANT in name and name not in planned:
+            raise InputError(f"In suite '{request.suite}': {unknown('variant', name, planned)}")
+    if not request.methods and not request.tasks:  # a part may lack what the suite was written for
+        _check_effects(
+            request.suite, suites, sources.values(), {*vary} - {p.setting for p in points}
+        )
     tasks = {run.task: tasks[run.task] for run in runs}
-    methods = {name: methods[name] for name in methods if any(run.method == name for run in runs)}
-    return Plan(request, suites[-1].description, tasks, methods, seeds, runs)
+    methods = {name: method for name, method in methods.items() if name in planned}
+    rules = {name: catalogue.files[name] for name in methods if isinstance(methods[name], Rule)}
+    return Plan(request, suites[-1].description, tasks, methods, seeds, runs, points, rules)
+
+
+def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tuple[Plan, Run]:
+    """The one run that a stage's command names."""
+    plan = make_plan({**config, "tasks": [task], "methods": [method], "seeds": [seed]})
+    runs = [run for run in plan.runs if run.method == method.lower()]
+    run, *others = [run for run in runs if run.task == task.lower()] or runs
+    if others:
+        raise InputError(f"'{task}' names several tasks. Choose one: {', '.join(plan.tasks)}.")
+    return plan, run
+
+
+def _inherited(suites: list[Suite], key: str) -> Any:
+    values = (getattr(suite, key) for suite in reversed(suites))
+    return next((value for value in values if value is not None), None)
+
+
+def _check_size(tasks: int, methods: int, seeds: int, variants: int) -> None:
+    if (size := tasks * methods * seeds * variants) > MAX_RUNS:
+        sweep = f" × {variants} variants" if variants > 1 else ""
+        raise InputError(
+            f"{tasks} tasks × {methods} methods × {seeds:,} seeds{sweep} make {size:,} runs, above "
+            f"the limit of {MAX_RUNS:,}. Run it in parts, with tasks=, methods= or seeds=."
+        )
+
+
+def _check_effects(
+    name: str, suites: list[Suite], methods: Iterable[MethodSettings], idle: set[str]
+) -> None:
+    """An option or a sweep that changes no run is a mistake that would pass in silence."""
+    taken = {option for method in methods for option in method.options}
+    if strays := suites[-1].options() - taken:
+        raise InputError(f"In suite '{name}': {unknown('option', min(strays), taken)}")
+    if idle:
+        raise InputError(
+            f"Suite '{name}' varies {min(idle)}, which changes none of its runs. Check its name "
+            "and values, and that a method uses it: pre-training, for one, has no contrast.beta."
+        )
 
 
 def _look_up(kind: str, names: Iterable[str], known: Mapping[str, Any]) -> dict[str, Any]:
     for name in names:
-        if name.lower() not in known:
+        if name not in known:
             raise InputError(unknown(kind, name, known))
-    return {name.lower(): known[name.lower()] for name in names}
+    return {name: known[name] for name in names}
 
 
 def _select_tasks(words: list[str], own: dict[str, Task], catalogue: Catalogue) -> dict[str, Task]:
@@ -126,21 +187,3 @@ def _select_tasks(words: list[str], own: dict[str, Task], catalogue: Catalogue) 
             raise InputError(unknown("task", word, scopes | set(catalogue.tasks)))
         chosen |= matches or {word: catalogue.tasks[word]}
     return chosen
-
-
-def _resolve(suites: list[Suite], method: Method, scopes: set[str]) -> Layer:
-    """The suite's layers, then the method's, which may depend on the suite's schedule."""
-    scopes = scopes | {method.conditioning}
-    parts: Layer = {"conditioning": method.conditioning, "loss": method.loss}
-    merged = reduce(_merge, [layer for suite in suites for layer in suite.layers(scopes)], parts)
-    contrast = merged.get("contrast")
-    schedule = contrast.get("schedule", "joint") if isinstance(contrast, dict) else "joint"
-    return reduce(_merge, method.layers(scopes | {str(schedule)}), merged)
-
-
-def _merge(base: Layer, layer: Layer) -> Layer:
-    merged = dict(base)
-    for key, value in layer.items():
-        both_nested = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both_nested else value
-    return merged

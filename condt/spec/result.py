@@ -93,8 +93,8 @@ class Evaluation(Record):
     consistent: Episodes | None = None
     curve: list[CurvePoint]  # ends with the last model
     sweep: list[Episodes]  # targets are in the units of the data, so Atari's are clipped
-    probe: Probe
-    seconds: float
+    probe: Probe | None  # None for an outside baseline, which has no curve or sweep either
+    seconds: float | None  # None if the baseline's own rule evaluated it
     machine: Machine
 
 
@@ -103,7 +103,7 @@ class Result(Record):
     revisions: dict[str, int]
     run: Run
     data: DataSummary
-    training: Training
+    training: Training | None  # None for an outside baseline
     evaluation: Evaluation | None  # None if the run diverged
 
     def save(self, path: Path) -> None:

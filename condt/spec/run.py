@@ -1,12 +1,15 @@
 """One run: a task, a method and a seed, with all that decides its result."""
 
 from pathlib import Path
+from typing import Any
 
 from condt.spec.environments import Environment, EnvironmentSpec, environment
 from condt.spec.identity import REVISIONS, derive_seed, identity
 from condt.spec.schema import Record
 from condt.spec.settings import Settings
-from condt.spec.tasks import DataKind
+from condt.spec.sources import DataKind
+
+VARIANT = "@"  # in a sweep, between a method's name and the setting that is changed
 
 
 def store_key(task: str, dataset_id: str) -> str:
@@ -34,13 +37,32 @@ class Run(Record):
     def environment(self) -> Environment:
         return environment(self.env)
 
+    @property
+    def base_method(self) -> str:
+        return self.method.partition(VARIANT)[0]
+
+    @property
+    def is_variant(self) -> bool:
+        return VARIANT in self.method
+
+    @property
+    def outside(self) -> bool:
+        """Whether a baseline rule trains it."""
+        return self.settings.outside is not None
+
+    @property
+    def self_reported(self) -> bool:
+        """Whether that rule also evaluates it."""
+        return self.settings.outside is not None and self.settings.outside.hands_back == "result"
+
     def seed_for(self, *purpose: object) -> int:
         """Shared by all methods of this task and seed, and by no other task or seed."""
         return derive_seed(self.dataset.id, self.seed, *purpose)
 
     @property
     def training_id(self) -> str:
-        settings = self.settings.model_dump(exclude={"evaluation"}, exclude_defaults=True)
+        incidental: Any = {"evaluation": True, "conditioning": {"file"}, "loss": {"file"}}
+        settings = self.settings.model_dump(exclude=incidental, exclude_defaults=True)
         return identity(REVISIONS["training"], self.dataset.id, self.seed, settings)
 
     @property
@@ -54,11 +76,12 @@ class Run(Record):
 
     @property
     def training_key(self) -> str:
-        return f"{self.task}/{self.method}/seed{self.seed}-{self.training_id}"
+        """Variants that differ only in their evaluation share it."""
+        return f"{self.task}/{self.base_method}/seed{self.seed}-{self.training_id}"
 
     @property
     def result_key(self) -> str:
-        return f"{self.training_key}-{self.evaluation_id}"
+        return f"{self.task}/{self.method}/seed{self.seed}-{self.training_id}-{self.evaluation_id}"
 
 
 class Folders(Record):
@@ -77,6 +100,21 @@ class Folders(Record):
 
     def checkpoint(self, key: str) -> Path:
         return self.cache / "checkpoints" / f"{key}.safetensors"
+
+    def trained(self, run: Run) -> Path:
+        """What a run's evaluation reads: its checkpoint, or what its own rule hands back."""
+        if not run.outside:
+            return self.checkpoint(run.training_key)
+        name = f"seed{run.seed}-{run.training_id}"
+        name += f"-{run.evaluation_id}.json" if run.self_reported else ".onnx"
+        return self.handed_back(run.base_method) / run.task / name
+
+    def handed_back(self, method: str) -> Path:
+        return self.cache / "baselines" / method
+
+    def export(self, key: str) -> Path:
+        """A store again, as the HDF5 file that baseline rules read."""
+        return self.cache / "exports" / f"{key}.hdf5"
 
     def training_state(self, key: str) -> Path:
         """What an unfinished training has saved, to carry on from."""

@@ -14,6 +14,26 @@ Loss = Literal["simrcrl", "rcrl", "ntxent"]
 Schedule = Literal["joint", "pretrain"]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Several = Annotated[Count, Field(ge=2)]
+HandsBack = Literal["policy", "result"]
+Scalar = bool | int | float | str
+
+
+class Part(Record):
+    """A user's class."""
+
+    file: str  # from config/methods
+    name: str
+    digest: str  # of the code that it needs
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.name}"
+
+
+class Outside(Record):
+    """A baseline that its own Snakemake rule trains."""
+
+    digest: str  # of the rule's files
+    hands_back: HandsBack
 
 
 class ModelSettings(Record):
@@ -111,8 +131,10 @@ class EvaluationSettings(Record):
 
 
 class Settings(Record):
-    conditioning: Conditioning = "token"
-    loss: Loss | None = None
+    conditioning: Conditioning | Part = "token"
+    loss: Loss | Part | None = None
+    outside: Outside | None = None
+    options: dict[str, Scalar | list[Scalar] | None] = Field(default_factory=dict)
     model: ModelSettings = ModelSettings()
     rotation: RotationSettings = RotationSettings()
     contrast: ContrastSettings = ContrastSettings()
@@ -121,9 +143,16 @@ class Settings(Record):
 
     @model_validator(mode="after")
     def _pairwise_losses_get_pairs(self) -> Self:
-        if self.contrast.views > 2 and (self.contrast.positives, self.loss) != ("window", "ntxent"):
-            raise ValueError("contrast.views above 2 needs positives: window and loss: ntxent.")
+        pairs_only = self.contrast.positives == "bucket" or self.loss in ("simrcrl", "rcrl")
+        if self.loss and self.contrast.views > 2 and pairs_only:
+            raise ValueError(
+                "contrast.views above 2 needs positives: window, and loss: ntxent or your own."
+            )
         return self
+
+    @property
+    def has_user_part(self) -> bool:
+        return isinstance(self.conditioning, Part) or isinstance(self.loss, Part)
 
     @property
     def pretrains(self) -> bool:
@@ -136,7 +165,10 @@ class Settings(Record):
         return self.contrast.beta if active else 0.0
 
     def without_unused(self, frames: bool) -> "Settings":
-        """With all that cannot affect this run at its default, so editing it retrains nothing."""
+        """With all that cannot affect this run at its default, so editing it retrains nothing.
+
+        A user's conditioning may read `rotation`, and a user's loss any setting of the losses.
+        """
         contrast = self.contrast
         unused: dict[str, Any] = {
             "model": {"encoder", "time_deviation"} if frames else {"convolutions", "pixels"},
@@ -147,12 +179,19 @@ class Settings(Record):
             unused["contrast"] |= {"pretrain_steps", "pretrain_rate", "keep_loss"}
         elif not contrast.keep_loss:
             unused["contrast"] |= {"beta"}
-        if self.loss != "simrcrl":
+        if self.loss in ("rcrl", "ntxent"):
             unused["contrast"] |= {"unit_length", "denominator"}
         if self.loss == "rcrl":
             unused["contrast"] |= {"temperature"}
         if self.loss is None:
             unused["contrast"] = True
-        if self.conditioning != "rotation":
+        if self.conditioning in ("token", "product"):
             unused["rotation"] = True
-        return Settings.model_validate(self.model_dump(exclude=unused))
+        if self.outside:
+            unused |= {"model": True, "rotation": True, "contrast": True}
+            unused["training"] = set(TrainingSettings.model_fields) - {"steps", "threads"}
+            unused["evaluation"] |= {"sweep", "sweep_episodes"}
+        kept = self.model_dump(exclude=unused)
+        if self.outside:  # their defaults would not fit a short run
+            kept["training"]["warmup_steps"] = kept["evaluation"]["curve_episodes"] = 1
+        return Settings.model_validate(kept)

@@ -1,0 +1,55 @@
+"""Lists, seeds and settings, in the forms that people type."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from condt.spec.schema import Whole, lower_keys
+
+MAX_RUNS = 20_000  # in one plan; the paper's grid has 480
+
+
+def _words(value: object) -> object:
+    if isinstance(value, str):
+        return [word.strip("'\"") for word in value.strip("[] ").replace(",", " ").split()]
+    return value
+
+
+def _seeds(value: object) -> object:
+    """A lone number counts seeds from 0; a list names them."""
+    if not str(value).strip().isdecimal():
+        return _words(value)
+    if (count := int(str(value))) > MAX_RUNS:
+        raise ValueError(
+            f"{count:,} seeds pass the limit of {MAX_RUNS:,} runs. A lone number is a count; "
+            f"for that one seed, write [{count}]."
+        )
+    return list(range(count))
+
+
+def nested(layer: Any) -> Any:
+    """Keys in lower case, with `training.rate: 1` as `training: {rate: 1}`."""
+    if not isinstance(layer, dict):
+        return {} if layer is None else layer
+    groups: dict[str, Any] = {}
+    for key, value in lower_keys(layer).items():
+        group, dot, rest = key.partition(".")
+        value = {rest: value} if dot else lower_keys(value) if isinstance(value, dict) else value
+        if group in groups:
+            earlier = groups[group]
+            if (
+                not isinstance(earlier, dict)
+                or not isinstance(value, dict)
+                or {*earlier} & {*value}
+            ):
+                raise ValueError(f"'{key}' is given twice; merge the two.")
+            value = earlier | value
+        groups[group] = value
+    return groups
+
+
+Name = Annotated[str, BeforeValidator(str), AfterValidator(str.strip), AfterValidator(str.lower)]
+Words = Annotated[list[Name], BeforeValidator(_words)]
+Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(_words)]
+Seeds = Annotated[list[Whole], Field(min_length=1), BeforeValidator(_seeds)]
+Layer = Annotated[dict[str, Any], BeforeValidator(nested)]  # some settings, nested as in Settings
