@@ -2,20 +2,25 @@
 
 import json
 import logging
+import os
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
+from condt.baselines.commands import check, export
 from condt.report.commands import compare
+from condt.running import stages
+from condt.running.slots import gpu_slot
+from condt.running.status import overview, status_of
 from condt.spec.catalogue import Catalogue
-from condt.spec.environments import environment
 from condt.spec.errors import InputError, unknown
-from condt.spec.plan import make_plan, read_request
-from condt.spec.run import Folders, Run, store_key
+from condt.spec.files import HOME, MAKE_ROOM, NO_ROOM, alone_in
+from condt.spec.plan import make_plan, plan_run, read_request
+from condt.spec.run import Folders, Run
 from condt.spec.tasks import Task
 
 app = typer.Typer(
@@ -31,8 +36,44 @@ Method = Annotated[str, typer.Argument(help="A method; see `condt list`.")]
 Seed = Annotated[int, typer.Argument(help="The training seed.")]
 Names = Annotated[str | None, typer.Option(help="Only these, separated by commas.")]
 DataDir = Annotated[Path | None, typer.Option(help="Downloaded and local datasets.")]
+Seeds = Annotated[str | None, typer.Option(help="A count, or a list such as '4,5'.")]
 ResultsDir = Annotated[Path | None, typer.Option(help="Results, and their cache.")]
 ReportsDir = Annotated[Path | None, typer.Option(help="A folder for each suite's report.")]
+
+# All that follows the command's name is for another program.
+PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+OUTSIDE_BYTES = 4 << 30  # the share of a GPU that an outside baseline is taken to need
+
+
+@app.command(name="run", context_settings=PASS_ON)
+def run_workflow() -> None:
+    """Run the workflow in this folder, with Snakemake's arguments: condt run --cores 8 all"""
+    arguments = sys.argv[sys.argv.index("run") + 1 :]  # as typed: the parser would drop a `--`
+    command = [sys.executable, "-m", "snakemake", "--snakefile", str(HOME / "Snakefile")]
+    os.execv(sys.executable, [*command, *arguments])
+
+
+@app.command()
+def status(
+    suite: Suite = None,
+    tasks: Names = None,
+    methods: Names = None,
+    seeds: Seeds = None,
+    data_dir: DataDir = None,
+    results_dir: ResultsDir = None,
+) -> None:
+    """Show which runs are finished, diverged, running, interrupted, failed and waiting."""
+    selection = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
+    plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
+    typer.echo(f"Suite '{plan.request.suite}' in {plan.request.results_dir}\n")
+    typer.echo(overview([status_of(run, plan.request) for run in plan.runs]))
+
+
+@app.command(hidden=True)
+def with_gpu(command: list[str]) -> None:
+    """Run another program in a GPU slot."""
+    with gpu_slot(lambda card: OUTSIDE_BYTES):
+        raise typer.Exit(subprocess.call(command))
 
 
 @app.command()
@@ -46,7 +87,7 @@ def dataset(
     if name not in tasks:
         raise InputError(unknown("task", task, tasks))
     folders = read_request({"data_dir": data_dir, "results_dir": results_dir})
-    typer.echo(f"{_build_store(name, tasks[name], folders)} is ready")
+    typer.echo(f"{stages.build_store(name, tasks[name], folders)} is ready")
 
 
 def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
@@ -62,42 +103,19 @@ def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
         results_dir: ResultsDir = None,
         planned: Annotated[str | None, typer.Option(hidden=True)] = None,
     ) -> None:
-        selection = {"suite": suite, "tasks": [task], "methods": [method], "seeds": [seed]}
-        plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
-        run, *others = [run for run in plan.runs if run.task == task.lower()] or plan.runs
-        if others:
-            raise InputError(f"'{task}' names several tasks. Choose one: {', '.join(plan.tasks)}.")
+        config = {"suite": suite, "data_dir": data_dir, "results_dir": results_dir}
+        plan, run = plan_run(config, task, method, seed)
         if planned not in (None, run.training_key, run.result_key):
             raise InputError(f"The settings of {run} changed while it waited. Run Snakemake again.")
-        typer.echo(f"Wrote {work(run, plan.tasks[run.task], plan.request)}")
+        if planned:  # many jobs share Snakemake's terminal, so progress goes to the log alone
+            logging.root.handlers[0].setLevel(logging.WARNING)
+        path = work(run, plan.tasks[run.task], plan.request)
+        if not planned:
+            typer.echo(f"{path} is ready")
 
 
-@_stage
-def train(run: Run, task: Task, folders: Folders) -> Path:
-    """Train one run, and write its checkpoint."""
-    from condt.data.store import Store
-    from condt.training.devices import prepare_device
-    from condt.training.trainer import Trainer
-
-    store = Store(_build_store(run.task, task, folders))
-    checkpoint = Trainer(run, store, prepare_device(run.settings.training.threads)).train()
-    checkpoint.save(path := folders.checkpoint(run.training_key))
-    return path
-
-
-@_stage
-def evaluate(run: Run, task: Task, folders: Folders) -> Path:
-    """Evaluate one trained run, and write its result."""
-    from condt.data.store import Store
-    from condt.evaluation.evaluate import evaluate
-    from condt.training.checkpoint import Checkpoint
-    from condt.training.devices import prepare_device
-
-    checkpoint = Checkpoint.load(folders.checkpoint(run.training_key))
-    store = Store(_build_store(run.task, task, folders))
-    result = evaluate(run, checkpoint, store, prepare_device(run.settings.training.threads))
-    result.save(path := folders.result(run.result_key))
-    return path
+_stage(stages.train)
+_stage(stages.evaluate)
 
 
 @app.command()
@@ -105,7 +123,7 @@ def report(
     suite: Suite = None,
     tasks: Names = None,
     methods: Names = None,
-    seeds: Annotated[str | None, typer.Option(help="A count, or a list such as '4,5'.")] = None,
+    seeds: Seeds = None,
     data_dir: DataDir = None,
     results_dir: ResultsDir = None,
     reports_dir: ReportsDir = None,
@@ -115,27 +133,34 @@ def report(
 
     selection = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
     folders = {"data_dir": data_dir, "results_dir": results_dir, "reports_dir": reports_dir}
-    write_report(make_plan(selection | folders))
+    plan = make_plan(selection | folders)
+    with alone_in(plan.report_dir):
+        write_report(plan)
 
 
 app.command()(compare)
+app.command()(check)
+app.command(hidden=True)(export)
 
 
 @app.command()
 def inspect(
-    file: Annotated[Path, typer.Argument(help="A D4RL-layout HDF5 file, or a store's folder.")],
-    env: Annotated[str | None, typer.Option(help="Needed if the file has no timeouts.")] = None,
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="A D4RL-layout HDF5 file, or the folder of a Minari dataset or a store."
+        ),
+    ],
+    env: Annotated[
+        str | None,
+        typer.Option(help="An environment or a task. Needed if the file has no timeouts."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Count a dataset's episodes and steps, and give its range of returns."""
-    from condt.data.sources.hdf5 import read_episodes
-    from condt.data.store import Store, write_store
+    from condt.data.sources.inspect import summarise
 
-    with TemporaryDirectory() as scratch:
-        folder = file if file.is_dir() else Path(scratch) / "store"
-        if not file.is_dir():
-            write_store(folder, read_episodes(file, environment(env) if env else None))
-        summary = Store(folder).summary
+    summary = summarise(file, env)
     facts = summary.model_dump(exclude={"digest", "longest", "return_p90"})
     lines = "\n".join(f"{key}: {round(value, 2)}" for key, value in facts.items())
     typer.echo(json.dumps(facts) if as_json else lines)
@@ -156,20 +181,11 @@ def list_catalogue() -> None:
             typer.echo(f"  {name:<{max(map(len, entries))}}  {text}")
 
 
-def _build_store(name: str, task: Task, folders: Folders) -> Path:
-    from condt.data.sources import episodes_of
-    from condt.data.store import write_store
-
-    path = folders.store(store_key(name, task.identity(folders.data_dir)))
-    if not path.exists():
-        write_store(path, episodes_of(task, folders.data_dir))
-    return path
-
-
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("condt").setLevel(logging.INFO)
     try:
         app()
     except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        full = isinstance(error, OSError) and error.errno in NO_ROOM
+        sys.exit(f"Error: {error}" + (f". {MAKE_ROOM}" if full else ""))

@@ -15,6 +15,7 @@ _PACKAGE = Path(__file__).parents[1]
 HOME = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parent
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+MAKE_ROOM = "Make room and run the same command again; finished work is kept."
 
 
 @contextmanager
@@ -32,10 +33,7 @@ def atomic(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno not in NO_ROOM:
             raise
-        raise InputError(
-            f"Could not make {path}: {error.strerror}. Make room and run the same command again; "
-            "finished work is kept."
-        ) from None
+        raise InputError(f"Could not make {path}: {error.strerror}. {MAKE_ROOM}") from None
 
 
 def remove_abandoned(folder: Path) -> None:
@@ -45,6 +43,15 @@ def remove_abandoned(folder: Path) -> None:
             if name.startswith(".") and name.endswith(".scratch"):
                 with suppress(OSError), _scratch(Path(parent, name), fcntl.LOCK_EX | fcntl.LOCK_NB):
                     pass
+
+
+@contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    """Wait until no other process of this machine is here too."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with _opened(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def is_locked(path: Path) -> bool:
@@ -95,8 +102,15 @@ def _is_at(descriptor: int, path: Path) -> bool:
 
 
 def _flush(path: Path) -> None:
+    with _opened(path) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    """A file or a folder."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)

@@ -1,6 +1,8 @@
 """What the workflow says before it starts."""
 
-from condt.spec.hardware import first_gpu, usable_cpus
+from collections import Counter
+
+from condt.spec.hardware import torch_has_cuda, usable_cpus, visible_cards
 from condt.spec.plan import Plan
 from condt.spec.run import Run
 from condt.spec.storage import Storage
@@ -8,8 +10,9 @@ from condt.spec.storage import Storage
 CPU_FLOPS = 5e10  # about what one core sustains in training
 
 
-def summarise(plan: Plan, storage: Storage) -> str:
-    unfinished, gpu = plan.unfinished, first_gpu()
+def summarise(plan: Plan, storage: Storage, cluster: bool = False) -> str:
+    unfinished = plan.unfinished
+    device, on_cpu = ("whatever the cluster gives each job", False) if cluster else _device()
     datasets = {run.task: run.dataset.description for run in plan.runs}
     width = max(map(len, datasets))
     lines = [
@@ -17,20 +20,32 @@ def summarise(plan: Plan, storage: Storage) -> str:
         f"  Runs     {len(plan.runs)}, of which {len(unfinished)} are still to do",
         f"  Methods  {', '.join(plan.methods)}",
         f"  Seeds    {', '.join(map(str, plan.seeds))}",
-        f"  Device   {gpu or f'CPU, {usable_cpus()} cores (torch finds no GPU)'}",
+        f"  Device   {device}",
         f"  Data     {storage.describe()}",
         *(f"    {task:<{width}}  {description}" for task, description in datasets.items()),
         f"  Report   {plan.report_dir}",
         "Choose another suite with --config suite=NAME, and a part of one with tasks=, methods= "
-        "and seeds=. `condt list` shows them all.",
+        "and seeds=. `condt list` shows them all, and `condt status` how far the runs are.",
     ]
-    hours = sum(map(_transformer_flops, unfinished)) / CPU_FLOPS / usable_cpus() / 3600
-    if not gpu and hours > 4:
+    flops = sum(_transformer_flops(run) for run in unfinished if not run.outside)
+    hours = flops / CPU_FLOPS / usable_cpus() / 3600
+    if on_cpu and hours > 4:
         lines.append(
             f"WARNING: there is no GPU. On these processors, expect {hours:,.0f} hours or more. "
             "Use a machine with a GPU, or a part of the suite."
         )
     return "\n".join(lines) + "\n"
+
+
+def _device() -> tuple[str, bool]:
+    """What the jobs will compute on, and whether that is the processor."""
+    cpu, names = f"CPU, {usable_cpus()} cores", Counter(card.name for card in visible_cards())
+    cards = ", ".join(f"{count} × {name}" for name, count in names.items())
+    if not cards:
+        return f"{cpu} (no GPU is visible)", True
+    if not torch_has_cuda():
+        return f"{cpu}. Torch cannot use {cards}: install a build of it that fits the driver.", True
+    return f"{cards}, fed by {usable_cpus()} cores", False
 
 
 def _transformer_flops(run: Run) -> float:

@@ -2,7 +2,8 @@
 
 A file's path holds the identity of all that decides it, so a file that exists is current.
 Each rule therefore matches only the missing files: finished work has no rule that could redo
-it, whatever is edited, touched or deleted upstream.
+it, whatever is edited, touched or deleted upstream. Outputs are marked `update`, or Snakemake
+would delete one that another process finished after the plan was made.
 """
 
 import re
@@ -11,6 +12,7 @@ import sys
 from contextlib import contextmanager
 from itertools import pairwise
 
+from condt.running.lifetime import clean_up, closing_words, drop_stale_locks
 from condt.spec.errors import InputError
 from condt.spec.hardware import usable_cpus
 from condt.spec.plan import make_plan
@@ -36,18 +38,32 @@ RESULTS = [str(request.result(run.result_key)) for run in plan.runs]
 # Snakemake does not tell a Snakefile its targets, and a dry run should show the summary too.
 WORDS = {word for flag, word in pairwise(sys.argv) if flag not in ("--cores", "-c", "--jobs", "-j")}
 TARGETS = WORDS & {"all", "datasets", "figures"}
-if TARGETS != {"figures"}:
-    needs = estimate(plan, all_datasets=TARGETS == {"datasets"})
-    print(summarise(plan, needs), file=sys.stderr)
+# A cluster's job reads this file again, only to find its own rule.
+if workflow.is_main_process:
+    ALIVE = drop_stale_locks()
+    on_cluster = workflow.resource_settings.nodes is not None
+    if not on_cluster and workflow.resource_settings.cores:
+        # Snakemake believes `--cores 8` on any machine.
+        workflow.global_resources["_cores"] = min(workflow.cores, usable_cpus())
 
-    onstart:
-        with plain_errors():
-            needs.check()
+    if TARGETS != {"figures"}:
+        needs = estimate(plan, all_datasets=TARGETS == {"datasets"})
+        print(summarise(plan, needs, on_cluster), file=sys.stderr)
+
+        onstart:
+            clean_up(plan)
+            with plain_errors():
+                needs.check()
+
+        onsuccess:
+            sys.stderr.write(closing_words(plan))
+
+        onerror:
+            sys.stderr.write(closing_words(plan))
 
 
-# Snakemake believes `--cores 8` on any machine. More jobs than processors only add memory.
-if "cpus" not in workflow.global_resources:
-    workflow.global_resources["cpus"] = usable_cpus()
+# Before a baseline's own command, to give it a share of one GPU.
+GPU_SLOT = shlex.join([sys.executable, "-m", "condt", "with-gpu", "--"])
 
 
 def any_of(keys):

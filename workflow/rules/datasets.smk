@@ -9,14 +9,13 @@ rule datasets:
 
 rule dataset:
     output:
-        directory(str(request.store("{key}"))),
+        update(directory(str(request.store("{key}")))),
     wildcard_constraints:
         key=any_of(key for key in STORES if not request.store(key).exists()),
+    localrule: True  # a cluster's nodes often have no internet
     params:
         command=lambda wildcards: condt("dataset", STORES[wildcards.key]),
-    resources:
-        cpus=1,
     message:
         "Preparing dataset {wildcards.key}"
     shell:
-        "{params.command}"
+        "{params.command} || test -e {output:q}"

@@ -1,54 +1,49 @@
-UNFINISHED = {run.result_key: run for run in plan.unfinished}
-UNTRAINED = {
-    run.training_key: run
-    for run in UNFINISHED.values()
-    if not request.checkpoint(run.training_key).exists()
-}
+"""A command keeps its own log, since Snakemake would delete that of a job which is still running.
+
+Its output appears only when whole, so a job that is killed after that has still succeeded.
+"""
+
+EVALUATIONS = {run.result_key: run for run in plan.runs}
+TRAININGS = {run.training_key: run for run in plan.runs if not run.outside}
+UNFINISHED = plan.unfinished
+UNTRAINED = [run for run in UNFINISHED if not run.outside and not request.trained(run).exists()]
 # What the scheduler reserves for a job. The job itself uses the count in its own settings.
-THREADS = min(max(run.settings.training.threads for run in plan.runs), usable_cpus())
+THREADS = max(run.settings.training.threads for run in plan.runs)
 
 
 def store_and_checkpoint(wildcards):
-    run = UNFINISHED[wildcards.key]
-    return [str(request.store(run.store_key)), str(request.checkpoint(run.training_key))]
+    run = EVALUATIONS[wildcards.key]
+    return [str(request.store(run.store_key)), str(request.trained(run))]
 
 
 rule train:
     input:
-        lambda wildcards: str(request.store(UNTRAINED[wildcards.key].store_key)),
+        lambda wildcards: str(request.store(TRAININGS[wildcards.key].store_key)),
     output:
-        str(request.checkpoint("{key}")),
-    log:
-        str(request.cache / "logs" / "{key}.train.log"),
+        update(str(request.checkpoint("{key}"))),
     wildcard_constraints:
-        key=any_of(UNTRAINED),
+        key=any_of(run.training_key for run in UNTRAINED),
     params:
-        command=lambda wildcards: condt("train", UNTRAINED[wildcards.key]),
+        command=lambda wildcards: condt("train", TRAININGS[wildcards.key]),
     threads: THREADS
-    resources:
-        cpus=THREADS,
     message:
         "Training {wildcards.key}"
     shell:
-        "{params.command} > {log:q} 2>&1"
+        "{params.command} || test -e {output:q}"
 
 
 rule evaluate:
     input:
         store_and_checkpoint,
     output:
-        str(request.result("{key}")),
-    log:
-        str(request.cache / "logs" / "{key}.evaluate.log"),
+        update(str(request.result("{key}"))),
     wildcard_constraints:
-        key=any_of(UNFINISHED),
+        key=any_of(run.result_key for run in UNFINISHED),
     params:
-        command=lambda wildcards: condt("evaluate", UNFINISHED[wildcards.key]),
+        command=lambda wildcards: condt("evaluate", EVALUATIONS[wildcards.key]),
     threads: THREADS
-    resources:
-        cpus=THREADS,
     priority: 1  # results first, so that a grid which is part done can be reported
     message:
         "Evaluating {wildcards.key}"
     shell:
-        "{params.command} > {log:q} 2>&1"
+        "{params.command} || test -e {output:q}"

@@ -1,0 +1,66 @@
+"""A stage as a job: one process at a time, with a log that tells how each attempt ended."""
+
+import fcntl
+import logging
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from condt.spec.errors import InputError
+
+STARTED, FAILED, DONE = "Started ", "Error: ", "Done"
+# Torch's allocator, CUDA itself, and cuBLAS or cuDNN each have their own error.
+OUT_OF_GPU_MEMORY = re.compile(r"CUDA (error: )?out of memory|STATUS_\w*ALLOC\w*_FAILED")
+
+logger = logging.getLogger("condt")
+
+
+@contextmanager
+def job(log: Path) -> Iterator[None]:
+    """Lock the log, and add to it all that condt logs meanwhile. Death frees the lock."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab", buffering=0) as file:
+
+        def write(text: str) -> None:
+            with suppress(OSError):  # a full disk is reported by the write that matters
+                file.write(f"{text}\n".encode(errors="backslashreplace"))
+
+        class Handler(logging.Handler):
+            def emit(self, record: logging.LogRecord) -> None:
+                write(self.format(record))
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            logger.warning(f"Waiting for another process that does the same work. Its log: {log}")
+            fcntl.flock(file, fcntl.LOCK_EX)
+        write(f"\n{STARTED}{datetime.now():%F %T}")
+        logger.addHandler(handler := Handler())
+        try:
+            yield
+            write(DONE)
+        except (InputError, OSError) as error:
+            write(f"{FAILED}{error}")
+            raise
+        except Exception as error:
+            write(f"{FAILED}{error!r}\n{traceback.format_exc()}")
+            raise
+        finally:
+            logger.removeHandler(handler)
+
+
+@contextmanager
+def explaining_gpu_memory(setting: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not OUT_OF_GPU_MEMORY.search(str(error)):
+            raise
+        raise InputError(
+            "The GPU ran out of memory. Lower --cores, so that fewer runs share a card, and run "
+            f"again. If this run had the card to itself, lower {setting} or model.context in the "
+            f"suite, which changes the result.\n{str(error).splitlines()[0]}"
+        ) from None

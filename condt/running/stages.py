@@ -1,0 +1,86 @@
+"""The stages that write under results_dir. Each does nothing if its file is already there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from condt.running.jobs import explaining_gpu_memory, job
+from condt.running.slots import gpu_slot, memory_needed
+from condt.spec.errors import InputError
+from condt.spec.result import Result
+from condt.spec.run import Folders, Run, store_key
+from condt.spec.tasks import Task
+
+if TYPE_CHECKING:
+    import torch
+
+
+def build_store(name: str, task: Task, folders: Folders) -> Path:
+    key = store_key(name, task.identity(folders.data_dir))
+    if not (path := folders.store(key)).exists():
+        from condt.data.sources import episodes_of
+        from condt.data.store import write_store
+
+        with job(folders.log(key, "dataset")):
+            if not path.exists():
+                write_store(path, episodes_of(task, folders.data_dir))
+    return path
+
+
+def train(run: Run, task: Task, folders: Folders) -> Path:
+    """Train one run, or carry on with it, and write its checkpoint."""
+    if run.outside:
+        raise InputError(
+            f"{run.method} is trained by its own rule. Run the workflow with methods={run.method}."
+        )
+    path, state = folders.checkpoint(run.training_key), folders.training_state(run.training_key)
+    with job(folders.log(run.training_key, "train")):
+        if not path.exists():
+            store = build_store(run.task, task, folders)
+            with _device(run, store, "training.batch") as device:
+                from condt.data.store import Store
+                from condt.training.trainer import Trainer
+
+                Trainer(run, Store(store), device, state).train().save(path)
+        state.unlink(missing_ok=True)
+    return path
+
+
+def evaluate(run: Run, task: Task, folders: Folders) -> Path:
+    """Evaluate one trained run, and write its result."""
+    path = folders.result(run.result_key)
+    with job(folders.log(run.result_key, "evaluate")):
+        if not path.exists():
+            _result(run, task, folders).save(path)
+    return path
+
+
+def _result(run: Run, task: Task, folders: Folders) -> Result:
+    from condt.data.store import Store
+
+    if run.outside:
+        from condt.baselines.take_back import take_back
+
+        return take_back(run, folders.trained(run), Store(build_store(run.task, task, folders)))
+
+    from condt.evaluation.evaluate import evaluate
+    from condt.training.checkpoint import Checkpoint
+
+    checkpoint = Checkpoint.load(folders.checkpoint(run.training_key))
+    # Left over if training was killed in its last moment.
+    folders.training_state(run.training_key).unlink(missing_ok=True)
+    store = build_store(run.task, task, folders)
+    with _device(run, store, "evaluation.episodes") as device:
+        return evaluate(run, checkpoint, Store(store), device)
+
+
+@contextmanager
+def _device(run: Run, store: Path, setting: str) -> Iterator["torch.device"]:
+    """`setting` is the one that decides how much of a card the stage needs."""
+    size = sum(file.stat().st_size for file in store.iterdir())
+    with gpu_slot(partial(memory_needed, run, size)), explaining_gpu_memory(setting):
+        from condt.training.devices import prepare_device
+
+        yield prepare_device(run.settings.training.threads)

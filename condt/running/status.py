@@ -1,0 +1,81 @@
+"""The state of each run of a plan, read from its files, logs and locks."""
+
+from collections import Counter
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+from condt.running.jobs import DONE, FAILED, STARTED
+from condt.running.slots import WAITING
+from condt.spec.errors import InputError
+from condt.spec.files import is_locked
+from condt.spec.result import Result
+from condt.spec.run import Folders, Run
+
+
+class State(StrEnum):
+    FINISHED = auto()
+    DIVERGED = auto()
+    RUNNING = auto()
+    INTERRUPTED = auto()
+    FAILED = auto()
+    WAITING = auto()
+
+
+class Status(NamedTuple):
+    run: Run
+    state: State
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.state:<11}  {self.run}" + (f": {self.detail}" if self.detail else "")
+
+
+def status_of(run: Run, folders: Folders) -> Status:
+    if (path := folders.result(run.result_key)).exists():
+        try:
+            return Status(run, State.FINISHED if Result.load(path).evaluation else State.DIVERGED)
+        except InputError as error:
+            return Status(run, State.FAILED, str(error))
+    if not folders.store(run.store_key).exists():
+        state, detail = _last_attempt(folders.log(run.store_key, "dataset"), "preparing its data")
+        if state == State.FAILED:
+            return Status(run, state, detail)
+        return Status(run, State.WAITING, detail if state == State.RUNNING else "")
+    if folders.trained(run).exists():
+        return Status(run, *_last_attempt(folders.log(run.result_key, "evaluate"), "evaluating"))
+    return Status(run, *_last_attempt(folders.log(run.training_key, "train"), "training"))
+
+
+def _last_attempt(log: Path, activity: str) -> tuple[State, str]:
+    if not log.exists():
+        return State.WAITING, ""
+    alive = is_locked(log)
+    # The attempt's first line is its time.
+    lines = log.read_text("utf-8", "replace").rpartition(f"\n{STARTED}")[2].splitlines()[1:]
+    if errors := [line for line in lines if line.startswith(FAILED)]:
+        return State.FAILED, f"{errors[0].removeprefix(FAILED)} (log: {log})"
+    if lines and lines[-1] in (WAITING, DONE):  # done, but its file has since been deleted
+        return State.WAITING, ""
+    progress = next((line for line in reversed(lines) if line.endswith(" left")), activity)
+    if alive:
+        return State.RUNNING, progress
+    return State.INTERRUPTED, progress.partition(":")[0]
+
+
+def overview(statuses: list[Status]) -> str:
+    """Counts for each task, then a line for each run that is neither finished nor waiting."""
+    rows: dict[str, Counter[State]] = {}
+    for run, state, _ in statuses:
+        rows.setdefault(run.task, Counter())[state] += 1
+    rows["all tasks"] = sum(rows.values(), Counter())
+    width = max(map(len, rows))
+    lines = ["  ".join([" " * width, *State])]
+    for task, counts in rows.items():
+        cells = (f"{counts[state] or '.':>{len(state)}}" for state in State)
+        lines.append("  ".join([f"{task:<{width}}", *cells]))
+    listed = (State.RUNNING, State.INTERRUPTED, State.DIVERGED, State.FAILED)
+    details = [str(status) for state in listed for status in statuses if status.state == state]
+    data = {s.run.task: s.detail for s in statuses if s.state == State.WAITING and s.detail}
+    details += [f"{State.WAITING:<11}  {task}: {detail}" for task, detail in data.items()]
+    return "\n".join([*lines, *([""] if details else []), *details])

@@ -1,0 +1,22 @@
+# snakemake --profile profiles/slurm all --config suite=paper
+# docs/running.md says how to name a partition or an account, and how to change a request.
+executor: slurm
+jobs: 64
+local-cores: 2  # for datasets and the report, which stay on the login node
+latency-wait: 60
+retries: 2  # training carries on from its saved state, so a run may outlast its time request
+slurm-requeue: true
+slurm-pass-command-as-script: true  # or else a second shell reads paths that hold $ or `
+
+default-resources:  # for baseline rules that ask for nothing
+  mem_mb: 8000
+  runtime: 240
+set-resources:
+  train: {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 240}
+  evaluate: {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 120}
+
+# As in the default profile, which this one replaces when named by --workflow-profile.
+rerun-incomplete: true
+show-failed-logs: true
+keep-going: true
+scheduler: greedy
