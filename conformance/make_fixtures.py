@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from condt.data.store import COLUMNS
 from conformance.peers import save_buffer, whole_games, write_shard
 
 FOLDER = Path(__file__).parents[1] / "tests" / "sources" / "fixtures"
@@ -19,9 +20,9 @@ def main():
     (FOLDER / "dopamine" / "episode_end_indices_ckpt.0.gz").unlink()  # a pickle, never read
     write_shard(FOLDER / "run_1-00000-of-00050", games)
     played = {
-        f"{name}_{index}": column
+        f"{name}_{index}": getattr(game, name)
         for index, game in enumerate(games)
-        for name, column in game._asdict().items()
+        for name in COLUMNS
     }
     np.savez_compressed(FOLDER / "played.npz", **played)
 

@@ -32,7 +32,7 @@ def save_buffer(folder, episodes, capacity):
     """Add the steps as Dopamine's DQN agent does, and save checkpoint 0."""
     buffer = OutOfGraphReplayBuffer(FRAME, FRAME_STACK, capacity, batch_size=1)
     for episode in episodes:
-        for row, (frame, action, reward) in enumerate(zip(*episode, strict=True)):
+        for row, (frame, action, reward) in enumerate(zip(*episode[:3], strict=True)):
             buffer.add(frame, action, reward, row == len(episode.rewards) - 1)
     folder.mkdir(parents=True, exist_ok=True)
     buffer.save(str(folder), 0)

@@ -35,6 +35,7 @@ def test_episodes_match_in_minaris_order(env, reach, caplog):
         assert np.array_equal(episode.observations, expected.observations[:-1])
         assert np.array_equal(episode.actions * reach, expected.actions)
         assert np.array_equal(episode.rewards, expected.rewards.astype(np.float32))
+        assert episode.terminated == expected.terminations[-1]
     assert not caplog.text
 
 

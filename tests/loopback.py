@@ -15,7 +15,7 @@ import h5py
 import numpy as np
 from PIL import Image
 
-from condt.data.store import Episode
+from condt.data.store import COLUMNS, Episode
 from condt.spec.environments import FRAME, environment
 
 
@@ -122,7 +122,7 @@ def d4rl_file(episodes):
     rows, ends = end_to_end(episodes)
     buffer = io.BytesIO()
     with h5py.File(buffer, "w") as file:
-        for key, column in rows._asdict().items():
+        for key, column in zip(COLUMNS, rows[:3], strict=True):
             file[key] = column.astype(np.float32)
         file["terminals"], file["timeouts"] = np.zeros_like(ends), ends
     return buffer.getvalue()
@@ -155,12 +155,12 @@ def random_play(game, steps, seed=0):
 
 
 def rows_of(episode, start, end):
-    return Episode(*(column[start:end] for column in episode))
+    return Episode(*(column[start:end] for column in episode[:3]))
 
 
 def padded(episode, before=3, after=0):
     """With the blank rows that Dopamine puts before an episode."""
-    return Episode(*(np.pad(c, [(before, after)] + [(0, 0)] * (c.ndim - 1)) for c in episode))
+    return Episode(*(np.pad(c, [(before, after)] + [(0, 0)] * (c.ndim - 1)) for c in episode[:3]))
 
 
 def png(frame):
@@ -234,7 +234,7 @@ def write_checkpoint(folder, index, rows, terminals, add_count=None):
 
 def end_to_end(episodes):
     """Their rows joined, and the flags of their last rows."""
-    rows = Episode(*map(np.concatenate, zip(*episodes, strict=True)))
+    rows = Episode(*map(np.concatenate, zip(*(e[:3] for e in episodes), strict=True)))
     return rows, np.concatenate([np.arange(len(e.rewards))[::-1] == 0 for e in episodes])
 
 
@@ -242,5 +242,5 @@ def assert_same_episodes(found, expected):
     found = list(found)
     assert [len(e.rewards) for e in found] == [len(e.rewards) for e in expected]
     for one, other in zip(found, expected, strict=True):
-        for column, wanted in zip(one, other, strict=True):
+        for column, wanted in zip(one[:3], other[:3], strict=True):
             np.testing.assert_array_equal(column, wanted)

@@ -16,6 +16,7 @@ from condt.spec.result import DataSummary
 
 FORMAT = 1
 MANIFEST = "manifest.yaml"
+COLUMNS = ("observations", "actions", "rewards")  # those with a row for each step
 CHUNK_BYTES = 1 << 22
 
 
@@ -25,6 +26,7 @@ class Episode(NamedTuple):
     observations: np.ndarray  # (T, O) floats, or (T, 84, 84) uint8 single frames
     actions: np.ndarray  # (T, A) floats, or (T,) integers
     rewards: np.ndarray  # (T,)
+    terminated: bool = False  # it reached an end of its own, rather than being cut short
 
 
 def write_store(path: Path, episodes: Iterable[Episode]) -> None:
@@ -55,6 +57,7 @@ def _canonical(episode: Episode) -> dict[str, np.ndarray]:
         "actions": np.ascontiguousarray(episode.actions, "<i8" if discrete else "<f4"),
         "rewards": np.ascontiguousarray(episode.rewards, "<f4"),
         "lengths": np.array([len(episode.rewards)], "<i8"),
+        "terminated": np.array([episode.terminated], bool),
     }
 
 
@@ -78,6 +81,7 @@ class Store:
             self.actions = _mapped(path, manifest, "actions")  # (N, A) or (N,)
             self.rewards = _mapped(path, manifest, "rewards")  # (N,)
             self.lengths = _mapped(path, manifest, "lengths")  # (E,)
+            self.terminated = _mapped(path, manifest, "terminated")  # (E,)
             rows = {len(self.observations), len(self.actions), len(self), int(self.lengths.sum())}
             if len(rows) > 1:
                 raise ValueError("its files disagree on the count of steps")

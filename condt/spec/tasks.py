@@ -8,8 +8,6 @@ from pydantic import model_validator
 from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
 from condt.spec.identity import REVISIONS, identity
 from condt.spec.schema import Record
-from condt.spec.sources import BEHAVIOUR_DIR as BEHAVIOUR_DIR
-from condt.spec.sources import DataKind as DataKind
 from condt.spec.sources import DopamineSource, FileSource, MinariSource, Source, UnpluggedSource
 
 

@@ -18,6 +18,10 @@ def test_collection_repeats_for_a_seed_and_differs_between_seeds(env):
     assert not np.array_equal(first.actions, other.actions)
 
 
+def test_a_fall_is_told_from_a_cut():
+    assert [episodes("hopper", 1, step_limit=n)[0].terminated for n in (5, 1000)] == [False, True]
+
+
 def test_a_row_holds_the_observation_before_its_action():
     episode = episodes("hopper", 1, step_limit=10)[0]
     env = condt.make_env("hopper").unwrapped

@@ -6,12 +6,14 @@ import pytest
 from typer.testing import CliRunner
 
 from condt.cli import app
-from condt.data.sources import episodes_of
+from condt.data.sources import episodes_of, hdf5
 from condt.data.sources.hdf5 import read_episodes
-from condt.spec.environments import environment
+from condt.data.store import COLUMNS
+from condt.spec.environments import CustomEnvironment, environment
 from condt.spec.errors import InputError
 from condt.spec.tasks import Task
-from tests.builders import make_store
+from condt.training.trainer import Trainer
+from tests.builders import CPU, make_run, make_store
 
 PEN = environment("pen")  # its step limit is 100
 
@@ -59,14 +61,69 @@ def test_only_a_file_without_timeouts_is_cut_at_the_step_limit(tmp_path):
         lambda a: a | {key: a[key].astype(np.int8) for key in ("terminals", "timeouts")},
         lambda a: a | {key: a[key][:, None] for key in ("rewards", "terminals", "timeouts")},
         lambda a: a | {"infos/qpos": np.zeros(3), "next_observations": a["observations"]},
+        lambda a: {key: value.astype(">f4") for key, value in a.items()},
+        lambda a: a | {"rewards": a["rewards"].astype(np.int16)},
     ],
-    ids=["float64", "integer flags", "columns", "extra keys"],
+    ids=["float64", "integer flags", "columns", "extra keys", "big-endian", "whole"],
 )
 def test_other_ways_of_saving_give_the_same_store(tmp_path, resave):
     clean = save(tmp_path / "clean.hdf5", columns())
     other = save(tmp_path / "mes données.hdf5", resave(columns()), compression="gzip")
     stores = [make_store(p.with_suffix(""), read_episodes(p, PEN)) for p in (clean, other)]
     assert stores[0].digest == stores[1].digest
+
+
+def test_timeouts_at_the_step_limit_may_be_left_out(tmp_path):
+    arrays = columns(rows=230, terminals=(129,), timeouts=(99, 229))
+    paths = (
+        save(tmp_path / "a.hdf5", arrays),
+        save(tmp_path / "b.hdf5", arrays | {"timeouts": None}),
+    )
+    clean, other = (make_store(p.with_suffix(""), read_episodes(p, PEN)) for p in paths)
+    assert clean.digest == other.digest and other.terminated.tolist() == [False, True, False]
+
+
+def test_blocks_of_any_size_give_the_same_episodes(tmp_path, monkeypatch):
+    arrays = columns(rows=40, terminals=(0, 1, 2, 30), timeouts=(6, 9, 30, 39))
+    path = save(tmp_path / "a.hdf5", arrays)
+    for size in (1, 1000, 3000, 10**6):
+        monkeypatch.setattr(hdf5, "BLOCK_BYTES", size)
+        episodes = list(read_episodes(path, PEN))
+        assert [len(episode.rewards) for episode in episodes] == [1, 1, 1, 4, 3, 21, 9]
+        assert [episode.terminated for episode in episodes] == [1, 1, 1, 0, 0, 1, 0]
+        for key in COLUMNS:
+            parts = [getattr(episode, key) for episode in episodes]
+            assert np.array_equal(np.concatenate(parts), arrays[key])
+    save(path, arrays | {"rewards": np.where(np.arange(40) == 35, np.nan, 0)})
+    monkeypatch.setattr(hdf5, "BLOCK_BYTES", 1)
+    with pytest.raises(InputError, match="row 35"):
+        lengths(path)
+
+
+@pytest.mark.parametrize("actions", [[0, 1, 1], [[0], [1], [1]], [0.0, 1, 1], [False, True, True]])
+def test_choices_may_be_saved_as_any_numbers(tmp_path, actions):
+    arrays = columns(3, timeouts=()) | {"observations": np.zeros((3, 4)), "actions": actions}
+    cartpole = environment(CustomEnvironment(id="CartPole-v1", step_limit=9))
+    store = make_store(tmp_path / "store", read_episodes(save(tmp_path / "a", arrays), cartpole))
+    assert store.actions.tolist() == [0, 1, 1] and store.actions.dtype == np.int64
+
+
+@pytest.mark.parametrize("method", ["dt-rot", "condt"])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"terminals": np.ones(10)},
+        {"rewards": -1 - np.arange(10.0)},
+        {"observations": np.full((10, 45), 0.1)},
+    ],
+    ids=["one-step episodes", "negative returns", "constant observations"],
+)
+def test_unusual_but_sound_data_is_learned(tmp_path, odd, method):
+    arrays = columns() | odd | {"actions": np.full((10, 24), 0.5)}
+    store = make_store(tmp_path / "store", read_episodes(save(tmp_path / "a", arrays), PEN))
+    run = make_run(method, "pen", training={"steps": 20, "rate": 0.02})
+    training = Trainer(run, store, CPU).train().header.training
+    assert not training.diverged and training.losses[-1].action < 0.2 * training.losses[0].action
 
 
 @pytest.mark.parametrize(
@@ -77,6 +134,13 @@ def test_other_ways_of_saving_give_the_same_store(tmp_path, resave):
         ({"rewards": np.zeros((10, 2))}, "one number a step"),
         ({"rewards": np.where(np.arange(10) == 7, np.nan, 0)}, "NaN or infinity, first in row 7"),
         ({"rewards": np.array([b"x"] * 10)}, "as numbers"),
+        ({"rewards": 3.0}, "'rewards' is not one array"),
+        ({"rewards": h5py.Empty("f4")}, "'rewards' is not one array"),
+        ({"timeouts": None, "timeouts/a": np.ones(10)}, "'timeouts' is not one array"),
+        ({"timeouts": np.full(10, np.nan)}, "'timeouts' has NaN"),
+        ({"actions": np.full((10, 24), 1e39)}, "'actions' has NaN or infinity"),
+        ({"actions": np.zeros(10)}, r"'actions' has shape \(\).*needs \(24,\)"),
+        ({key: value[:0] for key, value in columns().items()}, "no finished episode"),
         ({"observations": np.zeros((10, 11))}, r"\(11,\).*needs \(45,\)"),
         ({"terminals": np.zeros(10), "timeouts": np.zeros(10)}, "no finished episode"),
     ],
@@ -84,6 +148,30 @@ def test_other_ways_of_saving_give_the_same_store(tmp_path, resave):
 def test_a_faulty_file_is_refused_by_name_and_cause(tmp_path, fault, cause):
     with pytest.raises(InputError, match=f"bad.hdf5.*{cause}"):
         lengths(save(tmp_path / "bad.hdf5", columns() | fault))
+
+
+@pytest.mark.parametrize(("rows", "width"), [(50_000_001, 45), (10**15, 45), (10, 10**10)])
+def test_a_small_file_that_claims_too_much_is_refused_unread(tmp_path, monkeypatch, rows, width):
+    with h5py.File(tmp_path / "bad.hdf5", "w") as file:
+        for key in columns():
+            row = (width,) if key == "observations" else ()
+            file.create_dataset(key, (rows, *row), "f4", chunks=True)
+    monkeypatch.delattr(h5py.Dataset, "__getitem__")
+    with pytest.raises(InputError, match=f"bad.hdf5 claims {rows:,} steps.*50,000,000.*100 GB"):
+        lengths(tmp_path / "bad.hdf5")
+
+
+@pytest.mark.parametrize("damage", ["cut off", "overwritten"])
+def test_a_damaged_file_leaves_no_store(tmp_path, damage):
+    path = save(tmp_path / "bad.hdf5", columns(), compression="gzip")
+    with h5py.File(path) as file:
+        start = file["actions"].id.get_chunk_info(0).byte_offset + 20
+    whole = path.read_bytes()
+    rest = bytes(50) + whole[start + 50 :] if damage == "overwritten" else b""
+    path.write_bytes(whole[:start] + rest)
+    with pytest.raises(InputError, match=r"bad\.hdf5 is not a readable HDF5"):
+        make_store(tmp_path / "store", read_episodes(path, PEN))
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_local_atari_file_is_clipped_and_checked(tmp_path):

@@ -61,7 +61,7 @@ def test_a_store_with_any_file_cut_off_or_lost_is_refused(tmp_path):
     for path in sorted(folder.iterdir()):
         whole = path.read_bytes()
         # The manifest's last byte is a line break.
-        for kept in range(len(whole) - 1) if path.suffix == ".yaml" else (0, 8, len(whole) - 1):
+        for kept in range(len(whole) - 1) if path.suffix == ".yaml" else (0, 2, len(whole) - 1):
             path.write_bytes(whole[:kept])
             with pytest.raises(InputError, match="Delete it"):
                 Store(folder)

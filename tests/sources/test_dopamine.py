@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from condt.data.sources import episodes_of
-from condt.data.store import Episode
+from condt.data.store import COLUMNS, Episode
 from condt.spec.catalogue import Catalogue
 from condt.spec.errors import InputError
 from condt.spec.tasks import Task
@@ -31,7 +31,7 @@ def task(steps, env="pong", **more):
 
 def test_a_wrapped_buffer_that_dopamine_saved():
     with np.load(FIXTURES / "played.npz") as played:
-        games = [Episode(*(played[f"{name}_{n}"] for name in Episode._fields)) for n in (1, 2)]
+        games = [Episode(*(played[f"{name}_{n}"] for name in COLUMNS)) for n in (1, 2)]
     found = episodes_of(task(len(games[0].rewards) + 1, "breakout"), FIXTURES / "dopamine")
     assert_same_episodes(found, games)
 
@@ -58,6 +58,7 @@ def test_older_rows_do_not_pass_for_the_next_episode(tmp_path):
     rows, ends = end_to_end([padded(A), B, padded(C)])
     write_checkpoint(tmp_path, 0, rows, ends, add_count=len(ends) + 7)
     assert_same_episodes(episodes_of(task(10), tmp_path), [A, C])
+    assert all(episode.terminated for episode in episodes_of(task(10), tmp_path))
 
 
 def test_an_episode_that_was_cut_off_is_not_joined_to_the_next(tmp_path):
@@ -76,7 +77,7 @@ def test_only_the_start_of_the_frames_is_unpacked(tmp_path):
         list(episodes_of(task(12), tmp_path))
 
 
-@pytest.mark.parametrize("column", Episode._fields)
+@pytest.mark.parametrize("column", COLUMNS)
 def test_any_other_content_is_another_dataset(tmp_path, column):
     changed = getattr(ROWS, column).copy()
     changed.flat[-1] += 1

@@ -36,11 +36,11 @@ def test_stored_actions_replay_the_recorded_episodes(name, caplog):
     assert len(episodes) == 3 and not caplog.text
     for seed, episode in enumerate(episodes):
         observation, _ = env.reset(seed=seed)
-        for seen, action, paid in zip(*episode, strict=True):
+        for seen, action, paid in zip(*episode[:3], strict=True):
             assert seen == pytest.approx(observation, abs=1e-5)
             observation, reward, *flags, _ = env.step(action)
             assert paid == pytest.approx(reward, abs=1e-5)
-        assert any(flags)
+        assert any(flags) and episode.terminated == flags[0]
 
 
 def test_inspect_reads_a_datasets_folder():

@@ -8,7 +8,7 @@ import pytest
 
 from condt.data.sources import download, episodes_of
 from condt.data.sources.unplugged import read_shard_start
-from condt.data.store import Episode
+from condt.data.store import COLUMNS, Episode
 from condt.spec.errors import InputError
 from condt.spec.tasks import Task
 from tests.loopback import (
@@ -52,7 +52,7 @@ def read(records, quota):
 
 def test_a_shard_that_tensorflow_wrote():
     with np.load(FIXTURES / "played.npz") as played:
-        games = [Episode(*(played[f"{name}_{n}"] for name in Episode._fields)) for n in (1, 2)]
+        games = [Episode(*(played[f"{name}_{n}"] for name in COLUMNS)) for n in (1, 2)]
     with (FIXTURES / "run_1-00000-of-00050").open("rb") as file:
         found = read_shard_start(file, len(games[0].rewards) + 1, "breakout", "the shard")
         assert_same_episodes(found, games)

@@ -30,5 +30,5 @@ def collect(name: str, source: CollectedSource) -> Iterator[Episode]:
         observations, actions, rewards = map(np.array, zip(*steps, strict=True))
         if facts.domain == "atari":  # as in DQN replay
             rewards = rewards.clip(-1, 1)
-        yield Episode(observations, actions, rewards)
+        yield Episode(observations, actions, rewards, terminated)
     env.close()

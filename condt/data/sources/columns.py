@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from condt.data.store import Episode
+from condt.data.store import COLUMNS
 from condt.spec.environments import Environment
 from condt.spec.errors import InputError
 from condt.spec.storage import in_units
@@ -102,15 +102,16 @@ class StepReader:
 
     def read(
         self, where: object, columns: Mapping[str, h5py.Dataset], start: int, end: int
-    ) -> Episode:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The observations, actions and rewards of these rows."""
         observations, actions, rewards = (
-            read(where, key, columns[key], start, end) for key in Episode._fields
+            read(where, key, columns[key], start, end) for key in COLUMNS
         )
         rewards = rewards.reshape(-1)
         if self.env is None:
-            return Episode(observations, actions, rewards)
+            return observations, actions, rewards
         shapes = _row_shapes(self.env)
-        return Episode(
+        return (
             observations.reshape(-1, *shapes["observations"]),
             self._actions(where, actions.reshape(-1, *shapes["actions"]), self.env),
             rewards.clip(-1, 1) if self.env.domain == "atari" else rewards,  # as in DQN replay

@@ -37,28 +37,34 @@ def read_episodes(path: Path, env: Environment | None = None) -> Iterator[Episod
             )
         if env is not None:
             check_fit(path, columns, env)
-        ends, reader = _ends(path, columns, env), StepReader(env)
+        terminals = _flagged(path, columns, "terminals")
+        ends, reader = _ends(path, columns, terminals, env), StepReader(env)
         block_rows = max(1, BLOCK_BYTES * steps // size)
         for _, group in groupby(pairwise([0, *ends]), key=lambda span: span[1] // block_rows):
             spans = list(group)
             first = spans[0][0]
-            block = reader.read(path, columns, first, spans[-1][1])
+            observations, actions, rewards = reader.read(path, columns, first, spans[-1][1])
             for start, end in spans:
-                yield Episode(*(array[start - first : end - first] for array in block))
+                own = slice(start - first, end - first)
+                yield Episode(observations[own], actions[own], rewards[own], end in terminals)
         reader.report(path)
 
 
-def _ends(path: Path, columns: Mapping[str, h5py.Dataset], env: Environment | None) -> list[int]:
+def _flagged(path: Path, columns: Mapping[str, h5py.Dataset], key: str) -> set[int]:
+    """The row after each that has this flag."""
+    flags = read(path, key, columns[key], 0, len(columns[key]))
+    return set((np.flatnonzero(flags) + 1).tolist())
+
+
+def _ends(
+    path: Path, columns: Mapping[str, h5py.Dataset], terminals: set[int], env: Environment | None
+) -> list[int]:
     """The row after each episode's last."""
     steps = len(columns["rewards"])
-
-    def flagged(key: str) -> list[int]:
-        return (np.flatnonzero(read(path, key, columns[key], 0, steps)) + 1).tolist()
-
     if "timeouts" in columns:
-        ends = sorted({*flagged("terminals"), *flagged("timeouts")})
+        ends = sorted(terminals | _flagged(path, columns, "timeouts"))
     elif env is not None:
-        ends = _ends_within_limit(flagged("terminals"), steps, env.step_limit)
+        ends = _ends_within_limit(sorted(terminals), steps, env.step_limit)
     else:
         raise InputError(f"{path} has no 'timeouts', so its step limit is needed: give --env.")
     if not ends:

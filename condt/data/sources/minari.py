@@ -12,8 +12,8 @@ from pathlib import Path
 import h5py
 from pydantic import BaseModel, Json, JsonValue, ValidationError
 
-from condt.data.sources.columns import StepReader, check_fit, check_size, find, opened
-from condt.data.store import Episode
+from condt.data.sources.columns import StepReader, check_fit, check_size, find, opened, read
+from condt.data.store import COLUMNS, Episode
 from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
 from condt.spec.errors import InputError
 
@@ -51,19 +51,22 @@ def read_minari(path: Path, name: EnvironmentSpec | None = None) -> Iterator[Epi
             where = f"{path}, {key}"
             if not isinstance(group := file.get(key), h5py.Group):
                 raise InputError(f"{path} lacks {key}, which its metadata counts. Replace it.")
-            columns = find(where, group, Episode._fields)
+            columns = find(where, group, [*COLUMNS, "terminations"])
             rows = {key: len(column) for key, column in columns.items()}
             steps += (length := rows["rewards"])
             size += sum(column.nbytes for column in columns.values())
             check_size(path, steps, size)
-            if not 0 < length == rows["actions"] == rows["observations"] - 1:
+            if not length or {rows["actions"], rows["terminations"], rows["observations"] - 1} != {
+                length
+            }:
                 raise InputError(
-                    f"{where}: an episode needs an action and a reward for each step, and one "
+                    f"{where}: an episode needs one row of each key for each step, and one "
                     f"more observation, but their lengths are {rows}."
                 )
             if env:
                 check_fit(where, columns, env)
-            yield reader.read(where, columns, 0, length)
+            last = read(where, "terminations", columns["terminations"], length - 1, length)
+            yield Episode(*reader.read(where, columns, 0, length), terminated=bool(last.item()))
     if steps != metadata.total_steps or not steps:
         raise InputError(
             f"{path} holds {steps:,} steps, and its metadata counts {metadata.total_steps:,}. "

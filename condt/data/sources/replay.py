@@ -94,4 +94,4 @@ def _episode(
         raise misfit(origin, f"it has actions outside the game's 0 to {env.actions - 1}")
     if not np.isfinite(rewards).all():
         raise misfit(origin, "a reward is NaN or infinite")
-    return Episode(frames, actions, rewards.clip(-1, 1))
+    return Episode(frames, actions, rewards.clip(-1, 1), terminated=True)
