@@ -18,6 +18,10 @@ def _title(aggregate: Aggregate) -> str:
     return f"{aggregate.name} ({counted(len(aggregate.tasks), 'task')})"
 
 
+def _why_empty(grid: Grid) -> str:
+    return "no result" if grid.referenced(grid.plan.tasks) else "no task has reference scores"
+
+
 def _dots(grid: Grid, axes: Axes, methods: list[str], found: dict[str, Interval]) -> None:
     for method, (value, low, high) in found.items():
         colour, marker = looks(grid)[method]
@@ -33,7 +37,7 @@ def intervals(grid: Grid, aggregates: list[Aggregate]) -> Figure:
     heights = [0.17 * lines * len(one.scores) + 0.6 for one in aggregates]
     figure = Figure((WIDTH, sum(heights) + 0.4), layout="constrained")
     if not aggregates:
-        blank(figure.add_subplot())
+        blank(figure.add_subplot(), _why_empty(grid))
         return figure
     rows = figure.subplots(len(aggregates), 2, squeeze=False, height_ratios=heights)
     for one, (left, right) in zip(aggregates, rows, strict=True):
@@ -56,7 +60,7 @@ def intervals(grid: Grid, aggregates: list[Aggregate]) -> Figure:
 def profiles(grid: Grid, aggregates: list[Aggregate]) -> Figure:
     figure, all_axes = panels(grid, [_title(one) for one in aggregates] or [""], {})
     if not aggregates:
-        blank(all_axes[0])
+        blank(all_axes[0], _why_empty(grid))
     for one, axes in zip(aggregates, all_axes, strict=False):
         every = np.stack(list(one.scores.values()))
         low, high = np.nanmin(every), np.nanmax(every)

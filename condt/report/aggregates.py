@@ -8,7 +8,7 @@ from math import nan
 from condt.report import statistics
 from condt.report.formats import Table, bounded, csv, span
 from condt.report.grid import BASELINE, DOMAINS, Grid, normalized
-from condt.report.scores import basis
+from condt.report.notes import basis, left_raw
 from condt.report.statistics import Array, Interval
 
 UNKNOWN = Interval(nan, nan, nan)
@@ -43,9 +43,10 @@ class Aggregate:
 
 
 def aggregate(grid: Grid) -> list[Aggregate]:
-    scopes = {DOMAINS[domain]: tasks for domain, tasks in grid.domains.items()}
+    scopes = {DOMAINS[domain]: grid.referenced(tasks) for domain, tasks in grid.domains.items()}
+    scopes = {name: tasks for name, tasks in scopes.items() if tasks}
     if len(scopes) > 1:
-        scopes = {"All tasks": list(grid.plan.tasks)} | scopes
+        scopes = {"All tasks": grid.referenced(grid.plan.tasks)} | scopes
     found = []
     for name, planned in scopes.items():
         if methods := grid.comparable(planned):
@@ -81,11 +82,12 @@ def aggregate_tables(grid: Grid, aggregates: list[Aggregate]) -> Iterator[Table]
     baseline = grid.labels.get(BASELINE, "DT")
     header = ["Scope", "Method", "Tasks", "Seeds", "IQM", "Mean", f"P(beats {baseline})"]
     notes = [
-        basis(grid, list(grid.plan.tasks)),
+        basis(grid, grid.referenced(grid.plan.tasks)),
         "Normalized scores, on the tasks and seeds that all these methods have. IQM is the mean of "
         "the middle half of the runs.",
         "Brackets are 95% intervals: t for the mean, and otherwise a bootstrap of seeds within "
         "tasks, which is too narrow with few runs. No verdict rests on them.",
+        *left_raw(grid, list(grid.plan.tasks)),
     ]
     if rows:
         yield Table("Aggregate scores", header, rows, notes, words=2)

@@ -13,6 +13,7 @@ from condt.spec.environments import normalized_score
 from condt.spec.errors import InputError
 from condt.spec.identity import identity
 from condt.spec.result import Result
+from condt.spec.run import Run
 
 FALSE_ALARMS = 0.05  # over all the comparisons together
 CIRCUMSTANCES = {
@@ -114,9 +115,20 @@ def _identical(a: Seeds, b: Seeds) -> bool:
     return bool(shared) and all(_same(a[seed], b[seed]) for seed in shared)
 
 
-def _scores(seeds: Seeds) -> list[float]:
-    finished = ((r.run.env, r.evaluation) for r in seeds.values() if r.evaluation)
-    return [normalized_score(env, evaluation.final.mean_return) for env, evaluation in finished]
+def _returns(seeds: Seeds) -> list[float]:
+    return [r.evaluation.final.mean_return for r in seeds.values() if r.evaluation]
+
+
+def _first_run(pair: tuple[Seeds, Seeds]) -> Run:
+    return next(iter(pair[0].values())).run
+
+
+def _scores(pair: tuple[Seeds, Seeds]) -> list[list[float]]:
+    """Both sides on the first's scale, which is raw if it has no reference scores."""
+    run = _first_run(pair)
+    if not run.environment.has_references:
+        return [_returns(side) for side in pair]
+    return [[normalized_score(run.env, value) for value in _returns(side)] for side in pair]
 
 
 def _gap(pairs: list[tuple[Seeds, Seeds]], tail: float) -> Interval:
@@ -125,7 +137,9 @@ def _gap(pairs: list[tuple[Seeds, Seeds]], tail: float) -> Interval:
     Seeds are not paired: the question is whether the gap is large beside their spread.
     """
     samples = [
-        sign * np.array(_scores(s)) for pair in pairs for sign, s in zip((-2, 2), pair, strict=True)
+        sign * np.array(side)
+        for pair in pairs
+        for sign, side in zip((-2, 2), _scores(pair), strict=True)
     ]
     values = np.full((len(samples), max(1, *map(len, samples))), np.nan)
     for row, sample in zip(values, samples, strict=True):
@@ -137,15 +151,19 @@ def _findings(changed: Pairs) -> Iterator[tuple[str, Outcome, str]]:
     """Each cell, and each method over its tasks, where a small shift in all of them adds up."""
     by_method: dict[str, list[tuple[Seeds, Seeds]]] = {}
     for pair in changed.values():
-        if all(len(_scores(side)) > 1 for side in pair):
-            by_method.setdefault(next(iter(pair[0].values())).run.method, []).append(pair)
+        run = _first_run(pair)
+        if run.environment.has_references and all(len(_returns(side)) > 1 for side in pair):
+            by_method.setdefault(run.method, []).append(pair)
     groups = {name: [pair] for name, pair in changed.items()}
     groups |= {f"all tasks / {m}": pairs for m, pairs in by_method.items() if len(pairs) > 1}
     for name, pairs in groups.items():
         gap = _gap(pairs, FALSE_ALARMS / 2 / len(groups))
-        text = f"{bounded(gap, sign='+')} normalized points"
+        if _first_run(pairs[0]).environment.has_references:
+            text = f"{bounded(gap, sign='+')} normalized points"
+        else:
+            text = f"{bounded(gap, 3, '+')} in raw return"
         lost = [
-            sum(len(side) - len(_scores(side)) for side in sides)
+            sum(len(side) - len(_returns(side)) for side in sides)
             for sides in zip(*pairs, strict=True)
         ]
         if any(lost):

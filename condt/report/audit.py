@@ -8,7 +8,7 @@ from condt.report.aggregates import UNKNOWN
 from condt.report.claims import RELEASED
 from condt.report.formats import Table, bounded, csv
 from condt.report.grid import BASELINE, DOMAINS, Grid, normalized
-from condt.report.scores import basis
+from condt.report.notes import basis
 from condt.report.statistics import Interval, estimate, ratio
 from condt.spec.environments import Domain
 
@@ -60,7 +60,7 @@ def audit_tables(grid: Grid, found: list[Explanation]) -> Iterator[Table]:
     ]
     header = ["Domain", "Method", "Control", "Tasks", "Gain", "Control's gain", "Rest", "Explained"]
     notes = [
-        basis(grid, list(grid.plan.tasks)),
+        basis(grid, grid.referenced(grid.plan.tasks)),
         "Gains over DT in normalized points, paired by seed on the tasks that the control applies "
         "to, with 95% intervals. Explained is the control's gain as a share of the method's, given "
         "only where the method's is clearly above zero.",

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 
 from matplotlib.figure import Figure
 
@@ -15,7 +16,9 @@ from condt.report import (
     layout,
     provenance,
     published,
+    score_tables,
     scores,
+    sweeps,
     task_figures,
     verdicts,
 )
@@ -37,11 +40,13 @@ def write_report(plan: Plan) -> None:
     sections, texts = tabulate(grid, paper, judged, overall)
 
     def write(name: str, text: str) -> None:
-        with atomic(plan.report_dir / name) as partial:
-            partial.write_text(text, encoding="utf-8")
+        with atomic(plan.report_dir / name) as scratch:
+            scratch.write_text(text, encoding="utf-8")
 
     # No stamp stands while the files change, so an interrupted report never passes for current.
     for old in plan.report_dir.glob(layout.STAMPS):
+        old.unlink()
+    for old in plan.report_dir.glob(f"figures/{layout.sweep_figure('')}*"):  # of an earlier `vary`
         old.unlink()
     for name, text in texts.items():
         write(name, text)
@@ -61,10 +66,11 @@ def tabulate(
     explained, costs = list(audit.explain(grid)), list(provenance.costs(grid))
     tables: list[Table] = []
     for domain in grid.domains:
-        tables += scores.domain_tables(grid, domain)
+        tables += score_tables.domain_tables(grid, domain)
         tables += published.published_tables(grid, domain, matches)
     tables += aggregates.aggregate_tables(grid, overall)
-    tables += [*embedding_tables(grid), *provenance.cost_tables(grid, costs)]
+    tables += [*sweeps.sweep_tables(grid), *embedding_tables(grid)]
+    tables += provenance.cost_tables(grid, costs)
     sections = {
         "audit": list(audit.audit_tables(grid, explained)),
         "scores": tables,
@@ -82,6 +88,7 @@ def tabulate(
         "costs.csv": provenance.costs_csv(costs),
         "published.csv": published.published_csv(matches),
         "problems.csv": provenance.problems_csv(grid),
+        "sweeps.csv": sweeps.sweeps_csv(grid),
     }
 
 
@@ -91,7 +98,10 @@ def drawings(grid: Grid, overall: list[Aggregate]) -> dict[str, Callable[[], Fig
         "aggregates": lambda: aggregate_figures.intervals(grid, overall),
         "profiles": lambda: aggregate_figures.profiles(grid, overall),
         "curves": lambda: task_figures.curves(grid),
-        "targets": lambda: task_figures.sweep(grid),
+        "targets": lambda: task_figures.targets(grid),
         "embeddings": lambda: embedding_figures.maps(grid),
         "similarity": lambda: embedding_figures.heat_maps(grid),
+    } | {
+        layout.sweep_figure(sweep.setting): partial(task_figures.against_setting, grid, sweep)
+        for sweep in sweeps.sweeps(grid)
     }

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import cycle, product
 from math import ceil
 from pathlib import Path
 from textwrap import fill
 
 import matplotlib.style
+import numpy as np
 import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -55,16 +59,26 @@ def style() -> Iterator[None]:
 
 def looks(grid: Grid) -> dict[str, tuple[str, str]]:
     """Each method's colour and marker."""
-    others = [method for method in grid.plan.methods if method not in LOOKS]
-    spare = {
-        method: (SPARE_COLOURS[i % len(SPARE_COLOURS)], SPARE_MARKERS[i % len(SPARE_MARKERS)])
-        for i, method in enumerate(others)
-    }
-    return {method: (LOOKS | spare)[method] for method in grid.plan.methods}
+    added = [method for method in grid.plan.methods if method not in LOOKS]
+    spare = zip(_spare_colours(len(added)), cycle(SPARE_MARKERS))
+    known = LOOKS | dict(zip(added, spare, strict=True))
+    return {method: known[method] for method in grid.plan.methods}
+
+
+@cache
+def _spare_colours(count: int) -> list[str]:
+    """Past the listed ones, each is as far as can be from white and from all those before."""
+    colours = [*SPARE_COLOURS]
+    taken = ["#FFFFFF", *(colour for colour, _ in LOOKS.values())]
+    candidates = np.array([*product(np.linspace(0, 0.9, 10), repeat=3)])
+    while len(colours) < count:
+        gaps = np.linalg.norm(candidates[:, None] - to_rgba_array(taken + colours)[:, :3], axis=-1)
+        colours.append(to_hex(candidates[gaps.min(axis=1).argmax()]))
+    return colours[:count]
 
 
 def task_title(grid: Grid, task: str, width: int) -> str:
-    capped = any(cap(run) for run in grid.plan.runs if run.task == task)
+    capped = any(cap(run) for run in grid.runs if run.task == task)
     return fill(task + " (capped)" * capped, width)
 
 
@@ -103,5 +117,5 @@ def save(figure: Figure, stem: Path) -> None:
         figure.set_layout_engine(None)
     # With no date, the same results give the same bytes.
     for kind, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
-        with atomic(stem.with_suffix(f".{kind}")) as partial:
+        with atomic(stem.with_name(f"{stem.name}.{kind}")) as partial:
             figure.savefig(partial, format=kind, metadata=metadata)

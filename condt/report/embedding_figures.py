@@ -13,8 +13,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from condt.report.canvas import WIDTH, task_title
-from condt.report.embeddings import REFERENCES, embedding, similarity
+from condt.report.canvas import LOOKS, WIDTH, blank, task_title
+from condt.report.embeddings import REFERENCES, embedding, probed, similarity
 from condt.report.grid import Grid
 
 Column = tuple[str, bool]  # a method, and whether its model is trained
@@ -27,6 +27,12 @@ def _columns(methods: list[str]) -> list[Column]:
     """The methods, with ConDT or else the last of them also shown untrained."""
     twice = "condt" if "condt" in methods else methods[-1]
     return [(m, trained) for m in methods for trained in (False, True) if trained or m == twice]
+
+
+def _empty() -> Figure:
+    figure = Figure((WIDTH, 1))
+    blank(figure.add_subplot(), "outside baselines have no embeddings")
+    return figure
 
 
 def _mosaic(grid: Grid, columns: list[Column], colours: ScalarMappable) -> tuple[Figure, Axes]:
@@ -61,26 +67,31 @@ def _mosaic(grid: Grid, columns: list[Column], colours: ScalarMappable) -> tuple
 
 
 def maps(grid: Grid) -> Figure:
-    methods = [method for method in dict(REFERENCES) if method in grid.plan.methods]
-    others = [method for method in grid.plan.methods if method not in methods]
-    columns = _columns((methods + others)[:3])
+    """Of three built-in methods, ConDT and its references first, and of every added one."""
+    if not (methods := probed(grid)):
+        return _empty()
+    built_in = [method for method in [*dict(REFERENCES), *LOOKS] if method in methods]
+    added = [method for method in methods if method not in LOOKS]
+    columns = _columns([*dict.fromkeys(built_in)][:3] + added)
     palette = sns.color_palette("viridis", as_cmap=True).resampled(BINS)
     colours = ScalarMappable(Normalize(0.5, BINS + 0.5), palette)
     figure, axes = _mosaic(grid, columns, colours)
     figure.axes[1].set(xlabel="Bin of return-to-go, from low to high", xticks=range(1, BINS + 1))
     for row, task in enumerate(grid.plan.tasks):
         for column, (method, trained) in enumerate(columns):
-            for first in grid.cell(task, method)[:1]:
-                points = np.array(embedding(first, trained).points)
+            if probe := next((r.evaluation.probe for r in grid.cell(task, method)), None):
+                points = np.array(embedding(probe, trained).points)
                 centred = points - (points.min(axis=0) + points.max(axis=0)) / 2
                 x, y = (SIDE / 2 + 0.44 * SIDE * centred / (np.abs(centred).max() or 1)).T
-                shades = colours.to_rgba(np.array(first.evaluation.probe.point_bins) + 1)
+                shades = colours.to_rgba(np.array(probe.point_bins) + 1)
                 axes.scatter(column + x, row + y, c=shades, s=4, linewidths=0, rasterized=True)
     return figure
 
 
 def heat_maps(grid: Grid) -> Figure:
-    columns = _columns(list(grid.plan.methods))
+    if not (methods := probed(grid)):
+        return _empty()
+    columns = _columns(methods)
     colours = ScalarMappable(Normalize(-1, 1), sns.color_palette("RdBu_r", as_cmap=True))
     colours.set_cmap(colours.get_cmap().with_extremes(bad="0.6"))
     figure, axes = _mosaic(grid, columns, colours)

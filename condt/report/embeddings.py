@@ -8,21 +8,29 @@ import numpy as np
 
 from condt.report.formats import Table, number
 from condt.report.grid import DOMAINS, Grid, Measure, Scored
-from condt.report.scores import basis
+from condt.report.notes import basis
 from condt.report.statistics import Array, estimate
-from condt.spec.result import Embedding
+from condt.spec.result import Embedding, Probe
 
 # (method, trained): ConDT, and what its separation of returns must be held against.
 REFERENCES = (("dt", True), ("dt-prod", True), ("condt", False), ("condt", True))
 
 
-def embedding(result: Scored, trained: bool) -> Embedding:
-    return result.evaluation.probe.trained if trained else result.evaluation.probe.untrained
+def embedding(probe: Probe, trained: bool) -> Embedding:
+    return probe.trained if trained else probe.untrained
+
+
+def probed(grid: Grid) -> list[str]:
+    """The methods whose runs have a probe: all but outside baselines."""
+    outside = {run.method for run in grid.runs if run.outside}
+    return [method for method in grid.plan.methods if method not in outside]
 
 
 def similarity(result: Scored, trained: bool) -> np.ma.MaskedArray:
     """(bins, bins), masked where a bin has too few steps."""
-    return np.ma.masked_invalid(np.array(embedding(result, trained).similarity, dtype=float))
+    probe = result.evaluation.probe
+    rows = embedding(probe, trained).similarity if probe else [[None]]
+    return np.ma.masked_invalid(np.array(rows, dtype=float))
 
 
 def _mean(values: np.ma.MaskedArray) -> float:
@@ -39,7 +47,7 @@ def across_bins(result: Scored, trained: bool = True) -> float:
 
 
 def _rank(result: Scored, when: str) -> float:
-    return result.training.ranks.get(when, nan)
+    return result.training.ranks.get(when, nan) if result.training else nan
 
 
 COLUMNS: dict[str, tuple[Measure, int]] = {
@@ -61,7 +69,7 @@ def _over_tasks(values: Array) -> float:
 def embedding_tables(grid: Grid) -> Iterator[Table]:
     rows = []
     for domain, planned in grid.domains.items():
-        methods, tasks = grid.common(planned)
+        methods, tasks = grid.common(planned, among=probed(grid))
         for method in methods:
             means = (
                 number(_over_tasks(grid.values(measure, method, tasks)), digits)

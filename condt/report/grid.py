@@ -1,7 +1,7 @@
 """A plan's results, sorted into those that count and those that must be named."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
@@ -16,7 +16,12 @@ from condt.spec.result import DataSummary, Evaluation, Result, Training
 from condt.spec.run import Run
 
 BASELINE = "dt"
-DOMAINS: dict[Domain, str] = {"gym": "Gym", "adroit": "Adroit", "atari": "Atari"}
+DOMAINS: dict[Domain, str] = {
+    "gym": "Gym",
+    "adroit": "Adroit",
+    "atari": "Atari",
+    "custom": "Custom",
+}
 SIMULATORS = ("ale-py", "gymnasium", "gymnasium-robotics", "mujoco")
 
 
@@ -26,7 +31,7 @@ class Scored:
 
     run: Run
     data: DataSummary
-    training: Training
+    training: Training | None  # None for an outside baseline
     evaluation: Evaluation
 
 
@@ -46,6 +51,7 @@ def raw(result: Scored) -> float:
 
 
 def normalized(result: Scored) -> float:
+    """NaN without reference scores."""
     return normalized_score(result.run.env, raw(result))
 
 
@@ -58,7 +64,7 @@ def cap(run: Run) -> int | None:
 @dataclass(frozen=True)
 class Grid:
     plan: Plan
-    scored: list[Scored]  # in the plan's order
+    scored: list[Scored]  # in the plan's order, with the variants of a sweep
     problems: list[Problem]
     keys: list[str]  # of the planned files that exist, whether they count or not
 
@@ -82,7 +88,7 @@ class Grid:
             if result.revisions != REVISIONS or result.run.result_key != run.result_key:
                 detail = f"{path.name} holds another run or revision than its name says; delete it"
                 problems.append(Problem(run, "stale", detail))
-            elif result.training.diverged or result.evaluation is None:
+            elif result.evaluation is None or (result.training and result.training.diverged):
                 problems.append(Problem(run, "diverged", "a loss or a weight stopped being finite"))
             else:
                 one = Scored(run, result.data, result.training, result.evaluation)
@@ -93,13 +99,28 @@ class Grid:
         return cls(plan, scored, problems, keys)
 
     @cached_property
+    def runs(self) -> list[Run]:
+        """The planned runs, without the variants of a sweep."""
+        return [run for run in self.plan.runs if not run.is_variant]
+
+    @cached_property
     def labels(self) -> dict[str, str]:
         """On one line each, and with the method's name where two share a label."""
         labels = {name: " ".join(m.label.split()) for name, m in self.plan.methods.items()}
+        for name in {run.method for run in self.runs if run.self_reported}:
+            labels[name] += " (self-reported)"
         uses = Counter(labels.values())
         return {
             name: f"{text} [{name}]" if uses[text] > 1 else text for name, text in labels.items()
         }
+
+    def label(self, run: Run) -> str:
+        """Its method's label, and what a sweep changed."""
+        return self.labels[run.base_method] + run.method.removeprefix(run.base_method)
+
+    def referenced(self, tasks: Iterable[str]) -> list[str]:
+        """Those that have reference scores, and so may enter normalized figures and claims."""
+        return [task for task in tasks if environment(self.plan.tasks[task].env).has_references]
 
     @cached_property
     def domains(self) -> dict[Domain, list[str]]:
@@ -157,9 +178,11 @@ class Grid:
             and any(self.cell(task, method) for task in tasks)
         ]
 
-    def common(self, tasks: Sequence[str]) -> tuple[list[str], list[str]]:
+    def common(
+        self, tasks: Sequence[str], among: Sequence[str] | None = None
+    ) -> tuple[list[str], list[str]]:
         """The comparable methods and the tasks that all of them have, or else two empty lists."""
-        methods = self.comparable(tasks)
+        methods = [m for m in self.comparable(tasks) if among is None or m in among]
         shared = [task for task in tasks if all(self.cell(task, method) for method in methods)]
         return (methods, shared) if methods and shared else ([], [])
 
@@ -172,24 +195,32 @@ class Grid:
         return list(first.values())
 
 
+def _circumstances(result: Scored) -> dict[str, str]:
+    facts = {"data digest": result.data.digest[:12]} | result.evaluation.machine.versions
+    if result.training:
+        machine = result.training.machine
+        facts |= {f"{name} in training": version for name, version in machine.versions.items()}
+        if result.run.settings.training.precision == "auto":  # so the hardware chose it
+            facts["precision"] = machine.precision
+    return facts
+
+
 def _mixed(results: list[Scored]) -> Iterator[Problem]:
     """The runs of one task that differ from its majority in data or libraries.
 
-    Another simulator or dataset is another task, so such a run is left out. Another torch only
-    rounds differently, as does another processor that collects data: those runs are just named.
+    Another simulator or dataset is another task, so such a run is left out. Another torch or
+    precision only rounds differently, as does another processor that collects data: those runs are
+    just named. So is a self-reported run, whose simulator is its own and has no vote.
     """
-    facts = [
-        {"data digest": r.data.digest[:12]}
-        | {f"{name} in training": v for name, v in r.training.machine.versions.items()}
-        | r.evaluation.machine.versions
-        for r in results
-    ]
+    facts = [_circumstances(result) for result in results]
     for name in sorted({name for fact in facts for name in fact}):
-        [(usual, _)] = Counter(fact[name] for fact in facts if name in fact).most_common(1)
-        for result, fact in zip(results, facts, strict=True):
-            if fact.get(name, usual) != usual:
+        known = [(r, fact[name]) for r, fact in zip(results, facts, strict=True) if name in fact]
+        ours = [value for result, value in known if not result.run.self_reported]
+        [(usual, _)] = Counter(ours or [value for _, value in known]).most_common(1)
+        for result, value in known:
+            if value != usual:
                 fixed_data = name == "data digest" and result.run.dataset.kind != "collected"
-                counts = not (fixed_data or name in SIMULATORS)
-                detail = f"{name} is {fact[name]}, but {usual} in the task's other runs"
+                counts = not (fixed_data or (name in SIMULATORS and not result.run.self_reported))
+                detail = f"{name} is {value}, but {usual} in the task's other runs"
                 mend = "" if counts else "; delete its result to run it again"
                 yield Problem(result.run, "mixed version", detail + mend, scored=counts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import quote
 
 from condt.spec.identity import identity, sha256_of
 from condt.spec.plan import Plan
@@ -10,9 +11,10 @@ FORMAT = 1  # of the CSV files' columns
 SOURCE = Path(__file__).parent
 PAGE = "index.html"
 STAMPS = "drawn-from-*.json"
+SWEEP = "sweep"  # begins the name of each figure of a varied setting
 TABLES = (
     *("claims.csv", "runs.csv", "scores.csv", "scores.md", "scores.tex", "aggregates.csv"),
-    *("audit.csv", "costs.csv", "published.csv", "problems.csv"),
+    *("audit.csv", "costs.csv", "published.csv", "problems.csv", "sweeps.csv"),
 )
 FIGURES = {
     "returns": "Return of the last model",
@@ -25,16 +27,28 @@ FIGURES = {
 }
 
 
+def sweep_figure(setting: str) -> str:
+    return f"{SWEEP}-{quote(setting, safe='')}"
+
+
+def figures(plan: Plan) -> dict[str, str]:
+    """The title of each figure, by the name of its files."""
+    varied = (point.setting for point in plan.points)
+    return FIGURES | {sweep_figure(setting): f"Score against {setting}" for setting in varied}
+
+
 def caption(figure: str) -> Path:
     """Plain text, for both the page and `snakemake --report`."""
-    return SOURCE / "captions" / f"{figure}.rst"
+    return SOURCE / "captions" / f"{figure.partition('-')[0]}.rst"
 
 
 def stamp(plan: Plan, result_keys: Iterable[str]) -> Path:
     """A name that changes with all that a report shows, so Snakemake needs no metadata to tell."""
-    files = [*SOURCE.glob("[!.]*.*"), *map(caption, FIGURES)]
+    files = [*SOURCE.glob("[!.]*.*"), *map(caption, [*FIGURES, SWEEP])]
     source = {path.name: sha256_of(path) for path in files}
     planned = [(run.result_key, run.dataset.description) for run in plan.runs]
     labels = {name: method.label for name, method in plan.methods.items()}
-    digest = identity(source, planned, labels, plan.description, sorted(result_keys))
+    envs = [task.model_dump(include={"env"}) for task in plan.tasks.values()]  # reference scores
+    points = [(point.setting, point.value, point.run.result_key) for point in plan.points]
+    digest = identity(source, planned, labels, envs, points, plan.description, sorted(result_keys))
     return plan.report_dir / STAMPS.replace("*", digest)

@@ -9,7 +9,7 @@ from condt.report import layout
 from condt.report.claims import LEVEL
 from condt.report.formats import Bold, Table
 from condt.report.grid import Grid
-from condt.report.scores import basis
+from condt.report.notes import basis, far_targets
 from condt.report.verdicts import Verdict
 
 
@@ -31,12 +31,14 @@ def page(grid: Grid, verdicts: list[Verdict], tables: dict[str, list[Table]]) ->
             layout.caption(name).read_text(encoding="utf-8").strip(),
             b64encode((folder / f"{name}.png").read_bytes()).decode(),
         )
-        for name, title in layout.FIGURES.items()
+        for name, title in layout.figures(grid.plan).items()
     ]
+    methods = {run.method for run in grid.plan.runs}  # with the variants of a sweep
     return pages.get_template("page.html.j2").render(
         plan=grid.plan,
         scored=len(grid.scored),
-        gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*grid.plan.methods])),
+        gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*methods])),
+        far_targets=far_targets(grid, list(grid.plan.tasks)),
         basis=basis(grid, list(grid.plan.tasks)),
         level=LEVEL,
         verdicts=verdicts,

@@ -27,13 +27,14 @@ SIZES = {
 REPLAY_STEPS = 500_000
 # Settings that leave the headline score's distribution alone.
 INCIDENTAL = {
-    "training": {"snapshots", "threads"},
+    "training": {"snapshots", "threads", "precision"},
     "evaluation": {"curve_episodes", "sweep", "sweep_episodes"},
 }
 OTHER_DATA = {
     "collected": "collected data",
     "sample": "small samples of data",
     "local": "local data",
+    "minari": "Minari's data",
     "official": "other official data",
     "mixture": "other mixtures",
 }
@@ -53,14 +54,18 @@ class Paper:
 
     def _departures(self, result: Scored) -> Iterator[str]:
         run, domain = result.run, result.run.environment.domain
-        listed = run.task in TASKS[domain] and run.dataset.kind in ("official", "mixture")
+        listed = run.task in TASKS.get(domain, ()) and run.dataset.kind in ("official", "mixture")
         theirs = self._runs.get((run.task, run.method)) if listed else None
         whole = domain != "atari" or abs(result.data.steps / REPLAY_STEPS - 1) < 0.1
         if not (listed and whole):
             yield f"{OTHER_DATA[run.dataset.kind]}, not the paper's"
         elif run.dataset.kind == "mixture":
             yield "an approximation of the paper's Adroit mixtures"
-        if _size(run) != SIZES[domain]:
+        if run.outside:
+            yield "an outside baseline"
+        elif domain == "custom":
+            yield "other environments than the paper's"
+        elif _size(run) != SIZES[domain]:
             yield "not the paper's size"
         elif not theirs or _essential(run) != _essential(theirs):
             yield "not the paper's settings"

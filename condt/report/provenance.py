@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
-from math import nan
+from math import isnan, nan
 
 from condt.report.formats import ABSENT, Table, csv, number
-from condt.report.grid import BASELINE, DOMAINS, Grid, Measure, Problem, cap
-from condt.report.scores import basis, raw_digits
+from condt.report.grid import BASELINE, DOMAINS, Grid, Measure, Problem, Scored, cap
+from condt.report.notes import basis, raw_digits
 from condt.report.statistics import estimate
-from condt.spec.environments import Domain
+from condt.spec.environments import Domain, EnvironmentSpec
 from condt.spec.identity import REVISIONS
 
 
 @dataclass(frozen=True)
 class Cost:
-    """Means for one run."""
+    """Means for one run. An outside baseline's training is not measured, and so is NaN."""
 
     domain: Domain
     method: str
@@ -23,15 +23,15 @@ class Cost:
     training_seconds: float
     pretraining_seconds: float
     evaluation_seconds: float
-    training_relative_to_dt: float  # NaN unless both ran on one kind of device
+    training_relative_to_dt: float  # NaN unless both ran on one kind of device, in one precision
     devices: str
 
 
 _SPENT: tuple[Measure, ...] = (
-    lambda result: result.training.parameters,
-    lambda result: result.training.seconds,
-    lambda result: result.training.pretrain_seconds,
-    lambda result: result.evaluation.seconds,
+    lambda result: result.training.parameters if result.training else nan,
+    lambda result: result.training.seconds if result.training else nan,
+    lambda result: result.training.pretrain_seconds if result.training else nan,
+    lambda result: nan if result.evaluation.seconds is None else result.evaluation.seconds,
 )
 
 
@@ -49,8 +49,7 @@ def _cost(grid: Grid, domain: Domain, method: str, tasks: list[str]) -> Cost:
         return float(estimate(grid.values(measure, method, tasks)).value)
 
     def devices(*methods: str) -> list[str]:
-        cells = (grid.cell(task, method) for task in tasks for method in methods)
-        return sorted({result.training.machine.device for cell in cells for result in cell})
+        return _devices(r for task in tasks for method in methods for r in grid.cell(task, method))
 
     parameters, training, pretraining, evaluation = (mean(spent, method) for spent in _SPENT)
     base = mean(_SPENT[1], BASELINE)
@@ -59,25 +58,33 @@ def _cost(grid: Grid, domain: Domain, method: str, tasks: list[str]) -> Cost:
     return Cost(domain, method, parameters, training, pretraining, evaluation, relative, where)
 
 
+def _devices(results: Iterable[Scored]) -> list[str]:
+    machines = (result.training.machine for result in results if result.training)
+    return sorted({f"{machine.device} ({machine.precision})" for machine in machines})
+
+
 def costs_csv(found: list[Cost]) -> str:
     return csv(list(Cost.__annotations__), map(astuple, found))
 
 
 def cost_tables(grid: Grid, found: list[Cost]) -> Iterator[Table]:
     rows = [
-        [DOMAINS[cost.domain], grid.labels[cost.method], f"{cost.parameters:,.0f}"]
+        [DOMAINS[cost.domain], grid.labels[cost.method]]
+        + [ABSENT if isnan(cost.parameters) else f"{cost.parameters:,.0f}"]
         + [number(seconds) for seconds in astuple(cost)[3:6]]
         + [number(cost.training_relative_to_dt, 2)]
         for cost in found
     ]
     header = ["Domain", "Method", "Parameters", "Training (s)", "of it, pre-training"]
     header += ["Evaluation (s)", "Training / DT's"]
-    devices = sorted({result.training.machine.device for result in grid.scored})
     notes = [
         basis(grid, list(grid.plan.tasks)),
-        f"Means for one run, by the clock, so other jobs on the machine count too. Trained on "
-        f"{'; '.join(devices)}. No ratio is given across different devices.",
+        "Means for one run, by the clock, so other jobs on the machine count too.",
     ]
+    if devices := "; ".join(_devices(grid.scored)):
+        notes.append(f"Trained on {devices}. No ratio is given across devices or precisions.")
+    if any(run.outside for run in grid.runs):
+        notes.append("An outside baseline's training is not measured.")
     if rows:
         yield Table("Cost of a run", header, rows, notes, words=2)
 
@@ -97,7 +104,7 @@ def problems_csv(grid: Grid) -> str:
 def problem_tables(grid: Grid) -> Iterator[Table]:
     seeds: dict[tuple[str, ...], dict[int, None]] = {}
     for p in sorted(grid.problems, key=lambda problem: problem.scored):
-        key = p.run.task, grid.labels[p.run.method], p.kind, _consequence(p), p.detail
+        key = p.run.task, grid.label(p.run), p.kind, _consequence(p), p.detail
         seeds.setdefault(key, {})[p.run.seed] = None
     rows = [
         [*key[:2], f"seed{'s' * (len(found) > 1)} {', '.join(map(str, found))}", *key[2:]]
@@ -112,18 +119,26 @@ def _distinct(texts: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(texts)) or ABSENT
 
 
+def _environment(env: EnvironmentSpec) -> str:
+    if isinstance(env, str):
+        return env
+    given = [f"{key}={value}" for key, value in env.kwargs.items()]
+    return ", ".join([env.id, *given, f"{env.step_limit} steps"])
+
+
 def data_table(grid: Grid) -> Table:
     rows = []
     for task in grid.plan.tasks:
-        runs, results = [run for run in grid.plan.runs if run.task == task], grid.on(task)
+        runs, results = [run for run in grid.runs if run.task == task], grid.on(task)
         digits = raw_digits(grid, task)
-        clipped = " (clipped)" * runs[0].environment.discrete
+        clipped = " (clipped)" * (runs[0].environment.domain == "atari")
         ranges = (
             (number(r.data.return_min, digits), number(r.data.return_max, digits)) for r in results
         )
         rows.append(
             [
                 task,
+                _environment(runs[0].env),
                 runs[0].dataset.description,
                 _distinct(r.data.digest[:16] for r in results),
                 _distinct(f"{r.data.episodes:,}" for r in results),
@@ -136,16 +151,19 @@ def data_table(grid: Grid) -> Table:
                 ),
             ]
         )
-    header = ["Task", "Data", "Digest", "Episodes", "Steps", "Returns", "Target", "Final episodes"]
+    header = ["Task", "Environment", "Data", "Digest", "Episodes", "Steps", "Returns", "Target"]
+    header += ["Final episodes"]
     notes = ["A digest is the start of the stored episodes' SHA-256; runs.csv has all of it."]
-    return Table("Data and evaluation", header, rows, notes, words=3)
+    return Table("Data and evaluation", header, rows, notes, words=4)
 
 
 def machine_table(grid: Grid) -> Table:
     uses = Counter(
         (stage, m.device, m.precision, ", ".join(map(" ".join, sorted(m.versions.items()))))
         for r in grid.scored
-        for stage, m in (("training", r.training.machine), ("evaluation", r.evaluation.machine))
+        for stage, record in (("training", r.training), ("evaluation", r.evaluation))
+        if record
+        for m in [record.machine]
     )
     rows = [[*machine, str(count)] for machine, count in uses.items()]
     revisions = ", ".join(f"{stage} {revision}" for stage, revision in REVISIONS.items())

@@ -8,8 +8,8 @@ from typing import Literal
 from condt.report.formats import Table, csv, spread
 from condt.report.grid import DOMAINS, Grid, normalized, raw
 from condt.report.layout import SOURCE
+from condt.report.notes import basis, raw_digits
 from condt.report.paper import Paper
-from condt.report.scores import basis, raw_digits
 from condt.report.statistics import deviation, estimate
 from condt.spec.environments import Domain
 from condt.spec.schema import Record, read_yaml

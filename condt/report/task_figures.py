@@ -1,6 +1,6 @@
-"""The figures with a panel for each task: returns, learning curves and the target sweep."""
+"""The figures with a panel for each task: returns, learning curves, targets and settings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 import numpy as np
@@ -13,7 +13,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from condt.report.canvas import GUIDE, blank, looks, panels, task_title
-from condt.report.grid import Grid, Scored, raw
+from condt.report.grid import Grid, raw
+from condt.report.sweeps import Sweep, score_of
 from condt.spec.result import Episodes
 
 RANGE: dict = {"color": "0.9", "linewidth": 0}
@@ -25,27 +26,30 @@ def _short(value: float, _position: float) -> str:
 
 
 def _task_panels(
-    grid: Grid, extras: dict[str, Artist], x: str, y: str
+    grid: Grid, begun: dict[str, bool], extras: dict[str, Artist], x: str, y: str
 ) -> tuple[Figure, Iterator[tuple[str, Axes]]]:
-    """A figure, and the panels of the tasks that have a result."""
-    titles = [task_title(grid, task, 16) for task in grid.plan.tasks]
-    figure, all_axes = panels(grid, titles, extras)
+    """A figure with a panel for each task in `begun`, and the panels of those that are."""
+    figure, all_axes = panels(grid, [task_title(grid, task, 16) for task in begun], extras)
     figure.supxlabel(x)
     figure.supylabel(y)
-    by_task = dict(zip(grid.plan.tasks, all_axes, strict=True))
+    by_task = dict(zip(begun, all_axes, strict=True))
     for task, axes in by_task.items():
         for axis, ticks in ((axes.xaxis, 3), (axes.yaxis, 4)):
             axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 4, 5, 10]))
             axis.set_major_formatter(_short)
-        if not grid.on(task):
+        if not begun[task]:
             blank(axes)
-    return figure, ((task, axes) for task, axes in by_task.items() if grid.on(task))
+    return figure, ((task, axes) for task, axes in by_task.items() if begun[task])
+
+
+def _begun(grid: Grid) -> dict[str, bool]:
+    return {task: bool(grid.on(task)) for task in grid.plan.tasks}
 
 
 def returns(grid: Grid) -> Figure:
     has_data_line = set(grid.domains) != {"atari"}
     extras: dict[str, Artist] = {"data's mean": Line2D([], [], **GUIDE)} if has_data_line else {}
-    figure, tasks = _task_panels(grid, extras, "", "Raw return")
+    figure, tasks = _task_panels(grid, _begun(grid), extras, "", "Raw return")
     colours = {method: colour for method, (colour, _) in looks(grid).items()}
     for task, axes in tasks:
         results, order = grid.on(task), grid.methods([task])
@@ -66,59 +70,104 @@ def returns(grid: Grid) -> Figure:
                 markeredgecolor="black",
                 markeredgewidth=0.5,
             )
-        if not results[0].run.environment.discrete:  # Atari's data is in other units
+        if results[0].run.environment.domain != "atari":  # Atari's data is in other units
             axes.axhline(results[0].data.return_mean, **GUIDE)
         axes.set(xticks=[], xlim=(-0.6, len(order) - 0.4))
     return figure
 
 
-def _lines(
-    grid: Grid, task: str, axes: Axes, points: Callable[[Scored], list[tuple[float, float]]]
-) -> None:
-    """Each method's mean over seeds, within a band from its worst seed to its best."""
-    for method, (colour, marker) in looks(grid).items():
-        seen: dict[float, list[float]] = {}
-        for x, y in sorted(point for result in grid.cell(task, method) for point in points(result)):
-            seen.setdefault(x, []).append(y)
-        if seen:
-            xs, low, mean, high = (
-                list(seen),
-                *([f(y) for y in seen.values()] for f in (min, fmean, max)),
-            )
-            axes.plot(xs, mean, color=colour, marker=marker, markersize=3)
-            axes.fill_between(xs, low, high, color=colour, alpha=0.12, linewidth=0)
+def _line(axes: Axes, look: tuple[str, str], points: Iterable[tuple[float, float]]) -> None:
+    """The mean at each x, within a band from the worst seed to the best."""
+    seen: dict[float, list[float]] = {}
+    for x, y in sorted(points):
+        seen.setdefault(x, []).append(y)
+    if seen:
+        colour, marker = look
+        low, mean, high = ([f(ys) for ys in seen.values()] for f in (min, fmean, max))
+        axes.plot(list(seen), mean, color=colour, marker=marker, markersize=3)
+        axes.fill_between(list(seen), low, high, color=colour, alpha=0.12, linewidth=0)
+
+
+def _level(axes: Axes, look: tuple[str, str], scores: list[float]) -> None:
+    """The mean of a method whose score does not depend on x."""
+    if scores:
+        colour, marker = look
+        axes.axhline(fmean(scores), color=colour, marker=marker, markersize=3, linestyle=":")
 
 
 def curves(grid: Grid) -> Figure:
-    figure, tasks = _task_panels(grid, {}, "Training steps", "Raw return")
+    figure, tasks = _task_panels(grid, _begun(grid), {}, "Training steps", "Raw return")
     for task, axes in tasks:
-        _lines(
-            grid,
-            task,
-            axes,
-            lambda r: [(p.step, p.episodes.mean_return) for p in r.evaluation.curve],
-        )
+        for method, look in looks(grid).items():
+            results = grid.cell(task, method)
+            points = (point for result in results for point in result.evaluation.curve)
+            _line(axes, look, ((point.step, point.episodes.mean_return) for point in points))
+            _level(axes, look, [raw(result) for result in results if result.run.outside])
         axes.set_xlim(left=0)
     return figure
 
 
-def _achieved(episodes: Episodes) -> tuple[float, float]:
+def _achieved(episodes: Episodes) -> float:
     """In the units of the data, as the target is."""
-    return episodes.target, fmean(episodes.clipped_returns or episodes.returns)
+    return fmean(episodes.clipped_returns or episodes.returns)
 
 
-def sweep(grid: Grid) -> Figure:
+def targets(grid: Grid) -> Figure:
     extras = {"as requested": Line2D([], [], **GUIDE), "data's range": Patch(**RANGE)}
-    figure, tasks = _task_panels(grid, extras, "Requested return", "Achieved return")
+    figure, tasks = _task_panels(grid, _begun(grid), extras, "Requested return", "Achieved return")
     for task, axes in tasks:
         first = grid.on(task)[0]
         if not any(result.evaluation.sweep for result in grid.on(task)):
             blank(axes, "no sweep")
             continue
-        _lines(grid, task, axes, lambda r: [_achieved(episodes) for episodes in r.evaluation.sweep])
+        clipped = first.run.environment.domain == "atari"
+        for method, look in looks(grid).items():
+            results = grid.cell(task, method)
+            trials = (trial for result in results for trial in result.evaluation.sweep)
+            _line(axes, look, ((trial.target, _achieved(trial)) for trial in trials))
+            finals = (result.evaluation.final for result in results if result.run.outside)
+            _level(axes, look, [_achieved(e) for e in finals if e.clipped_returns or not clipped])
         ends = [first.data.return_min, first.data.return_max]
         axes.axvspan(*ends, zorder=0, **RANGE)
         axes.plot(ends, ends, **GUIDE)
-        if first.run.environment.discrete:
+        if clipped:
             axes.set_title(f"{axes.get_title()}\n(clipped sums)")
     return figure
+
+
+def against_setting(grid: Grid, sweep: Sweep) -> Figure:
+    begun = _begun(grid)
+    for (task, _), cells in sweep.results.items():
+        begun[task] |= any(cells)
+    referenced = grid.referenced(sweep.tasks)
+    unit = "Normalized score" if referenced else "Raw return"
+    figure, tasks = _task_panels(grid, {t: begun[t] for t in sweep.tasks}, {}, sweep.setting, unit)
+    crowded = sum(len(name) + 2 for name in sweep.names) * min(len(sweep.tasks), 3) > 55
+    for task, axes in tasks:
+        measure = score_of(grid, task)
+        affected = [method for home, method in sweep.results if home == task]
+        for method, look in looks(grid).items():
+            if method not in affected:
+                _level(axes, look, [measure(result) for result in grid.cell(task, method)])
+                continue
+            scores = [[measure(r) for r in results] for results in sweep.results[task, method]]
+            if sweep.numeric:
+                _line(axes, look, ((x, y) for x, ys in enumerate(scores) for y in ys))
+            else:
+                _bars(
+                    axes, look, scores, 0.5 * ((affected.index(method) + 0.5) / len(affected) - 0.5)
+                )
+        axes.set_xticks(range(len(sweep.values)), sweep.names, rotation=90 * crowded)
+        axes.set_xlim(-0.4, len(sweep.values) - 0.6)
+        if referenced and task not in referenced:
+            axes.set_title(f"{axes.get_title()}\n(raw return)")
+    return figure
+
+
+def _bars(axes: Axes, look: tuple[str, str], scores: list[list[float]], shift: float) -> None:
+    """For values with nothing between them: the mean, on a bar from the worst seed to the best."""
+    colour, marker = look
+    for x, ys in enumerate(scores):
+        if ys:
+            axes.vlines(x + shift, min(ys), max(ys), color=colour, linewidth=0.8)
+            axes.plot(x + shift, fmean(ys), color=colour, marker=marker)

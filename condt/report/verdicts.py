@@ -15,6 +15,7 @@ from condt.report.formats import bounded, counted, csv, number, span
 from condt.report.grid import DOMAINS, Grid, normalized, raw
 from condt.report.paper import Paper
 from condt.report.statistics import Array, Interval, estimate, fewest_seeds, seed_counts
+from condt.spec.environments import environment
 
 WORDS = {1: "supported", -1: "contradicted", 0: "inconclusive"}
 RAW_FLOOR = 100.0  # no ratio is taken of a Qbert return below this; random play earns 164
@@ -72,8 +73,11 @@ def judge(grid: Grid, paper: Paper) -> list[Verdict]:
 
 
 def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
-    tasks = [n for n, task in grid.plan.tasks.items() if claim.scope in {None, *task.scopes(n)}]
+    envs = {name: grid.plan.tasks[name].env for name in grid.referenced(grid.plan.tasks)}
+    tasks = [n for n, env in envs.items() if claim.scope in (None, env, environment(env).domain)]
     methods = list(dict.fromkeys(m for part in claim.parts for m in (part.method, part.rival)))
+    if not tasks and claim.scope is None:
+        return Verdict(claim, "not tested", "no task has reference scores")
     if not tasks:
         return Verdict(claim, "not tested", f"no {str(claim.scope).capitalize()} task was chosen")
     if unplanned := [method for method in methods if method not in grid.methods(tasks)]:

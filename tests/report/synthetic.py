@@ -10,7 +10,7 @@ from condt.spec.result import Result
 
 MACHINE = {
     "device": "Test CPU",
-    "precision": "float32",
+    "precision": "fp32",
     "versions": {"torch": "2.13.0", "mujoco": "4.2.0"},
 }
 BINS = 10
@@ -27,17 +27,18 @@ def noisy(**gains):
 
 
 def result(run, score, points=20, episodes=2):
-    """As a dict. The final episodes have exactly this mean normalized score."""
+    """As a dict. The final episodes have exactly this mean score, normalized if it can be."""
     rng = np.random.default_rng(derive_seed("details", str(run)))
     facts, settings = run.environment, run.settings.evaluation
-    reach = facts.expert_return - facts.random_return
-    mean = facts.random_return + score / 100 * reach
-    unit = 0.04 if facts.discrete else 1  # stands for the clipping of rewards
-    worst, best = unit * facts.random_return, unit * facts.expert_return
+    low, high = (facts.random_return, facts.expert_return) if facts.has_references else (0, 100)
+    reach, atari = high - low, facts.domain == "atari"
+    mean = low + score / 100 * reach
+    unit = 0.04 if atari else 1  # stands for the clipping of rewards
+    worst, best = unit * low, unit * high
 
     def played(target, mean, count=2):
         returns = [mean - reach / 8, mean + reach / 8] * (count // 2)
-        clipped = [unit * value for value in returns] if facts.discrete else None
+        clipped = [unit * value for value in returns] if atari else None
         rest = {"lengths": [9] * count, "clipped_returns": clipped}
         return {"target": target, "returns": returns, **rest}
 
@@ -50,7 +51,7 @@ def result(run, score, points=20, episodes=2):
 
     bins = rng.integers(BINS - 1, size=points)  # the last bin is empty
     steps = np.linspace(0, run.settings.training.steps, run.settings.training.snapshots + 1)[1:]
-    return {
+    made = {
         "revisions": dict(REVISIONS),
         "run": run.model_dump(mode="json"),
         "data": {
@@ -70,7 +71,7 @@ def result(run, score, points=20, episodes=2):
         },
         "evaluation": {
             "final": played(settings.target or best, mean, episodes),
-            "consistent": played(best, mean - reach / 10) if facts.discrete else None,
+            "consistent": played(best, mean - reach / 10) if atari else None,
             "curve": [
                 {"step": int(step), "episodes": played(best, mean - reach / 3 * left**2)}
                 for step, left in zip(steps, 1 - steps / steps[-1], strict=True)
@@ -89,6 +90,14 @@ def result(run, score, points=20, episodes=2):
             "machine": MACHINE,
         },
     }
+    if run.outside:
+        made["training"] = None
+        made["evaluation"] |= {"consistent": None, "curve": [], "sweep": [], "probe": None}
+    if run.self_reported:
+        unknown = {"device": "not recorded", "precision": "not recorded", "versions": {}}
+        made["evaluation"] |= {"seconds": None, "machine": unknown}
+        made["evaluation"]["final"]["clipped_returns"] = None
+    return made
 
 
 def write(folder, score=None, points=20, episodes=2, **config):

@@ -69,7 +69,7 @@ def test_divergence_on_one_side_is_disagreement(tmp_path):
 
 def test_runs_with_other_settings_are_never_pooled(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    configure(tmp_path, "suites/short.yaml", "extends: paper\nsettings: {training: {steps: 9}}")
+    configure(tmp_path, "suites/short.yaml", "extends: paper\nsettings: {training: {steps: 90000}}")
     write(tmp_path / "a", **GRID)
     write(tmp_path / "b", noisy(dt=40), suite="short", **GRID)
     status, output = run(tmp_path)

@@ -80,7 +80,7 @@ def test_the_stamp_follows_selection_settings_labels_and_code(tmp_path, monkeypa
 
     stamps = [stamp(), stamp(seeds=2)]
     assert stamp() == stamps[0]
-    for method in ("label: Other", "label: Other\nsettings: {training: {steps: 9}}"):
+    for method in ("label: Other", "label: Other\nsettings: {training: {steps: 90000}}"):
         configure(tmp_path, "methods/dt.yaml", method)
         stamps.append(stamp())
     for name in ("scores.py", "page.html.j2", "captions/curves.rst"):
@@ -165,7 +165,7 @@ def test_bars_show_each_methods_mean_in_its_colour(tmp_path):
 
 def test_ataris_sweep_is_clipped_on_both_axes(tmp_path):
     grid = Grid.load(write(tmp_path, lambda run: 100, tasks="qbert", methods="dt", seeds=1))
-    [axes] = task_figures.sweep(grid).axes
+    [axes] = task_figures.targets(grid).axes
     assert axes.lines[0].get_xydata()[4] == pytest.approx([0.04 * 13455] * 2)
     assert "clipped" in axes.get_title()
 

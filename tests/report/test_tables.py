@@ -76,7 +76,7 @@ def library(stage, name):
     [
         (diverge, "diverged", False),
         (lambda data: data["revisions"].update(training=0), "stale", False),
-        (lambda data: data["run"]["settings"]["training"].update(steps=7), "stale", False),
+        (lambda data: data["run"]["settings"]["training"].update(steps=70_000), "stale", False),
         (lambda data: data["data"].update(digest="f" * 64), "mixed version", False),
         (library("evaluation", "mujoco"), "mixed version", False),
         (library("training", "torch"), "mixed version", True),

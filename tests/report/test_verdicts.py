@@ -93,7 +93,7 @@ def test_a_gain_over_nothing_is_no_percentage(tmp_path, read):
 @pytest.mark.parametrize(
     ("settings", "scope"),
     [
-        ("{training: {steps: 1000}}", "not the paper's size"),
+        ("{training: {steps: 10000}}", "not the paper's size"),
         ("{training: {rate: 0.01}}", "not the paper's settings"),
         ("{evaluation: {step_limit: 50}}", "not the paper's settings; capped episodes"),
         ("{training: {threads: 4, snapshots: 2}}", "the paper's data and size"),

@@ -4,13 +4,14 @@ FOLDER = plan.report_dir
 # The stamp's name changes with the runs, the labels and the report's code. A report of only some
 # runs has another name, so it never passes for this one.
 STAMP = layout.stamp(plan, [run.result_key for run in plan.runs])
-PDFS = [FOLDER / "figures" / f"{name}.pdf" for name in layout.FIGURES]
+FIGURES = layout.figures(plan)
+PDFS = [FOLDER / "figures" / f"{name}.pdf" for name in FIGURES]
 # What `snakemake --report` shows: each file's category, label and caption.
 SHOWN = {FOLDER / layout.PAGE: ("Verdicts", "The whole report", None)}
 SHOWN |= {FOLDER / name: ("Tables", name, None) for name in layout.TABLES}
 SHOWN |= {
     FOLDER / "figures" / f"{name}.png": ("Figures", title, str(layout.caption(name)))
-    for name, title in layout.FIGURES.items()
+    for name, title in FIGURES.items()
 }
 REPORT = [str(path) for path in (STAMP, *PDFS, *SHOWN)]
 

@@ -1,0 +1,71 @@
+"""What tables and figures must say of the scores that they show."""
+
+from collections import Counter
+from math import floor, log10
+
+from condt.report.formats import number
+from condt.report.grid import Grid, cap
+from condt.spec.environments import environment
+
+DATA_KINDS = {
+    "official": "official data",
+    "mixture": "our approximation of the paper's mixtures",
+    "sample": "small samples of official data",
+    "local": "local data",
+    "minari": "Minari's data (not D4RL's)",
+    "collected": "data collected from bundled policies",
+}
+FAR = 0.5  # of the data's range of returns; the target sweep goes a quarter beyond it
+
+
+def basis(grid: Grid, tasks: list[str]) -> str:
+    """The suite, its data, and all that sets the scores on these tasks apart."""
+    runs = [run for run in grid.runs if run.task in tasks]
+    kinds = dict.fromkeys(DATA_KINDS[run.dataset.kind] for run in runs)
+    sentences = [f"Suite {grid.plan.request.suite}, on {' and '.join(kinds)}."]
+    if caps := dict.fromkeys(f"{run.task} at {cap(run)} steps" for run in runs if cap(run)):
+        sentences.append(
+            f"Episodes are capped ({', '.join(caps)}), so those scores are not comparable with "
+            "full episodes."
+        )
+    if any(run.self_reported for run in runs):
+        sentences.append("A self-reported score was measured by its baseline's own code.")
+    if gaps := Counter(problem.kind for problem in grid.unscored(tasks, list(grid.plan.methods))):
+        counts = ", ".join(f"{count} {kind}" for kind, count in gaps.items())
+        sentences.append(f"Runs left out: {counts}; problems.csv names them.")
+    mixed = (p.run for p in grid.problems if p.kind == "mixed version" and p.scored)
+    if count := len({str(run) for run in mixed if run.task in tasks and not run.is_variant}):
+        sentences.append(f"Runs of mixed version that count: {count}; problems.csv names them.")
+    return " ".join(sentences)
+
+
+def left_raw(grid: Grid, tasks: list[str]) -> list[str]:
+    """For a table of normalized scores: a note, if it cannot hold some of these tasks."""
+    raw = [task for task in tasks if not grid.referenced([task])]
+    return [f"Left out, for want of reference scores: {', '.join(raw)}."] if raw else []
+
+
+def far_targets(grid: Grid, tasks: list[str]) -> list[str]:
+    """A note, if some model was asked for a return unlike any that it learned from."""
+    found = {}
+    for task in tasks:
+        for result in grid.on(task):
+            low, high = result.data.return_min, result.data.return_max
+            target, reach = result.evaluation.final.target, FAR * (high - low)
+            if not result.run.outside and not low - reach <= target <= high + reach:
+                asked, worst, best = (
+                    number(x, raw_digits(grid, task)) for x in (target, low, high)
+                )
+                unit = "clipped returns" if result.run.environment.domain == "atari" else "returns"
+                found[f"{task} asks for {asked}, with {unit} of {worst} to {best}"] = None
+    return [f"The target lies far outside the data: {'; '.join(found)}."] if found else []
+
+
+def raw_digits(grid: Grid, task: str) -> int:
+    """Enough decimals for three figures of the task's scale."""
+    facts = environment(grid.plan.tasks[task].env)
+    scale = facts.expert_return - facts.random_return
+    if not facts.has_references:
+        ends = (max(-r.data.return_min, r.data.return_max) for r in grid.on(task))
+        scale = max(ends, default=0) or 1
+    return 0 if scale > 1000 else max(1, 2 - floor(log10(scale)))

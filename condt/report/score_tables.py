@@ -1,0 +1,201 @@
+"""The tables of each domain's scores."""
+
+from collections.abc import Iterator
+from math import isnan, nan
+from statistics import fmean
+
+from condt.report.formats import ABSENT, Bold, Table, bounded, counted, number, span, spread
+from condt.report.grid import BASELINE, DOMAINS, Grid, Measure, raw
+from condt.report.notes import basis, far_targets, left_raw, raw_digits
+from condt.report.scores import AVERAGE, Score, consistent, domain_scores
+from condt.report.statistics import NEAR_ZERO, deviation, estimate
+from condt.spec.environments import Domain, environment, normalized_score
+
+BOLD = "Bold marks the best mean, and all that a paired t-test at 5% cannot tell apart from it."
+REFERENCES_FROM = {"gym": "D4RL", "adroit": "D4RL", "atari": "Dopamine", "custom": "the task files"}
+
+
+def domain_tables(grid: Grid, domain: Domain) -> Iterator[Table]:
+    scores = domain_scores(grid, domain)
+    tasks = grid.domains[domain]
+    if referenced := grid.referenced(tasks):
+        yield _normalized_table(grid, domain, scores)
+    yield _raw_table(grid, domain, scores)
+    if any(result.evaluation.consistent for task in tasks for result in grid.on(task)):
+        yield _consistent_table(grid, domain)
+    rivals = [score for score in scores.values() if score.method != BASELINE]
+    compared = {score.task for score in rivals if not isnan(score.gain_raw)}
+    if len(referenced) > 1 and compared.intersection(referenced):
+        yield _gain_table(grid, domain, scores)
+    if compared.difference(referenced):
+        yield _raw_gain_table(grid, domain)
+
+
+def _short(grid: Grid, score: Score) -> str:
+    """The count of seeds, beside a mean that has fewer than another in its table."""
+    tasks = grid.domains[score.domain]
+    most = max(len(grid.cell(task, method)) for task in tasks for method in grid.plan.methods)
+    return f" (n={score.seeds})" if score.seeds < most else ""
+
+
+def _gain(score: Score | None) -> str:
+    if score is None or score.method == BASELINE:
+        return ABSENT
+    percent = "" if isnan(score.gain_percent) else f" ({number(score.gain_percent, sign='+')}%)"
+    return number(score.gain_points, sign="+") + percent
+
+
+def _data_mean(grid: Grid, task: str) -> float:
+    return next((result.data.return_mean for result in grid.on(task)), nan)
+
+
+def _seeds(grid: Grid, task: str) -> str:
+    return span(len(grid.cell(task, method)) for method in grid.methods([task]))
+
+
+def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
+    tasks = grid.referenced(grid.domains[domain])
+    methods = grid.methods(tasks)
+
+    def cell(task: str, method: str) -> str:
+        if (score := scores.get((task, method))) is None:
+            return ABSENT
+        text = spread(score.normalized_mean, score.normalized_deviation) + _short(grid, score)
+        return Bold(text) if score.among_best else text
+
+    # Atari's data holds clipped rewards, which have no normalized score.
+    data = {
+        task: nan if domain == "atari" else normalized_score(spec.env, _data_mean(grid, task))
+        for task, spec in grid.plan.tasks.items()
+    }
+    rows = [
+        [task, _seeds(grid, task), number(data[task]), *(cell(task, m) for m in methods)]
+        for task in tasks
+    ]
+    notes = [
+        basis(grid, tasks),
+        "The last model at the target fixed in advance: mean ± deviation over training seeds. "
+        f"Random play is 0 and {'a human' if domain == 'atari' else 'an expert'} is 100.",
+        BOLD,
+        *left_raw(grid, grid.domains[domain]),
+    ]
+    summary = []
+    if averaged := grid.common(tasks)[1]:
+        name = f"{AVERAGE} of {counted(len(averaged), 'task')}"
+        data_mean = number(fmean(data[task] for task in averaged))
+        if len(tasks) > 1:
+            summary.append([name, "", data_mean, *(cell(AVERAGE, method) for method in methods)])
+        if (AVERAGE, BASELINE) in scores:
+            gains = (_gain(scores.get((AVERAGE, method))) for method in methods)
+            summary.append([f"Gain over {grid.labels[BASELINE]}", "", "", *gains])
+        if lacking := [task for task in tasks if task not in averaged]:
+            notes.append(f"The average leaves out what some method lacks: {', '.join(lacking)}.")
+    header = ["Task", "Seeds", "Data", *(grid.labels[method] for method in methods)]
+    if domain == "atari":
+        for row in (header, *rows, *summary):
+            del row[2]
+    return Table(f"{DOMAINS[domain]}: normalized score", header, rows, notes, summary)
+
+
+def _raw_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
+    tasks = grid.domains[domain]
+    methods = grid.methods(tasks)
+
+    def cell(task: str, method: str) -> str:
+        if (score := scores.get((task, method))) is None:
+            return ABSENT
+        text = spread(score.raw_mean, score.raw_deviation, raw_digits(grid, task))
+        return (Bold if score.among_best else str)(text + _short(grid, score))
+
+    rows = [
+        [task, _seeds(grid, task), number(_data_mean(grid, task), raw_digits(grid, task))]
+        + [cell(task, method) for method in methods]
+        for task in tasks
+    ]
+    notes = [
+        basis(grid, tasks),
+        "Mean ± deviation over training seeds. Data is the mean return of the dataset's episodes"
+        + (", with rewards clipped to ±1, unlike the scores." if domain == "atari" else "."),
+        BOLD,
+        *_constants(grid, domain),
+        *far_targets(grid, tasks),
+    ]
+    data = "Data (clipped)" if domain == "atari" else "Data"
+    header = ["Task", "Seeds", data, *(grid.labels[method] for method in methods)]
+    return Table(f"{DOMAINS[domain]}: raw return", header, rows, notes)
+
+
+def _constants(grid: Grid, domain: Domain) -> list[str]:
+    scales = {}
+    for task in grid.referenced(grid.domains[domain]):
+        facts = environment(env := grid.plan.tasks[task].env)
+        digits = max(2, raw_digits(grid, task))
+        ends = (number(end, digits) for end in (facts.random_return, facts.expert_return))
+        scales[task if domain == "custom" else env] = " and ".join(ends)
+    listed = "; ".join(f"{name} {ends}" for name, ends in scales.items())
+    note = (
+        f"The returns that are normalized to 0 and 100, from {REFERENCES_FROM[domain]}: {listed}."
+    )
+    return [note] if scales else []
+
+
+def _summarised(grid: Grid, measure: Measure, task: str, method: str, digits: int) -> str:
+    values = grid.values(measure, method, [task])
+    return spread(float(estimate(values).value), deviation(values), digits)
+
+
+def _consistent_table(grid: Grid, domain: Domain) -> Table:
+    tasks = grid.domains[domain]
+    methods = grid.methods(tasks)
+    rows = []
+    for task in tasks:
+        digits = raw_digits(grid, task)
+        for protocol, measure, episodes in (
+            ("headline", raw, [result.evaluation.final for result in grid.on(task)]),
+            ("consistent", consistent, [result.evaluation.consistent for result in grid.on(task)]),
+        ):
+            if targets := dict.fromkeys(f"{e.target:g}".replace("-", "−") for e in episodes if e):
+                cells = (_summarised(grid, measure, task, method, digits) for method in methods)
+                rows.append([task, protocol, ", ".join(targets), *cells])
+    notes = [
+        basis(grid, tasks),
+        "Both rows are raw returns. The headline asks for a raw score and subtracts raw rewards, "
+        "although the model learned from clipped ones. The consistent protocol asks for the data's "
+        "best clipped return and subtracts clipped rewards.",
+    ]
+    header = ["Task", "Protocol", "Target", *(grid.labels[method] for method in methods)]
+    return Table(
+        f"{DOMAINS[domain]}: raw return under both protocols", header, rows, notes, words=2
+    )
+
+
+def _gain_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
+    tasks = grid.referenced(grid.domains[domain])
+    methods = [method for method in grid.methods(tasks) if method != BASELINE]
+    rows = [[task, *(_gain(scores.get((task, m))) for m in methods)] for task in tasks]
+    baseline = grid.labels[BASELINE]
+    notes = [
+        basis(grid, tasks),
+        f"Differences of mean normalized scores. No percentage is given where {baseline} scores "
+        f"below {NEAR_ZERO:g}, or within two standard errors of zero.",
+    ]
+    header = ["Task", *(grid.labels[method] for method in methods)]
+    return Table(f"{DOMAINS[domain]}: gain over {baseline}", header, rows, notes)
+
+
+def _raw_gain_table(grid: Grid, domain: Domain) -> Table:
+    tasks = [task for task in grid.domains[domain] if not grid.referenced([task])]
+    methods = [method for method in grid.methods(tasks) if method != BASELINE]
+
+    def cell(task: str, method: str) -> str:
+        gains = grid.values(raw, method, [task]) - grid.values(raw, BASELINE, [task])
+        return bounded(estimate(gains).interval(), raw_digits(grid, task), "+")
+
+    rows = [[task, *(cell(task, method) for method in methods)] for task in tasks]
+    notes = [
+        basis(grid, tasks),
+        "Differences of raw returns, paired by seed, with 95% t intervals. These tasks have no "
+        "reference scores, so they enter no average and no verdict.",
+    ]
+    title = f"{DOMAINS[domain]}: raw gain over {grid.labels[BASELINE]}"
+    return Table(title, ["Task", *(grid.labels[method] for method in methods)], rows, notes)

@@ -1,0 +1,174 @@
+"""Users' methods, outside baselines and sweeps in the report."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from matplotlib.colors import to_hex, to_rgb
+from pytest import approx
+
+from condt.report import aggregates, build, canvas, layout, sweeps, task_figures
+from condt.report.grid import Grid
+from tests.report.synthetic import configure, edit, write
+
+RULES = {"iql": "#| label: IQL", "own": "#| label: Own\n#| hands_back: result"}
+SCORES = {"dt": 20, "dt-prod": 25, "condt": 30, "mine": 40, "iql": 50, "own": 60}
+VARY = (
+    "extends: paper\nvary: {contrast.temperature: [1, 0.1, 0.01], contrast.unit_length: [no, yes]}"
+)
+
+
+@pytest.fixture(autouse=True)
+def additions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    configure(tmp_path, "methods/mine.yaml", "label: Mine")
+    configure(tmp_path, "suites/varied.yaml", VARY)
+    for name, header in RULES.items():
+        configure(tmp_path, f"../workflow/baselines/{name}.smk", header)
+
+
+def score(run):
+    """Two seeds lie 1 below and 1 above a mean that names the method and the temperature."""
+    by_temperature = {1: 7, 0.1: 0, 0.01: -4}[run.settings.contrast.temperature]
+    return SCORES[run.base_method] + by_temperature + 2 * run.seed - 1
+
+
+def added(folder, tasks="hopper-medium,walker2d-medium"):
+    return write(folder, score, tasks=tasks, methods=[*SCORES], seeds=2)
+
+
+def varied(folder, score=score, suite="varied"):
+    return write(folder, score, suite=suite, tasks="pong", methods="dt,condt", seeds=2)
+
+
+def test_added_methods_are_in_every_table_that_can_hold_them(tmp_path, read):
+    files = read(added(tmp_path))
+    tables = {t.partition("\n")[0]: t for t in files["scores.md"].split("## ")[1:]}
+    assert len(tables) == 7
+    for title, table in tables.items():
+        assert ("| Mine |" in table) == ("published" not in title)
+        for label in ("| IQL |", "| Own (self-reported) |"):
+            assert (label in table) == ("published" not in title and title != "Embeddings")
+    gains = (
+        "| +5.0 (+25.0%) | +10.0 (+50.0%) | +20.0 (+100.0%) | +30.0 (+150.0%) | +40.0 (+200.0%) |"
+    )
+    assert f"| hopper-medium {gains}" in files["scores.md"]
+    assert [row["improvement"] for row in files["aggregates.csv"]] == ["", *"11111"]
+    assert "| Gym | IQL | – | – | – | 6.0 | – |" in files["scores.md"]
+    rows = {row["method"]: (row["precision"], row["self_reported"]) for row in files["runs.csv"]}
+    assert (rows["dt"], rows["iql"], rows["own"]) == (
+        ("fp32", "False"),
+        ("", "False"),
+        ("", "True"),
+    )
+
+
+def test_added_methods_are_in_every_figure_that_can_hold_them(tmp_path):
+    grid = Grid.load(added(tmp_path, "hopper-medium"))
+    figures = {n: draw() for n, draw in build.drawings(grid, aggregates.aggregate(grid)).items()}
+    colours = {method: colour.lower() for method, (colour, _) in canvas.looks(grid).items()}
+    assert [to_hex(bar.get_fc()) for bar in figures["returns"].axes[0].patches] == [
+        *colours.values()
+    ]
+    for name in ("aggregates", "profiles", "curves", "targets"):
+        lines = {to_hex(line.get_color()): line for line in figures[name].axes[0].lines}
+        assert lines.keys() >= {*colours.values()}, name
+        if name in ("curves", "targets"):
+            assert lines[colours["iql"]].get_ydata() == approx([(3234.3 - 20.272305) / 2] * 2)
+    for name in ("embeddings", "similarity"):
+        names = [text.get_text() for text in figures[name].axes[0].get_xticklabels()]
+        assert names[-1] == "Mine" and "IQL" not in names
+
+
+def test_outside_baselines_alone_give_a_report(tmp_path, read):
+    plan = write(tmp_path, score, tasks="pong", methods="iql,own", seeds=1)
+    assert [row["normalized_score"] for row in read(plan)["runs.csv"]] == ["49", "59"]
+    grid = Grid.load(plan)
+    figures = {n: draw() for n, draw in build.drawings(grid, aggregates.aggregate(grid)).items()}
+    assert "no embeddings" in figures["similarity"].axes[0].texts[0].get_text()
+
+
+def test_a_self_reported_simulator_is_named_but_ousts_no_run(tmp_path, read):
+    plan = write(
+        tmp_path,
+        lambda r: None if (r.method, r.seed) == ("dt", 1) else 9,
+        tasks="pong",
+        methods="own,dt",
+        seeds=2,
+    )
+    older = {"versions": {"mujoco": "2.1"}}
+    for seed in plan.seeds:
+        edit(plan, "pong-dqn", "own", seed, lambda d: d["evaluation"]["machine"].update(older))
+    mixed = [p for p in read(plan)["problems.csv"] if p["problem"] == "mixed version"]
+    assert [(p["method"], p["outcome"]) for p in mixed] == [("own", "counted")] * 2
+
+
+def test_another_precision_is_named_and_gets_no_ratio_of_times(tmp_path, read):
+    plan = write(tmp_path, score, tasks="pong", methods="dt,condt", seeds=2)
+    edit(plan, "pong-dqn", "condt", 1, lambda d: d["training"]["machine"].update(precision="bf16"))
+    files = read(plan)
+    assert [row["precision"] for row in files["runs.csv"]] == ["fp32"] * 3 + ["bf16"]
+    [problem] = files["problems.csv"]
+    assert problem["outcome"] == "counted" and problem["detail"].startswith("precision is bf16")
+    assert [row["training_relative_to_dt"] for row in files["costs.csv"]] == ["1", ""]
+
+
+def test_any_number_of_methods_get_colours_of_their_own(tmp_path):
+    names = [f"m{index}" for index in range(20)]
+    for name in names:
+        configure(tmp_path, f"methods/{name}.yaml", f"label: {name}")
+    plan = write(tmp_path, lambda run: None, tasks="pong", methods=["dt", "condt", *names], seeds=1)
+    colours = [np.array(to_rgb(colour)) for colour, _ in canvas.looks(Grid.load(plan)).values()]
+    assert min(np.linalg.norm(a - b) for a, b in combinations([np.ones(3), *colours], 2)) > 0.2
+
+
+def test_a_sweep_has_a_table_and_a_csv_of_worked_values(tmp_path, read):
+    files = read(varied(tmp_path))
+    rows = [
+        (r["setting"], r["value"], r["seeds"], r["normalized_mean"]) for r in files["sweeps.csv"]
+    ]
+    assert rows == [
+        ("contrast.temperature", "0.01", "2", "26"),
+        ("contrast.temperature", "0.1", "2", "30"),
+        ("contrast.temperature", "1", "2", "37"),
+        ("contrast.unit_length", "false", "2", "30"),
+        ("contrast.unit_length", "true", "2", "30"),
+    ]
+    assert (
+        "| pong-dqn | ConDT | normalized | 26.0 ± 1.4 | 30.0 ± 1.4 | 37.0 ± 1.4 |"
+        in files["scores.md"]
+    )
+    assert "| Task | Method | Unit | 0.01 | 0.1 | 1 |" in files["scores.md"]
+
+
+def test_a_sweep_changes_no_other_score(tmp_path, read):
+    swept, plain = read(varied(tmp_path)), read(varied(tmp_path, suite="paper"))
+    for name in ("scores.csv", "aggregates.csv", "claims.csv", "costs.csv", "published.csv"):
+        assert swept[name] == plain[name]
+    assert len(swept["runs.csv"]) == len(plain["runs.csv"]) + 3 * 2
+
+
+def test_a_sweeps_figure_plots_score_against_the_setting(tmp_path):
+    grid = Grid.load(varied(tmp_path))
+    [axes] = task_figures.against_setting(grid, next(sweeps.sweeps(grid))).axes
+    level, line = axes.lines
+    assert [text.get_text() for text in axes.get_xticklabels()] == ["0.01", "0.1", "1"]
+    assert line.get_xydata() == approx(np.array([[0, 26], [1, 30], [2, 37]]))
+    assert level.get_ydata() == approx([20, 20]) and to_hex(level.get_color()) == "#0072b2"
+
+
+@pytest.mark.slow
+@pytest.mark.ci
+def test_a_part_done_sweep_is_written_and_named(tmp_path):
+    plan = varied(tmp_path, lambda run: None if run.method.endswith("=0.01") else score(run))
+    (figures := plan.report_dir / "figures").mkdir(parents=True)
+    (figures / "sweep-contrast.beta.png").touch()
+    build.write_report(plan)
+    stems = ("sweep-contrast.temperature", "sweep-contrast.unit_length")
+    assert {path.name for path in figures.glob("sweep*")} == {
+        f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf")
+    }
+    assert layout.figures(plan).keys() >= {*stems}
+    page = (plan.report_dir / "index.html").read_text(encoding="utf-8")
+    assert '<img alt="Score against contrast.temperature"' in page
+    assert "ConDT@contrast.temperature=0.01</td>" in page and "2 missing of 10 runs" in page

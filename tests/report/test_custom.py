@@ -1,0 +1,97 @@
+"""Users' tasks in the report. No simulator knows their environments, so none can be started."""
+
+import pytest
+from pytest import approx
+
+from condt.report import layout
+from condt.report.agreement import Outcome, agreement
+from tests.report.synthetic import configure, edit, write
+
+PIN = "a" * 64
+TASKS = f"""
+plain:
+  env: {{id: Absent-v0, step_limit: 50, kwargs: {{wind: 2}}}}
+  source: {{kind: minari, path: D4RL/pen/human-v2, sha256: {PIN}}}
+scaled:
+  env: {{id: Absent-v1, step_limit: 50, random_return: -1, expert_return: 1}}
+  source: {{kind: file, path: b.hdf5, sha256: {PIN}}}
+gym:
+  env: {{id: Absent-v2, step_limit: 50, random_return: 0, expert_return: 1}}
+  source: {{kind: file, path: b.hdf5, sha256: {PIN}}}
+"""
+PAIR = {"methods": "dt,condt", "seeds": 3}
+
+
+@pytest.fixture(autouse=True)
+def tasks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    configure(tmp_path, "tasks/mine.yaml", TASKS)
+
+
+def score(run):
+    if run.task == "plain":
+        return {"dt": [100, 200, 300], "condt": [190, 300, 410]}[run.method][run.seed]
+    return 10 * run.seed + 20 * (run.method == "condt")
+
+
+def test_a_task_without_reference_scores_is_reported_raw(tmp_path, read):
+    files = read(write(tmp_path, score, tasks="plain", **PAIR))
+    assert {row["normalized_score"] for row in files["runs.csv"]} == {""}
+    cells = [(r["raw_mean"], r["gain_raw"], r["normalized_mean"]) for r in files["scores.csv"]]
+    assert cells == [("200", "0", ""), ("300", "100", "")]
+    assert "| plain | 3 | 40.0 | 200.0 ± 100.0 | **300.0 ± 110.0** |" in files["scores.md"]
+    # Gains of 90, 100 and 110: t(0.975, 2) × 10 / √3 = 24.8.
+    assert "| plain | +100.0 [+75.2, +124.8] |" in files["scores.md"]
+    assert "ormalized" not in files["scores.md"] and "nan" not in files["scores.md"]
+    assert "Minari's data (not D4RL's)" in files["scores.tex"]
+    assert files["aggregates.csv"] == files["published.csv"] == []
+    assert {row["verdict"] for row in files["claims.csv"]} == {"not tested"}
+
+
+def test_it_changes_no_aggregate_average_or_claim_of_other_tasks(tmp_path, read):
+    both = read(write(tmp_path, score, tasks="hopper-medium,scaled,plain", **PAIR))
+    without = read(write(tmp_path, score, tasks="hopper-medium,scaled", **PAIR))
+    assert both["aggregates.csv"] == without["aggregates.csv"]
+    assert both["claims.csv"] == without["claims.csv"]
+    assert [row for row in both["scores.csv"] if row["task"] != "plain"] == without["scores.csv"]
+    assert "for want of reference scores: plain." in both["scores.md"]
+
+
+def test_a_task_with_reference_scores_is_normalized_by_them(tmp_path, read):
+    files = read(write(tmp_path, score, tasks="hopper-medium,scaled", **PAIR))
+    assert "| scaled | 3 | 40.0 | 10.0 ± 10.0 | **30.0 ± 10.0** |" in files["scores.md"]
+    assert "| scaled | 3 | −0.20 | −0.80 ± 0.20 | **−0.40 ± 0.20** |" in files["scores.md"]
+    assert files["aggregates.csv"][0]["tasks"] == "hopper-medium scaled"
+    assert "other environments than the paper's" in files["claims.csv"][7]["scope"]
+
+
+def test_a_tasks_name_does_not_put_it_into_a_domains_claim(tmp_path, read):
+    configure(tmp_path, "suites/own.yaml", "extends: paper\ntasks: [gym]")
+    assert read(write(tmp_path, suite="own", **PAIR))["claims.csv"][0]["verdict"] == "not tested"
+
+
+def test_new_reference_scores_redraw_the_report_from_the_same_results(tmp_path, read):
+    before = write(tmp_path, score, tasks="plain", **PAIR)
+    scale = "random_return: 0, expert_return: 400, kwargs"
+    configure(tmp_path, "tasks/mine.yaml", TASKS.replace("kwargs", scale))
+    after = write(tmp_path, lambda run: None, tasks="plain", **PAIR)
+    assert float(read(after)["runs.csv"][0]["normalized_score"]) == approx(25)
+    assert layout.stamp(before, []) != layout.stamp(after, [])
+
+
+@pytest.mark.parametrize(
+    ("shift", "outcome"), [(1, Outcome.WITHIN_NOISE), (900, Outcome.DIFFERENT)]
+)
+def test_two_sets_of_raw_results_are_compared_raw(tmp_path, shift, outcome):
+    write(tmp_path / "a", score, tasks="plain", **PAIR)
+    write(tmp_path / "b", lambda run: score(run) + shift, tasks="plain", **PAIR)
+    found, lines = agreement(tmp_path / "a/results", tmp_path / "b/results")
+    assert found == outcome and f"+{shift}.000 [" in lines[0] and "in raw return" in lines[0]
+
+
+@pytest.mark.parametrize(("target", "far"), [(150, False), (151, True), (-50, False), (-51, True)])
+def test_a_target_far_outside_the_data_is_named(tmp_path, read, target, far):
+    plan = write(tmp_path, score, tasks="plain", methods="dt", seeds=1)
+    edit(plan, "plain", "dt", 0, lambda data: data["evaluation"]["final"].update(target=target))
+    warning = f"{abs(target)}.0, with returns of 0.0 to 100.0"
+    assert (warning in read(plan)["scores.md"]) == far
