@@ -42,8 +42,7 @@ def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.devic
 
 def _measure(run: Run, checkpoint: Checkpoint, store: Store, device: torch.device) -> Evaluation:
     started, settings = time.perf_counter(), run.settings.evaluation
-    step_limit = settings.step_limit or run.environment.step_limit
-    arena = Arena(_env_maker(run), step_limit, record_clipped=run.environment.domain == "atari")
+    arena = arena_of(run)
     headline, consistent, sweep = plan_trials(run, store.summary)
 
     model = checkpoint.model().to(device)
@@ -65,31 +64,31 @@ def _measure(run: Run, checkpoint: Checkpoint, store: Store, device: torch.devic
         sweep=others[len(consistent) :],
         probe=probe(model, untrained, StepTable(store), run.seed_for("probe")),
         seconds=time.perf_counter() - started,
-        machine=describe(device, *SIMULATORS),
+        machine=describe(device, *SIMULATORS, precision=run.settings.training.precision),
     )
 
 
 def plan_trials(run: Run, data: DataSummary) -> tuple[Trial, list[Trial], list[Trial]]:
     """The headline; Atari's other protocol, if the headline mixes units; and the sweep."""
     settings, atari = run.settings.evaluation, run.environment.domain == "atari"
-
-    def starts(count: int) -> list[int]:
-        return [run.seed_for("start", index) for index in range(count)]
-
     target = data.return_p90 if settings.target is None else settings.target
-    headline = Trial(target, starts(settings.episodes), clipped=settings.subtract == "clipped")
+    headline = Trial(target, run.starts(settings.episodes), clipped=settings.subtract == "clipped")
     consistent = []
     if atari and not headline.clipped:
         consistent.append(Trial(data.return_max, headline.seeds, clipped=True))
     span = data.return_max - data.return_min
     sweep = [
-        Trial(data.return_min + place * span, starts(settings.sweep_episodes), clipped=atari)
+        Trial(data.return_min + place * span, run.starts(settings.sweep_episodes), clipped=atari)
         for place in settings.sweep
     ]
     return headline, consistent, sweep
 
 
-def _env_maker(run: Run) -> Callable[[], Env]:
+def arena_of(run: Run) -> Arena:
+    return Arena(env_maker(run), run.step_limit, record_clipped=run.environment.domain == "atari")
+
+
+def env_maker(run: Run) -> Callable[..., Env]:
     if run.environment.domain != "atari":
         return partial(make_env, run.env)
     settings = run.settings.evaluation

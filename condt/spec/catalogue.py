@@ -57,6 +57,9 @@ class Method(Layered):
     only: Words = Field(default_factory=list)  # scopes of the tasks it is for; by default all
     suites: Words | None = None  # those that it joins; by default all, unless one lists it
 
+    def is_for(self, task_scopes: set[str]) -> bool:
+        return not self.only or not task_scopes.isdisjoint(self.only)
+
     @field_validator("conditioning", "loss")
     @classmethod
     def _built_in_or_a_class(cls, value: str | None, info: ValidationInfo) -> str | None:

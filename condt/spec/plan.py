@@ -10,8 +10,6 @@ from pydantic import AfterValidator, BeforeValidator
 from condt.spec.catalogue import Catalogue, Method, Rule, Suite, config_folders
 from condt.spec.errors import InputError, unknown
 from condt.spec.layers import MethodSettings, spelt
-from condt.spec.layers import merge as _merge  # noqa: F401
-from condt.spec.layers import resolve as _resolve  # noqa: F401
 from condt.spec.run import VARIANT, Dataset, Folders, Run
 from condt.spec.schema import parse, read_yaml
 from condt.spec.settings import Scalar
@@ -99,7 +97,7 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
         dataset = Dataset(id=task.identity(request.data_dir), kind=kind, description=description)
         shared: dict[str, Any] = {"task": task_name, "env": task.env, "dataset": dataset}
         for name, method in methods.items():
-            if method.only and task.scopes(task_name).isdisjoint(method.only):
+            if not method.is_for(task.scopes(task_name)):
                 continue
             settings = sources[name].on(task_name, task)
             ordinary = [Run(**shared, method=name, seed=seed, settings=settings) for seed in seeds]

@@ -59,6 +59,14 @@ class Run(Record):
         """Shared by all methods of this task and seed, and by no other task or seed."""
         return derive_seed(self.dataset.id, self.seed, *purpose)
 
+    def starts(self, count: int) -> list[int]:
+        """The seeds that its first episodes are reset with."""
+        return [self.seed_for("start", index) for index in range(count)]
+
+    @property
+    def step_limit(self) -> int:
+        return self.settings.evaluation.step_limit or self.environment.step_limit
+
     @property
     def training_id(self) -> str:
         incidental: Any = {"evaluation": True, "conditioning": {"file"}, "loss": {"file"}}

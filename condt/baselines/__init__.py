@@ -1,0 +1,1 @@
+"""Users' baselines: the contract of their classes, and the exchange with their rules."""

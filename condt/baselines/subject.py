@@ -1,0 +1,99 @@
+"""A method at a small size on made-up episodes, for its contract to be checked on."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from condt.data.steps import Steps, StepTable
+from condt.data.store import Episode, Store, write_store
+from condt.models.model import DecisionTransformer
+from condt.spec.catalogue import Catalogue
+from condt.spec.environments import environment
+from condt.spec.errors import InputError, unknown
+from condt.spec.layers import MethodSettings
+from condt.spec.run import Dataset, Run
+from condt.training.checkpoint import Checkpoint
+from condt.training.trainer import Trainer
+
+EPISODES, LENGTH, CONTEXT = 6, 7, 4
+SMALL = {
+    "model": {"layers": 1, "context": CONTEXT, "dropout": 0, "convolutions": [[2, 12, 12]]},
+    "contrast": {"pretrain_steps": 2},
+    "training": {"steps": 2, "batch": 5, "warmup_steps": 1, "snapshots": 1, "precision": "fp32"},
+}
+STAND_INS = {"vectors": "hopper", "frames": "pong"}
+
+
+class Subject:
+    def __init__(self, run: Run, folder: Path) -> None:
+        self.run, self.settings, self.folder = run, run.settings, folder
+        write_store(folder / "store", _episodes(run))
+        self.store = Store(folder / "store")
+        self.table = StepTable(self.store, torch.device("cpu"))
+
+    def steps(self, count: int = CONTEXT, other: bool = False) -> Steps:
+        """(3, count): the starts of three episodes, or later steps of three others."""
+        first = LENGTH * torch.arange(3) + other * (3 * LENGTH + 1)
+        return self.table[first[:, None] + torch.arange(count)]
+
+    def model(self) -> DecisionTransformer:
+        """With its weights shaken, so that no layer which starts at zero can hide a fault."""
+        model = DecisionTransformer.untrained(self.run, self.store)
+        generator = torch.Generator().manual_seed(0)
+        with torch.no_grad():
+            for weights in model.parameters():
+                inputs = weights[0].numel() if weights.ndim else 1
+                spread = min(0.3, 1.5 * inputs**-0.5)
+                weights += spread * torch.randn(weights.shape, generator=generator)
+        return model
+
+    def train(self) -> tuple[DecisionTransformer, Checkpoint]:
+        trainer = Trainer(self.run, self.store, torch.device("cpu"))
+        return trainer.model, trainer.train()
+
+    @cached_property
+    def trained(self) -> tuple[DecisionTransformer, Checkpoint]:
+        return self.train()
+
+
+def runs_to_check(name: str, suite: str) -> dict[str, Run]:
+    """A run for each kind of observation that the method is for."""
+    catalogue = Catalogue.load()
+    if name not in catalogue.methods:
+        raise InputError(unknown("method", name, catalogue.methods))
+    source, runs = MethodSettings(catalogue, suite, name), {}
+    if source.outside:
+        raise InputError(
+            f"{name} is a rule, which has no class to check. Try it with "
+            f"--config suite=smoke methods={name}."
+        )
+    dataset = Dataset(id="contract", kind="local", description="made up")
+    for task_name, task in catalogue.tasks.items():
+        kind = "frames" if environment(task.env).domain == "atari" else "vectors"
+        if kind not in runs and source.method.is_for(task.scopes(task_name)):
+            settings, env = source.on(task_name, task, SMALL), STAND_INS[kind]
+            runs[kind] = Run(
+                task=kind, method=name, seed=0, env=env, dataset=dataset, settings=settings
+            )
+    return runs
+
+
+def _episodes(run: Run) -> Iterator[Episode]:
+    """Scaled returns-to-go are of either sign, around 1, and 0 at each episode's end."""
+    rng, env = np.random.default_rng(0), run.environment
+    shape = (LENGTH, *env.observation_shape)
+    for index in range(EPISODES):
+        rewards = rng.uniform(0, 0.5, LENGTH) * run.settings.model.return_scale
+        rewards[-1] = 0
+        rewards *= -1 if index == 1 else 1
+        if env.discrete:
+            # Drawn at random, an action could equal the one that a check swaps it for.
+            actions = (np.arange(LENGTH) + index) % env.actions
+            yield Episode(rng.integers(256, size=shape, dtype=np.uint8), actions, rewards)
+        else:
+            yield Episode(
+                rng.normal(size=shape), rng.uniform(-1, 1, (LENGTH, env.actions)), rewards
+            )

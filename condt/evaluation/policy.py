@@ -1,0 +1,105 @@
+"""A trained policy, for the user's own loop."""
+
+import secrets
+from collections.abc import Callable
+from functools import partial
+from math import isfinite
+from os import PathLike
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+import numpy as np
+from gymnasium import Env
+
+from condt.baselines.onnx_policy import OnnxActor, OnnxPolicy
+from condt.evaluation.agent import Agent
+from condt.evaluation.evaluate import env_maker, plan_trials
+from condt.evaluation.rollout import Actor, Tally
+from condt.spec.environments import CustomEnvironment
+from condt.spec.errors import InputError
+from condt.spec.result import DataSummary, Result
+from condt.spec.run import Folders, Run
+from condt.training.checkpoint import Checkpoint
+
+
+class Policy:
+    """Acts in one episode at a time, as the evaluator does."""
+
+    def __init__(self, run: Run, data: DataSummary, actor: Callable[[int], Actor]) -> None:
+        self._run, self._new_actor = run, actor
+        self._headline, _, _ = plan_trials(run, data)
+        self.reset()
+
+    def make_env(self, **kwargs: Any) -> Env:
+        """The environment that it was evaluated in. `kwargs`, such as `render_mode`, go to it."""
+        env = self._run.env
+        return (
+            env.make(**kwargs)
+            if isinstance(env, CustomEnvironment)
+            else env_maker(self._run)(**kwargs)
+        )
+
+    def reset(self, *, target: float | None = None, seed: int | None = None) -> None:
+        """Begin an episode that aims at `target`, by default the evaluation's.
+
+        `seed` decides how discrete actions are sampled.
+        """
+        if target is not None and not isfinite(target):
+            raise InputError(f"The target must be a finite return, not {target}.")
+        target = self._headline.target if target is None else float(target)
+        seed = secrets.randbits(64) if seed is None else int(seed)
+        self._tally = Tally(target, self._headline.clipped, seed)
+        self._actor, self._begun = self._new_actor(1), False
+
+    def act(self, observation: np.ndarray, reward: SupportsFloat | None = None) -> Any:
+        """The action for `observation`. `reward` is the one that came with it, if any did."""
+        spaces, observation = self._run.environment.spaces, np.asarray(observation)
+        frames = len(spaces.observation_shape) > 1
+        if observation.shape != spaces.observation_shape or (
+            frames and observation.dtype != np.uint8
+        ):
+            raise InputError(
+                f"This policy takes one {'uint8 frame' if frames else 'observation'} of shape "
+                f"{spaces.observation_shape}, as policy.make_env() gives, not {observation.dtype} "
+                f"{observation.shape}."
+            )
+        if self._begun:  # at the first step, a loop may still hold the last episode's reward
+            if reward is None:
+                raise InputError(
+                    "Give act() the reward that came with the observation, or call reset() to "
+                    "begin a new episode."
+                )
+            self._tally.add(float(reward))
+        self._begun = True
+        returns, luck = np.array([self._tally.return_to_go]), np.array([self._tally.luck.random()])
+        # A copy, as torch refuses the reversed or read-only views that some wrappers give.
+        return spaces.from_model(self._actor.act(returns, np.array([observation]), luck)[0])
+
+
+def load_policy(path: str | PathLike[str]) -> Policy:
+    """The last model of a run, on the CPU, from its result (.json) or its checkpoint."""
+    path = Path(path).expanduser()
+    if path.suffix != ".json":
+        checkpoint = Checkpoint.load(path)
+        return _from_checkpoint(checkpoint.header.run, checkpoint)
+    if not path.is_file():
+        raise InputError(f"There is no result at {path}.")
+    result = Result.load(path)
+    run = result.run
+    if run.self_reported:
+        raise InputError(f"{run} has no policy: its rule handed back only a result.")
+    trained = Folders(results_dir=path.absolute().parent.parent.parent).trained(run)
+    if not trained.is_file():
+        raise InputError(
+            f"{path.name} holds no weights, and {trained} does not exist. Load the checkpoint "
+            "itself, or delete the result and run the workflow to train it again."
+        )
+    if not run.outside:
+        return _from_checkpoint(run, Checkpoint.load(trained))
+    return Policy(run, result.data, partial(OnnxActor, OnnxPolicy(trained, run.environment.spaces)))
+
+
+def _from_checkpoint(run: Run, checkpoint: Checkpoint) -> Policy:
+    if checkpoint.header.training.diverged:
+        raise InputError(f"{run} diverged, so it has no policy. Try a lower training.rate.")
+    return Policy(run, checkpoint.header.data, partial(Agent, checkpoint.model()))

@@ -1,0 +1,2 @@
+label: BC
+conditioning: bc.py:NoReturn

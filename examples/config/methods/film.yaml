@@ -1,0 +1,4 @@
+label: DT+FiLM
+conditioning: film.py:FiLM
+settings:
+  options: {hidden: 64}
