@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-all lint conformance setup
+.PHONY: run test test-all lint conformance bench setup
 
 # For example: make run ARGS="--config suite=paper"
 run: setup
@@ -20,6 +20,15 @@ lint: setup
 
 conformance:
 	PYTHON=$(PYTHON) conformance/run
+
+# For example: make bench ARGS="dt_step evaluation"
+bench: setup .venv-bench/installed
+	$(BIN)/python -m benchmarks.speed .venv-bench/bin/python $(ARGS)
+
+.venv-bench/installed: benchmarks/speed/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --requirement $<
+	touch $@
 
 setup: .venv/installed
 

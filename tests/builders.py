@@ -9,7 +9,7 @@ from condt.models.layout import Layout
 from condt.models.model import DecisionTransformer
 from condt.spec.catalogue import Catalogue
 from condt.spec.environments import environment
-from condt.spec.plan import _merge, _resolve
+from condt.spec.layers import merge, resolve
 from condt.spec.run import Dataset, Run
 from condt.spec.settings import Settings
 
@@ -43,9 +43,9 @@ def random_episodes(env="hopper", lengths=(9, 3, 14, 1), seed=0):
 
 def make_run(method="dt", env="hopper", seed=0, **changes):
     """A built-in method at a tiny size."""
-    parts = _resolve([], Catalogue.load().methods[method], {env, environment(env).domain})
+    parts = resolve([], Catalogue.load().methods[method], {env, environment(env).domain})
     small_frames = {"model": {"convolutions": [[4, 8, 8]]}}
-    settings = Settings.model_validate(_merge(_merge(_merge(TINY, small_frames), parts), changes))
+    settings = Settings.model_validate(merge(merge(merge(TINY, small_frames), parts), changes))
     dataset = Dataset(id="test", kind="local", description="made by a test")
     return Run(task="toy", method=method, seed=seed, env=env, dataset=dataset, settings=settings)
 

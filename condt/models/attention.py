@@ -1,6 +1,5 @@
 """Causal self-attention, for the tokens that are read."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 

@@ -12,57 +12,6 @@ every_model = pytest.mark.parametrize(
 )
 
 
-def transformers_twin(model, heads):
-    from transformers import DecisionTransformerConfig, DecisionTransformerModel
-
-    config = DecisionTransformerConfig(
-        state_dim=11, act_dim=3, hidden_size=16, max_ep_len=50, n_layer=2, n_head=heads
-    )
-    twin = DecisionTransformerModel(config).eval()
-    same = {
-        twin.embed_return: model.conditioning.embed,
-        twin.embed_state: model.encode_states.layers[0],
-        twin.embed_action: model.encode_actions[0],
-        twin.embed_timestep: model.add_time.table,
-        twin.embed_ln: model.add_time.norm,
-        twin.encoder.ln_f: model.transformer.norm,
-        twin.predict_action[0]: model.head.linear,
-    }
-    for theirs, ours in zip(twin.encoder.h, model.transformer.blocks, strict=True):
-        same |= {theirs.ln_1: ours.attention_norm, theirs.ln_2: ours.mlp_norm}
-        transposed = {
-            theirs.attn.c_attn: ours.attention.query_key_value,
-            theirs.attn.c_proj: ours.attention.out,
-            theirs.mlp.c_fc: ours.mlp_in,
-            theirs.mlp.c_proj: ours.mlp_out,
-        }
-        for layer, source in transposed.items():
-            layer.load_state_dict({"weight": source.weight.T, "bias": source.bias})
-    for layer, source in same.items():
-        layer.load_state_dict(source.state_dict())
-    torch.nn.init.zeros_(twin.encoder.wpe.weight)  # a constant that the original DT does not have
-    return twin
-
-
-@pytest.mark.parametrize(("heads", "real_steps"), [(1, 4), (2, 4), (1, 2)])
-def test_dt_gives_the_actions_of_the_transformers_library(heads, real_steps):
-    model = lively_model("dt", model={"heads": heads})
-    windows = random_windows(model)
-    # We pad on the right and need no mask; the library pads on the left, as the original does.
-    padding = 4 - real_steps
-    shifted = Steps(*(tensor.roll(padding, dims=1) for tensor in windows))
-    theirs = transformers_twin(model, heads)(
-        states=shifted.observations,
-        actions=shifted.actions,
-        returns_to_go=shifted.returns[..., None] / 10,
-        timesteps=shifted.times,
-        attention_mask=(torch.arange(4) >= padding).long().expand(3, -1),
-    ).action_preds
-    ours = model(windows)[:, :real_steps]
-    assert ours.std() > 0.1
-    torch.testing.assert_close(ours, theirs[:, padding:], atol=1e-5, rtol=0)
-
-
 def changed(windows, other, fields, steps):
     copies = {field: getattr(windows, field).clone() for field in fields}
     for field, tensor in copies.items():

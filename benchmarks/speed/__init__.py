@@ -1,0 +1,1 @@
+"""Our trainer and evaluator against their peers. docs/performance.md gives the method."""

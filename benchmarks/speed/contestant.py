@@ -1,0 +1,76 @@
+"""One contestant in a process of its own, which does a timed round whenever it is asked."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from importlib import import_module
+from tempfile import TemporaryFile
+from typing import Any
+
+
+class Contestant:
+    def __init__(self, module: str, work: str, workload: str, python: str = "", **options: Any):
+        """`options` are `device`, `precision`, and changes to the workload."""
+        request = json.dumps([module, work, workload, options])
+        self.chatter = TemporaryFile("w+")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [python or sys.executable, "-m", __name__, request],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.chatter,
+            text=True,
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+        )
+
+    def start(self, question: str = "seconds") -> None:
+        print(question, file=self.process.stdin, flush=True)
+
+    def answer(self) -> float:
+        if not (line := self.process.stdout.readline()):
+            self.chatter.seek(0)
+            sys.exit(f"{self.chatter.read()}This contestant failed: {self.process.args[-1]}")
+        return float(line)
+
+    def ask(self, question: str = "seconds") -> float:
+        """`seconds` or `flops` a step, or the process's peak memory in `bytes`."""
+        self.start(question)
+        return self.answer()
+
+    def close(self) -> None:
+        self.process.communicate()
+        self.chatter.close()
+
+
+def serve(module: str, work: str, workload: str, options: dict[str, Any]) -> None:
+    answers, sys.stdout = sys.stdout, sys.stderr  # peers print
+
+    import resource
+
+    import torch
+
+    from benchmarks.speed.arithmetic import flops_of
+    from benchmarks.speed.workload import WORKLOADS
+
+    device, precision = torch.device(options.pop("device", "cpu")), options.pop("precision", "fp32")
+    build = import_module(f"benchmarks.speed.{module}").WORK[work]
+    one_round = build(replace(WORKLOADS[workload], **options), device, precision)
+
+    def seconds() -> float:
+        started, steps = time.perf_counter(), one_round()
+        getattr(torch, device.type).synchronize()
+        return (time.perf_counter() - started) / steps
+
+    questions = {
+        "seconds": seconds,
+        "flops": lambda: flops_of(one_round),
+        "bytes": lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+    }
+    for question in sys.stdin:
+        print(questions[question.strip()](), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    serve(*json.loads(sys.argv[1]))

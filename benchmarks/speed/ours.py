@@ -1,0 +1,47 @@
+"""The real trainer and evaluator, at the paper suite's settings."""
+
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from benchmarks.speed.workload import Round, Tape, Workload
+from condt.data.store import Episode, Store, write_store
+from condt.models.model import DecisionTransformer
+from condt.spec.plan import make_plan
+from condt.spec.run import Run
+from condt.training.devices import prepare_device
+from condt.training.trainer import Trainer
+
+
+def _prepare(workload: Workload, method: str, precision: str) -> tuple[Run, Store]:
+    prepare_device(threads=1)
+    request = {"suite": "paper", "tasks": workload.task, "methods": method, "seeds": 1}
+    fields = make_plan(request).runs[0].model_dump()
+    fields["settings"]["training"]["precision"] = precision
+    fields["settings"]["contrast"]["schedule"] = "joint"  # the dearer one: both losses each step
+    with TemporaryDirectory() as folder:  # the mapped files outlive it
+        write_store(Path(folder, "store"), (Episode(*episode) for episode in workload.data()))
+        return Run.model_validate(fields), Store(Path(folder, "store"))
+
+
+def _training(method: str) -> Callable[[Workload, torch.device, str], Round]:
+    def build(workload: Workload, device: torch.device, precision: str) -> Round:
+        trainer = Trainer(*_prepare(workload, method, precision), device)
+        steps = trainer.steps(trainer.whole_model())
+        return lambda: len(list(islice(steps, workload.updates)))
+
+    return build
+
+
+def evaluation(workload: Workload, device: torch.device, precision: str) -> Round:
+    from condt.evaluation.rollout import Arena, Trial  # needs Gymnasium, unlike training
+
+    model = DecisionTransformer.untrained(*_prepare(workload, "dt", precision)).to(device).eval()
+    arena = Arena(lambda: Tape(workload), workload.episode_steps, record_clipped=False)
+    return lambda: sum(arena.play(model, [Trial(1000, range(workload.episodes))])[0].lengths)
+
+
+WORK = {"dt": _training("dt"), "condt": _training("condt"), "evaluation": evaluation}
