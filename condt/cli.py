@@ -1,5 +1,7 @@
 """A thin command for each stage. Heavy imports wait until a command needs them."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -182,6 +184,10 @@ def list_catalogue() -> None:
 
 
 def main() -> None:
+    # Torch and the simulators make a million lasting objects, which the collector would search
+    # again and again as they load, and once more at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("condt").setLevel(logging.INFO)
     try:

@@ -47,7 +47,7 @@ class Subject:
             for weights in model.parameters():
                 inputs = weights[0].numel() if weights.ndim else 1
                 spread = min(0.3, 1.5 * inputs**-0.5)
-                weights += spread * torch.randn(weights.shape, generator=generator)
+                weights.add_(torch.randn(weights.shape, generator=generator), alpha=spread)
         return model
 
     def train(self) -> tuple[DecisionTransformer, Checkpoint]:

@@ -43,7 +43,8 @@ class DecisionTransformer(nn.Module):
         with seeded(seed, "actions"):
             self.encode_actions = action_encoder(settings.model, layout)
         with seeded(seed, "conditioning"):
-            self.conditioning: Any = build_conditioning(settings, layout)
+            conditioning: Any = build_conditioning(settings, layout)
+            self.conditioning = conditioning
         with seeded(seed, "time"):
             time = WindowTime if layout.frames else StepTime
             self.add_time = time(settings.model, layout, self.conditioning.tokens)

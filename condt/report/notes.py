@@ -47,7 +47,7 @@ def left_raw(grid: Grid, tasks: list[str]) -> list[str]:
 
 def far_targets(grid: Grid, tasks: list[str]) -> list[str]:
     """A note, if some model was asked for a return unlike any that it learned from."""
-    found = {}
+    found: dict[str, None] = {}
     for task in tasks:
         for result in grid.on(task):
             low, high = result.data.return_min, result.data.return_max

@@ -12,12 +12,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from condt.report.canvas import GUIDE, blank, looks, panels, task_title
+from condt.report.canvas import GUIDE, WIDTH, blank, looks, panels, task_title
 from condt.report.grid import Grid, raw
 from condt.report.sweeps import Sweep, score_of
 from condt.spec.result import Episodes
 
 RANGE: dict = {"color": "0.9", "linewidth": 0}
+LETTERS_ACROSS = 66  # of tick labels, in a row of panels
 
 
 def _short(value: float, _position: float) -> str:
@@ -92,7 +93,7 @@ def _level(axes: Axes, look: tuple[str, str], scores: list[float]) -> None:
     """The mean of a method whose score does not depend on x."""
     if scores:
         colour, marker = look
-        axes.axhline(fmean(scores), color=colour, marker=marker, markersize=3, linestyle=":")
+        axes.axhline(fmean(scores), color=colour, marker=marker, ms=3, ls=":", clip_on=False)
 
 
 def curves(grid: Grid) -> Figure:
@@ -142,7 +143,11 @@ def against_setting(grid: Grid, sweep: Sweep) -> Figure:
     referenced = grid.referenced(sweep.tasks)
     unit = "Normalized score" if referenced else "Raw return"
     figure, tasks = _task_panels(grid, {t: begun[t] for t in sweep.tasks}, {}, sweep.setting, unit)
-    crowded = sum(len(name) + 2 for name in sweep.names) * min(len(sweep.tasks), 3) > 55
+    rows, columns = figure.axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
+    longest = max(map(len, sweep.names))
+    crowded = (longest + 1) * len(sweep.names) * columns > LETTERS_ACROSS
+    if crowded:  # names stand upright, in room of their own
+        figure.set_figheight(figure.get_figheight() + rows * longest * WIDTH / LETTERS_ACROSS)
     for task, axes in tasks:
         measure = score_of(grid, task)
         affected = [method for home, method in sweep.results if home == task]

@@ -1,5 +1,6 @@
 """The stages that write under results_dir. Each does nothing if its file is already there."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +16,8 @@ from condt.spec.tasks import Task
 
 if TYPE_CHECKING:
     import torch
+
+logger = logging.getLogger(__name__)
 
 
 def build_store(name: str, task: Task, folders: Folders) -> Path:
@@ -73,6 +76,7 @@ def _result(run: Run, task: Task, folders: Folders) -> Result:
     folders.training_state(run.training_key).unlink(missing_ok=True)
     store = build_store(run.task, task, folders)
     with _device(run, store, "evaluation.episodes") as device:
+        logger.info("Playing episodes")
         return evaluate(run, checkpoint, Store(store), device)
 
 

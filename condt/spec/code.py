@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,7 +61,9 @@ def _one_import_each(node: ast.stmt) -> Iterator[ast.stmt]:
         yield node
         return
     for alias in node.names:
-        yield type(node)(**vars(node) | {"names": [alias]})
+        single = copy(node)
+        single.names = [alias]
+        yield single
 
 
 def _defines(node: ast.stmt) -> str | None:

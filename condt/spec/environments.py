@@ -1,10 +1,13 @@
 """What is known of each environment: the built-in ones, and any of Gymnasium's."""
 
 import re
+import sys
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
 from math import isnan, nan
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
@@ -50,6 +53,8 @@ class CustomEnvironment(Record):
         """As Gymnasium gives it, with its own actions."""
         import gymnasium
 
+        if ":" in self.id and str(Path.cwd()) not in sys.path:  # as `python -m condt` has it
+            sys.path.append(str(Path.cwd()))
         try:
             return gymnasium.make(self.id, self.step_limit, **self.kwargs | kwargs)  # type: ignore[arg-type]
         except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
@@ -148,7 +153,7 @@ def environment(name: EnvironmentSpec) -> Environment:
 @cache
 def _custom_spaces(as_json: str) -> Spaces:
     custom = CustomEnvironment.model_validate_json(as_json)
-    with custom.make() as env:
+    with closing(custom.make()) as env:
         return Spaces.of(env, custom.id, custom.action_bounds)
 
 

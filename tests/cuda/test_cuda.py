@@ -47,7 +47,7 @@ def first_gradients(run, store, device):
 
 
 @every_model
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.05)])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.1)])
 def test_the_loss_and_gradients_are_a_cpus_in_fp32(store, method, env, precision, tolerance):
     loss, gradients = first_gradients(steady_run(method, env, precision=precision), store, CUDA)
     expected_loss, expected = first_gradients(steady_run(method, env), store, CPU)

@@ -2,35 +2,13 @@
 
 import csv
 import json
-import os
-import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from tests.data.classic import play
+from tests.manual import follow
 from tests.sources.test_minari import FIXTURES
-
-PAGE = Path(__file__).parents[2] / "docs" / "data.md"
-
-
-def follow(heading, folder):
-    """Write the section's file and run its commands. Gives what they printed."""
-    section = PAGE.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", section, re.DOTALL | re.MULTILINE))
-    file = folder / blocks["yaml"].splitlines()[0].removeprefix("# ")
-    file.parent.mkdir(parents=True)
-    file.write_text(blocks["yaml"])
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = ["sh", "-ec", blocks["sh"]]
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def runs(folder):
@@ -43,7 +21,7 @@ def runs(folder):
 def test_human_demonstrations_go_from_a_task_file_to_a_report(tmp_path, shared_data):
     (tmp_path / "my-data").mkdir()
     (tmp_path / "my-data/door-human.hdf5").symlink_to(shared_data / "adroit/door-human.hdf5")
-    assert "episodes: 25\n" in follow("Your own file", tmp_path)
+    assert "episodes: 25\n" in follow("data.md", "Your own file", tmp_path)
     assert [row["method"] for row in runs(tmp_path)] == ["dt", "condt"]
     for row in runs(tmp_path):
         assert (row["task"], row["env"], row["data_kind"]) == ("door-demos", "door", "local")
@@ -61,7 +39,7 @@ def test_human_demonstrations_go_from_a_task_file_to_a_report(tmp_path, shared_d
 def test_custom_environments_go_from_a_task_file_to_a_report(tmp_path):
     play(tmp_path / "my-data/cartpole.hdf5", "CartPole-v1", 5, 500)
     shutil.copytree(FIXTURES / "pendulum", tmp_path / "my-data/pendulum")
-    follow("Your own environment", tmp_path)
+    follow("data.md", "Your own environment", tmp_path)
     cartpole, pendulum = runs(tmp_path)
     assert (cartpole["env"], cartpole["normalized_score"]) == ("CartPole-v1", "")
     assert 8 <= float(cartpole["raw_return"]) <= 12  # 1 a step, until it falls or meets the cap

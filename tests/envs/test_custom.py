@@ -1,16 +1,21 @@
 """Environments that a task file takes from Gymnasium."""
 
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 from condt.data.sources import episodes_of
+from condt.data.store import Episode
 from condt.envs import make_env
 from condt.spec.environments import environment, normalized_score
 from condt.spec.errors import InputError
 from condt.spec.schema import parse
 from condt.spec.tasks import Task
+from condt.training.trainer import Trainer
+from tests.builders import CPU, make_run, make_store
 from tests.data.test_hdf5 import save
 
 FILE = {"kind": "file", "path": "a.hdf5", "sha256": "0" * 64}
@@ -127,6 +132,25 @@ def test_a_mistyped_env_gets_one_line_with_the_mend(env, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         task(env)
     assert len(str(refusal.value).splitlines()) == 2
+
+
+def test_a_module_in_the_working_folder_can_register_an_environment(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
+    entry_point = gymnasium.spec("Acrobot-v1").entry_point
+    (tmp_path / "mine.py").write_text(
+        f"import gymnasium\ngymnasium.register('Mine-v0', {entry_point!r})"
+    )
+    assert environment(task({"id": "mine:Mine-v0", "step_limit": 5}).env).actions == 3
+
+
+@pytest.mark.parametrize(("actions", "count"), [([0, 2, 1], 3), (np.zeros((3, 2)), 2)])
+def test_training_needs_no_simulator(tmp_path, actions, count):
+    store = make_store(tmp_path / "store", [Episode(np.eye(3, 5), np.array(actions), np.ones(3))])
+    absent = task({"id": "Unregistered-v0", "step_limit": 7}).env
+    run = make_run("dt").model_copy(update={"env": absent})
+    layout = Trainer(run, store, CPU).train().model().layout
+    assert (layout.observation_shape, layout.actions, layout.times) == ((5,), count, 7)
 
 
 def test_a_built_in_name_may_have_any_case():

@@ -148,6 +148,17 @@ def test_a_sweep_changes_no_other_score(tmp_path, read):
     assert len(swept["runs.csv"]) == len(plain["runs.csv"]) + 3 * 2
 
 
+def test_a_setting_of_words_gets_points_with_no_line_between(tmp_path):
+    def by_flag(run):
+        return score(run) - 9 * (not run.settings.contrast.unit_length)
+
+    grid = Grid.load(varied(tmp_path, by_flag))
+    [axes] = task_figures.against_setting(grid, [*sweeps.sweeps(grid)][1]).axes
+    assert [text.get_text() for text in axes.get_xticklabels()] == ["false", "true"]
+    points = np.array([line.get_xydata() for line in axes.lines[1:]])
+    assert points == approx(np.array([[[0, 21]], [[1, 30]]]))
+
+
 def test_a_sweeps_figure_plots_score_against_the_setting(tmp_path):
     grid = Grid.load(varied(tmp_path))
     [axes] = task_figures.against_setting(grid, next(sweeps.sweeps(grid))).axes

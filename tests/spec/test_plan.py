@@ -8,6 +8,8 @@ from condt.spec.catalogue import Catalogue
 from condt.spec.errors import InputError
 from condt.spec.plan import make_plan
 
+ALIASES = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+
 
 @pytest.fixture(autouse=True)
 def write(tmp_path, monkeypatch):
@@ -103,6 +105,8 @@ def test_a_part_of_a_suite_is_chosen_as_people_type_it(config, field, expected):
         ({"tasks": "hoper"}, "Did you mean 'hopper'"),
         ({"seeds": 0}, "at least 1"),
         ({"seeds": "[-1]"}, "greater than or equal to 0"),
+        ({"seeds": 10**12}, "limit of 20,000 runs"),
+        ({"suite": "paper", "seeds": 500}, "make 48,000 runs, above the limit"),
         ({"methods": "dt-scaled"}, "dt-scaled is for qbert, seaquest"),
     ],
 )
@@ -124,6 +128,11 @@ def test_a_bad_request_is_refused_with_the_nearest_name(config, message):
         ("settings: {training: {steps: 5}}", "lower warmup_steps"),
         ("seeds: [1]\nseeds: [2]", "'seeds' is given twice"),
         ("seeds: [1", "not valid YAML"),
+        ("settings: {training.rate: 1, Training: {rate: 2}}", "given twice"),
+        pytest.param("#" * 1_000_000, "limit of 1,000,000 bytes", id="large"),
+        pytest.param("a: " + "[" * 500, "in 32 levels", id="deep"),
+        pytest.param(ALIASES, "limit of 100,000 values", id="aliases"),
+        ("a: &a [*a]", "limit of 100,000 values"),
         ("tasks: [hopper-colected]", "Did you mean 'hopper-collected'"),
     ],
 )
@@ -133,11 +142,21 @@ def test_a_bad_suite_is_refused_before_any_job(write, text, message):
         make_plan({"suite": "mine"})
 
 
-def test_a_suite_saved_on_windows_plans_the_same_runs(write):
-    text = "extends: quick\nsettings:\n  training: {rate: 1e-4, steps: 1e3}\n"
-    write("suites/clean.yaml", text)
-    write("suites/Windows.yml", "\ufeff" + text.replace("\n", "\r\n"))
-    assert keys(suite="windows") == keys(suite="clean")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffextends: quick\r\nsettings:\r\n  training: {rate: 1e-4, precision: bf16}\r\n",
+        "Extends: Quick\nSETTINGS: {Training: {Rate: 1E-4, Precision: BF16}}",
+        "extends: quick\nsettings: {training.rate: '0.0001', training.precision: bf16}",
+    ],
+)
+def test_a_suite_as_people_type_and_save_it_plans_the_same_runs(write, text):
+    clean = "extends: quick\nsettings: {training: {rate: 0.0001, precision: bf16}}"
+    write("suites/clean.yaml", clean)
+    write("suites/Typed.yml", text)
+    runs = keys(suite="typed")
+    assert runs == keys(suite="clean")
+    assert {run.settings.training.rate for run in runs.values()} == {0.0001}
 
 
 @pytest.mark.parametrize(

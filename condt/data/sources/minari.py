@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import h5py
-from pydantic import BaseModel, Json, JsonValue, ValidationError
+from pydantic import BaseModel, Field, Json, JsonValue, ValidationError
 
 from condt.data.sources.columns import StepReader, check_fit, check_size, find, opened, read
 from condt.data.store import COLUMNS, Episode
@@ -27,7 +27,7 @@ class _Wrapper(BaseModel):
 class _Recording(BaseModel):
     id: str
     max_episode_steps: int | None = None
-    kwargs: dict[str, JsonValue] = {}
+    arguments: dict[str, JsonValue] = Field({}, validation_alias="kwargs")
     additional_wrappers: list[_Wrapper] = []
 
 
@@ -96,8 +96,8 @@ def _differences(recorded: _Recording, ours: EnvironmentSpec) -> Iterator[str]:
     else:
         with ours.make() as env:
             given = json.loads(json.dumps(env.spec and env.spec.kwargs, default=str))
-        for key in sorted((recorded.kwargs.keys() | given.keys()) - {"render_mode"}):
-            if (theirs := recorded.kwargs.get(key, "unset")) != (own := given.get(key, "unset")):
+        for key in sorted((recorded.arguments.keys() | given.keys()) - {"render_mode"}):
+            if (theirs := recorded.arguments.get(key, "unset")) != (own := given.get(key, "unset")):
                 yield f"with {key} = {theirs} (in the task: {own})"
     if recorded.max_episode_steps not in (None, limit := environment(ours).step_limit):
         yield f"with a step limit of {recorded.max_episode_steps}, not the task's {limit}"

@@ -1,0 +1,37 @@
+"""The docs' own examples, so that tests can follow them word for word."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from tests.workflow.driving import REPOSITORY, call, write
+
+
+def blocks(page, heading):
+    """(language, text) of each fenced block from a heading to the next."""
+    text = (REPOSITORY / "docs" / page).read_text(encoding="utf-8")
+    section = re.split(r"^##+ ", text.split(f"# {heading}\n")[1], flags=re.MULTILINE)[0]
+    return re.findall(r"^```(\w+)\n(.*?)^```", section, re.DOTALL | re.MULTILINE)
+
+
+def write_files(page, heading, folder):
+    """A block is a file if its first line is a comment that names one. Gives their texts."""
+    files = {}
+    for _, text in blocks(page, heading):
+        if named := re.match(r"# (\S+/\S+)\n", text):
+            files[named[1]] = text[named.end() :]
+            write(folder / named[1], text)
+    return files
+
+
+def type_in(folder, script):
+    """In a shell that has this environment active. Gives what was printed."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return call(folder, "sh", "-ec", script, env=os.environ | {"PATH": path})
+
+
+def follow(page, heading, folder):
+    """Write a section's files, and run its commands."""
+    write_files(page, heading, folder)
+    return type_in(folder, "".join(text for kind, text in blocks(page, heading) if kind == "sh"))

@@ -1,0 +1,224 @@
+"""Scheduling on simulated cards: a stand-in for nvidia-smi lists them, and nothing computes."""
+
+import os
+import subprocess
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+
+import pytest
+import torch
+
+from condt.running import slots, stages
+from condt.running.slots import gpu_slot, memory_needed, try_slot
+from condt.spec import summary
+from condt.spec.errors import InputError
+from condt.spec.hardware import Card, usable_cpus, visible_cards
+from condt.spec.plan import make_plan
+from condt.spec.storage import estimate
+from tests.workflow.driving import CONDT, SNAKEMAKE, call, write
+
+GIB = 2**30
+UUIDS = [f"GPU-{digit * 8}-0000-0000-0000-000000000000" for digit in "abcd"]
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Give the machine a card of 16 GiB for each count of free GiB."""
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+    def install(*free, mode="Default", text=None):
+        rows = [
+            f"{index}, {UUIDS[index]}, 16384, {gib * 1024}, {mode}, Tesla T4"
+            for index, gib in enumerate(free)
+        ]
+        text = text or "\n".join(rows) or "No devices were found"
+        write(tmp_path / "bin/nvidia-smi", f"#!/bin/sh\ncat <<END\n{text}\nEND\n")
+        (tmp_path / "bin/nvidia-smi").chmod(0o755)
+
+    return install
+
+
+@pytest.fixture
+def take():
+    """Take a slot and keep it. Gives the card's handle, or None if the job must wait."""
+    with ExitStack() as stack:
+
+        def take(gib):
+            if taken := try_slot(visible_cards(), lambda card: gib * GIB):
+                stack.enter_context(taken[1])
+            return taken and taken[0].handle
+
+        yield take
+
+
+@pytest.mark.parametrize(
+    ("variable", "cards"),
+    [
+        (None, [0, 1, 2, 3]),
+        ("", []),
+        ("-1", []),
+        ("NoDevFiles", []),
+        ("2", [2]),
+        ("3, 1", [3, 1]),
+        ("0,2,-1,1", [0, 2]),  # the example in CUDA's programming guide
+        ("1,7,2", [1]),
+        (f"{UUIDS[2]},GPU-aaaa", [2, 0]),
+        ("GPU-", []),
+    ],
+)
+def test_only_cards_inside_cuda_visible_devices_are_seen(install, monkeypatch, variable, cards):
+    install(16, 16, 16, 16)
+    if variable is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", variable)
+    assert [card.uuid for card in visible_cards()] == [UUIDS[index] for index in cards]
+
+
+@pytest.mark.parametrize("text", [None, "NVIDIA-SMI has failed because it couldn't communicate"])
+def test_with_no_card_a_job_neither_waits_nor_sets_anything(install, text):
+    install(text=text)
+    with gpu_slot(lambda card: GIB) as card:
+        assert (card, os.environ.get("CUDA_VISIBLE_DEVICES")) == (None, None)
+
+
+def test_one_card_takes_jobs_as_its_memory_allows(install, take):
+    install(16)
+    # 14.4 GiB are usable.
+    assert [bool(take(gib)) for gib in (6, 6, 6, 2, 1)] == [True, True, False, True, False]
+
+
+def test_four_cards_fill_evenly(install, take):
+    install(16, 16, 16, 16)
+    handles = [take(4) for _ in range(13)]
+    assert set(handles[:4]) == set(handles[4:8]) == set(handles[8:12]) == set(UUIDS)
+    assert handles[12] is None
+
+
+def test_jobs_stay_inside_cuda_visible_devices(install, take, monkeypatch):
+    install(16, 16, 16, 16)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,GPU-bbbb")
+    assert Counter(take(6) for _ in range(5)) == {"3": 2, "GPU-bbbb": 2, None: 1}
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")  # the same card, by another name
+    assert take(6) is None
+
+
+def test_memory_that_other_programs_hold_is_respected(install, take):
+    install(1, 10)
+    assert [take(4) for _ in range(3)] == [UUIDS[1], UUIDS[1], None]
+
+
+def test_a_job_is_not_counted_twice_once_it_holds_its_memory(install, take):
+    install(16)
+    take(6)
+    install(10)
+    assert [take(6), take(6)] == [UUIDS[0], None]
+
+
+def test_a_job_that_fits_nowhere_is_tried_alone_and_does_not_wait_for_ever(install, take):
+    install(3, 16, 16)
+    assert [take(40), take(40), take(40)] == [UUIDS[1], UUIDS[2], None]
+
+
+def test_a_card_that_others_have_filled_is_tried_when_there_is_nothing_to_wait_for(install, take):
+    install(1, 2)
+    assert [take(4), take(4)] == [UUIDS[1], None]
+
+
+def test_a_card_that_cannot_be_shared_takes_one_job(install, take, monkeypatch):
+    install(16, mode="Exclusive_Process")
+    assert [take(1), take(1)] == [UUIDS[0], None]
+    install(text=f"0, {UUIDS[1]}, [N/A], [N/A], Default, NVIDIA GB10")
+    assert [take(1), take(1)] == [UUIDS[1], None]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-1234,MIG-5678")
+    assert [take(1), take(1), take(1)] == ["MIG-1234", "MIG-5678", None]
+
+
+def test_a_waiting_job_gets_the_slot_of_one_that_is_killed(install, monkeypatch):
+    install(5)
+    script = ["sh", "-c", "echo $CUDA_VISIBLE_DEVICES; exec cat"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*CONDT, "with-gpu", "--", *script], **pipes) as holder:
+        assert holder.stdout.readline() == f"{UUIDS[0]}\n"
+        waits = []
+        monkeypatch.setattr(
+            slots.time, "sleep", lambda _: waits.append(holder.kill() or holder.wait())
+        )
+        with gpu_slot(lambda card: 4 * GIB):
+            assert (waits, os.environ["CUDA_VISIBLE_DEVICES"]) == ([-9], UUIDS[0])
+    assert "CUDA_VISIBLE_DEVICES" not in os.environ
+
+
+def test_the_estimate_counts_a_store_only_on_a_card_that_will_hold_it():
+    plan = make_plan({"suite": "paper", "tasks": "hopper-medium,pong", "methods": "dt", "seeds": 1})
+    gym, atari = plan.runs
+    small, large = (Card("0", "", "", gib * GIB, gib * GIB, True) for gib in (12, 80))
+    store = 3_500_000_000
+    assert memory_needed(atari, store, large) - memory_needed(atari, store, small) == store
+    assert GIB < memory_needed(gym, 300_000_000, large) < 3 * GIB
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB."),
+        RuntimeError("CUDA error: out of memory\nCUDA kernel errors might be reported later"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    ],
+)
+def test_training_sees_one_card_and_names_what_to_lower(install, tmp_path, monkeypatch, error):
+    install(2, 16)
+    seen = []
+
+    def prepare_device(threads):
+        seen.append(os.environ["CUDA_VISIBLE_DEVICES"])
+        raise error
+
+    monkeypatch.setattr("condt.training.devices.prepare_device", prepare_device)
+    plan = make_plan({"suite": "smoke", "results_dir": tmp_path})
+    run = plan.runs[0]
+    plan.request.store(run.store_key).mkdir(parents=True)
+    with pytest.raises(InputError, match=r"Lower --cores.*training\.batch"):
+        stages.train(run, plan.tasks[run.task], plan.request)
+    assert seen == [UUIDS[1]]
+
+
+@pytest.mark.parametrize(
+    ("count", "usable", "words"),
+    [
+        (0, False, "no GPU is visible"),
+        (4, True, "4 × Tesla T4"),
+        (1, False, "cannot use 1 × Tesla"),
+    ],
+)
+def test_the_summary_names_the_cards(install, tmp_path, monkeypatch, count, usable, words):
+    install(*[16] * count)
+    monkeypatch.setattr(summary, "torch_has_cuda", lambda: usable)
+    plan = make_plan({"suite": "paper", "methods": "dt", "results_dir": tmp_path})
+    monkeypatch.setattr(summary, "usable_cpus", lambda: 2)
+    text = summary.summarise(plan, estimate(plan))
+    assert words in text
+    assert ("WARNING" in text) != usable
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(usable_cpus() < 2 or torch.cuda.is_available(), reason="needs 2 cores, no GPU")
+def test_the_workflow_spreads_runs_over_cards_and_not_beyond_the_processors(install, tmp_path):
+    install(16, 16, 16, 16)
+    part = {"suite": "smoke", "tasks": "hopper", "methods": "dt", "seeds": 3}
+    plan = make_plan(part)
+    targets = [plan.request.checkpoint(run.training_key) for run in plan.runs]
+    config = [f"{key}={value}" for key, value in part.items()]
+    two = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+    command = [*two, *SNAKEMAKE, "--cores", "8", *targets, "--config", *config]
+    output = call(tmp_path, *command, env=os.environ | {"CUDA_VISIBLE_DEVICES": "1,3"})
+
+    logs = [log.read_text() for log in tmp_path.rglob("*.train.log")]
+    assert {log.split("Using GPU ")[1][0] for log in logs} == {"1", "3"}
+    running = most = 0
+    for line in output.splitlines():
+        running += (": Training " in line) - line.endswith("(Rule: train)")
+        most = max(most, running)
+    assert most == 2
