@@ -1,5 +1,6 @@
 """Causal self-attention, for the tokens that are read."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -24,7 +25,7 @@ class Attention(nn.Module):
         projected = self.query_key_value(x).unflatten(-1, (3, self.heads, -1))
         queries, keys, values = (part.transpose(1, 2) for part in projected.unbind(dim=2))
         queries = queries[:, :, read]
-        if x.is_cpu and share:  # here torch's own has no fast kernel
+        if x.is_cpu and (share or queries.dtype == torch.bfloat16):  # where torch's own is slow
             weights = self._weights(queries.flatten(0, 1), keys.flatten(0, 1), mask, share)
             attended = weights.unflatten(0, (-1, self.heads)) @ values
         else:

@@ -22,7 +22,7 @@ from condt.spec.identity import derive_seed
 from condt.spec.run import Run
 from condt.spec.settings import Settings
 
-PART_NUMBERS = 1 << 17  # in the tokens of one part of a batch
+PART_NUMBERS = 1 << 19  # in the tokens of one part of a batch
 
 
 @contextmanager

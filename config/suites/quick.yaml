@@ -8,7 +8,13 @@ settings:
   model: {layers: 2, width: 64, context: 3, dropout: 0, time_deviation: 0.02}
   rotation: {buckets: 10}
   contrast: {latent: 64, batch: 32}
-  training: {steps: 800, rate: 2.0e-3, warmup_steps: 80, final_rate_share: 0, snapshots: 2}
+  training:
+    steps: 800
+    rate: 2.0e-3
+    warmup_steps: 80
+    final_rate_share: 0
+    snapshots: 2
+    precision: fp32  # so that every machine does the same arithmetic
   evaluation: {episodes: 6, curve_episodes: 2, sweep: [0, 0.5, 1], sweep_episodes: 1}
 overrides:
   pen:  # its episodes are short, and their returns vary far more
