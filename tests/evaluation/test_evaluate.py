@@ -68,6 +68,20 @@ def test_a_result_repeats_and_holds_all_that_the_report_needs(store, tmp_path):
     assert len(measured.probe.point_bins) == len(measured.probe.trained.points)
 
 
+def test_the_headline_is_the_last_models_at_the_target_fixed_in_advance(store):
+    def measure(snapshots, sweep):
+        training = {"steps": 12, "rate": 0.03, "snapshots": snapshots}
+        evaluation = BRIEF | {"target": 5, "sweep": sweep, "curve_episodes": 3, "sweep_episodes": 3}
+        run = make_run("dt-prod", training=training, evaluation=evaluation)
+        return evaluate(run, Trainer(run, store, CPU).train(), store, CPU).evaluation
+
+    alone, among = measure(1, []), measure(12, [-900, -30, 30, 900])
+    assert among.final.target == 5
+    assert among.final.returns == pytest.approx(alone.final.returns, abs=1e-4)
+    for rivals in ([point.episodes for point in among.curve], among.sweep):
+        assert max(rival.mean_return for rival in rivals) > among.final.mean_return + 1e-3
+
+
 def test_a_result_with_the_papers_episode_counts_is_small_and_anonymous(store, tmp_path):
     run = make_run(
         "condt",

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import h5py
-from pydantic import BaseModel, Field, Json, JsonValue, ValidationError
+from pydantic import AliasPath, BaseModel, Field, Json, JsonValue, ValidationError
 
 from condt.data.sources.columns import StepReader, check_fit, check_size, find, opened, read
 from condt.data.store import COLUMNS, Episode
@@ -27,7 +27,7 @@ class _Wrapper(BaseModel):
 class _Recording(BaseModel):
     id: str
     max_episode_steps: int | None = None
-    arguments: dict[str, JsonValue] = Field({}, validation_alias="kwargs")
+    arguments: dict[str, JsonValue] = Field({}, validation_alias=AliasPath("kwargs"))
     additional_wrappers: list[_Wrapper] = []
 
 
