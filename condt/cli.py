@@ -92,10 +92,10 @@ def dataset(
     typer.echo(f"{stages.build_store(name, tasks[name], folders)} is ready")
 
 
-def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
+def _stage(work: Callable[[Run, Task, Folders], Path], hidden: bool = False) -> None:
     """Make a command of a stage that works on one run and returns the file that it wrote."""
 
-    @app.command(name=work.__name__, help=work.__doc__)
+    @app.command(name=work.__name__, help=work.__doc__, hidden=hidden)
     def command(
         task: TaskName,
         method: Method,
@@ -108,7 +108,7 @@ def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
         config = {"suite": suite, "data_dir": data_dir, "results_dir": results_dir}
         plan, run = plan_run(config, task, method, seed)
         if planned not in (None, run.training_key, run.result_key):
-            raise InputError(f"The settings of {run} changed while it waited. Run Snakemake again.")
+            raise InputError(f"The settings or code of {run} have changed. Run Snakemake again.")
         if planned:  # many jobs share Snakemake's terminal, so progress goes to the log alone
             logging.root.handlers[0].setLevel(logging.WARNING)
         path = work(run, plan.tasks[run.task], plan.request)
@@ -118,6 +118,7 @@ def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
 
 _stage(stages.train)
 _stage(stages.evaluate)
+_stage(stages.keep, hidden=True)
 
 
 @app.command()

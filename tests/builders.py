@@ -43,7 +43,7 @@ def random_episodes(env="hopper", lengths=(9, 3, 14, 1), seed=0):
 
 def make_run(method="dt", env="hopper", seed=0, **changes):
     """A built-in method at a tiny size."""
-    parts = resolve([], Catalogue.load().methods[method], {env, environment(env).domain})
+    parts = resolve([], method, Catalogue.load().methods[method], {env, environment(env).domain})
     small_frames = {"model": {"convolutions": [[4, 8, 8]]}}
     settings = Settings.model_validate(merge(merge(merge(TINY, small_frames), parts), changes))
     dataset = Dataset(id="test", kind="local", description="made by a test")

@@ -2,18 +2,19 @@
 
 import traceback
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from condt.baselines.subject import CONTEXT, LENGTH, Subject, runs_to_check
 from condt.data.steps import Steps
 from condt.evaluation.agent import Agent
-from condt.models.model import DecisionTransformer
+from condt.models.model import DecisionTransformer, contrast_head
 from condt.models.parts import build_loss
 from condt.spec.errors import InputError
 from condt.training.checkpoint import Checkpoint
@@ -35,10 +36,10 @@ def _close(first: Tensor, second: Tensor) -> bool:
     return torch.allclose(first, second, atol=TOLERANCE, rtol=TOLERANCE)
 
 
-def _in_training(model: DecisionTransformer, windows: Steps) -> Tensor:
+def _in_training(module: nn.Module, inputs: Steps | Tensor) -> Tensor:
     """With the same dropout every time."""
     torch.manual_seed(0)
-    return model.train()(windows)
+    return module.train()(inputs)
 
 
 def _swapped(subject: Subject, fields: tuple[str, ...], where: Any) -> Steps:
@@ -173,6 +174,23 @@ def is_the_same_once_saved_and_loaded(subject: Subject) -> None:
     )
 
 
+def resumes_as_it_was_stopped(subject: Subject) -> None:
+    """An interrupted run gets back its parameters and buffers, and nothing else."""
+    settings, windows = subject.settings, subject.steps()
+    parts: list[tuple[Callable[[], nn.Module], Any]] = [(subject.model, windows)]
+    if settings.loss:
+        shape = (settings.contrast.batch, settings.contrast.views, 2 * settings.model.width)
+        parts.append((partial(contrast_head, settings, seed=0), torch.randn(shape)))
+    for build, inputs in parts:
+        going, resumed = build(), build()
+        _in_training(going, inputs)
+        resumed.load_state_dict(going.state_dict())
+        require(
+            torch.equal(_in_training(going, inputs), _in_training(resumed, inputs)),
+            "A resumed run would differ. Keep a count, queue or average in a buffer.",
+        )
+
+
 # If one of these fails, the others would all fail for the same reason.
 BASICS = (gives_tokens_of_the_right_shape, has_finite_gradients, repeats_in_evaluation)
 OTHERS = (
@@ -184,6 +202,7 @@ OTHERS = (
     gives_a_loss_that_can_be_learnt,
     trains_alike_from_one_seed,
     is_the_same_once_saved_and_loaded,
+    resumes_as_it_was_stopped,
 )
 
 

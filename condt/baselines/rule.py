@@ -1,13 +1,28 @@
 """What a baseline's Snakemake rule is given. Light, for planning."""
 
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+from condt.spec.catalogue import files_of_rule
+from condt.spec.errors import InputError
+from condt.spec.files import scratch_place
 from condt.spec.plan import Plan
-from condt.spec.run import Run
+from condt.spec.run import Folders, Run
 
 JOB_FORMAT = 1
+INVOCATION = "CONDT_INVOCATION"  # a variable that names one Snakemake, to all of its jobs
+
+
+def drafts(folders: Folders) -> Path:
+    """Where rules write. No other Snakemake looks here, so a killed rule's file is never used."""
+    return scratch_place(folders.cache, os.environ[INVOCATION])
+
+
+def draft(run: Run, folders: Folders) -> Path:
+    return drafts(folders) / folders.trained(run).relative_to(folders.handed_back)
 
 
 def describe_job(run: Run) -> str:
@@ -34,7 +49,7 @@ class Baseline:
     """The object that a rule's file knows as `baseline`. docs/baselines.md lists its attributes."""
 
     def __init__(self, plan: Plan, name: str) -> None:
-        folders, home = plan.request, plan.request.handed_back(name)
+        folders, home = plan.request, plan.request.handed_back / name
         planned = [run for run in plan.runs if run.base_method == name]
         paths = {folders.trained(run).relative_to(home): run for run in planned}
         runs = {path.with_suffix("").as_posix(): run for path, run in paths.items()}
@@ -46,10 +61,30 @@ class Baseline:
         self.seed = each(lambda run: run.seed)
         self.job = each(describe_job)
         self.threads = each(lambda run: run.settings.training.threads)
-        self.output = str(home / f"{{key}}{folders.trained(planned[0]).suffix}")
+        self.output = str(drafts(folders) / name / f"{{key}}{folders.trained(planned[0]).suffix}")
         self.log = str(folders.log(f"baselines/{name}/{{key}}", "rule"))
         self.folder = str(plan.rules[name].parent)
         # Named after the rule's files, so that what is installed here never outlives an edit.
         outside = planned[0].settings.outside
         assert outside is not None
         self.scratch = str(folders.cache / "scratch" / f"{name}-{outside.digest}")
+
+
+def check_rule_file(
+    path: Path, rules: Iterable[Any], before: Mapping[str, object], after: Mapping[str, object]
+) -> None:
+    """Given the Snakemake rules that the file added, and the workflow's globals around it."""
+    for name, value in before.items():
+        if after.get(name) is not value and not name.startswith("__"):
+            raise InputError(
+                f"{path} defines '{name}', which the workflow or another baseline uses. Rename it."
+            )
+    known = {file.resolve() for file in files_of_rule(path)}
+    for rule in rules:
+        for used in filter(None, (rule.script, rule.notebook, rule.conda_env)):
+            file = Path(path.parent, str(used)).resolve()
+            if file.is_file() and file not in known:
+                raise InputError(
+                    f"{path} uses {used}, whose edits would retrain nothing. Name it "
+                    f"{path.stem}{file.suffix}, or move it into {path.with_suffix('')}/."
+                )

@@ -8,13 +8,16 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.wrappers import TransformAction
 
 from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
+from condt.spec.schema import parse
 
 
-def make_env(name: EnvironmentSpec, **kwargs: Any) -> gymnasium.Env:
+def make_env(name: EnvironmentSpec | dict[str, Any], **kwargs: Any) -> gymnasium.Env:
     """The corrected Gymnasium environment. `kwargs`, such as `render_mode`, go to it.
 
     A task's custom environment comes wrapped to take actions as its store holds them.
     """
+    if isinstance(name, dict):
+        name = parse(CustomEnvironment, name, "the environment given to make_env")
     facts = environment(name)
     if isinstance(name, CustomEnvironment):
         actions = Discrete(facts.actions) if facts.discrete else Box(-1, 1, (facts.actions,))

@@ -8,7 +8,7 @@ from torch import nn
 from condt.models.conditionings import CONDITIONINGS
 from condt.models.layout import Layout
 from condt.models.losses import LOSSES
-from condt.spec.code import read_code
+from condt.spec.code import find_code
 from condt.spec.errors import InputError
 from condt.spec.settings import Part, Settings
 
@@ -32,12 +32,7 @@ def build_loss(settings: Settings) -> nn.Module:
 
 
 def _build(part: Part, role: str, settings: Settings, *arguments: object) -> nn.Module:
-    code = read_code(str(part), role)
-    if code.part != part:
-        raise InputError(
-            f"{part.name} in {code.path} has changed since this run was planned or trained. "
-            "Restore it, or run the workflow again."
-        )
+    code = find_code(part, role)
     if (name := f"condt_part_{part.digest}") not in sys.modules:
         sys.modules[name] = module = ModuleType(name)  # dataclasses look their module up there
         module.__file__ = str(code.path)

@@ -1,15 +1,18 @@
 """The stages that write under results_dir. Each does nothing if its file is already there."""
 
 import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from condt.baselines.rule import draft
 from condt.running.jobs import explaining_gpu_memory, job
 from condt.running.slots import gpu_slot, memory_needed
 from condt.spec.errors import InputError
+from condt.spec.files import atomic
 from condt.spec.result import Result
 from condt.spec.run import Folders, Run, store_key
 from condt.spec.tasks import Task
@@ -48,6 +51,14 @@ def train(run: Run, task: Task, folders: Folders) -> Path:
 
                 Trainer(run, Store(store), device, state).train().save(path)
         state.unlink(missing_ok=True)
+    return path
+
+
+def keep(run: Run, task: Task, folders: Folders) -> Path:
+    """Keep what a baseline's rule has handed back, now that it has succeeded."""
+    if not (path := folders.trained(run)).exists():
+        with atomic(path) as copy:
+            shutil.copyfile(draft(run, folders), copy)
     return path
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from condt.spec.environments import ENVIRONMENTS, Domain
 from condt.spec.errors import InputError, unknown
@@ -28,6 +28,10 @@ def _compact_keys(value: Any) -> Any:
     return {key.replace(" ", ""): item for key, item in lower_keys(value).items()}
 
 
+def options_in(layer: Layer) -> list[str]:
+    return list(group) if isinstance(group := layer.get("options"), dict) else []
+
+
 class Layered(Record):
     """Settings for all runs, then overrides for some.
 
@@ -41,13 +45,26 @@ class Layered(Record):
     )
 
     def layers(self, scopes: set[str]) -> list[Layer]:
-        matching = (layer for key, layer in self.overrides.items() if scopes >= set(key.split("+")))
-        return [self.settings, *matching]
+        return [self.settings, *self.overriding(scopes)]
+
+    def overriding(self, scopes: set[str], naming: str | None = None) -> list[Layer]:
+        keyed = ((set(key.split("+")), layer) for key, layer in self.overrides.items())
+        return [layer for words, layer in keyed if scopes >= words and naming in {None, *words}]
 
     def options(self) -> set[str]:
         """The names of the options that any layer sets."""
-        groups = (layer.get("options") for layer in (self.settings, *self.overrides.values()))
-        return {name for group in groups if isinstance(group, dict) for name in group}
+        return set().union(*map(options_in, (self.settings, *self.overrides.values())))
+
+    @model_validator(mode="after")
+    def _leave_the_parts_alone(self) -> Self:
+        """Or else a method would be reported under the label of another."""
+        for layer in (self.settings, *self.overrides.values()):
+            if keys := layer.keys() & {"conditioning", "loss", "outside"}:
+                raise ValueError(
+                    f"'{min(keys)}' is no setting. A method's conditioning and loss go at the top "
+                    "of its own file."
+                )
+        return self
 
 
 class Method(Layered):
@@ -168,14 +185,29 @@ class Catalogue:
         ]
 
     def outside(self, name: str) -> Outside | None:
-        """A rule is known by its text, and by the files beside it that share its name."""
         rule, path = self.methods[name], self.files[name]
         if not isinstance(rule, Rule):
             return None
-        files = sorted(p for p in path.parent.iterdir() if p.stem == path.stem and p.is_file())
         # The header counts through the settings that it gives, so a new label retrains nothing.
-        texts = [[line.hex() for line in _lines(p) if not line.startswith(HEADER)] for p in files]
+        texts = {
+            file.relative_to(path.parent).as_posix(): [
+                line.hex() for line in _lines(file.read_bytes()) if not line.startswith(HEADER)
+            ]
+            for file in files_of_rule(path)
+        }
         return Outside(digest=identity(texts), hands_back=rule.hands_back)
+
+
+def files_of_rule(path: Path) -> list[Path]:
+    """What a rule is known by: the files, and the folder, that lie beside it and share its name."""
+    folder = path.with_suffix("")
+    inside = (
+        file
+        for file in folder.rglob("*")
+        if not any(part.startswith((".", "__pycache__")) for part in file.relative_to(folder).parts)
+    )
+    beside = (file for file in path.parent.iterdir() if file.stem == path.stem)
+    return sorted(file for file in (*beside, *inside) if file.is_file())
 
 
 def _files(folder: Path, *suffixes: str) -> list[Path]:
@@ -201,15 +233,16 @@ def _named(paths: list[Path]) -> dict[str, Path]:
     return named
 
 
-def _lines(path: Path) -> list[bytes]:
-    return read_small(path).removeprefix(codecs.BOM_UTF8).splitlines()
+def _lines(content: bytes) -> list[bytes]:
+    return content.removeprefix(codecs.BOM_UTF8).splitlines()
 
 
 def _read_method(path: Path) -> Method:
     if path.suffix.lower() != ".smk":
         return parse(Method, read_yaml(path), path)
     # Other lines are left blank, so that errors give the file's own line numbers.
-    header = [line.removeprefix(HEADER) * line.startswith(HEADER) for line in _lines(path)]
+    lines = _lines(read_small(path))
+    header = [line.removeprefix(HEADER) * line.startswith(HEADER) for line in lines]
     if not any(header):
         raise InputError(f"{path} needs a first line such as '#| label: {path.stem.upper()}'.")
     return parse(Rule, parse_yaml(b"\n".join(header), path), path)

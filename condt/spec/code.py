@@ -2,8 +2,10 @@
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from condt.spec.catalogue import config_folders
@@ -22,6 +24,11 @@ class Code:
     # Only what the class needs of its file. Just this is hashed, and just this is ever run.
     module: ast.Module
     options: dict[str, bool]  # its constructor's further arguments, and whether each is required
+
+    def mentions(self, attribute: str) -> bool:
+        return any(
+            isinstance(n, ast.Attribute) and n.attr == attribute for n in ast.walk(self.module)
+        )
 
 
 def read_code(reference: str, role: str) -> Code:
@@ -42,6 +49,20 @@ def read_code(reference: str, role: str) -> Code:
     _refuse_local_imports(module, path)
     part = Part(file=file, name=name, digest=identity(_outline(module)))
     return Code(part, path, module, _options(name, classes, len(GIVEN_ARGUMENTS[role])))
+
+
+def find_code(part: Part, role: str) -> Code:
+    """The class just as a run had it, even if its file has since been renamed."""
+    folders = [folder / "methods" for folder in config_folders()]
+    others = (path.relative_to(folder) for folder in folders for path in folder.rglob("*.py"))
+    for file in chain([part.file], others):
+        with suppress(InputError):
+            if (code := read_code(f"{file}:{part.name}", role)).part.digest == part.digest:
+                return code
+    raise InputError(
+        f"{part.name} in {read_code(str(part), role).path} has changed since this run was planned "
+        "or trained. Restore it, or run the workflow again."
+    )
 
 
 def _needed(body: list[ast.stmt], name: str) -> list[ast.stmt]:
@@ -104,7 +125,8 @@ def _refuse_local_imports(module: ast.Module, path: Path) -> None:
             case ast.Import():
                 names = [alias.name for alias in node.names]
             case ast.ImportFrom():
-                names = ["." * node.level + (node.module or "")]
+                source = "." * node.level + (node.module or "")
+                names = [source, *(f"{source}.{alias.name}" for alias in node.names)]
             case _:
                 continue
         for name in names:

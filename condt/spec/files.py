@@ -5,7 +5,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from condt.spec.errors import InputError
@@ -22,7 +22,7 @@ MAKE_ROOM = "Make room and run the same command again; finished work is kept."
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write, which takes the place of `path` if the block succeeds."""
     try:
-        with _scratch(path.with_name(f".{path.name}.scratch"), fcntl.LOCK_EX) as folder:
+        with holding(scratch_place(path.parent, path.name)) as folder:
             partial = folder / "partial"
             yield partial
             # Or else a power cut could leave the name without the content.
@@ -34,6 +34,16 @@ def atomic(path: Path) -> Iterator[Path]:
         if error.errno not in NO_ROOM:
             raise
         raise InputError(f"Could not make {path}: {error.strerror}. {MAKE_ROOM}") from None
+
+
+def scratch_place(folder: Path, name: str) -> Path:
+    """Where `holding` keeps a folder."""
+    return folder / f".{name}.scratch" / "work"
+
+
+def holding(place: Path) -> AbstractContextManager[Path]:
+    """An empty folder for as long as this process lives in the block, and no longer."""
+    return _scratch(place.parent, fcntl.LOCK_EX)
 
 
 def remove_abandoned(folder: Path) -> None:

@@ -1,10 +1,10 @@
 """From the layers of suites and a method to the settings of one run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, reduce
 
-from condt.spec.catalogue import Catalogue, Method, Suite
+from condt.spec.catalogue import Catalogue, Method, Suite, options_in
 from condt.spec.code import Code, read_code
 from condt.spec.environments import environment
 from condt.spec.errors import InputError, unknown
@@ -23,16 +23,26 @@ def merge(base: Layer, layer: Layer) -> Layer:
 
 
 def resolve(
-    suites: list[Suite], method: Method, scopes: set[str], varied: Layer | None = None
+    suites: list[Suite], name: str, method: Method, scopes: set[str], varied: Layer | None = None
 ) -> Layer:
-    """The suite's layers, then the method's, which may depend on the schedule, then a sweep's."""
-    scopes, varied = scopes | {method.conditioning}, varied or {}
+    """The suite's layers, then the method's, which may depend on the schedule, then a sweep's.
+
+    Options that a suite gives the method by name come after the method's own.
+    """
+    scopes, varied = scopes | {name, method.conditioning}, varied or {}
     parts: Layer = {"conditioning": method.conditioning, "loss": method.loss}
     layers = [layer for suite in suites for layer in suite.layers(scopes)]
     merged = reduce(merge, [*layers, varied], parts)
     contrast = merged.get("contrast")
     schedule = contrast.get("schedule", "joint") if isinstance(contrast, dict) else "joint"
-    return reduce(merge, [*method.layers(scopes | {str(schedule).lower()}), varied], merged)
+    by_name = [
+        {"options": layer["options"]}
+        for suite in suites
+        for layer in suite.overriding(scopes, naming=name)
+        if "options" in layer
+    ]
+    own = method.layers(scopes | {str(schedule).lower()})
+    return reduce(merge, [*own, *by_name, varied], merged)
 
 
 class MethodSettings:
@@ -61,7 +71,7 @@ class MethodSettings:
         return {name.lower() for code in self.code.values() for name in code.options}
 
     def on(self, name: str, task: Task, varied: Layer | None = None) -> Settings:
-        layer = resolve(self.suites, self.method, task.scopes(name) | {self.name}, varied)
+        layer = resolve(self.suites, self.name, self.method, task.scopes(name), varied)
         for role, code in self.code.items():
             if layer[role] == str(code.part):
                 layer[role] = code.part
@@ -79,7 +89,11 @@ class MethodSettings:
                         f"{code.part} needs '{option}'. Give it a default, or add "
                         f"'settings: {{options: {{{option}: VALUE}}}}' to {self.file}."
                     )
-        return settings.without_unused(frames=environment(task.env).domain == "atari")
+        conditioning = self.code.get("conditioning")
+        return settings.without_unused(
+            frames=environment(task.env).domain == "atari",
+            keep_contrast=conditioning is not None and conditioning.mentions("contrast"),
+        )
 
     def swept(
         self, name: str, task: Task, setting: str, values: list[Scalar]
@@ -106,6 +120,29 @@ class MethodSettings:
             if word not in seen:
                 seen.add(word)
                 yield value, settings
+
+
+def check_options(catalogue: Catalogue, suite: str, varied: Iterable[str]) -> None:
+    """An option that no method would get is a mistake that would pass in silence."""
+    uses: list[tuple[str | None, str]]  # an override's key, or None in a sweep; and the option
+    uses = [(None, key.removeprefix("options.")) for key in varied if key.startswith("options.")]
+    for link in catalogue.lineage(suite):
+        layers = {"": link.settings} | link.overrides
+        uses += [(key, option) for key, layer in layers.items() for option in options_in(layer)]
+    methods = [MethodSettings(catalogue, suite, name) for name in catalogue.methods if uses]
+    for scope, option in uses:
+        if not (takers := [method for method in methods if option in method.options]):
+            known = {name for method in methods for name in method.options}
+            raise InputError(f"In suite '{suite}': {unknown('option', option, known)}")
+        if scope is not None and all(
+            option in options_in(taker.method.settings) and taker.name not in scope.split("+")
+            for taker in takers
+        ):
+            name = takers[0].name
+            raise InputError(
+                f"Suite '{suite}' sets the option '{option}', but {name}'s own value wins. Name "
+                f"the method: 'overrides: {{{name}: {{options: {{{option}: VALUE}}}}}}'."
+            )
 
 
 def spelt(value: Scalar) -> str:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from condt.spec.catalogue import Catalogue, Method, Rule, Suite, config_folders
 from condt.spec.errors import InputError, unknown
-from condt.spec.layers import MethodSettings, spelt
+from condt.spec.layers import MethodSettings, check_options, spelt
 from condt.spec.run import VARIANT, Dataset, Folders, Run
 from condt.spec.schema import parse, read_yaml
 from condt.spec.settings import Scalar
@@ -88,6 +88,7 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
     seeds = sorted(set(request.seeds or listed("seeds")))
     vary: dict[str, list[Scalar]] = _inherited(suites, "vary") or {}
     _check_size(len(tasks), len(methods), len(seeds), 1 + sum(map(len, vary.values())))
+    check_options(catalogue, request.suite, vary)
 
     sources = {name: MethodSettings(catalogue, request.suite, name) for name in methods}
     runs: list[Run] = []
@@ -120,9 +121,11 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
     for name in names:
         if VARIANT in name and name not in planned:
             raise InputError(f"In suite '{request.suite}': {unknown('variant', name, planned)}")
-    if not request.methods and not request.tasks:  # a part may lack what the suite was written for
-        _check_effects(
-            request.suite, suites, sources.values(), {*vary} - {p.setting for p in points}
+    idle = {*vary} - {point.setting for point in points}
+    if idle and not request.methods and not request.tasks:  # a part may lack what a sweep is for
+        raise InputError(
+            f"Suite '{request.suite}' varies {min(idle)}, which changes none of its runs. Check "
+            "its values, and that a method uses it: pre-training, for one, has no contrast.beta."
         )
     tasks = {run.task: tasks[run.task] for run in runs}
     methods = {name: method for name, method in methods.items() if name in planned}
@@ -151,20 +154,6 @@ def _check_size(tasks: int, methods: int, seeds: int, variants: int) -> None:
         raise InputError(
             f"{tasks} tasks × {methods} methods × {seeds:,} seeds{sweep} make {size:,} runs, above "
             f"the limit of {MAX_RUNS:,}. Run it in parts, with tasks=, methods= or seeds=."
-        )
-
-
-def _check_effects(
-    name: str, suites: list[Suite], methods: Iterable[MethodSettings], idle: set[str]
-) -> None:
-    """An option or a sweep that changes no run is a mistake that would pass in silence."""
-    taken = {option for method in methods for option in method.options}
-    if strays := suites[-1].options() - taken:
-        raise InputError(f"In suite '{name}': {unknown('option', min(strays), taken)}")
-    if idle:
-        raise InputError(
-            f"Suite '{name}' varies {min(idle)}, which changes none of its runs. Check its name "
-            "and values, and that a method uses it: pre-training, for one, has no contrast.beta."
         )
 
 

@@ -115,10 +115,11 @@ class Folders(Record):
             return self.checkpoint(run.training_key)
         name = f"seed{run.seed}-{run.training_id}"
         name += f"-{run.evaluation_id}.json" if run.self_reported else ".onnx"
-        return self.handed_back(run.base_method) / run.task / name
+        return self.handed_back / run.base_method / run.task / name
 
-    def handed_back(self, method: str) -> Path:
-        return self.cache / "baselines" / method
+    @property
+    def handed_back(self) -> Path:
+        return self.cache / "baselines"
 
     def export(self, key: str) -> Path:
         """A store again, as the HDF5 file that baseline rules read."""

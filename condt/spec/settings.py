@@ -164,7 +164,7 @@ class Settings(Record):
         active = self.loss is not None and (not self.pretrains or self.contrast.keep_loss)
         return self.contrast.beta if active else 0.0
 
-    def without_unused(self, frames: bool) -> "Settings":
+    def without_unused(self, frames: bool, keep_contrast: bool = False) -> "Settings":
         """With all that cannot affect this run at its default, so editing it retrains nothing.
 
         A user's conditioning may read `rotation`, and a user's loss any setting of the losses.
@@ -185,6 +185,8 @@ class Settings(Record):
             unused["contrast"] |= {"temperature"}
         if self.loss is None:
             unused["contrast"] = True
+        if keep_contrast:
+            del unused["contrast"]
         if self.conditioning in ("token", "product"):
             unused["rotation"] = True
         if self.outside:

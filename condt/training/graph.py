@@ -1,5 +1,6 @@
 """A step replayed as a CUDA graph, so that its hundreds of small kernels cost one launch."""
 
+import gc
 from collections.abc import Callable
 
 import torch
@@ -23,6 +24,7 @@ class Graphed:
             torch.cuda.current_stream().wait_stream(self.stream)
             return
         if self.calls == EAGER_CALLS + 1:
+            gc.collect()  # freeing an earlier phase's graph in mid-capture would spoil this one
             with torch.cuda.graph(self.graph, stream=self.stream):  # records, and computes nothing
                 self.work()
         self.graph.replay()

@@ -8,12 +8,13 @@ retries: 2  # training carries on from its saved state, so a run may outlast its
 slurm-requeue: true
 slurm-pass-command-as-script: true  # or else a second shell reads paths that hold $ or `
 
-default-resources:  # for baseline rules that ask for nothing
+default-resources:  # for baseline rules that ask for nothing, which get no GPU
   mem_mb: 8000
   runtime: 240
 set-resources:
   train: {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 240}
   evaluate: {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 120}
+  iql: {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 480}
 
 # As in the default profile, which this one replaces when named by --workflow-profile.
 rerun-incomplete: true

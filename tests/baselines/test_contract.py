@@ -6,7 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from condt.baselines.contract import check_method
+from condt.baselines.subject import Subject, runs_to_check
 from condt.cli import app
+from condt.spec.errors import InputError
 from tests.builders import SIX
 from tests.manual import write_files
 from tests.workflow.driving import REPOSITORY, write
@@ -23,8 +25,10 @@ class Mine(nn.Module):
         super().__init__()
         self.noise = torch.randn(settings.model.width)
         self.layer = nn.Linear(1, 1)
+        self.calls = 0
 
     def forward(self, returns, states, actions):
+        self.calls += self.training
         return {}
 """
 LOSS = """
@@ -66,6 +70,7 @@ def test_built_in_methods_and_the_examples_keep_the_contract(folder, method):
         ("states * returns.cumsum(-2), actions", "acts as it was trained"),
         ("states * (1 + self.training * random.random()), actions", "trains alike from one seed"),
         ("states + self.noise, actions", "is the same once saved and loaded"),
+        ("states * (1 + 1e-6 * self.calls), actions", "resumes as it was stopped"),
     ],
 )
 def test_a_faulty_conditioning_fails_its_check(folder, tokens, check):
@@ -94,4 +99,16 @@ def test_the_command_fails_and_gives_the_line_of_an_error(folder):
     done = CliRunner().invoke(app, ["check", "mine"])
     assert done.exit_code == 1
     assert "NameError" in done.output
-    assert "m.py, line 15" in done.output
+    assert "m.py, line 17" in done.output
+
+
+def test_a_checkpoint_follows_its_class_to_another_file_but_not_through_an_edit(folder):
+    shutil.copytree(REPOSITORY / "examples/config", folder / "config")
+    subject = Subject(runs_to_check("film", "smoke")["vectors"], folder)
+    model, checkpoint = subject.trained
+    moved = (folder / "config/methods/film.py").rename(folder / "config/methods/parts.py")
+    assert checkpoint.model()(subject.steps()).equal(model.eval()(subject.steps()))
+    moved.with_name("film.py").write_text(moved.read_text().replace("ReLU", "Tanh"))
+    moved.unlink()
+    with pytest.raises(InputError, match="has changed since"):
+        checkpoint.model()

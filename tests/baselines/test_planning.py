@@ -128,3 +128,54 @@ def test_an_edit_to_a_rule_retrains_it_alone(folder, old, new, expected):
 def test_a_mistake_is_refused_before_any_job(methods, file, old, new, message):
     with pytest.raises(InputError, match=message):
         retrained(methods / file, old, new)
+
+
+def test_an_import_from_a_plain_folder_is_refused(methods):
+    write(methods / "lib/gates.py", "GAIN = 2.0")
+    with pytest.raises(InputError, match="a local module"):
+        retrained(methods / "parts.py", "GAIN = 2.0", "from lib import gates\nGAIN = gates.GAIN")
+
+
+def test_an_edit_in_a_rules_folder_retrains_it(folder):
+    write_files("baselines.md", "A baseline rule", folder)
+    write(helper := folder / "workflow/baselines/ridge/lib/solve.py", "GAIN = 1")
+    before = identities()
+    write(helper.parent / "__pycache__/solve.pyc", "left by Python")
+    assert identities() == before
+    assert retrained(helper, "1", "2") == {"ridge"}
+
+
+def planned(folder, suite, **config):
+    write(folder / "config/suites/mine.yaml", f"extends: smoke\n{suite}")
+    return {(r.task, r.method): r.settings for r in make_plan({"suite": "mine"} | config).runs}
+
+
+def test_a_suite_sets_a_methods_own_option_by_naming_it(folder):
+    found = planned(folder, "overrides: {iql+pen: {options.expectile: 0.9}}", methods="dt,iql")
+    assert found["pen-tiny", "iql"].options["expectile"] == 0.9
+    assert found["hopper-tiny", "iql"].options["expectile"] == 0.7
+
+
+@pytest.mark.parametrize("part", [{}, {"tasks": "hopper"}, {"methods": "dt"}])
+@pytest.mark.parametrize(
+    ("suite", "message"),
+    [
+        ("settings: {options: {dept: 5}}", "Did you mean 'depth'"),
+        ("vary: {options.dept: [1, 2]}", "Did you mean 'depth'"),
+        ("settings: {options: {expectile: 0.9}}", "iql's own value wins"),
+        ("settings: {loss: rcrl}", "'loss' is no setting"),
+        ("overrides: {gym: {Conditioning: product}}", "'conditioning' is no setting"),
+    ],
+)
+def test_a_suite_that_would_not_do_what_it_says_is_refused(folder, methods, part, suite, message):
+    with pytest.raises(InputError, match=message):
+        planned(folder, suite, **part)
+
+
+def test_a_conditioning_that_reads_the_contrast_settings_gets_the_suites(folder, methods):
+    retrained(
+        methods / "parts.py", "__init__()", "__init__()\n        self.n = settings.contrast.latent"
+    )
+    found = planned(folder, "settings: {contrast: {latent: 7}}")
+    assert found["pen-tiny", "first"].contrast.latent == 7
+    assert found["pen-tiny", "second"].contrast.latent == 128  # the default, so never retrained

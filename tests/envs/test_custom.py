@@ -175,3 +175,9 @@ def test_all_but_the_reference_scores_is_part_of_the_identity(tmp_path):
         {"action_bounds": [0, 1]},
     ]
     assert len({task(plain | change).identity(tmp_path) for change in changes}) == len(changes)
+
+
+def test_make_env_takes_the_mapping_that_a_rules_job_holds():
+    env = make_env({"id": "Pendulum-v1", "step_limit": 2})
+    env.reset(seed=0)
+    assert [env.step(env.action_space.sample())[3] for _ in range(2)] == [False, True]

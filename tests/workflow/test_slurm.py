@@ -8,24 +8,29 @@ from pathlib import Path
 import pytest
 
 from condt.spec.plan import make_plan
+from tests.manual import write_files
 from tests.workflow.driving import CONDT, REPOSITORY, SNAKEMAKE, call, measurements
 
 PART = os.environ.get("CONDT_SLURM_PART", "tasks=hopper methods=dt,condt").split()
 RESULTS = "mes résultats"
 PROFILE = ["--profile", REPOSITORY / "profiles/slurm"]
+CLUSTER = Path(__file__).with_name("one-node-slurm")
+# That cluster keeps no accounts for sacct to read, and need not be spared frequent questions.
+POLLING = ["--slurm-status-command=squeue", "--slurm-init-seconds-before-status-checks=2"]
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not shutil.which("slurmctld") or os.geteuid() != 0, reason="needs SLURM, and root"
+    ),
+]
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(
-    not shutil.which("slurmctld") or os.geteuid() != 0, reason="needs SLURM's packages, and root"
-)
 def test_smoke_runs_through_slurm(tmp_path):
-    # That cluster keeps no accounts for sacct to read, and need not be spared frequent questions.
-    polling = ["--slurm-status-command=squeue", "--slurm-init-seconds-before-status-checks=2"]
     config = ["--config", "suite=smoke", f"results_dir={RESULTS}", *PART]
-    cluster = [Path(__file__).with_name("one-node-slurm"), "bash", "-c"]
+    cluster = [CLUSTER, "bash", "-c"]
     script = ['"$@" && scontrol show job --oneliner >jobs', "bash"]
-    output = call(tmp_path, *cluster, *script, *SNAKEMAKE, *PROFILE, *polling, "all", *config)
+    output = call(tmp_path, *cluster, *script, *SNAKEMAKE, *PROFILE, *POLLING, "all", *config)
     assert "whatever the cluster gives" in output
 
     runs = make_plan({"suite": "smoke", **dict(word.split("=") for word in PART)}).runs
@@ -48,3 +53,11 @@ def test_smoke_runs_through_slurm(tmp_path):
         call(tmp_path, *CONDT, stage, *alone)
     ((path, by_hand),) = measurements(tmp_path / "results").items()
     assert results[path] == by_hand
+
+
+def test_a_baselines_rule_runs_through_slurm(tmp_path):
+    write_files("baselines.md", "A baseline rule", tmp_path)
+    config = ["--config", "suite=smoke", "tasks=hopper", "methods=ridge"]
+    call(tmp_path, CLUSTER, *SNAKEMAKE, *PROFILE, *POLLING, "all", *config)
+    [result] = measurements(tmp_path / "results").values()
+    assert result["run"]["method"] == "ridge"

@@ -113,7 +113,7 @@ def test_a_job_whose_settings_changed_while_it_waited_trains_nothing(tmp_path):
     command = [sys.executable, "-m", "condt", "train", "hopper", "dt", "0", "--planned=other"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
-    assert "changed while it waited" in done.stderr
+    assert "have changed" in done.stderr
 
 
 def test_a_misspelt_key_stops_the_workflow_with_no_traceback(tmp_path):

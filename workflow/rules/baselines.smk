@@ -1,8 +1,17 @@
 """The outside baselines that the plan asks for. docs/baselines.md says how to write one."""
 
-from condt.baselines.rule import Baseline
+from condt.baselines.rule import Baseline, check_rule_file, draft
 
 EXPORTS = {run.store_key for run in plan.runs if run.outside}
+HANDED_BACK = {
+    request.trained(run).relative_to(request.handed_back).as_posix(): run
+    for run in plan.unfinished
+    if run.outside and not request.trained(run).exists()
+}
+
+
+envvars:
+    INVOCATION,
 
 
 rule export:
@@ -20,7 +29,31 @@ rule export:
         "{params.python:q} -m condt export -- {input:q} {output:q}"
 
 
-for name, file in plan.rules.items():
-    baseline = Baseline(plan, name)
+rule keep:
+    input:
+        lambda wildcards: str(draft(HANDED_BACK[wildcards.key], request)),
+    output:
+        update(str(request.handed_back / "{key}")),
+    wildcard_constraints:
+        key=any_of(HANDED_BACK),
+    localrule: True
+    priority: 2
+    params:
+        command=lambda wildcards: stage_line("keep", HANDED_BACK[wildcards.key]),
+    message:
+        "Keeping {wildcards.key}"
+    shell:
+        "{params.command}"
 
-    include: file
+
+def include_baselines():
+    global baseline
+    for name, file in plan.rules.items():
+        baseline = Baseline(plan, name)
+        names, earlier = dict(globals()), len(workflow.rules)
+        workflow.include(file)
+        with plain_errors():
+            check_rule_file(file, list(workflow.rules)[earlier:], names, globals())
+
+
+include_baselines()

@@ -6,14 +6,19 @@ it, whatever is edited, touched or deleted upstream. Outputs are marked `update`
 would delete one that another process finished after the plan was made.
 """
 
+import atexit
+import os
 import re
+import secrets
 import shlex
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 
+from condt.baselines.rule import INVOCATION, drafts
 from condt.running.lifetime import clean_up, closing_words, drop_stale_locks
 from condt.spec.errors import InputError
+from condt.spec.files import holding
 from condt.spec.hardware import usable_cpus
 from condt.spec.plan import make_plan
 from condt.spec.storage import estimate
@@ -41,6 +46,7 @@ TARGETS = WORDS & {"all", "datasets", "figures"}
 # A cluster's job reads this file again, only to find its own rule.
 if workflow.is_main_process:
     ALIVE = drop_stale_locks()
+    os.environ[INVOCATION] = secrets.token_hex(8)
     on_cluster = workflow.resource_settings.nodes is not None
     if not on_cluster and workflow.resource_settings.cores:
         # Snakemake believes `--cores 8` on any machine.
@@ -54,6 +60,10 @@ if workflow.is_main_process:
             clean_up(plan)
             with plain_errors():
                 needs.check()
+            if plan.rules:
+                until_exit = ExitStack()
+                until_exit.enter_context(holding(drafts(request)))
+                atexit.register(until_exit.close)
 
         onsuccess:
             sys.stderr.write(closing_words(plan))
@@ -71,7 +81,7 @@ def any_of(keys):
     return "|".join(map(re.escape, keys)) or "(?!)"
 
 
-def condt(command, run=None):
+def stage_line(command, run=None):
     """The shell line for a stage: of one run, or else of the whole request."""
     options = {"data-dir": request.data_dir, "results-dir": request.results_dir}
     if command == "dataset":

@@ -14,7 +14,7 @@ rule dataset:
         key=any_of(key for key in STORES if not request.store(key).exists()),
     localrule: True  # a cluster's nodes often have no internet
     params:
-        command=lambda wildcards: condt("dataset", STORES[wildcards.key]),
+        command=lambda wildcards: stage_line("dataset", STORES[wildcards.key]),
     message:
         "Preparing dataset {wildcards.key}"
     shell:

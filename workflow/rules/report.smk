@@ -31,7 +31,7 @@ rule report:
         ],
     localrule: True
     params:
-        command=condt("report"),
+        command=stage_line("report"),
     shell:
         "{params.command}"
 
@@ -40,6 +40,6 @@ rule figures:
     """Redraw the report from the results that exist. Never trains or downloads."""
     localrule: True
     params:
-        command=condt("report"),
+        command=stage_line("report"),
     shell:
         "{params.command}"

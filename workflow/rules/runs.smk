@@ -4,7 +4,8 @@ Its output appears only when whole, so a job that is killed after that has still
 """
 
 EVALUATIONS = {run.result_key: run for run in plan.runs}
-TRAININGS = {run.training_key: run for run in plan.runs if not run.outside}
+# Reversed, so that a checkpoint which variants share records the ordinary run.
+TRAININGS = {run.training_key: run for run in reversed(plan.runs) if not run.outside}
 UNFINISHED = plan.unfinished
 UNTRAINED = [run for run in UNFINISHED if not run.outside and not request.trained(run).exists()]
 # What the scheduler reserves for a job. The job itself uses the count in its own settings.
@@ -24,7 +25,7 @@ rule train:
     wildcard_constraints:
         key=any_of(run.training_key for run in UNTRAINED),
     params:
-        command=lambda wildcards: condt("train", TRAININGS[wildcards.key]),
+        command=lambda wildcards: stage_line("train", TRAININGS[wildcards.key]),
     threads: THREADS
     message:
         "Training {wildcards.key}"
@@ -40,7 +41,7 @@ rule evaluate:
     wildcard_constraints:
         key=any_of(run.result_key for run in UNFINISHED),
     params:
-        command=lambda wildcards: condt("evaluate", EVALUATIONS[wildcards.key]),
+        command=lambda wildcards: stage_line("evaluate", EVALUATIONS[wildcards.key]),
     threads: THREADS
     priority: 1  # results first, so that a grid which is part done can be reported
     message:
