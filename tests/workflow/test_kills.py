@@ -171,3 +171,21 @@ def test_kills_lose_nothing_and_change_nothing(folder, count):
     assert not kills
     logs = folder.glob("results*/cache/logs/*/*/*.train.log")
     assert any("Carrying on after" in log.read_text() for log in logs)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("stage", "outputs"),
+    [("dataset", 1), pytest.param("train", 2, marks=pytest.mark.ci), ("evaluate", 3)],
+)
+def test_pre_emption_as_a_job_ends_keeps_its_output(tmp_path, monkeypatch, stage, outputs):
+    """Snakemake deletes the output of a job that failed, even one that is whole."""
+    pre_empt = "atexit.register(os.killpg, 0, signal.SIGTERM)"
+    hook = f"if sys.orig_argv[2:4] == ['condt', '{stage}']: {pre_empt}"
+    write(tmp_path / "hook/sitecustomize.py", f"import atexit, os, signal, sys\n{hook}\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "hook"))
+    monkeypatch.chdir(tmp_path)
+    config = ["--config", "suite=smoke", "tasks=hopper", "methods=dt", "seeds=1"]
+    with launcher(tmp_path / "output") as launch:
+        launch([*SNAKEMAKE, "--cores", "1", "all", *config]).wait()
+    assert len(finished(tmp_path / "results")) == outputs

@@ -22,11 +22,13 @@ rule export:
     wildcard_constraints:
         key=any_of(key for key in EXPORTS if not request.export(key).exists()),
     params:
-        python=sys.executable,
+        command=lambda wildcards, input, output: shlex.join(
+            [sys.executable, "-m", "condt", "export", "--", *input, *output]
+        ),
     message:
         "Exporting dataset {wildcards.key}"
     shell:
-        "{params.python:q} -m condt export -- {input:q} {output:q}"
+        STAGE
 
 
 rule keep:
@@ -43,7 +45,7 @@ rule keep:
     message:
         "Keeping {wildcards.key}"
     shell:
-        "{params.command}"
+        STAGE
 
 
 def include_baselines():

@@ -74,6 +74,9 @@ if workflow.is_main_process:
 
 # Before a baseline's own command, to give it a share of one GPU.
 GPU_SLOT = shlex.join([sys.executable, "-m", "condt", "with-gpu", "--"])
+# An output appears only when whole, so a job that is killed after that has still succeeded. Its
+# shell outlives a signal to the whole workflow to say so, or Snakemake would delete the output.
+STAGE = "trap : INT TERM; {params.command} || test -e {output:q}"
 
 
 def any_of(keys):

@@ -18,4 +18,4 @@ rule dataset:
     message:
         "Preparing dataset {wildcards.key}"
     shell:
-        "{params.command} || test -e {output:q}"
+        STAGE

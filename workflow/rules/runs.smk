@@ -1,7 +1,4 @@
-"""A command keeps its own log, since Snakemake would delete that of a job which is still running.
-
-Its output appears only when whole, so a job that is killed after that has still succeeded.
-"""
+"""A command keeps its own log, since Snakemake would delete that of a job which is still running."""
 
 EVALUATIONS = {run.result_key: run for run in plan.runs}
 # Reversed, so that a checkpoint which variants share records the ordinary run.
@@ -30,7 +27,7 @@ rule train:
     message:
         "Training {wildcards.key}"
     shell:
-        "{params.command} || test -e {output:q}"
+        STAGE
 
 
 rule evaluate:
@@ -47,4 +44,4 @@ rule evaluate:
     message:
         "Evaluating {wildcards.key}"
     shell:
-        "{params.command} || test -e {output:q}"
+        STAGE
