@@ -56,7 +56,7 @@ def folder(tmp_path):
     write(tmp_path / "config/suites/killed.yaml", SUITE)
     write(tmp_path / "config/tasks/killed.yaml", TASKS)
     (tmp_path / "data").mkdir()
-    rng, rows = np.random.default_rng(0), 30_000
+    rng, rows = np.random.default_rng(0), 150_000
     with h5py.File(tmp_path / "data/episodes.hdf5", "w") as file:
         file["observations"] = rng.normal(size=(rows, 11))
         file["actions"] = rng.uniform(-1, 1, (rows, 3))
@@ -140,12 +140,11 @@ def finish_despite(kills, command, results, rng, launch):
 @pytest.mark.parametrize("count", [pytest.param(4, marks=pytest.mark.ci), 20])
 def test_kills_lose_nothing_and_change_nothing(folder, count):
     plan = make_plan({"suite": "killed", "results_dir": "undisturbed"})
-    runs = plan.runs if count == 20 else plan.runs[:1]
-    for run in runs:
+    for run in plan.runs:
         stages.train(run, plan.tasks[run.task], plan.request)
         stages.evaluate(run, plan.tasks[run.task], plan.request)
     expected = measurements(folder / "undisturbed")
-    assert len(expected) == len(runs)
+    assert len(expected) == len(plan.runs)
 
     # Twenty give every stage every way of dying.
     kills = [(STAGES[index % 4], list(WAYS)[index % 5]) for index in range(count)]
@@ -154,14 +153,13 @@ def test_kills_lose_nothing_and_change_nothing(folder, count):
     with launcher(folder / "output") as launch:
         for attempt in range(10):  # a grid may end before all have landed
             results = folder / f"results{attempt}"
-            targets = ["all"] if count == 20 else ["datasets", *map(results.joinpath, expected)]
             config = [
                 "--config",
                 "suite=killed",
                 f"results_dir={results}",
                 f"reports_dir={results}",
             ]
-            command = [*SNAKEMAKE, "--cores", "1", *targets, *config]
+            command = [*SNAKEMAKE, "--cores", "1", "all", *config]
             code = finish_despite(kills, command, results, rng, launch)
             assert code == 0, (folder / "output").read_text()[-3000:]
             assert measurements(results) == expected
