@@ -22,9 +22,7 @@ rule export:
     wildcard_constraints:
         key=any_of(key for key in EXPORTS if not request.export(key).exists()),
     params:
-        command=lambda wildcards, input, output: shlex.join(
-            [sys.executable, "-m", "condt", "export", "--", *input, *output]
-        ),
+        command=lambda wildcards, input, output: condt_line("export", "--", *input, *output),
     message:
         "Exporting dataset {wildcards.key}"
     shell:

@@ -72,8 +72,12 @@ if workflow.is_main_process:
             sys.stderr.write(closing_words(plan))
 
 
+def condt_line(*arguments):
+    return shlex.join([sys.executable, "-m", "condt", *arguments])
+
+
 # Before a baseline's own command, to give it a share of one GPU.
-GPU_SLOT = shlex.join([sys.executable, "-m", "condt", "with-gpu", "--"])
+GPU_SLOT = condt_line("with-gpu", "--")
 # An output appears only when whole, so a job that is killed after that has still succeeded. Its
 # shell outlives a signal to the whole workflow to say so, or Snakemake would delete the output.
 STAGE = "trap : INT TERM; {params.command} || test -e {output:q}"
@@ -100,4 +104,4 @@ def stage_line(command, run=None):
             if chosen := getattr(request, key):
                 options[key] = f"[{','.join(map(str, chosen))}]"
     flags = [f"--{key}={value}" for key, value in options.items()]
-    return shlex.join([sys.executable, "-m", "condt", command, *arguments, *flags])
+    return condt_line(command, *arguments, *flags)
