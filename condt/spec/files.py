@@ -43,6 +43,7 @@ def scratch_place(folder: Path, name: str) -> Path:
 
 def holding(place: Path) -> AbstractContextManager[Path]:
     """An empty folder for as long as this process lives in the block, and no longer."""
+    place.parent.parent.mkdir(parents=True, exist_ok=True)
     return _scratch(place.parent, fcntl.LOCK_EX)
 
 
@@ -81,11 +82,12 @@ def _scratch(folder: Path, operation: int) -> Iterator[Path]:
     """An empty folder that is this process's alone, and is removed afterwards."""
     lock, work = folder / "lock", folder / "work"
     while True:
+        with suppress(FileExistsError):  # `exist_ok` fails if the folder goes as it looks
+            folder.mkdir()
         try:
-            folder.mkdir(parents=True, exist_ok=True)
             file = lock.open("ab")
         except FileNotFoundError:  # its last holder has just removed the folder
-            if not folder.absolute().parent.is_dir():
+            if folder.is_symlink():
                 raise
             continue
         with file:

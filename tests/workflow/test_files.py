@@ -63,6 +63,24 @@ def test_writers_of_one_path_take_turns(tmp_path):
     assert path.read_text() == "100"
 
 
+def test_a_writer_may_leave_just_as_the_next_arrives(tmp_path, monkeypatch):
+    scratch, mkdir = tmp_path / ".file.scratch", os.mkdir
+    scratch.mkdir()
+
+    def removed_once_found(path, *mode):
+        try:
+            mkdir(path, *mode)
+        except FileExistsError:
+            if path == scratch:
+                scratch.rmdir()
+            raise
+
+    monkeypatch.setattr(os, "mkdir", removed_once_found)
+    with atomic(tmp_path / "file") as partial:
+        partial.write_text("ours")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"file": "ours"}
+
+
 def test_content_reaches_the_disk_before_its_name_does(tmp_path, monkeypatch):
     path, flushed = tmp_path / "store", {}
     monkeypatch.setattr(
