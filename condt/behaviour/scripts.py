@@ -9,9 +9,6 @@ import numpy as np
 NOOP, FIRE, RIGHT, LEFT = range(4)  # in Pong, RIGHT is up and LEFT is down
 FRAMES_PER_STEP = 4
 
-# The share of actions that are random, from weak to strong.
-CLUMSINESS = (0.3, 0.15, 0.1, 0.05, 0.02, 0.01)
-
 
 def pong(ram: np.ndarray) -> int:
     """Keep the paddle where the ball will be after one step, or in the middle between points."""

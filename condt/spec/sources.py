@@ -8,7 +8,7 @@ from pydantic import Field
 
 from condt.spec.errors import InputError
 from condt.spec.identity import identity, sha256_of
-from condt.spec.schema import Count, Record, Whole
+from condt.spec.schema import Count, Record, Share, Whole
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 # What a score rests on. Only "official" data can stand beside published scores.
@@ -19,6 +19,7 @@ SCRIPTED = ("pong", "breakout")  # played by scripts, which the data revision co
 REPLAY_CHECKPOINTS = 50  # a run of DQN replay was saved after each million steps
 MINARI_FILE = Path("data/main_data.hdf5")
 DQNRun = Annotated[int, Field(ge=1, le=5)]
+Shares = Annotated[tuple[Share, ...], Field(min_length=1)]
 
 
 class D4RLSource(Record):
@@ -207,11 +208,15 @@ class CollectedSource(Record):
     episodes: Count
     seed: Whole = 0
     step_limit: Count | None = None
+    # For a scripted game: the share of actions that are random, in each of its policies.
+    clumsiness: Shares = (0.3, 0.15, 0.1, 0.05, 0.02, 0.01)
 
     def recipe(self, env: str, data_dir: Path) -> object:
         recipe = self.model_dump(exclude_defaults=True)
         if env in SCRIPTED:
             return recipe
+        if "clumsiness" in self.model_fields_set:
+            raise InputError(f"Only {' and '.join(SCRIPTED)} take a clumsiness. Remove {env}'s.")
         weights = BEHAVIOUR_DIR / f"{env}.safetensors"
         if not weights.is_file():
             trained = [path.stem for path in BEHAVIOUR_DIR.glob("*.safetensors")]

@@ -2,6 +2,12 @@
 hopper-collected:
   env: hopper
   source: {kind: collected, episodes: 96}
+halfcheetah-collected:
+  env: halfcheetah
+  source: {kind: collected, episodes: 48}
+walker2d-collected:
+  env: walker2d
+  source: {kind: collected, episodes: 96}
 pen-collected:
   env: pen
   source: {kind: collected, episodes: 400}
@@ -13,7 +19,11 @@ pen-tiny:
   source: {kind: collected, episodes: 8, step_limit: 30}
 pong-collected:
   env: pong
-  source: {kind: collected, episodes: 18, step_limit: 1500}
+  source:
+    kind: collected
+    episodes: 24
+    step_limit: 1500
+    clumsiness: [0.8, 0.6, 0.45, 0.3, 0.1, 0.01]  # below 0.3, it hardly changes Pong's return
 breakout-collected:
   env: breakout
   source: {kind: collected, episodes: 36, step_limit: 1500}

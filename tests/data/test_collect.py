@@ -4,6 +4,7 @@ import pytest
 import condt
 from condt.behaviour.scripts import SCRIPTS
 from condt.data.sources.collect import collect
+from condt.spec.errors import InputError
 from condt.spec.sources import CollectedSource
 
 
@@ -39,3 +40,20 @@ def test_a_script_plays_far_better_than_chance(game, least):
     env.reset(seed=0)
     rewards = [env.step(SCRIPTS[game](env.unwrapped.ale.getRAM()))[1] for _ in range(400)]
     assert sum(rewards) >= least
+
+
+def test_policies_take_turns_at_the_clumsiness_asked_for():
+    """The script never presses Pong's last two buttons, and a third of random actions do."""
+    played = episodes("pong", 2, step_limit=150, clumsiness=[0, 1])
+    assert [np.mean(e.actions >= 4) for e in played] == [0, pytest.approx(1 / 3, abs=0.1)]
+
+
+def test_a_robot_takes_no_clumsiness(tmp_path):
+    with pytest.raises(InputError, match="Remove hopper's"):
+        CollectedSource(kind="collected", episodes=1, clumsiness=[0.5]).recipe("hopper", tmp_path)
+
+
+@pytest.mark.parametrize("robot", ["halfcheetah", "walker2d"])
+def test_the_last_snapshot_far_outruns_the_first(robot):
+    first, *_, last = (episode.rewards.sum() for episode in episodes(robot, 8, step_limit=300))
+    assert last > first + 300

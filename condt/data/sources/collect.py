@@ -14,7 +14,7 @@ from condt.spec.sources import CollectedSource
 
 def collect(name: str, source: CollectedSource) -> Iterator[Episode]:
     env, facts = make_env(name), environment(name)
-    policies = policies_for(name, env)
+    policies = policies_for(name, env, source)
     for index in range(source.episodes):
         policy = policies[index % len(policies)]
         noise = np.random.default_rng(derive_seed("collection noise", source.seed, index))
