@@ -1,5 +1,5 @@
 description: small models on samples of about 1% of D4RL's Gym datasets, read from data_dir
-extends: quick
+extends: study
 tasks:
   - hopper-medium-sample
   - hopper-medium-replay-sample
@@ -13,11 +13,6 @@ tasks:
 methods:
   [dt, dt-rot, dt-prod, condt-no-prod, condt-rcrl, condt, condt-released, dt-mlp, dt-mlp-fast]
 seeds: [0, 1, 2, 3, 4]
-settings:
-  model: {context: 5}
-  contrast: {schedule: pretrain, pretrain_steps: 500}
-  training: {steps: 1500, warmup_steps: 150, snapshots: 3}
-  evaluation: {episodes: 10, sweep_episodes: 2}
 overrides:
   halfcheetah-medium:  # as in the paper
     contrast: {schedule: joint, beta: 0.01}

@@ -1,0 +1,40 @@
+description: small models on collected data; its results are committed, and it needs no network
+tasks:
+  - hopper-collected
+  - halfcheetah-collected
+  - walker2d-collected
+  - pen-collected
+  - pong-collected
+  - breakout-collected
+methods: [dt, dt-rot, dt-prod, condt-no-prod, condt-rcrl, condt]
+seeds: [0, 1, 2, 3, 4]
+
+# The committed results of this suite and of d4rl-sample rest on these. See docs/study.md.
+settings:
+  model: {layers: 2, width: 64, context: 3, dropout: 0, time_deviation: 0.02}
+  rotation: {buckets: 10}
+  contrast: {latent: 64, batch: 32}
+  training: {steps: 1500, warmup_steps: 150, final_rate_share: 0, snapshots: 3, precision: fp32}
+  evaluation: {episodes: 20, curve_episodes: 2, sweep: [0, 0.5, 1], sweep_episodes: 3}
+overrides:
+  gym:  # as in the paper, pre-training is as long as training
+    contrast: {schedule: pretrain, pretrain_steps: 1500}
+  pen:  # its episodes are short, and their returns vary far more
+    evaluation: {episodes: 60, curve_episodes: 10, sweep_episodes: 10}
+  atari:
+    model:
+      layers: 1
+      context: 2
+      activation: gelu
+      return_scale: 10
+      convolutions: [[16, 8, 4], [32, 4, 2]]
+      pixels: centred
+    # A fifth as long as training, as in the paper's Pong.
+    contrast: {schedule: pretrain, pretrain_steps: 300, pretrain_rate: 6.0e-4}
+    training: {batch: 32, clip: 1.0, snapshots: 2}
+    evaluation:
+      episodes: 6
+      curve_episodes: 1
+      sweep_episodes: 2
+      step_limit: 1500
+      subtract: clipped
