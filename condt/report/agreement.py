@@ -1,7 +1,9 @@
 """Whether two sets of results agree: exactly, or within the noise of training seeds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from enum import IntEnum
+from itertools import groupby
 from math import isnan
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from condt.spec.environments import normalized_score
 from condt.spec.errors import InputError
 from condt.spec.identity import identity
 from condt.spec.result import Result
-from condt.spec.run import Run
+from condt.spec.run import VARIANT, Run
 
 FALSE_ALARMS = 0.05  # over all the comparisons together
 CIRCUMSTANCES = {
@@ -84,9 +86,12 @@ def _match(first: Path, second: Path) -> tuple[Pairs, list[str]]:
     sides = _load(first), _load(second)
     pairs: Pairs = {}
     lines = []
-    for cell in sorted(sides[0].keys() | sides[1].keys()):
+    for place, own, other in ((first, *sides), (second, *reversed(sides))):
+        for task, cells in groupby(sorted(own.keys() - other.keys()), key=lambda cell: cell[0]):
+            lines.append(f"{task}: only {place} has {_methods(method for _, method in cells)}")
+    for cell in sorted(sides[0].keys() & sides[1].keys()):
         name = " / ".join(cell)
-        a, b = (side.get(cell, {}) for side in sides)
+        a, b = (side[cell] for side in sides)
         if len(a) == len(b) == 1 and a.keys() != b.keys():
             lines.append(f"{name}: compared although the settings, data or revisions differ")
             b = dict(zip(a, b.values(), strict=True))
@@ -100,6 +105,12 @@ def _match(first: Path, second: Path) -> tuple[Pairs, list[str]]:
                 if extra := sorted(own.keys() - other.keys()):
                     lines.append(f"{title}: only {place} has seed {', '.join(map(str, extra))}")
     return pairs, lines
+
+
+def _methods(names: Iterable[str]) -> str:
+    """A sweep's variants under one name, or they would bury the answer."""
+    split = (name.partition(VARIANT) for name in names)
+    return ", ".join(dict.fromkeys(f"variants of {m}" if varied else m for m, varied, _ in split))
 
 
 def _same(a: Result, b: Result) -> bool:
@@ -141,6 +152,11 @@ def _gap(pairs: list[tuple[Seeds, Seeds]], tail: float) -> Interval:
         for pair in pairs
         for sign, side in zip((-2, 2), _scores(pair), strict=True)
     ]
+    if len(samples) == 2 and min(map(len, samples)) == 1 < max(map(len, samples)):
+        lone, several = sorted(samples, key=len)
+        # A lone run is taken to vary as the other side's do, which makes a prediction interval.
+        gap = estimate((lone + several)[None] / 2)
+        return replace(gap, error=gap.error * np.sqrt(len(several) + 1)).interval(tail)
     values = np.full((len(samples), max(1, *map(len, samples))), np.nan)
     for row, sample in zip(values, samples, strict=True):
         row[: len(sample)] = sample
@@ -171,7 +187,7 @@ def _findings(changed: Pairs) -> Iterator[tuple[str, Outcome, str]]:
         if bool(lost[0]) != bool(lost[1]):
             yield name, Outcome.DIFFERENT, text
         elif isnan(gap.low):
-            yield name, Outcome.UNKNOWN, f"{text}; each side needs two seeds with a score"
+            yield name, Outcome.UNKNOWN, f"{text}; one side needs two seeds with a score"
         elif gap.low > 0 or gap.high < 0:
             yield name, Outcome.DIFFERENT, f"{text}, beyond seed noise"
         else:

@@ -60,6 +60,28 @@ def test_one_seed_cannot_show_agreement(tmp_path):
     assert status == 1 and "too few seeds" in output
 
 
+@pytest.mark.parametrize(("shift", "answer"), [(1, "agree within"), (40, "disagree on")])
+@pytest.mark.parametrize(("several", "lone"), ["ab", "ba"])
+def test_one_run_is_held_against_the_other_sides_seeds(tmp_path, several, lone, shift, answer):
+    part = {"tasks": "hopper-medium", "methods": "dt"}
+    plan = write(tmp_path / several, **part)
+    write(tmp_path / lone, lambda run: 50 + shift, **part, seeds=1)
+    scores = {several: [noisy()(r) for r in plan.runs], lone: [50 + shift]}
+    low, high = stats.ttest_ind(scores["b"], scores["a"]).confidence_interval()
+    output = run(tmp_path)[1]
+    assert f"[{low:+.1f}, {high:+.1f}]".replace("-", "−") in output and answer in output
+
+
+def test_what_one_side_lacks_takes_a_line_a_task(tmp_path):
+    write(tmp_path / "a", tasks="hopper-medium,pen", methods="dt,dt-rot,condt", seeds=1)
+    write(tmp_path / "b", tasks="hopper-medium", methods="dt", seeds=1)
+    assert agreement(tmp_path / "a", tmp_path / "b")[1] == [
+        f"hopper-medium: only {tmp_path / 'a'} has condt, dt-rot",
+        f"pen-mixture: only {tmp_path / 'a'} has condt, dt, dt-rot",
+        "They agree exactly on the 1 run that both have.",
+    ]
+
+
 def test_divergence_on_one_side_is_disagreement(tmp_path):
     write(tmp_path / "a", **GRID)
     edit(write(tmp_path / "b", **GRID), "hopper-medium", "dt", 0, diverge)
