@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from condt.report.statistics import Array
 from condt.spec.environments import Domain, environment, normalized_score
 from condt.spec.identity import REVISIONS
-from condt.spec.plan import Plan
+from condt.spec.plan import Plan, results_of_any_suite
 from condt.spec.result import DataSummary, Evaluation, Result, Training
 from condt.spec.run import Run
 
@@ -72,11 +72,12 @@ class Grid:
     def load(cls, plan: Plan) -> Self:
         candidates: dict[str, list[Scored]] = {task: [] for task in plan.tasks}
         problems, keys = [], []
+        current = cache(lambda: results_of_any_suite(plan))
         for run in plan.runs:
             path = plan.request.result(run.result_key)
             found = path.is_file()
             others = set(path.parent.glob(f"seed{run.seed}-*.json")) - {path}
-            if others:
+            if others and others - current():
                 detail = "a result with other settings, data or code is there, and is not used"
                 problems.append(Problem(run, "stale", detail, scored=found))
             elif not found:

@@ -1,6 +1,7 @@
 """From a user's request to the list of runs."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -141,6 +142,17 @@ def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tu
     if others:
         raise InputError(f"'{task}' names several tasks. Choose one: {', '.join(plan.tasks)}.")
     return plan, run
+
+
+def results_of_any_suite(plan: Plan) -> set[Path]:
+    """The files that the suites, which share one folder, give this plan's tasks and methods."""
+    config = plan.request.model_dump()
+    config |= {"tasks": [*plan.tasks], "methods": [*plan.methods], "seeds": plan.seeds}
+    runs = []
+    for suite in Catalogue.load().suites:
+        with suppress(InputError):  # one that cannot run them has no result of theirs
+            runs += make_plan(config | {"suite": suite}).runs
+    return {plan.request.result(run.result_key) for run in runs}
 
 
 def _inherited(suites: list[Suite], key: str) -> Any:

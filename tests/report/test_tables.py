@@ -103,6 +103,15 @@ def test_a_result_under_another_identity_is_stale(tmp_path, read):
     assert len(files["runs.csv"]) == 11
 
 
+def test_another_suites_results_are_not_stale(tmp_path, read):
+    part = {"tasks": "hopper-collected", "methods": "dt"}
+    write(tmp_path, suite="study", **part)
+    plan = write(tmp_path, lambda run: 50 if run.seed else None, suite="quick", **part)
+    assert [(row["seed"], row["problem"]) for row in read(plan)["problems.csv"]] == [
+        ("0", "missing")
+    ]
+
+
 def test_a_broken_file_is_refused_by_name(tmp_path, read):
     plan = write(tmp_path, worked, **GRID)
     path = edit(plan, "hopper-medium", "dt", 1, dict.clear)
