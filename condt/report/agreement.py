@@ -86,7 +86,7 @@ def _match(first: Path, second: Path) -> tuple[Pairs, list[str]]:
     sides = _load(first), _load(second)
     pairs: Pairs = {}
     lines = []
-    for place, own, other in ((first, *sides), (second, *reversed(sides))):
+    for place, own, other in zip((first, second), sides, sides[::-1], strict=True):
         for task, cells in groupby(sorted(own.keys() - other.keys()), key=lambda cell: cell[0]):
             lines.append(f"{task}: only {place} has {_methods(method for _, method in cells)}")
     for cell in sorted(sides[0].keys() & sides[1].keys()):

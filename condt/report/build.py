@@ -11,6 +11,7 @@ from condt.report import (
     aggregates,
     audit,
     canvas,
+    costs,
     embedding_figures,
     formats,
     layout,
@@ -63,14 +64,14 @@ def tabulate(
 ) -> tuple[dict[str, list[Table]], dict[str, str]]:
     """The tables of each section of the page, and the text of each file of tables."""
     matches = list(published.matches(grid, paper))
-    explained, costs = list(audit.explain(grid)), list(provenance.costs(grid))
+    explained, spent = list(audit.explain(grid)), list(costs.costs(grid))
     tables: list[Table] = []
     for domain in grid.domains:
         tables += score_tables.domain_tables(grid, domain)
         tables += published.published_tables(grid, domain, matches)
     tables += aggregates.aggregate_tables(grid, overall)
     tables += [*sweeps.sweep_tables(grid), *embedding_tables(grid)]
-    tables += provenance.cost_tables(grid, costs)
+    tables += costs.cost_tables(grid, spent)
     sections = {
         "audit": list(audit.audit_tables(grid, explained)),
         "scores": tables,
@@ -85,7 +86,7 @@ def tabulate(
         "scores.tex": formats.latex(tables + sections["audit"]),
         "aggregates.csv": aggregates.aggregates_csv(overall),
         "audit.csv": audit.audit_csv(explained),
-        "costs.csv": provenance.costs_csv(costs),
+        "costs.csv": costs.costs_csv(spent),
         "published.csv": published.published_csv(matches),
         "problems.csv": provenance.problems_csv(grid),
         "sweeps.csv": sweeps.sweeps_csv(grid),

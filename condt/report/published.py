@@ -10,7 +10,7 @@ from condt.report.grid import DOMAINS, Grid, normalized, raw
 from condt.report.layout import SOURCE
 from condt.report.notes import basis, raw_digits
 from condt.report.paper import Paper
-from condt.report.statistics import deviation, estimate
+from condt.report.statistics import mean_and_deviation
 from condt.spec.environments import Domain
 from condt.spec.schema import Record, read_yaml
 
@@ -44,7 +44,7 @@ def matches(grid: Grid, paper: Paper) -> Iterator[Match]:
                     values = grid.values(
                         raw if source.unit == "raw" else normalized, method, [task]
                     )
-                    ours = float(estimate(values).value), deviation(values)
+                    ours = mean_and_deviation(values)
                     yield Match(task, method, source, (theirs[0], [*theirs, nan][1]), ours)
 
 

@@ -8,7 +8,7 @@ from condt.report.formats import ABSENT, Bold, Table, bounded, counted, number, 
 from condt.report.grid import BASELINE, DOMAINS, Grid, Measure, raw
 from condt.report.notes import basis, far_targets, left_raw, raw_digits
 from condt.report.scores import AVERAGE, Score, consistent, domain_scores
-from condt.report.statistics import NEAR_ZERO, deviation, estimate
+from condt.report.statistics import NEAR_ZERO, estimate, mean_and_deviation
 from condt.spec.environments import Domain, environment, normalized_score
 
 BOLD = "Bold marks the best mean, and all that a paired t-test at 5% cannot tell apart from it."
@@ -141,7 +141,7 @@ def _constants(grid: Grid, domain: Domain) -> list[str]:
 
 def _summarised(grid: Grid, measure: Measure, task: str, method: str, digits: int) -> str:
     values = grid.values(measure, method, [task])
-    return spread(float(estimate(values).value), deviation(values), digits)
+    return spread(*mean_and_deviation(values), digits)
 
 
 def _consistent_table(grid: Grid, domain: Domain) -> Table:

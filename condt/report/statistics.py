@@ -80,6 +80,10 @@ def deviation(values: Array) -> float:
     return float(np.sqrt(_moments(values)[1].sum()) / len(values))
 
 
+def mean_and_deviation(values: Array) -> tuple[float, float]:
+    return float(estimate(values).value), deviation(values)
+
+
 def flip_chance(differences: Array) -> Array:
     """How often the mean would be as high if a coin had chosen each pair's sign.
 

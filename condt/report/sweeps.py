@@ -8,7 +8,7 @@ import numpy as np
 from condt.report.formats import Table, csv, spread
 from condt.report.grid import Grid, Measure, Scored, normalized, raw
 from condt.report.notes import basis, raw_digits
-from condt.report.statistics import Array, deviation, estimate
+from condt.report.statistics import Array, mean_and_deviation
 from condt.spec.layers import spelt
 from condt.spec.settings import Scalar
 
@@ -57,7 +57,7 @@ def score_of(grid: Grid, task: str) -> Measure:
 
 def _summary(measure: Measure, results: list[Scored]) -> tuple[float, float]:
     values: Array = np.array([[measure(result) for result in results] or [np.nan]])
-    return float(estimate(values).value), deviation(values)
+    return mean_and_deviation(values)
 
 
 def sweeps_csv(grid: Grid) -> str:

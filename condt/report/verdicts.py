@@ -3,58 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import isnan
-
-import numpy as np
 
 from condt.report import paper as original
 from condt.report import statistics
-from condt.report.claims import TAIL, Claim, Comparison, claims, decide
+from condt.report.claims import TAIL, Claim, claims, decide
 from condt.report.embeddings import REFERENCES, across_bins, within_bins
-from condt.report.formats import bounded, counted, csv, number, span
-from condt.report.grid import DOMAINS, Grid, normalized, raw
+from condt.report.evidence import Evidence, gather, to_settle
+from condt.report.formats import bounded, counted, csv, number
+from condt.report.grid import DOMAINS, Grid, normalized
 from condt.report.paper import Paper
-from condt.report.statistics import Array, Interval, estimate, fewest_seeds, seed_counts
+from condt.report.statistics import Interval, estimate
 from condt.spec.environments import environment
 
 WORDS = {1: "supported", -1: "contradicted", 0: "inconclusive"}
 RAW_FLOOR = 100.0  # no ratio is taken of a Qbert return below this; random play earns 164
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """One comparison's paired runs."""
-
-    part: Comparison
-    name: str
-    tasks: list[str]
-    ours: Array  # (tasks, seeds)
-    theirs: Array
-    finding: int
-    withheld: bool  # the side that would win has diverged runs, so its mean flatters it
-
-    @property
-    def differences(self) -> Array:
-        return self.part.differences(self.ours, self.theirs)
-
-    @property
-    def effect(self) -> Interval:
-        return estimate(self.differences).interval(TAIL)
-
-    @property
-    def lead(self) -> float:
-        """The effect in the claim's direction."""
-        return self.part.sign * self.effect.value
-
-    @property
-    def seeds(self) -> list[int]:
-        return seed_counts(self.ours).tolist()
-
-    def __str__(self) -> str:
-        digits = 1 if self.part.measure in (normalized, raw) else 3
-        runs = f"{counted(len(self.tasks), 'task')} × {span(self.seeds)} seed"
-        effect = bounded(self.effect, digits, "+")
-        return f"{self.name}: {effect} {self.part.unit}, from {runs}{'s' * (max(self.seeds) > 1)}."
 
 
 @dataclass(frozen=True)
@@ -84,7 +46,7 @@ def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
         return Verdict(claim, "not tested", f"needs {' and '.join(unplanned)}")
     gaps = Counter(problem.kind for problem in grid.unscored(tasks, methods))
     left_out = [f"{counted(count, f'{kind} run')} left out" for kind, count in gaps.items()]
-    evidence = tuple(filter(None, (_evidence(grid, part, tasks) for part in claim.parts)))
+    evidence = tuple(filter(None, (gather(grid, part, tasks) for part in claim.parts)))
     if len(evidence) < len(claim.parts):
         return Verdict(claim, "not tested", "; ".join(["no pair of runs to compare", *left_out]))
 
@@ -94,26 +56,10 @@ def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
     scope = "; ".join([*ways, *_coverage(claim, used), *left_out])
     sign = int(decide([one.finding for one in evidence]))
     ratio = _ratio(evidence[0]) if claim.scope else None
-    seeds, advice = (None, []) if sign else _to_settle(evidence)
+    seeds, advice = (None, []) if sign else to_settle(evidence)
     remarks = [_size(claim, ratio)] if claim.scope else []
     remarks += _by_construction(grid, used) if claim.parts[0].measure is within_bins else []
     return Verdict(claim, WORDS[sign], scope, evidence, (*remarks, *advice), ratio, seeds)
-
-
-def _evidence(grid: Grid, part: Comparison, tasks: list[str]) -> Evidence | None:
-    """From the tasks with two pairs of runs, since one pair shows no noise; else from any."""
-    sides = [part.method, part.rival]
-    used, values = grid.matched(part.measure, sides, tasks, least=2)
-    if not used:
-        used, values = grid.matched(part.measure, sides, tasks)
-    if not used:
-        return None
-    finding = int(part.finding(*values))
-    winner = sides[finding < 0]
-    withheld = bool(finding) and any(p.kind == "diverged" for p in grid.unscored(tasks, [winner]))
-    factor = "" if part.factor == 1 else f"{part.factor:g} × "
-    name = f"{grid.labels[part.method]} − {factor}{grid.labels[part.rival]}"
-    return Evidence(part, name, used, values[0], values[1], 0 if withheld else finding, withheld)
 
 
 def _coverage(claim: Claim, used: list[str]) -> Iterator[str]:
@@ -177,32 +123,6 @@ def _by_construction(grid: Grid, tasks: list[str]) -> list[str]:
         "similarity within and across bins: "
         f"{'; '.join(mean(*reference) for reference in shown)}."
     ]
-
-
-def _to_settle(evidence: tuple[Evidence, ...]) -> tuple[int | None, list[str]]:
-    """About how many seeds would give a verdict, and that in words."""
-    if any(one.withheld for one in evidence):
-        return None, ["No verdict is given for a method with diverged runs: its mean omits them."]
-    open_parts = [one for one in evidence if not one.finding]
-    least = max(fewest_seeds(len(one.tasks)) for one in open_parts)
-    if any(isnan(one.effect.low) for one in open_parts):
-        return least, [f"One seed shows no noise. A verdict takes at least {least} seeds a task."]
-
-    def needed(one: Evidence) -> float:
-        return statistics.seeds_to_settle(one.differences, TAIL) or np.inf
-
-    # One part that fails would settle it; to hold, all must.
-    against = [needed(one) for one in open_parts if one.lead < 0]
-    seeds = min(against) if against else max(map(needed, open_parts))
-    reasons = []
-    if any(sum(one.seeds) < statistics.FEWEST_PAIRS for one in open_parts):
-        reasons = [f"No verdict rests on fewer than {statistics.FEWEST_PAIRS} pairs of runs."]
-    elif any(one.effect.low > 0 or one.effect.high < 0 for one in open_parts):
-        reasons = ["The interval excludes zero, but the sign-flip test does not rule out luck."]
-    if seeds == np.inf:
-        return None, [*reasons, f"Even {statistics.MOST_SEEDS:,} seeds a task would not settle it."]
-    advice = f"About {seeds} seeds a task would settle it, if this effect and its noise are real."
-    return int(seeds), [*reasons, advice]
 
 
 def claims_csv(verdicts: list[Verdict]) -> str:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, reduce
 
-from condt.spec.catalogue import Catalogue, Method, Suite, options_in
+from condt.spec.catalogue import Catalogue
 from condt.spec.code import Code, read_code
+from condt.spec.entries import Method, Suite, options_in
 from condt.spec.environments import environment
 from condt.spec.errors import InputError, unknown
 from condt.spec.schema import parse

@@ -8,7 +8,8 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
 
-from condt.spec.catalogue import Catalogue, Method, Rule, Suite, config_folders
+from condt.spec.catalogue import Catalogue, config_folders
+from condt.spec.entries import Method, Rule, Suite
 from condt.spec.errors import InputError, unknown
 from condt.spec.layers import MethodSettings, check_options, spelt
 from condt.spec.run import VARIANT, Dataset, Folders, Run
