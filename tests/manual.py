@@ -8,17 +8,18 @@ from pathlib import Path
 from tests.workflow.driving import REPOSITORY, call, write
 
 
-def blocks(page, heading):
-    """(language, text) of each fenced block from a heading to the next."""
-    text = (REPOSITORY / "docs" / page).read_text(encoding="utf-8")
+def blocks(heading):
+    """(language, text) of each fenced block from a heading, on whichever page, to the next."""
+    pages = (page.read_text(encoding="utf-8") for page in REPOSITORY.glob("docs/*.md"))
+    [text] = (page for page in pages if f"# {heading}\n" in page)
     section = re.split(r"^##+ ", text.split(f"# {heading}\n")[1], flags=re.MULTILINE)[0]
     return re.findall(r"^```(\w+)\n(.*?)^```", section, re.DOTALL | re.MULTILINE)
 
 
-def write_files(page, heading, folder):
+def write_files(heading, folder):
     """A block is a file if its first line is a comment that names one. Gives their texts."""
     files = {}
-    for _, text in blocks(page, heading):
+    for _, text in blocks(heading):
         if named := re.match(r"# (\S+/\S+)\n", text):
             files[named[1]] = text[named.end() :]
             write(folder / named[1], text)
@@ -31,7 +32,7 @@ def type_in(folder, script):
     return call(folder, "sh", "-ec", script, env=os.environ | {"PATH": path})
 
 
-def follow(page, heading, folder):
+def follow(heading, folder):
     """Write a section's files, and run its commands."""
-    write_files(page, heading, folder)
-    return type_in(folder, "".join(text for kind, text in blocks(page, heading) if kind == "sh"))
+    write_files(heading, folder)
+    return type_in(folder, "".join(text for kind, text in blocks(heading) if kind == "sh"))

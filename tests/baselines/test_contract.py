@@ -50,7 +50,7 @@ def faults(method):
 @pytest.mark.parametrize("method", [*SIX, "condt-released", "bc", "film", "infonce"])
 def test_built_in_methods_and_the_examples_keep_the_contract(folder, method):
     shutil.copytree(REPOSITORY / "examples/config", folder / "config")
-    write_files("baselines.md", "A new loss", folder)
+    write_files("A new loss", folder)
     found = list(check_method(method))
     assert {kind for kind, _, _ in found} == {"vectors", "frames"}
     assert [fault for _, _, fault in found if fault] == []

@@ -1,4 +1,4 @@
-"""The examples of docs/baselines.md, word for word, in a folder with finished results."""
+"""The docs' examples of baselines, word for word, in a folder with finished results."""
 
 import csv
 import re
@@ -10,7 +10,6 @@ from tests.builders import SIX
 from tests.manual import blocks, follow, type_in, write_files
 from tests.workflow.driving import measurements, write
 
-PAGE = "baselines.md"
 RUN = "condt run --cores 8 all"
 
 pytestmark = pytest.mark.slow
@@ -44,7 +43,7 @@ def rows(path):
 def test_only_new_baselines_train_and_they_appear_in_the_report(finished, copy):
     headings = ["A variant", "A new conditioning", "A new loss"]
     for heading in (*headings, "A baseline rule", "Handing back a result"):
-        write_files(PAGE, heading, copy)
+        write_files(heading, copy)
     labels = {
         "bc": "BC",
         "condt-cold": "ConDT (cold)",
@@ -63,7 +62,7 @@ def test_only_new_baselines_train_and_they_appear_in_the_report(finished, copy):
     for name in ("index.html", "scores.md", "scores.tex"):
         text = (report / name).read_text(encoding="utf-8").replace("\\", "").replace("{-}", "-")
         assert [label for label in labels.values() if label not in text] == []
-    assert "FAIL" not in follow(PAGE, "Checking a method", copy)
+    assert "FAIL" not in follow("Checking a method", copy)
 
     film = copy / "config/methods/film.py"
     film.write_text(film.read_text().replace("nn.ReLU()", "nn.Tanh()"))
@@ -71,7 +70,7 @@ def test_only_new_baselines_train_and_they_appear_in_the_report(finished, copy):
 
 
 def test_a_sweep_trains_each_value_once_and_is_plotted(tmp_path):
-    output = follow(PAGE, "A sweep", tmp_path)
+    output = follow("A sweep", tmp_path)
     variants = ["condt@contrast.beta=0.01", "condt@contrast.beta=1"]
     assert worked_on(output, "Evaluating") == ["condt", *variants, "dt"]
     swept = rows(tmp_path / "reports/beta/sweeps.csv")
@@ -81,13 +80,13 @@ def test_a_sweep_trains_each_value_once_and_is_plotted(tmp_path):
 
 @pytest.mark.ci
 def test_a_trained_policy_plays_an_episode(finished):
-    [(_, script)] = blocks(PAGE, "A trained policy")
+    [(_, script)] = blocks("A trained policy")
     (finished / "play.py").write_text(script)
     assert float(type_in(finished, "python play.py")) > 1
 
 
 def test_iql_trains_in_an_environment_of_its_own(copy):
     """It installs d3rlpy, so it needs a package index."""
-    assert worked_on(follow(PAGE, "IQL", copy), "Evaluating") == ["iql"]
+    assert worked_on(follow("IQL", copy), "Evaluating") == ["iql"]
     methods = [row["method"] for row in rows(copy / "reports/smoke/runs.csv")]
     assert methods == ["dt", "condt", "iql"]

@@ -54,7 +54,7 @@ def methods(folder):
 
 
 def test_the_shipped_examples_are_the_docs_and_keep_to_their_sizes(folder):
-    files = write_files("baselines.md", "A new conditioning", folder)
+    files = write_files("A new conditioning", folder)
     shipped = REPOSITORY.glob("examples/config/methods/*.*")
     assert files == {f"config/methods/{path.name}": path.read_text() for path in shipped}
     for name, text in files.items():
@@ -63,7 +63,7 @@ def test_the_shipped_examples_are_the_docs_and_keep_to_their_sizes(folder):
 
 def test_a_new_method_joins_every_suite_and_renames_no_other_run(folder):
     before = identities()
-    write_files("baselines.md", "A variant", folder)
+    write_files("A variant", folder)
     after = identities()
     assert list(after) == [*SIX, "condt-cold"]
     assert before.items() < after.items()
@@ -109,7 +109,7 @@ def test_an_edit_retrains_only_the_methods_that_it_reaches(methods, file, old, n
     ],
 )
 def test_an_edit_to_a_rule_retrains_it_alone(folder, old, new, expected):
-    write_files("baselines.md", "A baseline rule", folder)
+    write_files("A baseline rule", folder)
     assert retrained(folder / "workflow/baselines/ridge.smk", old, new) == expected
 
 
@@ -137,7 +137,7 @@ def test_an_import_from_a_plain_folder_is_refused(methods):
 
 
 def test_an_edit_in_a_rules_folder_retrains_it(folder):
-    write_files("baselines.md", "A baseline rule", folder)
+    write_files("A baseline rule", folder)
     write(helper := folder / "workflow/baselines/ridge/lib/solve.py", "GAIN = 1")
     before = identities()
     write(helper.parent / "__pycache__/solve.pyc", "left by Python")

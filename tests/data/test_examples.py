@@ -21,7 +21,7 @@ def runs(folder):
 def test_human_demonstrations_go_from_a_task_file_to_a_report(tmp_path, shared_data):
     (tmp_path / "my-data").mkdir()
     (tmp_path / "my-data/door-human.hdf5").symlink_to(shared_data / "adroit/door-human.hdf5")
-    assert "episodes: 25\n" in follow("data.md", "Your own file", tmp_path)
+    assert "episodes: 25\n" in follow("Your own file", tmp_path)
     assert [row["method"] for row in runs(tmp_path)] == ["dt", "condt"]
     for row in runs(tmp_path):
         assert (row["task"], row["env"], row["data_kind"]) == ("door-demos", "door", "local")
@@ -39,7 +39,7 @@ def test_human_demonstrations_go_from_a_task_file_to_a_report(tmp_path, shared_d
 def test_custom_environments_go_from_a_task_file_to_a_report(tmp_path):
     play(tmp_path / "my-data/cartpole.hdf5", "CartPole-v1", 5, 500)
     shutil.copytree(FIXTURES / "pendulum", tmp_path / "my-data/pendulum")
-    follow("data.md", "Your own environment", tmp_path)
+    follow("Your own environment", tmp_path)
     cartpole, pendulum = runs(tmp_path)
     assert (cartpole["env"], cartpole["normalized_score"]) == ("CartPole-v1", "")
     assert 8 <= float(cartpole["raw_return"]) <= 12  # 1 a step, until it falls or meets the cap

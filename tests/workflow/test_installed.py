@@ -36,7 +36,7 @@ def test_an_installed_condt_runs_a_users_config_and_baselines(tmp_path, source):
     write(work / "config/config.yaml", "suite: mine")
     write(work / "config/suites/mine.yaml", "extends: smoke\ntasks: hopper-tiny\nmethods: dt")
     for heading in ("A new loss", "A baseline rule"):
-        write_files("baselines.md", heading, work)
+        write_files(heading, work)
     clean = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     assert str(libraries) in call(work, python, "-c", "import condt; print(condt)", env=clean)
     call(work, condt, "run", "--cores", "8", "all", env=clean)

@@ -56,7 +56,7 @@ def test_smoke_runs_through_slurm(tmp_path):
 
 
 def test_a_baselines_rule_runs_through_slurm(tmp_path):
-    write_files("baselines.md", "A baseline rule", tmp_path)
+    write_files("A baseline rule", tmp_path)
     config = ["--config", "suite=smoke", "tasks=hopper", "methods=ridge"]
     call(tmp_path, CLUSTER, *SNAKEMAKE, *PROFILE, *POLLING, "all", *config)
     [result] = measurements(tmp_path / "results").values()
