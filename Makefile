@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-all lint conformance bench setup
+.PHONY: run test test-all lint conformance bench publish setup
 
 # For example: make run ARGS="--config suite=paper"
 run: setup
@@ -17,6 +17,12 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Redraws a suite's report, and stages it with its results. For example: make publish SUITE=study
+publish: setup
+	$(if $(SUITE),,$(error Name the suite, as in: make publish SUITE=study))
+	$(BIN)/condt report --suite "$(SUITE)"
+	$(BIN)/condt files --suite "$(SUITE)" | git add --force --pathspec-from-file=-
 
 conformance:
 	PYTHON=$(PYTHON) conformance/run

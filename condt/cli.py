@@ -141,6 +141,14 @@ def report(
         write_report(plan)
 
 
+@app.command(hidden=True)
+def files(suite: Suite = None) -> None:
+    """List a suite's report and the results that it rests on, for `make publish`."""
+    plan = make_plan({"suite": suite})
+    results = (plan.request.result(run.result_key) for run in plan.runs)
+    typer.echo("\n".join(map(str, [plan.report_dir, *filter(Path.exists, results)])))
+
+
 app.command()(compare)
 app.command()(check)
 app.command(hidden=True)(export)
