@@ -85,11 +85,13 @@ def _match(first: Path, second: Path) -> tuple[Pairs, list[str]]:
     """Like with like, or else a cell's only configuration on each side. The rest is named."""
     sides = _load(first), _load(second)
     pairs: Pairs = {}
-    lines = []
-    for place, own, other in zip((first, second), sides, sides[::-1], strict=True):
-        for task, cells in groupby(sorted(own.keys() - other.keys()), key=lambda cell: cell[0]):
-            lines.append(f"{task}: only {place} has {_methods(method for _, method in cells)}")
-    for cell in sorted(sides[0].keys() & sides[1].keys()):
+    shared = sides[0].keys() & sides[1].keys()
+    lines = [
+        f"{task}: only {place} has {_methods(method for _, method in cells)}"
+        for place, side in zip((first, second), sides, strict=True)
+        for task, cells in groupby(sorted(side.keys() - shared), key=lambda cell: cell[0])
+    ]
+    for cell in sorted(shared):
         name = " / ".join(cell)
         a, b = (side[cell] for side in sides)
         if len(a) == len(b) == 1 and a.keys() != b.keys():
