@@ -16,3 +16,13 @@ seeds: [0, 1, 2, 3, 4]
 overrides:
   halfcheetah-medium:  # as in the paper
     contrast: {schedule: joint, beta: 0.01}
+  # Chosen by d4rl-sample-rates.
+  dt: {training.rate: 2.0e-3}
+  dt-rot: {training.rate: 2.0e-3}
+  dt-prod: {training.rate: 2.0e-3}
+  condt-no-prod: {training.rate: 6.0e-3}
+  condt-rcrl: {training.rate: 2.0e-3}
+  condt: {training.rate: 6.0e-3}
+  condt-released: {training.rate: 6.0e-3}
+  dt-mlp: {training.rate: 7.0e-4}
+  dt-mlp-fast: {training.rate: 2.0e-3}
