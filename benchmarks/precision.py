@@ -8,7 +8,11 @@ SUITE = """
 extends: d4rl-sample
 tasks: [hopper-medium-sample, halfcheetah-medium-sample]
 methods: [dt, condt]
-settings: {{training: {{precision: {}}}}}
+settings:
+  model: {{context: 5}}
+  contrast: {{pretrain_steps: 500}}
+  training: {{rate: 2.0e-3, precision: {}}}
+  evaluation: {{episodes: 10}}
 """
 PRECISIONS = ("fp32", "bf16")
 

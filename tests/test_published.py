@@ -9,7 +9,7 @@ from condt.report.grid import Grid, normalized
 from condt.spec.plan import make_plan
 from tests.workflow.driving import REPOSITORY
 
-SUITES = ["d4rl-sample"]
+SUITES = ["study", "d4rl-sample"]
 
 
 @pytest.fixture(autouse=True)

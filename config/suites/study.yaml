@@ -38,3 +38,16 @@ overrides:
       sweep_episodes: 2
       step_limit: 1500
       subtract: clipped
+  # Chosen by study-rates.
+  dt: {training.rate: 6.0e-3}
+  dt-rot: {training.rate: 6.0e-3}
+  dt-prod: {training.rate: 2.0e-3}
+  condt-no-prod: {training.rate: 7.0e-4}
+  condt-rcrl: {training.rate: 6.0e-3}
+  condt: {training.rate: 6.0e-3}
+  atari+dt: {training.rate: 6.0e-3}
+  atari+dt-rot: {training.rate: 2.0e-3}
+  atari+dt-prod: {training.rate: 6.0e-3}
+  atari+condt-no-prod: {training.rate: 6.0e-3}
+  atari+condt-rcrl: {training.rate: 2.0e-3}
+  atari+condt: {training.rate: 2.0e-3}
