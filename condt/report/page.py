@@ -2,8 +2,11 @@
 
 from base64 import b64encode
 from collections import Counter
+from io import BytesIO
+from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
 
 from condt.report import layout
 from condt.report.claims import LEVEL
@@ -11,6 +14,16 @@ from condt.report.formats import Bold, Table
 from condt.report.grid import Grid
 from condt.report.notes import basis, far_targets
 from condt.report.verdicts import Verdict
+
+WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of some 80 tasks passes
+
+
+def inline(figure: Path) -> str:
+    """The same pixels in half of PNG's bytes, so that a page is small enough to commit."""
+    with Image.open(figure) as picture, BytesIO() as packed:
+        picture.thumbnail((WEBP_SIDE, WEBP_SIDE))
+        picture.save(packed, "webp", lossless=True, method=1)
+        return f"data:image/webp;base64,{b64encode(packed.getvalue()).decode()}"
 
 
 def page(grid: Grid, verdicts: list[Verdict], tables: dict[str, list[Table]]) -> str:
@@ -29,7 +42,7 @@ def page(grid: Grid, verdicts: list[Verdict], tables: dict[str, list[Table]]) ->
         (
             title,
             layout.caption(name).read_text(encoding="utf-8").strip(),
-            b64encode((folder / f"{name}.png").read_bytes()).decode(),
+            inline(folder / f"{name}.png"),
         )
         for name, title in layout.figures(grid.plan).items()
     ]

@@ -5,15 +5,19 @@ import re
 import shutil
 import subprocess
 import sys
+from io import BytesIO
 from itertools import combinations
+from urllib.request import urlopen
 
 import pytest
 from markdown_it import MarkdownIt
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
+from PIL import Image
 
 from condt.report import aggregates, build, canvas, layout, task_figures
 from condt.report.grid import Grid
+from condt.report.page import inline
 from tests.report.synthetic import configure, noisy, write
 
 LABELS = {"odd": "A&B_50% <b>", "formula": "=1+1", "marks": r"[*x*] $\beta$|β--{#}"}
@@ -150,6 +154,23 @@ def test_the_page_leads_with_verdicts_and_loads_nothing(plan):
     assert page.count("<figcaption>") == len(layout.FIGURES)
     assert "This report is incomplete" in page and "Test CPU" in page
     assert str(plan.request.results_dir) not in page
+
+
+def opened(address):
+    with urlopen(address) as inlined:
+        return Image.open(BytesIO(inlined.read())).convert("RGB")
+
+
+def test_the_page_shows_each_figure_pixel_for_pixel(plan):
+    addresses = re.findall(r'src="(data:[^"]*)"', text(plan, "index.html"))
+    for name, address in zip(layout.FIGURES, addresses, strict=True):
+        with Image.open(plan.report_dir / "figures" / f"{name}.png") as drawn:
+            assert opened(address).tobytes() == drawn.convert("RGB").tobytes()
+
+
+def test_a_very_tall_figure_shrinks_to_fit_the_page(tmp_path):
+    Image.new("RGB", (10, 2 * 16383)).save(tmp_path / "tall.png")
+    assert opened(inline(tmp_path / "tall.png")).size == (5, 16383)
 
 
 def test_bars_show_each_methods_mean_in_its_colour(tmp_path):
