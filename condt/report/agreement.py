@@ -49,7 +49,10 @@ def agreement(first: Path, second: Path) -> tuple[Outcome, list[str]]:
         return Outcome.EXACT, [*lines, summary]
 
     lines += [f"{name}: identical" for name in pairs if name not in changed]
-    findings = list(_findings(changed))
+    # Another processor may round a reward's last bit differently, which is no sample of seed noise.
+    apart = {name: pair for name, pair in changed.items() if not _same_scores(*pair)}
+    close = Outcome.WITHIN_NOISE, "the same scores to nine digits"
+    findings = [*((name, *close) for name in changed if name not in apart), *_findings(apart)]
     lines += [f"{name}: {text}" for name, _, text in findings]
     outcome = max(outcome for _, outcome, _ in findings)
     names = ", ".join(name for name, found, _ in findings if found == outcome)
@@ -126,6 +129,12 @@ def _same(a: Result, b: Result) -> bool:
 def _identical(a: Seeds, b: Seeds) -> bool:
     shared = a.keys() & b.keys()
     return bool(shared) and all(_same(a[seed], b[seed]) for seed in shared)
+
+
+def _same_scores(a: Seeds, b: Seeds) -> bool:
+    shared = a.keys() & b.keys()
+    ours, theirs = (_returns({seed: side[seed] for seed in shared}) for side in (a, b))
+    return 0 < len(shared) == len(ours) == len(theirs) and np.allclose(ours, theirs, 1e-9, 0)
 
 
 def _returns(seeds: Seeds) -> list[float]:

@@ -30,6 +30,20 @@ def test_times_and_machines_do_not_count_but_every_measurement_does(tmp_path):
     assert (run(tmp_path, "--exact")[0], run(tmp_path)[0]) == (1, 0)
 
 
+@pytest.mark.parametrize(("factor", "status"), [(1 + 1e-14, 0), (1 + 1e-6, 1)])
+def test_another_processors_rounding_is_no_gap(tmp_path, factor, status):
+    write(tmp_path / "a", **GRID, seeds=1)
+    plan = write(tmp_path / "b", **GRID, seeds=1)
+
+    def rounded(data):
+        data["evaluation"]["final"]["returns"][0] *= factor
+
+    edit(plan, "hopper-medium", "dt", 0, rounded)
+    found, output = run(tmp_path)
+    assert (found, run(tmp_path, "--exact")[0]) == (status, 1)
+    assert ("dt: the same scores to nine digits" in output) == (status == 0)
+
+
 def test_other_seeds_agree_within_welchs_interval(tmp_path):
     plans = [write(tmp_path / side, **GRID, seeds=s) for side, s in (("a", 5), ("b", [5, 6, 7]))]
     status, output = run(tmp_path)
