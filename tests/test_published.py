@@ -1,13 +1,23 @@
 """The committed results, reports and manual tell one story."""
 
+import csv
+import re
+import shutil
 from collections import defaultdict
+from functools import cache
 from statistics import fmean
 
+import numpy as np
 import pytest
+from matplotlib.image import imread
 
+from benchmarks import surprises
+from condt.report import layout
+from condt.report.formats import markdown, number
 from condt.report.grid import Grid, normalized
 from condt.spec.plan import make_plan
-from tests.workflow.driving import REPOSITORY
+from tests.manual import type_in
+from tests.workflow.driving import REPOSITORY, call
 
 SUITES = ["study", "d4rl-sample"]
 
@@ -19,6 +29,62 @@ def without_a_users_config(tmp_path, monkeypatch):
 
 def planned(suite):
     return make_plan({"suite": suite, "results_dir": REPOSITORY / "results"})
+
+
+@cache
+def published(suite):
+    return Grid.load(planned(suite))
+
+
+def text(name):
+    return (REPOSITORY / name).read_text(encoding="utf-8")
+
+
+def rows(suite, table):
+    return list(csv.DictReader(text(f"reports/{suite}/{table}.csv").splitlines()))
+
+
+def test_the_readmes_findings_are_the_reports():
+    expected = []
+    for suite, domain, claim in [
+        ("d4rl-sample", "gym", 0),
+        ("study", "gym", 0),
+        ("study", "adroit", 2),
+        ("study", "atari", 1),
+    ]:
+        verdict = rows(suite, "claims")[claim]
+        # The domain's average comes after its tasks; a lone task has none.
+        last = {row["method"]: row for row in rows(suite, "scores") if row["domain"] == domain}
+        dt, condt = (number(float(last[m]["normalized_mean"])) for m in ("dt", "condt"))
+        gap, low, high = (number(float(verdict[k]), sign="+") for k in ("effect", "low", "high"))
+        expected.append((suite, dt, condt, f"{gap} [{low}, {high}]", verdict["verdict"]))
+    cell = r" ([^|]+) \|"
+    assert (
+        re.findall(rf"^\| \[([\w-]+)\][^|]*\|[^|]*\|{cell * 4}$", text("README.md"), re.M)
+        == expected
+    )
+
+
+def test_the_readmes_picture_is_a_reports():
+    [picture] = re.findall(r'(?:!\[.*?\]\(|src=")([^)"]*)', text("README.md"))
+    assert picture in {f"reports/{s}/figures/{f}.png" for s in SUITES for f in layout.FIGURES}
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_the_tables_of_surprises_are_the_results(suite):
+    for table in surprises.tables(published(suite)):
+        body = [line for line in markdown([table]).splitlines() if line.startswith("|")][2:]
+        assert "\n".join(body) in text("docs/surprises.md"), f"benchmarks.surprises {suite}"
+
+
+def test_dt_beats_random_play_everywhere_and_mostly_nears_its_data():
+    percents = [
+        surprises.mean(grid, surprises.percent_of_data, task, "dt")
+        for grid in map(published, SUITES)
+        for task in grid.plan.tasks
+    ]
+    assert len(percents) == 15 and min(percents) > 0
+    assert sum(percent >= 80 for percent in percents) >= 12
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -37,3 +103,23 @@ def test_each_method_has_the_best_rate_of_one_grid_on_other_seeds(suite):
     for run in study.runs:
         means = {rate: fmean(found) for rate, found in scores[group(run)].items()}
         assert run.settings.training.rate == max(means, key=means.get), run
+
+
+@pytest.mark.slow
+@pytest.mark.ci
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_clone_with_no_data_redraws_the_committed_report(suite, tmp_path):
+    for name in call(REPOSITORY, "git", "ls-files").splitlines():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPOSITORY / name, tmp_path / name)
+    redrawn = tmp_path / "reports" / suite
+    committed = redrawn.rename(tmp_path / "committed")
+
+    type_in(tmp_path, f"snakemake --cores 1 figures --config suite={suite}")
+
+    mend = f"differs from its results; run: make publish SUITE={suite}"
+    for name in layout.TABLES:
+        assert (redrawn / name).read_bytes() == (committed / name).read_bytes(), f"{name} {mend}"
+    for name in (f"figures/{figure}.png" for figure in layout.FIGURES):
+        assert np.array_equal(imread(redrawn / name), imread(committed / name)), f"{name} {mend}"
+    assert len((redrawn / "problems.csv").read_text().splitlines()) == 1  # every run counts
