@@ -65,6 +65,16 @@ def test_the_readmes_findings_are_the_reports():
     )
 
 
+@pytest.mark.parametrize("suite", SUITES)
+def test_the_studys_verdicts_are_the_reports(suite):
+    stated = re.findall(r"^\| (\d[\w-]*)\. .*\|(.*)\|(.*)\|$", text("docs/study.md"), re.M)
+    verdicts = {claim: both[SUITES.index(suite)].strip() for claim, *both in stated}
+    reported = {row["claim"]: row["verdict"] for row in rows(suite, "claims")}
+    assert {c: v for c, v in verdicts.items() if v not in ("", "not tested")} == {
+        c: v for c, v in reported.items() if v != "not tested"
+    }
+
+
 def test_the_readmes_picture_is_a_reports():
     [picture] = re.findall(r'(?:!\[.*?\]\(|src=")([^)"]*)', text("README.md"))
     assert picture in {f"reports/{s}/figures/{f}.png" for s in SUITES for f in layout.FIGURES}
