@@ -115,6 +115,14 @@ def test_each_method_has_the_best_rate_of_one_grid_on_other_seeds(suite):
         assert run.settings.training.rate == max(means, key=means.get), run
 
 
+@pytest.mark.parametrize("suite", SUITES)
+def test_an_added_method_starts_in_the_middle_of_the_grid_of_rates(suite, tmp_path):
+    (tmp_path / "config/methods").mkdir(parents=True)
+    (tmp_path / "config/methods/mine.yaml").write_text("{label: Mine, conditioning: product}")
+    rates = {run.settings.training.rate for run in planned(suite).runs if run.method == "mine"}
+    assert rates == {2e-3}
+
+
 @pytest.mark.slow
 @pytest.mark.ci
 @pytest.mark.parametrize("suite", SUITES)

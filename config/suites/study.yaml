@@ -14,7 +14,13 @@ settings:
   model: {layers: 2, width: 64, context: 3, dropout: 0, time_deviation: 0.02}
   rotation: {buckets: 10}
   contrast: {latent: 64, batch: 32}
-  training: {steps: 1500, warmup_steps: 150, final_rate_share: 0, snapshots: 3, precision: fp32}
+  training:
+    steps: 1500
+    rate: 2.0e-3  # for added methods; the listed ones have theirs below
+    warmup_steps: 150
+    final_rate_share: 0
+    snapshots: 3
+    precision: fp32
   evaluation: {episodes: 20, curve_episodes: 2, sweep: [0, 0.5, 1], sweep_episodes: 3}
 overrides:
   gym:  # as in the paper, pre-training is as long as training
