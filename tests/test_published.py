@@ -13,8 +13,10 @@ from matplotlib.image import imread
 
 from benchmarks import surprises
 from condt.report import layout
+from condt.report.claims import TAIL
 from condt.report.formats import markdown, number
-from condt.report.grid import Grid, normalized
+from condt.report.grid import Grid, normalized, raw
+from condt.report.statistics import estimate
 from condt.spec.plan import make_plan
 from tests.manual import type_in
 from tests.workflow.driving import REPOSITORY, call
@@ -85,6 +87,30 @@ def test_the_tables_of_surprises_are_the_results(suite):
     for table in surprises.tables(published(suite)):
         body = [line for line in markdown([table]).splitlines() if line.startswith("|")][2:]
         assert "\n".join(body) in text("docs/surprises.md"), f"benchmarks.surprises {suite}"
+
+
+def at_rate(suite, rate, method, measure):
+    """A sweep's scores at one rate, as (tasks, seeds)."""
+    grid = published(suite)
+    results = {str(result.run): result for result in grid.scored}
+    runs = [p.run for p in grid.plan.points if (p.value, p.run.base_method) == (rate, method)]
+    runs.sort(key=lambda run: (run.task, run.seed))
+    return np.reshape([measure(results[str(run)]) for run in runs], (-1, len(grid.plan.seeds)))
+
+
+@pytest.mark.parametrize("rate", ["2e-3", "6e-3"])
+def test_the_comparisons_at_one_rate_are_the_results(rate):
+    dt, condt = (
+        at_rate("d4rl-sample-same-rate", float(rate), method, normalized)
+        for method in ("dt", "condt")
+    )
+    gap, low, high = (number(x, sign="+") for x in estimate(condt - dt).interval(TAIL))
+    pong = [at_rate("pong-checks", float(rate), method, raw) for method in ("dt-prod", "condt")]
+    for cells in (
+        [number(dt.mean()), number(condt.mean()), f"{gap} [{low}, {high}]"],
+        [f"{number(returns.mean())} ± {number(returns.std(ddof=1))}" for returns in pong],
+    ):
+        assert f"| {rate} | {' | '.join(cells)} |" in text("docs/surprises.md")
 
 
 def test_dt_beats_random_play_everywhere_and_mostly_nears_its_data():
