@@ -14,9 +14,9 @@ from matplotlib.image import imread
 from benchmarks import surprises
 from condt.report import layout
 from condt.report.claims import TAIL
-from condt.report.formats import markdown, number
+from condt.report.formats import bounded, markdown, number, spread
 from condt.report.grid import Grid, normalized, raw
-from condt.report.statistics import estimate
+from condt.report.statistics import Interval, estimate
 from condt.spec.plan import make_plan
 from tests.manual import type_in
 from tests.workflow.driving import REPOSITORY, call
@@ -58,8 +58,8 @@ def test_the_readmes_findings_are_the_reports():
         # The domain's average comes after its tasks; a lone task has none.
         last = {row["method"]: row for row in rows(suite, "scores") if row["domain"] == domain}
         dt, condt = (number(float(last[m]["normalized_mean"])) for m in ("dt", "condt"))
-        gap, low, high = (number(float(verdict[k]), sign="+") for k in ("effect", "low", "high"))
-        expected.append((suite, dt, condt, f"{gap} [{low}, {high}]", verdict["verdict"]))
+        gap = Interval(*(float(verdict[k]) for k in ("effect", "low", "high")))
+        expected.append((suite, dt, condt, bounded(gap, sign="+"), verdict["verdict"]))
     cell = r" ([^|]+) \|"
     assert (
         re.findall(rf"^\| \[([\w-]+)\][^|]*\|[^|]*\|{cell * 4}$", text("README.md"), re.M)
@@ -104,11 +104,11 @@ def test_the_comparisons_at_one_rate_are_the_results(rate):
         at_rate("d4rl-sample-same-rate", float(rate), method, normalized)
         for method in ("dt", "condt")
     )
-    gap, low, high = (number(x, sign="+") for x in estimate(condt - dt).interval(TAIL))
+    gap = bounded(estimate(condt - dt).interval(TAIL), sign="+")
     pong = [at_rate("pong-checks", float(rate), method, raw) for method in ("dt-prod", "condt")]
     for cells in (
-        [number(dt.mean()), number(condt.mean()), f"{gap} [{low}, {high}]"],
-        [f"{number(returns.mean())} ± {number(returns.std(ddof=1))}" for returns in pong],
+        [number(dt.mean()), number(condt.mean()), gap],
+        [spread(returns.mean(), returns.std(ddof=1)) for returns in pong],
     ):
         assert f"| {rate} | {' | '.join(cells)} |" in text("docs/surprises.md")
 
