@@ -1,4 +1,5 @@
 import logging
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -33,6 +34,29 @@ def second(host, monkeypatch):
         both = (each.variables["CONDT_D4RL_MIRRORS"] for each in (host, other))
         monkeypatch.setenv("CONDT_D4RL_MIRRORS", " ".join(both))
         yield other
+
+
+@pytest.fixture
+def speeds(monkeypatch):
+    """Bytes a second, by host. The download's clock moves only as bytes arrive from those."""
+    speeds, now, receive = {}, 0.0, socket.socket.recv_into
+
+    def recv_into(connection, buffer):
+        nonlocal now
+        count = receive(connection, memoryview(buffer)[:4096])
+        for host, speed in speeds.items():
+            if connection.getpeername() == host.server_address:
+                now += count / speed
+        return count
+
+    monkeypatch.setattr(socket.socket, "recv_into", recv_into)
+    monkeypatch.setattr(download, "monotonic", lambda: now)
+    monkeypatch.setattr(download, "SPEED_SECONDS", 1)
+    return speeds
+
+
+def starts(host):
+    return [start for _, start in host.requests]
 
 
 def sizeable(folder):
@@ -90,7 +114,58 @@ def test_in_the_end_the_file_and_its_place_are_named(
 def test_a_broken_transfer_resumes_as_long_as_it_advances(host, source, tmp_path, impatient, fault):
     host.faults[PATH] = [fault] * 5
     assert obtain(source, tmp_path).read_bytes() == DATA
-    assert [start for _, start in host.requests] == [n * host.cut for n in range(6)]
+    assert starts(host) == [n * host.cut for n in range(6)]
+
+
+@pytest.mark.parametrize("faults", [[], ["drop"] * 999], ids=["steady", "in brief answers"])
+def test_a_trickle_is_left_and_its_bytes_are_kept(host, second, source, tmp_path, speeds, faults):
+    speeds[host], host.faults[PATH], host.cut = 13_000, faults, 3000
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    (start,) = starts(second)
+    assert 10_000 < start < 20_000
+
+
+def test_a_trickle_need_not_fill_a_chunk(host, second, source, tmp_path, speeds, impatient):
+    speeds[host], host.faults[PATH], host.cut = 10, ["stall"], 50
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert (starts(host), starts(second)) == ([0], [50])
+
+
+def test_a_fast_host_is_not_left(host, second, source, tmp_path, speeds):
+    speeds[host] = 300_000
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert (starts(host), starts(second)) == ([0], [])
+
+
+def test_the_only_host_is_not_left(host, source, tmp_path, speeds):
+    speeds[host] = 1000
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert starts(host) == [0]
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_slow_link_still_finishes(host, second, source, tmp_path, speeds, ranges):
+    speeds[host] = speeds[second] = 5000
+    host.ranges = second.ranges = ranges
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert len(host.requests) < 10
+
+
+def test_of_slow_hosts_the_faster_gives_the_rest(host, second, source, tmp_path, speeds):
+    speeds[host], speeds[second] = 5000, 30_000
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert starts(host)[-1] < starts(second)[-1] < len(DATA) / 2
+
+
+def test_a_trickle_is_enough_if_the_others_fail(host, second, source, tmp_path, speeds):
+    speeds[host], second.faults[PATH] = 13_000, [404] * 99
+    assert obtain(source, tmp_path).read_bytes() == DATA
+
+
+def test_a_trickle_of_wrong_bytes_ends_in_an_error(host, second, source, tmp_path, speeds):
+    speeds[host], host.files[PATH], second.faults[PATH] = 13_000, DATA[::-1], [404] * 99
+    with pytest.raises(InputError, match="wrong checksum"):
+        obtain(source, tmp_path)
 
 
 def test_a_host_that_ignores_ranges_still_gives_the_file(host, source, tmp_path):
@@ -125,7 +200,7 @@ def test_progress_is_logged_in_plain_lines(host, source, tmp_path, monkeypatch, 
     monkeypatch.setattr(download, "PROGRESS_SECONDS", 0)
     with caplog.at_level(logging.INFO, "condt"):
         obtain(source, tmp_path)
-    assert f"{host.url}/{PATH}: 131 kB of 700 kB" in caplog.messages
+    assert f"{host.url}/{PATH}: 700 kB of 700 kB" in caplog.messages
 
 
 @pytest.mark.parametrize("folder", ["data", "d4rl-cache"])
@@ -145,7 +220,8 @@ def test_a_wrong_copy_is_neither_used_nor_touched(host, source, tmp_path, caplog
     for _ in range(2):
         assert obtain(source, tmp_path / "data").read_bytes() == DATA
     assert copy.read_bytes() == DATA[::-1]
-    assert f"{copy} is not walk" in caplog.text
+    assert str(copy) in caplog.text
+    assert "its SHA-256 differs" in caplog.text
     assert len(host.requests) == 1
 
 

@@ -10,6 +10,7 @@ from time import monotonic, sleep
 from typing import Any
 
 import requests
+import urllib3
 from filelock import FileLock
 
 from condt.spec.errors import InputError
@@ -18,6 +19,8 @@ from condt.spec.storage import in_units
 PAUSES = (0.0, 2.0, 10.0)  # seconds before each round of all the mirrors
 LONGEST_PAUSE = 120.0  # whatever a host asks for
 STALL_SECONDS = 30.0
+FLOOR = 200_000.0  # bytes a second, below which the next mirror is tried
+SPEED_SECONDS = 30.0  # over which a host's speed is measured
 PROGRESS_SECONDS = 5.0
 CHUNK_BYTES = 1 << 16
 
@@ -37,6 +40,22 @@ class _Refused(Exception):
     def __init__(self, reason: str, retry_after: str = "") -> None:
         super().__init__(reason)
         self.pause = min(float(retry_after), LONGEST_PAUSE) if retry_after.isdecimal() else 0.0
+
+
+class _Slow(Exception):
+    """The host sends the file, but another may send it faster."""
+
+
+class _Speedometer:
+    def __init__(self, floor: float) -> None:
+        self.floor, self.since, self.received = floor, monotonic(), 0
+
+    def count(self, size: int) -> None:
+        self.received += size
+        if (seconds := monotonic() - self.since) >= SPEED_SECONDS:
+            if (speed := self.received / seconds) < self.floor:
+                raise _Slow(f"it sent only {in_units(speed)} a second")
+            self.since, self.received = monotonic(), 0
 
 
 def mirrors(variable: str, defaults: Sequence[str], **fields: str) -> list[str]:
@@ -73,20 +92,26 @@ def download(
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.partial")
     failures: dict[str, str] = {}
-    asked = 0.0
-    for pause in PAUSES:
-        sleep(max(pause, asked))
-        asked = 0.0
+    floor = FLOOR if len(urls) > 1 else 0.0
+    tries, asked = 0, 0.0
+    while tries < len(PAUSES):
+        sleep(max(PAUSES[tries], asked))
+        asked, slow = 0.0, False
         for url in urls:
             try:
-                _attempt(url, partial, check, size)
-            except (Damaged, _Refused, requests.RequestException) as failure:
+                _attempt(url, partial, check, size, floor)
+            except (Damaged, _Refused, _Slow, requests.RequestException) as failure:
                 failures[url] = _reason(failure)
                 asked = max(asked, getattr(failure, "pause", 0.0))
+                slow |= isinstance(failure, _Slow)
                 logger.warning("%s: %s", url, failures[url])
             else:
                 partial.replace(target)
                 return
+        if slow:  # no failure: the user's own link may be the cause, so ask for less
+            floor /= 2
+        else:
+            tries += 1
     tried = "".join(f"\n  {url}: {reason}" for url, reason in failures.items())
     raise InputError(f"Could not download {target.name} in {len(PAUSES)} tries:{tried}\n{by_hand}")
 
@@ -101,28 +126,31 @@ def _reason(failure: Exception) -> str:
     return f"the connection failed ({cause})"
 
 
-def _attempt(url: str, partial: Path, check: Check, size: int | None) -> None:
+def _attempt(url: str, partial: Path, check: Check, size: int | None, floor: float) -> None:
     inherited = partial.is_file() and partial.stat().st_size > 0
     try:
-        with closing(_chunks(url, partial, size)) as chunks:
+        with closing(_chunks(url, partial, size, floor)) as chunks:
             check(io.BufferedReader(_Reader(chunks)))
     except (Damaged, InputError):
         partial.unlink()
         if not inherited:
             raise
-        _attempt(url, partial, check, size)  # the fault may have been another mirror's
+        _attempt(url, partial, check, size, floor)  # the fault may have been another mirror's
 
 
-def _chunks(url: str, partial: Path, size: int | None) -> Generator[bytes, None, None]:
+def _chunks(
+    url: str, partial: Path, size: int | None, floor: float
+) -> Generator[bytes, None, None]:
     """What `partial` holds, then the rest from the host, which is added to it."""
     with partial.open("a+b") as file:
         file.seek(0)
         yield from iter(lambda: file.read(CHUNK_BYTES), b"")
         reported, of = monotonic(), f" of {in_units(size)}" if size else ""
+        speedometer = _Speedometer(floor)  # one for all requests, as each may be brief
         while file.tell() != size:
             start = file.tell()
             try:
-                for chunk in _body(url, start):
+                for chunk in _body(url, start, speedometer):
                     file.write(chunk)
                     if size and file.tell() > size:
                         raise Damaged(f"it is larger than the expected {size:,} bytes")
@@ -137,7 +165,7 @@ def _chunks(url: str, partial: Path, size: int | None) -> Generator[bytes, None,
                 logger.warning("%s: %s; resuming", url, _reason(failure))
 
 
-def _body(url: str, start: int) -> Iterator[bytes]:
+def _body(url: str, start: int, speedometer: _Speedometer) -> Iterator[bytes]:
     """The file from byte `start` on."""
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
     with requests.get(url, headers=headers, stream=True, timeout=STALL_SECONDS) as response:
@@ -149,10 +177,19 @@ def _body(url: str, start: int) -> Iterator[bytes]:
         if response.headers.get("Content-Type", "").startswith("text/html"):
             raise _Refused("it sent a web page in place of the file")
         repeated = start if response.status_code == 200 else 0  # some hosts ignore Range
-        for chunk in response.iter_content(CHUNK_BYTES):
+        while chunk := _arrived(response):
             if repeated < len(chunk):
                 yield chunk[repeated:]
             repeated = max(repeated - len(chunk), 0)
+            speedometer.count(len(chunk))
+
+
+def _arrived(response: requests.Response) -> bytes:
+    """`iter_content` would wait for a whole chunk, which a trickle may take hours to fill."""
+    try:
+        return response.raw.read1(CHUNK_BYTES, decode_content=True)
+    except urllib3.exceptions.HTTPError as error:
+        raise requests.ConnectionError from error
 
 
 class _Reader(io.RawIOBase):
