@@ -31,7 +31,8 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def main(sizes: list[int]) -> None:
-    games = [loopback.random_play("pong", GAME_STEPS, seed) for seed in range(GAMES)]
+    plays = (loopback.random_play("pong", GAME_STEPS, seed) for seed in range(GAMES))
+    games = list(map(loopback.as_game, plays))
     with TemporaryDirectory() as name, loopback.Host() as host:
         folder = Path(name)
         loopback.serve_shards(

@@ -39,19 +39,20 @@ def save_buffer(folder, episodes, capacity):
 
 
 def write_shard(path, episodes):
-    """The last episode is left unfinished, as at the end of a checkpoint."""
+    """With rewards one row early, and the last episode unfinished as at a checkpoint's end."""
     with tf.io.TFRecordWriter(str(path), "GZIP") as writer:
         for index, episode in enumerate(episodes):
             discounts = np.ones(len(episode.rewards))
             discounts[-1] = index == len(episodes) - 1
+            rewards = np.append(episode.rewards[1:], 0)
             pngs = [tf.io.encode_png(frame[..., None]).numpy() for frame in episode.observations]
             features = {
                 "checkpoint_idx": _integers([0]),
                 "episode_idx": _integers([index]),
                 "observations": tf.train.Feature(bytes_list=tf.train.BytesList(value=pngs)),
                 "actions": _integers(episode.actions),
-                "clipped_rewards": _floats(episode.rewards),
-                "unclipped_rewards": _floats(episode.rewards),
+                "clipped_rewards": _floats(rewards),
+                "unclipped_rewards": _floats(rewards),
                 "discounts": _floats(discounts),
                 "episode_return": _floats([episode.rewards.sum()]),
                 "clipped_episode_return": _floats([episode.rewards.sum()]),

@@ -22,9 +22,9 @@ def test_frames_rewards_and_ends_equal_dopamines(game):
     rng = np.random.default_rng(0)
     for _ in range(2):
         frame, expected, over = ours.reset()[0], theirs.reset(), False
+        assert frame.any(), "the readers take a black first frame for padding"
         while not over:
             assert np.array_equal(frame, expected[..., 0])
-            assert frame.any(), "the readers take a blank frame for padding"
             action = int(rng.integers(ours.action_space.n))
             frame, reward, terminated, _, _ = ours.step(action)
             expected, expected_reward, over, _ = theirs.step(action)

@@ -18,22 +18,23 @@ GAMES = ["breakout", "qbert", "pong", "seaquest"]
 
 
 def decoded_by_tfds(path):
-    """The episodes that end in a terminal step."""
+    """The episodes that end in a terminal step. TFDS leaves their rewards one row early."""
     episodes = []
     for record in tf.data.TFRecordDataset(str(path), "GZIP").map(atari_utils.atari_example_to_rlds):
         steps = {name: column.numpy() for name, column in record["steps"].items()}
         frames = np.stack([tf.io.decode_png(png)[..., 0] for png in steps["observation"]])
         if steps["is_terminal"][-1]:
-            episodes.append(Episode(frames, steps["action"], steps["reward"]))
+            episodes.append(Episode(frames, steps["action"], np.roll(steps["reward"], 1)))
     return episodes
 
 
 @pytest.mark.parametrize("game", GAMES)
 def test_both_decode_a_shard_that_tensorflow_wrote_alike(tmp_path, game):
-    write_shard(tmp_path / "shard", whole_games(game, 4))
+    games = whole_games(game, 4)
+    write_shard(tmp_path / "shard", games)
     # We leave out a shard's first record, which may begin in the middle of a game.
     expected = decoded_by_tfds(tmp_path / "shard")[1:]
-    assert len(expected) == 2
+    assert_same_episodes(expected, games[1:3])
     with (tmp_path / "shard").open("rb") as file:
         found = read_shard_start(file, sum(len(e.rewards) for e in expected), game, "shard")
         assert_same_episodes(found, expected)

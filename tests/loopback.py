@@ -137,7 +137,14 @@ def made_up_episode(env, steps, rng):
     frames = np.full((steps, *FRAME), 87, np.uint8)
     frames[:, :2, :5] = rng.integers(256, size=(steps, 2, 5))
     rewards = rng.integers(-1, 2, steps).astype(np.float32)
-    return Episode(frames, rng.integers(facts.actions, size=steps), rewards)
+    return as_game(Episode(frames, rng.integers(facts.actions, size=steps), rewards))
+
+
+def as_game(episode):
+    """Like a whole game of Pong, it scores on its last action and not on its first."""
+    rewards = episode.rewards.copy()
+    rewards[0], rewards[-1] = 0, rewards[-1] or -1
+    return episode._replace(rewards=rewards)
 
 
 def random_play(game, steps, seed=0):
@@ -158,9 +165,17 @@ def rows_of(episode, start, end):
     return Episode(*(column[start:end] for column in episode[:3]))
 
 
-def padded(episode, before=3, after=0):
-    """With the blank rows that Dopamine puts before an episode."""
-    return Episode(*(np.pad(c, [(before, after)] + [(0, 0)] * (c.ndim - 1)) for c in episode[:3]))
+def padded(episode):
+    """With the rows of zeros that Dopamine puts before an episode."""
+    return Episode(*(np.pad(c, [(3, 0)] + [(0, 0)] * (c.ndim - 1)) for c in episode[:3]))
+
+
+def blacked_out(episode, rows, action=0, reward=0):
+    """With a black screen in those rows of its play."""
+    columns = [column.copy() for column in episode[:3]]
+    for column, value in zip(columns, (0, action, reward), strict=True):
+        column[rows] = value
+    return Episode(*columns)
 
 
 def png(frame):
@@ -170,8 +185,8 @@ def png(frame):
 
 
 def features_of(episode, ended=True, checkpoint=0, index=0):
-    """One record of RL Unplugged."""
-    rewards = [float(reward) for reward in episode.rewards]
+    """One record of RL Unplugged, which holds each reward one row early."""
+    rewards = [float(reward) for reward in episode.rewards[1:]] + [0.0]
     return {
         "checkpoint_idx": [checkpoint],
         "episode_idx": [index],

@@ -11,9 +11,11 @@ from condt.spec.errors import InputError
 from condt.spec.tasks import Task
 from tests.loopback import (
     assert_same_episodes,
+    blacked_out,
     end_to_end,
     made_up_episode,
     padded,
+    rows_of,
     write_checkpoint,
 )
 
@@ -66,6 +68,30 @@ def test_an_episode_that_was_cut_off_is_not_joined_to_the_next(tmp_path):
     ends[np.flatnonzero(ENDS)[1]] = False
     write_checkpoint(tmp_path, 0, ROWS, ends)
     assert_same_episodes(episodes_of(task(13), tmp_path), [C, D])
+
+
+@pytest.mark.parametrize(
+    "screen",
+    [
+        {"rows": 2},
+        {"rows": -1},
+        {"rows": [1, 2, 3, 4]},
+        {"rows": [4, 5, 6]},
+        {"rows": [2, 3, 4], "action": [0, 1, 0]},
+        {"rows": [2, 3, 4], "reward": [0, 1, 0]},
+    ],
+    ids=str,
+)
+def test_a_black_screen_is_play(tmp_path, screen):
+    game = blacked_out(D, **screen)
+    # The first has no padding, so it may lack its start.
+    write_checkpoint(tmp_path, 0, *end_to_end([game, padded(B), padded(game)]))
+    assert_same_episodes(episodes_of(task(12), tmp_path), [B, game])
+
+
+def test_padding_that_the_ring_has_split_still_starts_an_episode(tmp_path):
+    write_checkpoint(tmp_path, 0, *end_to_end([rows_of(padded(B), 2, None), padded(C)]))
+    assert_same_episodes(episodes_of(task(11), tmp_path), [B, C])
 
 
 def test_only_the_start_of_the_frames_is_unpacked(tmp_path):

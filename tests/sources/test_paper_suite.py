@@ -49,7 +49,8 @@ def shrink(task, host):
         return source | {"parts": parts}, 4
     play = loopback.random_play(task.env, 100 * STEPS)
     pieces = [loopback.rows_of(play, at, at + STEPS) for at in range(0, 100 * STEPS, STEPS)]
-    shards = [loopback.shard_of(map(loopback.features_of, pieces[n::50])) for n in range(50)]
+    records = [loopback.features_of(loopback.as_game(piece)) for piece in pieces]
+    shards = [loopback.shard_of(records[n::50]) for n in range(50)]
     loopback.serve_shards(host, task.env, shards)
     return source | {"steps": 50 * STEPS}, 50
 

@@ -1,23 +1,29 @@
 import gzip
 import io
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from condt.data.sources import download, episodes_of
+from condt.data.sources import download, episodes_of, unplugged
+from condt.data.sources.tfrecord import read_examples
 from condt.data.sources.unplugged import read_shard_start
 from condt.data.store import COLUMNS, Episode
+from condt.spec.environments import environment
 from condt.spec.errors import InputError
 from condt.spec.tasks import Task
 from tests.loopback import (
     assert_same_episodes,
+    blacked_out,
     features_of,
     framed,
     made_up_episode,
     padded,
     png,
+    random_play,
+    rows_of,
     serve_shards,
     shard_of,
 )
@@ -46,8 +52,73 @@ def pong(steps=150, **more):
     return Task(env="pong", source={"kind": "rl-unplugged", "steps": steps, **more})
 
 
-def read(records, quota):
-    return list(read_shard_start(io.BytesIO(shard_of(records)), quota, "pong", "the shard"))
+def read(records, quota, game="pong"):
+    return list(read_shard_start(io.BytesIO(shard_of(records)), quota, game, "the shard"))
+
+
+def with_rewards(record, rewards):
+    rewards = list(map(float, rewards))
+    return record | {"clipped_rewards": rewards, "clipped_episode_return": [sum(rewards)]}
+
+
+@pytest.fixture
+def asterix(shared_data):
+    """The two records of a real shard, and their episodes."""
+    with (shared_data / "rl-unplugged" / "asterix-run_1-00000-of-00001").open("rb") as file:
+        records = list(read_examples(file))
+    steps = sum(len(record["actions"]) for record in records)
+    # A shard's first record is dropped. Seaquest has all the actions that Asterix has.
+    return records, read([features_of(A), *records], steps, "seaquest")
+
+
+def test_real_rewards_belong_to_the_actions_that_change_the_score(asterix):
+    _, episodes = asterix
+    assert len(episodes) == 2
+    for episode in episodes:
+        score = episode.observations[1:, 73:77]  # the first frame does not show it yet
+        changes = (score[1:] != score[:-1]).any(axis=(1, 2))
+        assert changes.any()
+        np.testing.assert_array_equal(episode.rewards, [0, *changes, 0])
+
+
+def test_our_writer_gives_the_real_records_back(asterix):
+    for record, episode in zip(*asterix, strict=True):
+        written = features_of(episode)
+        assert written.keys() == record.keys()
+        for name in record.keys() - {"observations", "checkpoint_idx", "episode_idx"}:
+            assert written[name] == record[name], name
+
+
+@cache
+def game_of_pong():
+    play = random_play("pong", 1200)
+    return rows_of(play, 0, np.flatnonzero(play.rewards == -1)[20] + 1)
+
+
+def test_a_played_game_of_pong_passes_its_check():
+    assert_same_episodes(read([features_of(A), features_of(game_of_pong())], 1), [game_of_pong()])
+
+
+@pytest.mark.parametrize("rows_early", [-1, 0, 2])
+def test_pong_in_any_other_alignment_is_refused(rows_early):
+    game = game_of_pong()
+    moved = np.roll(np.pad(game.rewards, 2), -rows_early)[2:-2]
+    with pytest.raises(InputError, match="the shard does not hold each reward one row before"):
+        read([features_of(A), with_rewards(features_of(game), moved)], 1)
+
+
+def test_only_pong_within_its_step_limit_must_score_last(monkeypatch):
+    quiet = B._replace(rewards=np.zeros(5))
+    records = [features_of(A), features_of(quiet)]
+    assert_same_episodes(read(records, 1, "qbert"), [quiet])
+    short = replace(environment("pong"), step_limit=5)
+    monkeypatch.setattr(unplugged, "environment", lambda _: short)
+    assert_same_episodes(read(records, 1), [quiet])
+
+
+def test_in_no_game_is_a_last_rows_reward_lost():
+    with pytest.raises(InputError, match="a reward would come after the end of its game"):
+        read([features_of(A), with_rewards(features_of(B), [0, 0, 0, 0, 1])], 1, "qbert")
 
 
 def test_a_shard_that_tensorflow_wrote():
@@ -85,7 +156,7 @@ def test_a_passing_fault_is_survived(bucket, tmp_path, monkeypatch, fault):
     monkeypatch.setattr(download, "STALL_SECONDS", 0.5)
     bucket.faults[SHARD_7], bucket.cut = [fault], 150
     assert_same_episodes(episodes_of(pong(), tmp_path), FIRSTS)
-    assert bucket.requests.count((SHARD_7, 0)) >= 2
+    assert bucket.requests.count((SHARD_7, 0)) + bucket.requests.count((SHARD_7, 150)) >= 2
 
 
 def test_a_changed_action_is_caught_by_the_records_checksum(bucket, tmp_path):
@@ -128,20 +199,27 @@ def test_steps_and_run_choose_the_data_and_its_identity(host, tmp_path):
     [
         ([features_of(e) for e in (A, B, C)], [B, C]),
         ([features_of(padded(e)) for e in (A, B)], [A, B]),
-        ([features_of(padded(e, 0, 1)) for e in (A, B, C)], [B, C]),
+        ([features_of(A) | {"clipped_episode_return": [99.0]}, features_of(B)], [B]),
+        ([features_of(blacked_out(A, 1)), features_of(B)], [B]),
         ([features_of(A), features_of(B, ended=False), features_of(C), features_of(D)], [D]),
         ([features_of(A), features_of(B) | {"discounts": [0.0, 0.99, 0.99, 0.99, 0.0]}], [B]),
     ],
-    ids=["bare", "padded", "blank last frame", "cut in two", "first discount 0"],
+    ids=["bare", "padded", "first reward lost", "black frame", "cut in two", "first discount 0"],
 )
 def test_padding_and_partial_episodes_are_dropped(records, expected):
     assert_same_episodes(read(records, sum(len(e.rewards) for e in expected)), expected)
 
 
+@pytest.mark.parametrize(("rows", "reward"), [(2, 0), (2, 1), ([2, 3, 4], 0), (-1, 1)])
+def test_a_black_screen_is_play(rows, reward):
+    game = blacked_out(D, rows, reward=reward)
+    assert_same_episodes(read([features_of(A), features_of(game)], 1), [game])
+
+
 def test_rewards_are_clipped_and_the_last_is_kept():
-    raw = B._replace(rewards=np.array([25.0, 0, 0, 1, -3]))
+    raw = B._replace(rewards=np.array([0, 25.0, 0, 1, -3]))
     (episode,) = read([features_of(A), features_of(raw)], 1)
-    assert episode.rewards.tolist() == [1, 0, 0, 1, -1]
+    assert episode.rewards.tolist() == [0, 1, 0, 1, -1]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +234,7 @@ def test_rewards_are_clipped_and_the_last_is_kept():
         ({"discounts": [1.0, 1.0, 0.0, 1.0, 0.0]}, "goes on after its terminal step"),
         ({"observations": [b"text"] * 5}, "not an 84×84 grey PNG"),
         ({"observations": [png(np.ones((84, 84, 3), np.uint8))] * 5}, "not an 84×84 grey PNG"),
-        (features_of(padded(A, 0, 1)._replace(rewards=np.ones(5))), "padding, has a reward"),
+        ({"observations": [png(np.zeros((84, 84), np.uint8))] * 5}, "only black frames"),
     ],
 )
 def test_what_does_not_fit_is_refused(change, complaint):

@@ -11,12 +11,13 @@ import numpy as np
 
 from condt.data.sources.replay import Stretch, equal_shares, first_episodes, misfit
 from condt.data.store import Episode
-from condt.spec.environments import FRAME, Environment, environment
+from condt.spec.environments import FRAME, FRAME_STACK, Environment, environment
 from condt.spec.errors import InputError
 from condt.spec.sources import DopamineSource
 
 # An episode cut off with no flag, then a whole one. A buffer without flags would fill memory.
 LONGEST_STRETCH = 55_000
+PADDING = FRAME_STACK - 1  # rows of zeros before each episode
 
 
 def read_dopamine(game: str, source: DopamineSource, data_dir: Path) -> Iterator[Episode]:
@@ -34,7 +35,8 @@ def read_dopamine(game: str, source: DopamineSource, data_dir: Path) -> Iterator
 
 
 def read_checkpoint(files: dict[str, Path], quota: int, env: Environment) -> Iterator[Episode]:
-    return first_episodes(_stretches(files), quota, env, files["observation"])
+    stretches = map(_without_cut_offs, _stretches(files))
+    return first_episodes(stretches, quota, env, files["observation"])
 
 
 def _stretches(files: dict[str, Path]) -> Iterator[Stretch]:
@@ -69,6 +71,19 @@ def _stretches(files: dict[str, Path]) -> Iterator[Stretch]:
 
 
 _BREAK = Stretch(np.empty((0, *FRAME), np.uint8), np.empty(0), np.empty(0), np.empty(0, bool))
+
+
+def _without_cut_offs(stretch: Stretch) -> Stretch:
+    """An episode that was cut off has no flag: only the next one's padding shows its end.
+
+    Black frames in any other number, or with an action or a reward, are play.
+    """
+    black, zero = ~stretch.frames.any(axis=(1, 2)), stretch.zero_rows()
+    runs = np.flatnonzero(np.diff(black, prepend=False, append=False)).reshape(-1, 2)
+    for start, end in runs[::-1]:
+        if end - start == PADDING and zero[start:end].all() and end < len(zero):
+            return stretch.since(start)
+    return stretch
 
 
 def _array(path: Path) -> np.ndarray:

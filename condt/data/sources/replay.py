@@ -18,12 +18,19 @@ logger = logging.getLogger(__name__)
 
 
 class Stretch(NamedTuple):
-    """Rows as they were recorded: an episode or a part of one, perhaps with blank padding."""
+    """An episode or a part of one, perhaps after padding. A row's reward is its action's."""
 
     frames: np.ndarray  # (T, 84, 84) uint8
     actions: np.ndarray  # (T,)
     rewards: np.ndarray  # (T,)
     terminals: np.ndarray  # (T,) bool
+
+    def since(self, row: int) -> "Stretch":
+        return Stretch(*(column[row:] for column in self))
+
+    def zero_rows(self) -> np.ndarray:
+        """Which rows look like padding. Play may look so too: it takes their place to tell."""
+        return ~self.frames.any(axis=(1, 2)) & (self.actions == 0) & (self.rewards == 0)
 
 
 def equal_shares(
@@ -51,11 +58,12 @@ def first_episodes(
     """
     taken, fragments, after_an_end = 0, 0, False
     for stretch in stretches:
-        start, end = _last_play(stretch, origin)
-        ended = end > 0 and bool(stretch.terminals[end - 1 :].any())
-        if ended and (after_an_end or start > 0):
-            yield _episode(stretch, start, end, env, origin)
-            taken, fragments = taken + end - start, 0
+        padding = int(np.logical_and.accumulate(stretch.zero_rows()).sum())
+        play = stretch.since(padding)
+        ended = bool(play.terminals[-1:].any())
+        if ended and (after_an_end or padding):
+            yield _episode(play, env, origin)
+            taken, fragments = taken + len(play.rewards), 0
             if taken >= quota:
                 return
         elif (fragments := fragments + 1) == MOST_FRAGMENTS:
@@ -74,19 +82,10 @@ def misfit(origin: Path | str, fault: str) -> InputError:
     )
 
 
-def _last_play(stretch: Stretch, origin: Path | str) -> tuple[int, int]:
-    """The last run of rows that are not padding. No frame of the four games is all black."""
-    blank = stretch.frames.max(axis=(1, 2)) == 0
-    if stretch.rewards[blank].any():
-        raise misfit(origin, "a blank frame, which should be padding, has a reward")
-    end = np.flatnonzero(~blank).max(initial=-1) + 1
-    return int(np.flatnonzero(blank[:end]).max(initial=-1) + 1), int(end)
-
-
-def _episode(
-    stretch: Stretch, start: int, end: int, env: Environment, origin: Path | str
-) -> Episode:
-    frames, actions, rewards, terminals = (column[start:end] for column in stretch)
+def _episode(play: Stretch, env: Environment, origin: Path | str) -> Episode:
+    frames, actions, rewards, terminals = play
+    if not frames.any():
+        raise misfit(origin, "an episode has only black frames")
     # No step led to the first row, so some writers leave its discount at 0.
     if terminals[1:-1].any():
         raise misfit(origin, "an episode goes on after its terminal step")

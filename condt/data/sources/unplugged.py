@@ -47,8 +47,14 @@ def read_unplugged(game: str, source: UnpluggedSource, data_dir: Path) -> Iterat
 def read_shard_start(
     file: BinaryIO, quota: int, game: str, origin: Path | str
 ) -> Iterator[Episode]:
-    stretches = (_stretch(example, origin) for example in read_examples(file))
-    return first_episodes(stretches, quota, environment(game), origin)
+    env = environment(game)
+    records = enumerate(read_examples(file))
+    stretches = (_stretch(example, origin, first=index == 0) for index, example in records)
+    for episode in first_episodes(stretches, quota, env, origin):
+        # Only the 21st point ends Pong before the step limit, so it proves the alignment.
+        if game == "pong" and len(episode.rewards) < env.step_limit and not episode.rewards[-1]:
+            raise _misaligned(origin, "a finished game of Pong would not score on its last action")
+        yield episode
 
 
 def _fetch(shard: str, target: Path, placed: Path, game: str, quota: int) -> None:
@@ -63,17 +69,22 @@ def _fetch(shard: str, target: Path, placed: Path, game: str, quota: int) -> Non
     download(mirrors("CONDT_RLU_MIRRORS", MIRRORS, file=shard), target, check, by_hand)
 
 
-def _stretch(example: Example, origin: Path | str) -> Stretch:
+def _stretch(example: Example, origin: Path | str, first: bool) -> Stretch:
     for name, kind in (PER_STEP | {"clipped_episode_return": float}).items():
         if not example.get(name) or not isinstance(example[name][0], kind):
             raise misfit(origin, f"a record has no '{name}' of type {kind.__name__}")
     lengths = {name: len(example[name]) for name in PER_STEP}
     if len(set(lengths.values())) > 1:
         raise misfit(origin, f"a record's lists differ in length, {lengths}")
-    rewards = np.array(example["clipped_rewards"])
-    # A difference would mean that the last reward is kept elsewhere, or not at all.
-    if abs(rewards.sum() - (stated := example["clipped_episode_return"][0])) > 1e-3:
-        raise misfit(origin, f"a record's rewards sum to {rewards.sum():g}, not its {stated:g}")
+    terminals = np.array(example["discounts"]) == 0
+    # Row t holds the reward of action t + 1. The first action's is lost, but it can be other than
+    # 0 only in a shard's first record, which may start in the middle of a game.
+    early, stated = np.array(example["clipped_rewards"]), example["clipped_episode_return"][0]
+    if not first and abs(early.sum() - stated) > 1e-3:
+        raise misfit(origin, f"a record's rewards sum to {early.sum():g}, not its {stated:g}")
+    if terminals[-1] and abs(early[-1]) > 0:
+        raise _misaligned(origin, "a reward would come after the end of its game")
+    rewards = np.append(0.0, early[:-1])
 
     frames = np.empty((len(rewards), *FRAME), np.uint8)
     for row, png in enumerate(example["observations"]):
@@ -81,5 +92,12 @@ def _stretch(example: Example, origin: Path | str) -> Stretch:
         if frame is None or (frame.shape, frame.dtype) != (FRAME, np.uint8):
             raise misfit(origin, "an observation is not an 84×84 grey PNG")
         frames[row] = frame
-    terminals = np.array(example["discounts"]) == 0
     return Stretch(frames, np.array(example["actions"]), rewards, terminals)
+
+
+def _misaligned(origin: Path | str, sign: str) -> InputError:
+    return InputError(
+        f"{origin} does not hold each reward one row before its action, as RL Unplugged does: "
+        f"{sign}. Distrust every game from the same place. Use an unconverted copy "
+        "(CONDT_RLU_MIRRORS names hosts) or a -dopamine task: see docs/downloads.md."
+    )
