@@ -3,9 +3,13 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from condt.models.model import DecisionTransformer
 from condt.spec.environments import FRAME_STACK
+
+# Not cuDNN's, which plans again for each new shape: the window grows, and episodes end.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Agent:
@@ -23,6 +27,7 @@ class Agent:
         self.frames = torch.zeros((episodes, *stack), dtype=torch.uint8, device=model.device)
 
     @torch.inference_mode()
+    @sdpa_kernel(ATTENTION)
     def act(self, returns: np.ndarray, observations: np.ndarray, luck: np.ndarray) -> np.ndarray:
         """Actions for returns-to-go (B,) and observations (B, ...). `luck` (B,) samples them."""
         model = self.model
@@ -44,8 +49,9 @@ class Agent:
 
     def keep(self, running: np.ndarray) -> None:
         """Forget the episodes for which `running` (B,) is false."""
-        mask = torch.as_tensor(running, device=self.model.device)
-        self.past, self.frames = self.past[mask], self.frames[mask]
+        # Not by a mask, whose count the host would have to read back from a GPU.
+        rows = torch.as_tensor(np.flatnonzero(running), device=self.model.device)
+        self.past, self.frames = self.past[rows], self.frames[rows]
 
     def _floats(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self.model.device)

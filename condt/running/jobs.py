@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from condt.spec.errors import InputError
+from condt.spec.hardware import ON_THE_CPU, Card, torch_advice
 
 STARTED, FAILED, DONE = "Started ", "Error: ", "Done"
 # Torch's allocator, CUDA itself, and cuBLAS or cuDNN each have their own error.
@@ -50,6 +51,21 @@ def job(log: Path) -> Iterator[None]:
             raise
         finally:
             logger.removeHandler(handler)
+
+
+@contextmanager
+def explaining_unusable_gpu(card: Card | None) -> Iterator[None]:
+    """Around the first use of CUDA. A build of torch for the CPU alone fails an assertion."""
+    try:
+        yield
+    except (AssertionError, RuntimeError) as error:
+        if OUT_OF_GPU_MEMORY.search(str(error)):
+            raise
+        reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+        raise InputError(
+            f"Torch cannot use this job's {card.name if card else 'GPU'}: {reason}. "
+            f"{torch_advice(card)} {ON_THE_CPU}"
+        ) from None
 
 
 @contextmanager

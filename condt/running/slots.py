@@ -57,7 +57,7 @@ def gpu_slot(need: Callable[[Card], int]) -> Iterator[Card | None]:
     card, file = taken
     before = os.environ.get("CUDA_VISIBLE_DEVICES")
     os.environ["CUDA_VISIBLE_DEVICES"] = card.handle
-    logger.info(f"Using GPU {card.handle} ({card.name}), expecting to need {in_units(need(card))}")
+    logger.info(f"Took a slot of {in_units(need(card))} on GPU {card.handle} ({card.name})")
     try:
         yield card
     finally:

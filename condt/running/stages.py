@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from condt.baselines.rule import draft
-from condt.running.jobs import explaining_gpu_memory, job
+from condt.running.jobs import explaining_gpu_memory, explaining_unusable_gpu, job
 from condt.running.slots import gpu_slot, memory_needed
 from condt.spec.errors import InputError
 from condt.spec.files import atomic
+from condt.spec.hardware import slurm_gave_a_card
 from condt.spec.result import Result
 from condt.spec.run import Folders, Run, store_key
 from condt.spec.tasks import Task
@@ -95,7 +96,15 @@ def _result(run: Run, task: Task, folders: Folders) -> Result:
 def _device(run: Run, store: Path, setting: str) -> Iterator["torch.device"]:
     """`setting` is the one that decides how much of a card the stage needs."""
     size = sum(file.stat().st_size for file in store.iterdir())
-    with gpu_slot(partial(memory_needed, run, size)), explaining_gpu_memory(setting):
-        from condt.training.devices import prepare_device
+    with gpu_slot(partial(memory_needed, run, size)) as card, explaining_gpu_memory(setting):
+        import torch
 
-        yield prepare_device(run.settings.training.threads)
+        from condt.training.devices import describe, prepare_device
+
+        device = prepare_device(run.settings.training.threads)
+        if card or slurm_gave_a_card() or device.type == "cuda":
+            with explaining_unusable_gpu(card):
+                # `is_available` gives no reason, and is true of a card that has no kernels.
+                torch.ones(1, device="cuda").item()
+        logger.info(f"Computing on {describe(device).device}, with torch {torch.__version__}")
+        yield device

@@ -1,12 +1,33 @@
 """What this machine offers. Planning itself never imports torch."""
 
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import NamedTuple
 
 MIB = 2**20
+ON_THE_CPU = 'To use the CPU, set CUDA_VISIBLE_DEVICES="", or on a cluster ask for no GPU.'
 QUERY = "index,uuid,memory.total,memory.free,compute_mode,name"
+
+
+class Build(NamedTuple):
+    """One of torch's builds for CUDA, and what it runs on."""
+
+    tag: str
+    driver: int  # the oldest
+    lowest: float  # compute capability
+    highest: float
+
+
+# Of torch 2.13, the preferred first. The drivers are NVIDIA's for CUDA 13 and 12.
+BUILDS = (
+    Build("cu130", driver=580, lowest=7.5, highest=12.1),
+    Build("cu126", driver=525, lowest=5.0, highest=9.0),
+    Build("cu129", driver=525, lowest=7.5, highest=12.1),
+)
 
 
 @dataclass(frozen=True)
@@ -45,22 +66,57 @@ def visible_cards() -> list[Card]:
     return list(cards.values())
 
 
+def slurm_gave_a_card() -> bool:
+    """True even on a node where nvidia-smi is missing or broken, unless the card was hidden."""
+    shown = re.match(r"\d|GPU-|MIG-", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+    return bool(shown and (os.environ.get("SLURM_STEP_GPUS") or os.environ.get("SLURM_JOB_GPUS")))
+
+
 def torch_has_cuda() -> bool:
-    """A driver may be too old for torch's build, or that build be for the CPU alone."""
-    script = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+    """Whether a kernel runs. `is_available` is true even of a card that the build has none for."""
+    script = "import torch; torch.ones(1, device='cuda').item()"
     return subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
 
 
-def _installed_cards() -> dict[str, Card]:
-    command = ["nvidia-smi", f"--query-gpu={QUERY}", "--format=csv,noheader,nounits"]
+def torch_advice(card: Card | None) -> str:
+    """What to do when torch cannot use `card`, which is None if nvidia-smi lists none."""
+    rows = _query("index,uuid,driver_version,compute_cap")
+    # A MIG instance has no row of its own, and any card's will do for it.
+    row = next((row for row in rows if card and card.uuid in row), rows[0] if rows else [])
+    release = version("torch").partition("+")[0]
+    if not (facts := re.fullmatch(r"(\d+)\S* (\d+\.\d+)", " ".join(row[2:]))):
+        return (
+            f"Check that nvidia-smi works there. A driver from 580 takes torch=={release}+cu130; "
+            f"one from 525, or a card as old as the V100, takes torch=={release}+cu126."
+        )
+    driver, capability = int(facts[1]), float(facts[2])
+    machine = f"driver {driver} and compute capability {capability}"
+    for build in BUILDS:
+        if driver >= build.driver and build.lowest <= capability <= build.highest:
+            return (
+                f"For {machine}, install torch=={release}+{build.tag} from PyTorch's own index. "
+                "If you have that build, the card is busy or faulty."
+            )
+    return (
+        f"No build of torch {release} is known to fit {machine}. They need a driver from 525, "
+        "and a capability from 5.0."
+    )
+
+
+def _query(fields: str) -> list[list[str]]:
+    """nvidia-smi's row for each card. The first field must be `index`."""
+    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
     try:
-        answer = subprocess.run(command, capture_output=True, text=True)
+        lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     except FileNotFoundError:
-        return {}
+        return []
     # A complaint about the driver or about one card comes among the rows.
-    rows = [line.split(", ", 5) for line in answer.stdout.splitlines() if line[:1].isdecimal()]
+    return [line.split(", ", fields.count(",")) for line in lines if line[:1].isdecimal()]
+
+
+def _installed_cards() -> dict[str, Card]:
     cards = {}
-    for index, uuid, total, free, mode, name in rows:
+    for index, uuid, total, free, mode, name in _query(QUERY):
         known = total.isdecimal() and free.isdecimal()
         sizes = (int(total) * MIB, int(free) * MIB) if known else (0, 0)
         if mode != "Prohibited":

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from condt.spec.hardware import torch_has_cuda, usable_cpus, visible_cards
+from condt.spec.hardware import ON_THE_CPU, torch_advice, torch_has_cuda, usable_cpus, visible_cards
 from condt.spec.plan import Plan
 from condt.spec.run import Run
 from condt.spec.storage import Storage
@@ -39,13 +39,14 @@ def summarise(plan: Plan, storage: Storage, cluster: bool = False) -> str:
 
 def _device() -> tuple[str, bool]:
     """What the jobs will compute on, and whether that is the processor."""
-    cpu, names = f"CPU, {usable_cpus()} cores", Counter(card.name for card in visible_cards())
-    cards = ", ".join(f"{count} × {name}" for name, count in names.items())
-    if not cards:
-        return f"{cpu} (no GPU is visible)", True
+    if not (cards := visible_cards()):
+        return f"CPU, {usable_cpus()} cores (no GPU is visible)", True
+    counts = Counter(card.name for card in cards)
+    names = ", ".join(f"{count} × {name}" for name, count in counts.items())
     if not torch_has_cuda():
-        return f"{cpu}. Torch cannot use {cards}: install a build of it that fits the driver.", True
-    return f"{cards}, fed by {usable_cpus()} cores", False
+        mend = f"{torch_advice(cards[0])} {ON_THE_CPU}"
+        return f"WARNING: torch cannot use {names}, so its jobs will stop. {mend}", False
+    return f"{names}, fed by {usable_cpus()} cores", False
 
 
 def _transformer_flops(run: Run) -> float:

@@ -5,6 +5,8 @@ import pytest
 import torch
 
 from condt.evaluation.agent import Agent
+from condt.spec.layers import merge
+from condt.spec.plan import make_plan
 from condt.training.graph import EAGER_CALLS
 from condt.training.trainer import Trainer
 from tests.builders import CPU, SIX, lively_model, make_run, make_store, random_episodes
@@ -32,6 +34,15 @@ def steady_run(method, env, **training):
     """Without dropout, whose masks differ between devices."""
     training = {"steps": 12, "warmup_steps": 8, "batch": 64} | training
     return make_run(method, env, model={"dropout": 0}, contrast=BOTH_PHASES, training=training)
+
+
+def paper_run(method, env, precision):
+    """The paper's model and batch for a few steps, without dropout."""
+    task = {"hopper": "hopper-medium", "pen": "pen-mixture", "breakout": "breakout-dqn"}[env]
+    [run] = make_plan({"suite": "paper", "tasks": task, "methods": method, "seeds": 1}).runs
+    short = {"steps": EAGER_CALLS + 3, "warmup_steps": 3, "snapshots": 1, "precision": precision}
+    changes = {"model": {"dropout": 0}, "contrast": {"pretrain_steps": 6}, "training": short}
+    return make_run(method, env, **merge(run.settings.model_dump(), changes))
 
 
 def losses_of(checkpoint):
@@ -111,3 +122,30 @@ def test_an_agent_acts_as_on_a_cpu(method):
     for _ in range(8):
         inputs = 40 * rng.random(5), rng.normal(size=(5, 11)), rng.random(5)
         np.testing.assert_allclose(*(agent.act(*inputs) for agent in agents), atol=1e-4)
+
+
+@pytest.mark.parametrize("env", ["hopper", "pen", "breakout"])
+@pytest.mark.parametrize("method", ["dt", "condt"])
+def test_the_papers_size_trains_and_acts_in_bf16_as_in_fp32(tmp_path, method, env):
+    """Which attention kernel runs depends on the precision, the heads' width and the length."""
+    store = make_store(tmp_path / "store", random_episodes(env, lengths=[100] * 4))
+    runs = [paper_run(method, env, precision) for precision in ("bf16", "fp32")]
+    (_, gradients), (_, expected) = (first_gradients(run, store, CUDA) for run in runs)
+    assert (gradients - expected).norm() / expected.norm() < 0.1
+    bf16, fp32 = (Trainer(run, store, CUDA).train() for run in runs)
+    assert losses_of(bf16) == pytest.approx(losses_of(fp32), rel=0.05, abs=0.02)
+
+    models = [bf16.model().to(CUDA), bf16.model()]
+    models[1].precision = "fp32"
+    outputs = []
+    for model in models:
+        model.head.register_forward_hook(lambda _, __, output: outputs.append(output.cpu()))
+    agents, rows = [Agent(model, 4) for model in models], np.arange(4) * 100
+    for step in range(models[0].context + 2):
+        for agent in agents:  # with a luck of 2, both take the last discrete action
+            agent.act(store.returns_to_go[rows], store.observations[rows], np.full(len(rows), 2))
+        assert (outputs[-2] - outputs[-1]).norm() / outputs[-1].norm() < 0.05
+        going = np.arange(len(rows)) >= (step % 10 == 3)
+        rows = rows[going] + 1
+        for agent in agents:
+            agent.keep(going)

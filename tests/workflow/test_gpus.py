@@ -13,33 +13,55 @@ from condt.running import slots, stages
 from condt.running.slots import gpu_slot, memory_needed, try_slot
 from condt.spec import summary
 from condt.spec.errors import InputError
-from condt.spec.hardware import Card, usable_cpus, visible_cards
+from condt.spec.hardware import (
+    BUILDS,
+    Card,
+    slurm_gave_a_card,
+    torch_advice,
+    usable_cpus,
+    visible_cards,
+)
 from condt.spec.plan import make_plan
 from condt.spec.storage import estimate
 from tests.workflow.driving import CONDT, SNAKEMAKE, call, write
 
 GIB = 2**30
 UUIDS = [f"GPU-{digit * 8}-0000-0000-0000-000000000000" for digit in "abcd"]
+without_a_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs CUDA to fail")
 
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     """Give the machine a card of 16 GiB for each count of free GiB."""
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
-    def install(*free, mode="Default", text=None):
+    def install(*free, mode="Default", text=None, driver="570.86.15", capability="7.5"):
         rows = [
             f"{index}, {UUIDS[index]}, 16384, {gib * 1024}, {mode}, Tesla T4"
             for index, gib in enumerate(free)
         ]
         text = text or "\n".join(rows) or "No devices were found"
-        write(tmp_path / "bin/nvidia-smi", f"#!/bin/sh\ncat <<END\n{text}\nEND\n")
+        versions = "\n".join(f"{i}, {UUIDS[i]}, {driver}, {capability}" for i in range(len(free)))
+        script = (
+            f'case $1 in *driver_version,compute_cap) echo "{versions}";; *) echo "{text}";; esac'
+        )
+        write(tmp_path / "bin/nvidia-smi", f"#!/bin/sh\n{script}\n")
         (tmp_path / "bin/nvidia-smi").chmod(0o755)
 
     return install
+
+
+@pytest.fixture
+def train(tmp_path):
+    """Start a training, on a store that is empty."""
+    plan = make_plan({"suite": "smoke", "results_dir": tmp_path})
+    run = plan.runs[0]
+    plan.request.store(run.store_key).mkdir(parents=True)
+    return lambda: stages.train(run, plan.tasks[run.task], plan.request)
 
 
 @pytest.fixture
@@ -168,21 +190,72 @@ def test_the_estimate_counts_a_store_only_on_a_card_that_will_hold_it():
         RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
     ],
 )
-def test_training_sees_one_card_and_names_what_to_lower(install, tmp_path, monkeypatch, error):
+def test_training_sees_one_card_and_names_what_to_lower(install, train, monkeypatch, error):
     install(2, 16)
     seen = []
 
-    def prepare_device(threads):
+    def first_kernel(*_, **__):
         seen.append(os.environ["CUDA_VISIBLE_DEVICES"])
         raise error
 
-    monkeypatch.setattr("condt.training.devices.prepare_device", prepare_device)
-    plan = make_plan({"suite": "smoke", "results_dir": tmp_path})
-    run = plan.runs[0]
-    plan.request.store(run.store_key).mkdir(parents=True)
+    monkeypatch.setattr(torch, "ones", first_kernel)
     with pytest.raises(InputError, match=r"Lower --cores.*training\.batch"):
-        stages.train(run, plan.tasks[run.task], plan.request)
+        train()
     assert seen == [UUIDS[1]]
+
+
+@without_a_gpu
+def test_a_job_that_cannot_use_its_card_stops_and_names_the_build(install, train, tmp_path):
+    install(16)
+    with pytest.raises(InputError, match=r"Tesla T4: .*driver 570.*torch==[\d.]+\+cu126"):
+        train()
+    [log] = tmp_path.rglob("*.train.log")
+    assert "Computing on" not in log.read_text()
+
+
+def test_a_card_that_torch_lists_but_has_no_kernels_for_stops_the_job(install, train, monkeypatch):
+    def first_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution\nMore advice")
+
+    install(16, driver="580.65.06", capability="7.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", first_kernel)
+    with pytest.raises(InputError, match=r"no kernel image.*execution\. For .*\+cu126"):
+        train()
+
+
+@without_a_gpu
+@pytest.mark.parametrize("variable", ["SLURM_JOB_GPUS", "SLURM_STEP_GPUS"])
+def test_slurms_card_counts_where_nvidia_smi_is_broken(install, train, monkeypatch, variable):
+    install(text="Failed to initialize NVML: Driver/library version mismatch")
+    monkeypatch.setenv(variable, "0")
+    with pytest.raises(InputError, match="Check that nvidia-smi works"):
+        train()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert not slurm_gave_a_card()
+
+
+@pytest.mark.parametrize(
+    ("driver", "capability", "words"),
+    [
+        ("580.65.06", "9.0", "+cu130"),
+        ("575.57.08", "9.0", "+cu126"),
+        ("580.65.06", "7.0", "+cu126"),
+        ("570.86.15", "12.0", "+cu129"),
+        ("520.61.05", "8.0", "No build"),
+        ("535.54.03", "3.7", "No build"),
+        ("535.54.03", "[N/A]", "Check that nvidia-smi works"),
+    ],
+)
+def test_the_build_fits_the_driver_and_the_card(install, driver, capability, words):
+    install(16, driver=driver, capability=capability)
+    assert words in torch_advice(visible_cards()[0])
+
+
+def test_the_builds_are_those_that_torch_itself_lists():
+    for build in BUILDS:
+        kernels = torch.cuda.PYTORCH_RELEASES_CODE_CC[f"{build.tag[2:4]}.{build.tag[4:]}"]["x86_64"]
+        assert (build.lowest, int(build.highest)) == (min(kernels) / 10, max(kernels) // 10)
 
 
 @pytest.mark.parametrize(
@@ -190,7 +263,7 @@ def test_training_sees_one_card_and_names_what_to_lower(install, tmp_path, monke
     [
         (0, False, "no GPU is visible"),
         (4, True, "4 × Tesla T4"),
-        (1, False, "cannot use 1 × Tesla"),
+        (1, False, "cannot use 1 × Tesla T4, so its jobs will stop. For driver 570"),
     ],
 )
 def test_the_summary_names_the_cards(install, tmp_path, monkeypatch, count, usable, words):
@@ -204,7 +277,8 @@ def test_the_summary_names_the_cards(install, tmp_path, monkeypatch, count, usab
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(usable_cpus() < 2 or torch.cuda.is_available(), reason="needs 2 cores, no GPU")
+@without_a_gpu
+@pytest.mark.skipif(usable_cpus() < 2, reason="needs 2 cores")
 def test_the_workflow_spreads_runs_over_cards_and_not_beyond_the_processors(install, tmp_path):
     install(16, 16, 16, 16)
     part = {"suite": "smoke", "tasks": "hopper", "methods": "dt", "seeds": 3}
@@ -213,12 +287,14 @@ def test_the_workflow_spreads_runs_over_cards_and_not_beyond_the_processors(inst
     config = [f"{key}={value}" for key, value in part.items()]
     two = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
     command = [*two, *SNAKEMAKE, "--cores", "8", *targets, "--config", *config]
-    output = call(tmp_path, *command, env=os.environ | {"CUDA_VISIBLE_DEVICES": "1,3"})
+    shown = os.environ | {"CUDA_VISIBLE_DEVICES": "1,3"}
+    output = call(tmp_path, *command, env=shown, fails=True)  # each job stops at its card
+    assert "so its jobs will stop" in output
 
     logs = [log.read_text() for log in tmp_path.rglob("*.train.log")]
-    assert {log.split("Using GPU ")[1][0] for log in logs} == {"1", "3"}
+    assert {log.split(" on GPU ")[1][0] for log in logs} == {"1", "3"}
     running = most = 0
     for line in output.splitlines():
-        running += (": Training " in line) - line.endswith("(Rule: train)")
+        running += (": Training " in line) - ("Error: Torch cannot use" in line)
         most = max(most, running)
     assert most == 2

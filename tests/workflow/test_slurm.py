@@ -3,13 +3,17 @@
 import os
 import re
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
+import torch
+from safetensors.torch import load_file
+from torch.testing import assert_close
 
 from condt.spec.plan import make_plan
 from tests.manual import write_files
-from tests.workflow.driving import CONDT, REPOSITORY, SNAKEMAKE, call, measurements
+from tests.workflow.driving import CONDT, REPOSITORY, SNAKEMAKE, call, measurements, write
 
 PART = os.environ.get("CONDT_SLURM_PART", "tasks=hopper methods=dt,condt").split()
 RESULTS = "mes résultats"
@@ -17,6 +21,15 @@ PROFILE = ["--profile", REPOSITORY / "profiles/slurm"]
 CLUSTER = Path(__file__).with_name("one-node-slurm")
 # That cluster keeps no accounts for sacct to read, and need not be spared frequent questions.
 POLLING = ["--slurm-status-command=squeue", "--slurm-init-seconds-before-status-checks=2"]
+ONE_RUN = """
+description: one run
+tasks: [hopper-tiny]
+methods: [dt]
+seeds: [0]
+settings:
+  model: {layers: 1, width: 16, context: 3}
+  training: {steps: 2000, batch: 8, warmup_steps: 2}
+"""
 
 pytestmark = [
     pytest.mark.slow,
@@ -61,3 +74,42 @@ def test_a_baselines_rule_runs_through_slurm(tmp_path):
     call(tmp_path, CLUSTER, *SNAKEMAKE, *PROFILE, *POLLING, "all", *config)
     [result] = measurements(tmp_path / "results").values()
     assert result["run"]["method"] == "ridge"
+
+
+def training_alone(folder):
+    """A suite of one training that takes some seconds. Gives its checkpoint, state and log."""
+    write(folder / "config/suites/one.yaml", ONE_RUN)
+    with chdir(folder):
+        plan = make_plan({"suite": "one"})
+    key, folders = plan.runs[0].training_key, plan.request
+    return folders.checkpoint(key), folders.training_state(key), folders.log(key, "train")
+
+
+def test_a_preempted_job_comes_back_and_carries_on(tmp_path):
+    checkpoint, state, log = training_alone(tmp_path)
+    script = """
+        state=$1; shift
+        (until [ -e "$state" ]; do sleep 0.1; done; sbatch -p urgent --exclusive --wrap true) &
+        CONDT_SAVE_SECONDS=0.1 "$@"
+    """
+    workflow = [*SNAKEMAKE, *PROFILE, *POLLING, "--retries=0", checkpoint, "--config", "suite=one"]
+    output = call(tmp_path, CLUSTER, "bash", "-c", script, "bash", state, *workflow, timeout=400)
+    assert "was pre-empted" in output
+    assert "Carrying on after train step" in (tmp_path / log).read_text()
+
+    call(tmp_path, *CONDT, "train", "hopper-tiny", "dt", "0", "--suite=one", "--results-dir=calm")
+    [calm] = (tmp_path / "calm").rglob(checkpoint.name)
+    assert_close(load_file(tmp_path / checkpoint), load_file(calm), rtol=0, atol=0)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs cards that do not work")
+def test_a_job_stops_if_it_cannot_use_its_card_and_one_that_asks_for_none_does_not(tmp_path):
+    checkpoint, _, log = training_alone(tmp_path)
+    workflow = [*SNAKEMAKE, *PROFILE, *POLLING, "--retries=0", checkpoint, "--config", "suite=one"]
+    shown = os.environ | {"SHOW_CARDS": "1"}
+    output = call(tmp_path, CLUSTER, *workflow, env=shown, fails=True)
+    assert re.search(r"failed .*Torch cannot use this job's GPU.*torch==\S+cu130", output)
+
+    no_gpu = ["--set-resources", "train:gpu=0"]
+    call(tmp_path, CLUSTER, *workflow, *no_gpu, env=shown)
+    assert "Computing on CPU" in (tmp_path / log).read_text()

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 
 from condt.baselines.rule import INVOCATION, drafts
-from condt.running.lifetime import clean_up, closing_words, drop_stale_locks
+from condt.running.lifetime import clean_up, closing_words, drop_stale_locks, revive_preempted_jobs
 from condt.spec.errors import InputError
 from condt.spec.files import holding
 from condt.spec.hardware import usable_cpus
@@ -48,7 +48,9 @@ if workflow.is_main_process:
     ALIVE = drop_stale_locks()
     os.environ[INVOCATION] = secrets.token_hex(8)
     on_cluster = workflow.resource_settings.nodes is not None
-    if not on_cluster and workflow.resource_settings.cores:
+    if on_cluster:
+        revive_preempted_jobs()
+    elif workflow.resource_settings.cores:
         # Snakemake believes `--cores 8` on any machine.
         workflow.global_resources["_cores"] = min(workflow.cores, usable_cpus())
 

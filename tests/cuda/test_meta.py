@@ -1,0 +1,118 @@
+"""The branches that only a GPU takes, traced on torch's `meta` device: shapes, and no values.
+
+It finds a tensor on the wrong device, and a step that a CUDA graph could not record.
+"""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from condt.data.steps import StepTable
+from condt.evaluation.agent import Agent
+from condt.evaluation.probe import probe
+from condt.models.model import DecisionTransformer
+from condt.spec.catalogue import Catalogue
+from condt.training.trainer import Trainer
+from tests.builders import CPU, lively_model, make_run, make_store, random_episodes
+
+META = torch.device("meta")
+COPIES = (torch.ops.aten._to_copy, torch.ops.aten.to)  # the second in inference mode
+METHODS = [name for name in Catalogue.load().methods if name != "iql"]
+every_model = pytest.mark.parametrize(
+    ("method", "env"), [(method, env) for method in METHODS for env in ("hopper", "pong")]
+)
+
+
+class LikeCuda(TorchDispatchMode):
+    """CUDA's rules, of which `meta` keeps only some. What is copied to the host reads as zeros."""
+
+    def __init__(self, in_graph=False):
+        super().__init__()
+        self.in_graph = in_graph
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]
+        devices = {tensor.device for tensor in tensors if tensor.ndim or tensor.is_meta}
+        assert len(devices) < 2, f"{operation} mixes devices"
+        if self.in_graph:
+            assert CPU not in {*devices, kwargs.get("device")}, f"{operation} needs the host"
+        if operation.overloadpacket in COPIES and kwargs.get("device") == CPU and args[0].is_meta:
+            return torch.zeros_like(args[0], dtype=kwargs.get("dtype"), device=CPU)
+        if operation is torch.ops.aten._fused_adamw_.tensor_lr:
+            return None  # it works in place, and `meta` has no kernel for it
+        return operation(*args, **kwargs)
+
+
+@pytest.fixture(autouse=True)
+def what_torch_refuses_on_meta(monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    clip = torch.nn.utils.clip_grad_norm_
+    monkeypatch.setattr(torch.nn.utils, "clip_grad_norm_", lambda *given, foreach: clip(*given))
+
+
+@pytest.fixture
+def store(tmp_path, env):
+    return make_store(tmp_path / "store", random_episodes(env))
+
+
+def move_data(holder):
+    """To `meta`, where samplers cannot be made, for they read the data's values."""
+    for name, value in vars(holder).items():
+        if torch.is_tensor(value):
+            setattr(holder, name, value.to(META))
+        elif isinstance(value, torch.device):
+            setattr(holder, name, META)
+        elif type(value).__module__.startswith("condt.data."):
+            move_data(value)
+
+
+@every_model
+def test_a_step_runs_with_its_data_on_the_host_and_inside_a_graph(store, method, env, monkeypatch):
+    monkeypatch.setattr("condt.training.trainer.data_device", lambda *_: CPU)
+    run = make_run(method, env, contrast={"schedule": "pretrain", "keep_loss": True})
+    with LikeCuda():
+        trainer = Trainer(run, store, META)
+        with META:  # so that a sampler's tensor which does not follow the data is out of place
+            phases = [trainer.pretraining()] if run.settings.pretrains else []
+            phases.append(trainer.whole_model())
+        for phase in phases:
+            phase.take(1)
+    for phase in phases:
+        for objective in phase.objectives.values():
+            move_data(objective)
+        with LikeCuda(in_graph=True):
+            phase.work()
+
+
+@every_model
+def test_evaluation_runs_as_the_window_slides_and_episodes_end(store, method, env):
+    run = make_run(method, env, model={"context": 2})
+    with LikeCuda():
+        model = DecisionTransformer.untrained(run, store).to(META).eval()
+        agent = Agent(model, 4)
+        for count in (4, 3, 2):
+            actions = agent.act(
+                np.ones(count), np.array(store.observations[:count]), np.ones(count)
+            )
+            assert actions.shape == store.actions[:count].shape
+            agent.keep(np.arange(count) != 1)
+        probe(model, model, StepTable(store), seed=0)
+
+
+def test_cudnns_attention_is_off_in_evaluation_alone(monkeypatch):
+    allowed, attend = [], F.scaled_dot_product_attention
+
+    def spy(*arguments):
+        allowed.append(torch.backends.cuda.cudnn_sdp_enabled())
+        return attend(*arguments)
+
+    monkeypatch.setattr(F, "scaled_dot_product_attention", spy)
+    Agent(lively_model("dt"), 1).act(np.ones(1), np.ones((1, 11)), np.ones(1))
+    assert allowed == [False, False]
+    assert torch.backends.cuda.cudnn_sdp_enabled()
