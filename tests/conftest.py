@@ -20,6 +20,7 @@ def pytest_configure():
     # No test may reach a real host or a developer's own D4RL cache.
     os.environ |= {
         "CONDT_D4RL_MIRRORS": "http://127.0.0.1:1/{file}",
+        "CONDT_SLICE_MIRRORS": "http://127.0.0.1:1/{file}",
         "CONDT_RLU_MIRRORS": "http://127.0.0.1:1/{file}",
         "D4RL_DATASET_DIR": os.devnull,
         "OMP_NUM_THREADS": "1",

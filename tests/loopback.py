@@ -49,6 +49,7 @@ class Host(ThreadingHTTPServer):
         """The environment that makes this the only host."""
         return {
             "CONDT_D4RL_MIRRORS": f"{self.url}/{{folder}}/{{file}}",
+            "CONDT_SLICE_MIRRORS": f"{self.url}/{{folder}}/{{file}}",
             "CONDT_RLU_MIRRORS": f"{self.url}/{{file}}",
         }
 

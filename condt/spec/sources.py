@@ -2,17 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from condt.spec.errors import InputError
 from condt.spec.identity import identity, sha256_of
-from condt.spec.schema import Count, Record, Share, Whole
+from condt.spec.schema import Count, Record, Share, Whole, lower_keys
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-# What a score rests on. Only "official" data can stand beside published scores.
-DataKind = Literal["official", "mixture", "sample", "local", "minari", "collected"]
+# What a score rests on. Only "official" data is what published scores rest on.
+DataKind = Literal["official", "mixture", "replica", "sample", "local", "minari", "collected"]
 
 BEHAVIOUR_DIR = Path(__file__).parents[1] / "behaviour"
 SCRIPTED = ("pong", "breakout")  # played by scripts, which the data revision covers
@@ -44,24 +44,114 @@ class D4RLSource(Record):
         return [data_dir / self.file, cache / self.file, data_dir / "verified" / self.file]
 
 
+class Slice(Record):
+    """Where TensorFlow Datasets keeps the first episodes of a D4RL file, with its policy."""
+
+    folder: str
+    bytes: Count
+
+
+class ReplicaSource(Record):
+    """New episodes of the policy in a D4RL file. A relative path starts at `data_dir`."""
+
+    kind: Literal["replica"]
+    path: Path
+    episodes: Count | None = None
+    steps: Count | None = None  # the episode that reaches this count is the last
+    seed: Whole = 0
+    sha256: Sha256 | None = None  # if given, runs can be planned and reported without the file
+    download: Slice | None = None
+    replica_of: str | None = None  # the task that it stands for
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if (self.episodes is None) == (self.steps is None):
+            raise ValueError("give a replica either 'episodes' or 'steps'.")
+        if self.download and not self.sha256:
+            raise ValueError("a download needs the file's 'sha256'.")
+        return self
+
+    def places(self, data_dir: Path) -> list[Path]:
+        """A download goes to the last, because a slice has the name of its whole file."""
+        return [data_dir / self.path.expanduser(), data_dir / "slices" / self.path.name]
+
+    def file(self) -> "FileSource":
+        return FileSource(kind="file", path=self.path, sha256=self.sha256)
+
+    def recipe(self, env: str, data_dir: Path) -> object:
+        return self.kind, self.file().recipe(env, data_dir), self.episodes, self.steps, self.seed
+
+    @property
+    def content(self) -> str:
+        size = f"{self.episodes:,} episodes" if self.episodes else f"{self.steps:,} steps"
+        return f"{size} played by the policy of {self.path.stem}"
+
+    def describe(self) -> tuple[DataKind, str]:
+        return "replica", f"a replica: {self.content}"
+
+
 class MixturePart(Record):
-    source: D4RLSource
-    episodes: Count
+    source: Annotated[D4RLSource | ReplicaSource, Field(discriminator="kind")]
+    episodes: Count | None = None  # a replica may state its own size instead
+
+    @model_validator(mode="before")
+    @classmethod
+    def _size_a_replica(cls, data: Any) -> Any:
+        part = lower_keys(data) if isinstance(data, dict) else {}
+        if not (isinstance(part.get("source"), dict) and part.get("episodes")):
+            return data
+        source = lower_keys(part["source"])
+        if str(source.get("kind")).lower() != "replica":
+            return data
+        return part | {"source": {"episodes": part["episodes"]} | source}
+
+    @model_validator(mode="after")
+    def _has_one_size(self) -> Self:
+        if isinstance(self.source, D4RLSource):
+            if self.episodes is None:
+                raise ValueError(f"say how many 'episodes' to take of {self.source.dataset}.")
+        elif self.episodes not in (None, self.source.episodes):
+            raise ValueError("this part and its replica differ in 'episodes'. Remove one.")
+        return self
+
+    def recipe(self, env: str, data_dir: Path) -> object:
+        if isinstance(self.source, ReplicaSource):
+            return self.source.recipe(env, data_dir)
+        return self.source.sha256, self.episodes
+
+    @property
+    def content(self) -> str:
+        if isinstance(self.source, ReplicaSource):
+            return self.source.content
+        return f"{self.episodes:,} episodes of {self.source.dataset}"
 
 
 class MixtureSource(Record):
-    """So many episodes of each D4RL file, drawn without replacement."""
+    """So many episodes of each D4RL file, drawn without replacement, or of each replica."""
 
     kind: Literal["mixture"]
     parts: Annotated[list[MixturePart], Field(min_length=1)]
-    seed: Whole = 0
+    seed: Whole = 0  # it is added to each replica's own
+    replica_of: str | None = None  # the task that it stands for
+
+    @property
+    def has_replica(self) -> bool:
+        return any(isinstance(part.source, ReplicaSource) for part in self.parts)
+
+    @model_validator(mode="after")
+    def _only_a_replica_stands_for_a_task(self) -> Self:
+        if self.replica_of and not self.has_replica:
+            raise ValueError("no part of this mixture is a replica. Remove 'replica_of'.")
+        return self
 
     def recipe(self, env: str, data_dir: Path) -> object:
-        return self.seed, [(part.source.sha256, part.episodes) for part in self.parts]
+        return self.seed, [part.recipe(env, data_dir) for part in self.parts]
 
     def describe(self) -> tuple[DataKind, str]:
-        parts = (f"{part.episodes:,} episodes of {part.source.dataset}" for part in self.parts)
-        return "mixture", f"a mixture drawn from D4RL: {' and '.join(parts)}"
+        parts = " and ".join(part.content for part in self.parts)
+        if self.has_replica:
+            return "replica", f"a replica of a mixture: {parts}"
+        return "mixture", f"a mixture drawn from D4RL: {parts}"
 
 
 class UnpluggedSource(Record):
@@ -72,7 +162,8 @@ class UnpluggedSource(Record):
     run: DQNRun = 1
 
     def recipe(self, env: str, data_dir: Path) -> object:
-        return self.model_dump()
+        # The words set these stores apart from any that were read with each reward a row early.
+        return self.model_dump(), "rewards follow their actions"
 
     def describe(self) -> tuple[DataKind, str]:
         return "official", f"{self.steps:,} steps of DQN replay, run {self.run}, from RL Unplugged"
@@ -230,6 +321,7 @@ class CollectedSource(Record):
 
 Source = Annotated[
     D4RLSource
+    | ReplicaSource
     | MixtureSource
     | UnpluggedSource
     | DopamineSource

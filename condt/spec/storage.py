@@ -20,9 +20,11 @@ from condt.spec.sources import (
     FileSource,
     MinariSource,
     MixtureSource,
+    ReplicaSource,
+    Slice,
+    Source,
     UnpluggedSource,
 )
-from condt.spec.tasks import Task
 
 # TensorFlow Datasets' copy of a run of RL Unplugged, divided by its 50 million steps.
 SHARD_BYTES_A_STEP = {"breakout": 670, "pong": 450, "qbert": 2100, "seaquest": 880}
@@ -71,8 +73,14 @@ def estimate(plan: Plan, all_datasets: bool = False) -> Storage:
     stores = {run.store_key: run.task for run in (plan.runs if all_datasets else unfinished)}
     tasks = [plan.tasks[name] for key, name in stores.items() if not folders.store(key).exists()]
     # By path, because two tasks may need one file.
-    downloads = {p: n for task in tasks for p, n in _downloads(task, folders.data_dir).items()}
-    store = sum(_store_bytes(task, folders.data_dir) for task in tasks)
+    downloads = {
+        path: size
+        for task in tasks
+        for path, size in _downloads(task.source, str(task.env), folders.data_dir).items()
+    }
+    store = sum(
+        _store_bytes(task.source, environment(task.env), folders.data_dir) for task in tasks
+    )
     if not all_datasets:
         untrained = (run for run in unfinished if not folders.checkpoint(run.training_key).exists())
         store += sum(map(_checkpoint_bytes, untrained))
@@ -96,24 +104,25 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.is_file() else 0
 
 
-def _downloads(task: Task, data_dir: Path) -> dict[Path, int]:
-    source, env = task.source, str(task.env)
-    if isinstance(source, UnpluggedSource):
-        share = source.steps * SHARD_BYTES_A_STEP[env] // REPLAY_CHECKPOINTS
-        fetched = source.fetched(env, data_dir)
-        placed = (source.placed(env, index, data_dir) for index in range(REPLAY_CHECKPOINTS))
-        shards = [fetched / path.name for path in placed if not path.exists()]
-        return {path: share for path in shards if not path.exists()}
-    files = [source] if isinstance(source, D4RLSource) else []
-    if isinstance(source, MixtureSource):
-        files = [part.source for part in source.parts]
-    # The size stands in for the checksum, which would take too long here.
-    missing = (file for file in files if file.bytes not in map(_size, file.places(data_dir)))
-    return {data_dir / file.file: file.bytes for file in missing}
+def _downloads(source: Source, env: str, data_dir: Path) -> dict[Path, int]:
+    # A file's size stands in for its checksum, which would take too long here.
+    match source:
+        case UnpluggedSource():
+            share = source.steps * SHARD_BYTES_A_STEP[env] // REPLAY_CHECKPOINTS
+            fetched = source.fetched(env, data_dir)
+            placed = (source.placed(env, index, data_dir) for index in range(REPLAY_CHECKPOINTS))
+            shards = [fetched / path.name for path in placed if not path.exists()]
+            return {path: share for path in shards if not path.exists()}
+        case MixtureSource():
+            parts = (_downloads(part.source, env, data_dir) for part in source.parts)
+            return {path: size for part in parts for path, size in part.items()}
+        case D4RLSource(bytes=size) | ReplicaSource(download=Slice(bytes=size)):
+            places = source.places(data_dir)
+            return {} if size in map(_size, places) else {places[-1]: size}
+    return {}
 
 
-def _store_bytes(task: Task, data_dir: Path) -> int:
-    source, env = task.source, environment(task.env)
+def _store_bytes(source: Source, env: Environment, data_dir: Path) -> int:
     episode = min(env.step_limit, TYPICAL_GAME_STEPS)
     match source:
         case D4RLSource():
@@ -122,8 +131,15 @@ def _store_bytes(task: Task, data_dir: Path) -> int:
             return _size(data_dir / source.path.expanduser())
         case MinariSource():
             return max(_size(folder / MINARI_FILE) for folder in source.places(data_dir))
+        case ReplicaSource():
+            return (source.steps or (source.episodes or 0) * episode) * _row_bytes(env)
         case MixtureSource():
-            return sum(part.episodes for part in source.parts) * episode * _row_bytes(env)
+            return sum(
+                part.episodes * episode * _row_bytes(env)
+                if part.episodes
+                else _store_bytes(part.source, env, data_dir)
+                for part in source.parts
+            )
         case CollectedSource():
             return source.episodes * min(source.step_limit or episode, episode) * _row_bytes(env)
         case UnpluggedSource() | DopamineSource():

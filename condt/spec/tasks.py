@@ -24,11 +24,15 @@ class Task(Record):
             raise ValueError(f"{self.env} needs a source of kind file or minari, not {kind}.")
         return self
 
+    @property
+    def original(self) -> str | None:
+        """The task that a sample or a replica stands for."""
+        return getattr(self.source, "sample_of", None) or getattr(self.source, "replica_of", None)
+
     def scopes(self, name: str) -> set[str]:
         """The words that select this task, on the command line and in overrides."""
-        sample_of = getattr(self.source, "sample_of", None)
         built_in = self.env if isinstance(self.env, str) else None
-        return {name, sample_of or name, built_in or name, environment(self.env).domain}
+        return {name, self.original or name, built_in or name, environment(self.env).domain}
 
     def identity(self, data_dir: Path) -> str:
         env = self.env.recipe() if isinstance(self.env, CustomEnvironment) else self.env

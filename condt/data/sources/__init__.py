@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import assert_never
 
 from condt.data.sources.hdf5 import read_episodes
+from condt.data.sources.local import verified
 from condt.data.sources.minari import read_minari
 from condt.data.store import Episode
 from condt.spec.environments import environment
-from condt.spec.errors import InputError
-from condt.spec.identity import sha256_of
 from condt.spec.sources import (
     CollectedSource,
     D4RLSource,
@@ -17,6 +16,7 @@ from condt.spec.sources import (
     FileSource,
     MinariSource,
     MixtureSource,
+    ReplicaSource,
     UnpluggedSource,
 )
 from condt.spec.tasks import Task
@@ -29,10 +29,14 @@ def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
             from condt.data.sources.d4rl import obtain
 
             return read_episodes(obtain(source, data_dir), facts)
+        case ReplicaSource():
+            from condt.data.sources.replica import replicate
+
+            return replicate(name, source, data_dir)
         case MixtureSource():
             from condt.data.sources.mixture import mix
 
-            return mix(source, facts, data_dir)
+            return mix(name, source, data_dir)
         case UnpluggedSource():
             from condt.data.sources.unplugged import read_unplugged
 
@@ -42,21 +46,11 @@ def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
 
             return read_dopamine(name, source, data_dir)
         case FileSource():
-            return read_episodes(_verified(source, data_dir), facts)
+            return read_episodes(verified(source, data_dir), facts)
         case MinariSource():
-            return read_minari(_verified(source, data_dir), task.env)
+            return read_minari(verified(source, data_dir), task.env)
         case CollectedSource():
-            from condt.data.sources.collect import collect  # the only source with a simulator
+            from condt.data.sources.collect import collect
 
             return collect(name, source)
     assert_never(source)
-
-
-def _verified(source: FileSource | MinariSource, data_dir: Path) -> Path:
-    path = source.locate(data_dir)
-    if source.sha256 and (found := sha256_of(path)) != source.sha256:
-        raise InputError(
-            f"{path} has SHA-256 {found}, but its task expects {source.sha256}. "
-            "Use the right file, or give this one a task of its own in config/tasks."
-        )
-    return path

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+from gymnasium import Env
 
-from condt.behaviour import policies_for
+from condt.behaviour import Behaviour, policies_for
 from condt.data.store import Episode
 from condt.envs import make_env
 from condt.spec.environments import environment
@@ -18,17 +19,25 @@ def collect(name: str, source: CollectedSource) -> Iterator[Episode]:
     for index in range(source.episodes):
         policy = policies[index % len(policies)]
         noise = np.random.default_rng(derive_seed("collection noise", source.seed, index))
-        observation, _ = env.reset(seed=derive_seed("collection start", source.seed, index))
-        steps = []
-        for _ in range(source.step_limit or facts.step_limit):
-            action = policy(observation, noise)
-            following, reward, terminated, truncated, _ = env.step(action)
-            steps.append((observation, action, reward))
-            observation = following
-            if terminated or truncated:
-                break
-        observations, actions, rewards = map(np.array, zip(*steps, strict=True))
+        start = derive_seed("collection start", source.seed, index)
+        episode = play(env, policy, start, noise, source.step_limit or facts.step_limit)
         if facts.domain == "atari":  # as in DQN replay
-            rewards = rewards.clip(-1, 1)
-        yield Episode(observations, actions, rewards, terminated)
+            episode = episode._replace(rewards=episode.rewards.clip(-1, 1))
+        yield episode
     env.close()
+
+
+def play(
+    env: Env, policy: Behaviour, start: int, noise: np.random.Generator, limit: int
+) -> Episode:
+    observation, _ = env.reset(seed=start)
+    steps = []
+    for _ in range(limit):
+        action = policy(observation, noise)
+        following, reward, terminated, truncated, _ = env.step(action)
+        steps.append((observation, action, reward))
+        observation = following
+        if terminated or truncated:
+            break
+    observations, actions, rewards = map(np.array, zip(*steps, strict=True))
+    return Episode(observations, actions, rewards, terminated)

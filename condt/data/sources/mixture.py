@@ -1,30 +1,44 @@
-"""A fixed draw of episodes from several D4RL files."""
+"""A fixed draw of episodes from several D4RL files or replicas."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from condt.data.sources.d4rl import obtain
 from condt.data.sources.hdf5 import read_episodes
 from condt.data.store import Episode
-from condt.spec.environments import Environment
+from condt.spec.environments import environment
 from condt.spec.errors import InputError
 from condt.spec.identity import derive_seed
-from condt.spec.sources import MixtureSource
+from condt.spec.sources import D4RLSource, MixturePart, MixtureSource
 
 
-def mix(source: MixtureSource, env: Environment, data_dir: Path) -> Iterator[Episode]:
-    """Part after part, each in its file's order."""
-    for part in source.parts:
-        episodes = list(read_episodes(obtain(part.source, data_dir), env))
-        if len(episodes) < part.episodes:
-            raise InputError(
-                f"The mixture takes {part.episodes:,} episodes of {part.source.dataset}, which "
-                f"has {len(episodes):,}. Lower 'episodes' in config/tasks."
-            )
-        # Lots are hashes, because NumPy does not promise the same draws in every release.
-        lots = [
-            (derive_seed("mixture", source.seed, part.source.sha256, index), index)
-            for index in range(len(episodes))
-        ]
-        for index in sorted(index for _, index in sorted(lots)[: part.episodes]):
-            yield episodes[index]
+def mix(env: str, source: MixtureSource, data_dir: Path) -> Iterator[Episode]:
+    """Part after part. Every replica's policy is checked before the first is played."""
+    return chain(*(_episodes(env, part, source.seed, data_dir) for part in source.parts))
+
+
+def _episodes(env: str, part: MixturePart, seed: int, data_dir: Path) -> Iterator[Episode]:
+    if isinstance(part.source, D4RLSource):
+        return _draw(env, part.source, part.episodes or 0, seed, data_dir)
+    from condt.data.sources.replica import replicate  # imports the simulators
+
+    return replicate(
+        env, part.source.model_copy(update={"seed": part.source.seed + seed}), data_dir
+    )
+
+
+def _draw(env: str, file: D4RLSource, count: int, seed: int, data_dir: Path) -> Iterator[Episode]:
+    """In the file's order."""
+    episodes = list(read_episodes(obtain(file, data_dir), environment(env)))
+    if len(episodes) < count:
+        raise InputError(
+            f"The mixture takes {count:,} episodes of {file.dataset}, which has "
+            f"{len(episodes):,}. Lower 'episodes' in config/tasks."
+        )
+    # Lots are hashes, because NumPy does not promise the same draws in every release.
+    lots = [
+        (derive_seed("mixture", seed, file.sha256, index), index) for index in range(len(episodes))
+    ]
+    for index in sorted(index for _, index in sorted(lots)[:count]):
+        yield episodes[index]

@@ -1,0 +1,157 @@
+"""The policy that a D4RL file carries under metadata/policy, held to that file's own rows."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import ClassVar
+
+import h5py
+import numpy as np
+
+from condt.data.sources import columns
+from condt.spec.environments import Environment
+from condt.spec.errors import InputError
+
+CHECKED_ROWS = 2000
+# Processors differ in a sum's last bits, and a simulator would turn that into other episodes.
+ACTION_STEP = 2.0**-16
+
+Weights = Callable[[str], np.ndarray]  # by their name under metadata/policy
+Rows = Callable[[str], np.ndarray]  # the first rows of a column, by its name
+Gap = tuple[str, float, float]  # the column that was compared, how far off it is, and the limit
+
+
+class D4RLPolicy:
+    """Two hidden layers and a head. It takes raw observations (..., O) to actions (..., A)."""
+
+    transposed: ClassVar[bool] = False  # the file holds (in, out) matrices
+    heads: ClassVar[tuple[str, ...]] = ("last_fc",)
+
+    def __init__(self, weights: Weights, rows: Rows) -> None:
+        self.layers = {}
+        for name in ("fc0", "fc1", *self.heads):
+            matrix = weights(f"{name}/weight")
+            self.layers[name] = matrix if self.transposed else matrix.T, weights(f"{name}/bias")
+
+    def __call__(self, observation: np.ndarray, noise: np.random.Generator) -> np.ndarray:
+        action = self.act(self.hidden(observation), noise)
+        return np.round(action / ACTION_STEP) * ACTION_STEP
+
+    def layer(self, name: str, x: np.ndarray) -> np.ndarray:
+        matrix, bias = self.layers[name]
+        return x @ matrix + bias
+
+    def hidden(self, observations: np.ndarray) -> np.ndarray:
+        first = self.activation(self.layer("fc0", observations))
+        return self.activation(self.layer("fc1", first))
+
+    def activation(self, x: np.ndarray) -> np.ndarray:
+        return np.maximum(x, 0)
+
+    def act(self, hidden: np.ndarray, noise: np.random.Generator) -> np.ndarray:
+        raise NotImplementedError
+
+    def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
+        raise NotImplementedError
+
+
+class SquashedGaussian(D4RLPolicy):
+    """The SAC policies of the Gym files."""
+
+    heads = ("last_fc", "last_fc_log_std")
+
+    def normal(self, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        deviation = np.exp(self.layer("last_fc_log_std", hidden).clip(-20, 2))
+        return self.layer("last_fc", hidden), deviation
+
+    def act(self, hidden: np.ndarray, noise: np.random.Generator) -> np.ndarray:
+        return np.tanh(noise.normal(*self.normal(hidden)))
+
+    def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
+        (mean, deviation), actions = self.normal(hidden), rows("actions").clip(-1 + 1e-7, 1 - 1e-7)
+        scale = np.sqrt(2 * np.pi) * deviation * (1 - actions**2)  # tanh's slope included
+        densities = -0.5 * ((np.arctanh(actions) - mean) / deviation) ** 2 - np.log(scale)
+        key = "infos/action_log_probs"
+        yield key, np.median(abs(densities.sum(axis=1) - rows(key).ravel())), 0.01
+
+
+class Gaussian(D4RLPolicy):
+    """The Adroit experts. Their last_fc_log_std is not what acted: the rows hold the true value."""
+
+    def __init__(self, weights: Weights, rows: Rows) -> None:
+        super().__init__(weights, rows)
+        self.deviation = np.exp(rows("infos/action_log_std")[0])
+
+    def activation(self, x: np.ndarray) -> np.ndarray:
+        return np.tanh(x)
+
+    def act(self, hidden: np.ndarray, noise: np.random.Generator) -> np.ndarray:
+        return noise.normal(self.layer("last_fc", hidden), self.deviation).clip(-1, 1)
+
+    def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
+        mean, key = self.layer("last_fc", hidden), "infos/action_mean"
+        yield key, np.median(abs(mean - rows(key)).max(axis=1)), 0.001
+        # Our own draws, clipped alike, should stray from the mean as far as the recorded ones.
+        centre, drawn = mean.clip(-1, 1), self.act(hidden, np.random.default_rng(0))
+        ratio = abs(rows("actions") - centre).mean() / abs(drawn - centre).mean()
+        yield "the noise in actions", abs(ratio - 1), 0.1
+
+
+class Deterministic(D4RLPolicy):
+    """The behaviour-cloning policies of Adroit's `cloned` files."""
+
+    transposed = True
+
+    def act(self, hidden: np.ndarray, noise: np.random.Generator | None = None) -> np.ndarray:
+        return self.layer("last_fc", hidden).clip(-1, 1)
+
+    def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
+        errors = abs(self.act(hidden) - rows("actions")).max(axis=1)
+        yield "actions", np.quantile(errors, 0.25), 0.01  # half of the rows may be a human's
+
+
+# By the file's nonlinearity and output_distribution.
+FORMS = {
+    "relu and tanh_gaussian": SquashedGaussian,
+    "tanh and gaussian": Gaussian,
+    "relu and deterministic": Deterministic,
+}
+
+
+def read_policy(path: Path, env: Environment) -> D4RLPolicy:
+    with columns.opened(path) as file:
+        if "metadata/policy" not in file:
+            raise InputError(
+                f"{path} has no metadata/policy, so it has no replica. Use a Gym v2 file of one "
+                "policy or an Adroit v1 file, or read its own episodes with 'kind: file'."
+            )
+
+        def entry(key: str) -> h5py.Dataset:
+            if not isinstance(found := file.get(key), h5py.Dataset):
+                raise InputError(f"{path} lacks {key}, which a replica needs. Use D4RL's file.")
+            return found
+
+        def weights(key: str) -> np.ndarray:
+            return entry(f"metadata/policy/{key}")[()].astype(np.float64)
+
+        def rows(key: str) -> np.ndarray:
+            return entry(key)[:CHECKED_ROWS].astype(np.float64)
+
+        columns.check_fit(path, columns.find(path, file, ("observations", "actions")), env)
+        try:
+            names = ("nonlinearity", "output_distribution")
+            form = " and ".join(entry(f"metadata/policy/{name}").asstr()[()] for name in names)
+            if form not in FORMS:
+                raise ValueError(f"it has {form}, and condt knows {'; '.join(FORMS)}")
+            policy = FORMS[form](weights, rows)
+            gaps = list(policy.gaps(policy.hidden(rows("observations")), rows))
+        except (ValueError, TypeError, IndexError) as error:
+            raise InputError(
+                f"{path} has a policy of an unknown form: {error}. Use one of D4RL's own files."
+            ) from None
+    for what, gap, limit in gaps:
+        if not gap <= limit:
+            raise InputError(
+                f"{path}: its policy did not make its rows. It misses {what} by {gap:.2g}, where "
+                f"{limit:g} is allowed. Use one of D4RL's own files, unchanged."
+            )
+    return policy

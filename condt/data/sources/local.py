@@ -1,0 +1,17 @@
+"""A file that the user provides."""
+
+from pathlib import Path
+
+from condt.spec.errors import InputError
+from condt.spec.identity import sha256_of
+from condt.spec.sources import FileSource, MinariSource
+
+
+def verified(source: FileSource | MinariSource, data_dir: Path) -> Path:
+    path = source.locate(data_dir)
+    if source.sha256 and (found := sha256_of(path)) != source.sha256:
+        raise InputError(
+            f"{path} has SHA-256 {found}, but its task expects {source.sha256}. "
+            "Use the right file, or give this one a task of its own in config/tasks."
+        )
+    return path

@@ -1,0 +1,9 @@
+description: six of the paper's tasks at the paper's size, on replicas of their data
+extends: paper  # a replica gets the overrides of the task that it stands for
+tasks:
+  - hopper-medium-replica
+  - halfcheetah-medium-replica
+  - walker2d-medium-replica
+  - pen-mixture-replica
+  - hammer-mixture-replica
+  - relocate-mixture-replica
