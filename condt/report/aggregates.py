@@ -56,7 +56,7 @@ def aggregate(grid: Grid) -> list[Aggregate]:
     return found
 
 
-def aggregates_csv(aggregates: list[Aggregate]) -> str:
+def aggregates_csv(grid: Grid, aggregates: list[Aggregate]) -> str:
     figures = [n + end for n in ("iqm", "mean", "improvement") for end in ("", "_low", "_high")]
     rows = (
         (
@@ -64,11 +64,12 @@ def aggregates_csv(aggregates: list[Aggregate]) -> str:
             method,
             *(x for figure in one.figures(method) for x in figure),
             " ".join(one.tasks),
+            grid.data_kind(one.tasks),
         )
         for one in aggregates
         for method in one.scores
     )
-    return csv(["scope", "method", *figures, "tasks"], rows)
+    return csv(["scope", "method", *figures, "tasks", "data_kind"], rows)
 
 
 def aggregate_tables(grid: Grid, aggregates: list[Aggregate]) -> Iterator[Table]:

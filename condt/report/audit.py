@@ -26,6 +26,7 @@ class Explanation:
     control_gain: Interval
     rest: Interval
     percent: Interval  # of the method's gain; unknown unless that is clearly positive
+    data_kind: str
 
 
 def explain(grid: Grid) -> Iterator[Explanation]:
@@ -38,17 +39,21 @@ def explain(grid: Grid) -> Iterator[Explanation]:
         gain, control_gain, rest = (estimate(values).interval() for values in gains)
         share = ratio(gains[1], gains[0]) if gain.low > 0 else UNKNOWN
         percent = Interval(*(100 * part for part in share))
-        yield Explanation(domain, method, control, len(tasks), gain, control_gain, rest, percent)
+        figures = gain, control_gain, rest, percent
+        yield Explanation(domain, method, control, len(tasks), *figures, grid.data_kind(tasks))
 
 
 def audit_csv(found: list[Explanation]) -> str:
     names = ("gain", "control_gain", "rest", "percent_explained")
     figures = [name + end for name in names for end in ("", "_low", "_high")]
     rows = (
-        (e.domain, e.method, e.control, e.tasks, *e.gain, *e.control_gain, *e.rest, *e.percent)
+        (
+            *(e.domain, e.method, e.control, e.tasks),
+            *(*e.gain, *e.control_gain, *e.rest, *e.percent, e.data_kind),
+        )
         for e in found
     )
-    return csv(["domain", "method", "control", "tasks", *figures], rows)
+    return csv(["domain", "method", "control", "tasks", *figures, "data_kind"], rows)
 
 
 def audit_tables(grid: Grid, found: list[Explanation]) -> Iterator[Table]:

@@ -84,7 +84,7 @@ def tabulate(
         "scores.csv": scores.scores_csv(grid),
         "scores.md": formats.markdown(tables + sections["audit"] + sections["problems"]),
         "scores.tex": formats.latex(tables + sections["audit"]),
-        "aggregates.csv": aggregates.aggregates_csv(overall),
+        "aggregates.csv": aggregates.aggregates_csv(grid, overall),
         "audit.csv": audit.audit_csv(explained),
         "costs.csv": costs.costs_csv(spent),
         "published.csv": published.published_csv(matches),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from condt.report.embeddings import across_bins, within_bins
+from condt.report.embeddings import across_bins, separation, within_bins
 from condt.report.grid import Measure, normalized, raw
 from condt.report.statistics import Array, direction
 
@@ -41,6 +41,7 @@ class Claim:
     scope: str | None  # a domain or an environment; None for all tasks
     parts: tuple[Comparison, ...]
     stated: float | None = None  # the ratio that the paper gives
+    aside: Comparison | None = None  # shown beside the verdict, and no part of it
 
 
 def decide(findings: Sequence[NDArray[np.int64] | int]) -> NDArray[np.int64]:
@@ -82,6 +83,7 @@ PAPER_CLAIMS = (
             Comparison("condt", "dt", within_bins, "cosine similarity within bins"),
             Comparison("condt", "dt", across_bins, "cosine similarity across bins", sign=-1),
         ),
+        aside=Comparison("condt", "dt", separation, "cosine similarity within less across bins"),
     ),
 )
 

@@ -23,6 +23,7 @@ class Cost:
     evaluation_seconds: float
     training_relative_to_dt: float  # NaN unless both ran on one kind of device, in one precision
     devices: str
+    data_kind: str
 
 
 _SPENT: tuple[Measure, ...] = (
@@ -49,11 +50,12 @@ def _cost(grid: Grid, domain: Domain, method: str, tasks: list[str]) -> Cost:
     def devices(*methods: str) -> list[str]:
         return _devices(r for task in tasks for method in methods for r in grid.cell(task, method))
 
-    parameters, training, pretraining, evaluation = (mean(spent, method) for spent in _SPENT)
+    parameters, training, pretraining, evaluation = (mean(measure, method) for measure in _SPENT)
     base = mean(_SPENT[1], BASELINE)
     relative = training / base if base > 0 and len(devices(method, BASELINE)) == 1 else nan
     where = "; ".join(devices(method))
-    return Cost(domain, method, parameters, training, pretraining, evaluation, relative, where)
+    spent = parameters, training, pretraining, evaluation
+    return Cost(domain, method, *spent, relative, where, grid.data_kind(tasks))
 
 
 def _devices(results: Iterable[Scored]) -> list[str]:

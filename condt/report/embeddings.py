@@ -46,6 +46,10 @@ def across_bins(result: Scored, trained: bool = True) -> float:
     return _mean(matrix[~np.eye(len(matrix), dtype=bool)])
 
 
+def separation(result: Scored) -> float:
+    return within_bins(result) - across_bins(result)
+
+
 def _rank(result: Scored, when: str) -> float:
     return result.training.ranks.get(when, nan) if result.training else nan
 

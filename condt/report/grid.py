@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import groupby
 from typing import Literal, Self
 
 import numpy as np
@@ -12,8 +13,9 @@ from condt.report.statistics import Array
 from condt.spec.environments import Domain, environment, normalized_score
 from condt.spec.identity import REVISIONS
 from condt.spec.plan import Plan, results_of_any_suite
-from condt.spec.result import DataSummary, Evaluation, Result, Training
+from condt.spec.result import UNRECORDED, DataSummary, Evaluation, Machine, Result, Training
 from condt.spec.run import Run
+from condt.spec.sources import DataKind
 
 BASELINE = "dt"
 DOMAINS: dict[Domain, str] = {
@@ -33,6 +35,10 @@ class Scored:
     data: DataSummary
     training: Training | None  # None for an outside baseline
     evaluation: Evaluation
+
+    @property
+    def machines(self) -> list[Machine]:
+        return [stage.machine for stage in (self.training, self.evaluation) if stage]
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,20 @@ def cap(run: Run) -> int | None:
     """The step at which episodes were cut, if that is before the environment's own limit."""
     limit = run.settings.evaluation.step_limit
     return limit if limit and limit < run.environment.step_limit else None
+
+
+def codes(results: Iterable[Scored]) -> list[str]:
+    """The digests of the code that trained or evaluated these runs. Older results have none."""
+    return _recorded(machine.code for result in results for machine in result.machines)
+
+
+def commits(results: Iterable[Scored]) -> list[str]:
+    return _recorded(machine.commit for result in results for machine in result.machines)
+
+
+def _recorded(names: Iterable[str | None]) -> list[str]:
+    """A run that resumed has joined its names."""
+    return list(dict.fromkeys(part for name in names for part in (name or UNRECORDED).split(" + ")))
 
 
 @dataclass(frozen=True)
@@ -97,7 +117,7 @@ class Grid:
         problems += [problem for group in candidates.values() for problem in _mixed(group)]
         left_out = {str(problem.run) for problem in problems if not problem.scored}
         scored = [r for group in candidates.values() for r in group if str(r.run) not in left_out]
-        return cls(plan, scored, problems, keys)
+        return cls(plan, scored, [*problems, *_mixed_code(scored)], keys)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -118,6 +138,13 @@ class Grid:
     def label(self, run: Run) -> str:
         """Its method's label, and what a sweep changed."""
         return self.labels[run.base_method] + run.method.removeprefix(run.base_method)
+
+    def kinds(self, tasks: Iterable[str]) -> list[DataKind]:
+        return list(dict.fromkeys(self.plan.tasks[task].source.describe()[0] for task in tasks))
+
+    def data_kind(self, tasks: Iterable[str]) -> str:
+        """For the column of that name."""
+        return " and ".join(self.kinds(tasks))
 
     def referenced(self, tasks: Iterable[str]) -> list[str]:
         """Those that have reference scores, and so may enter normalized figures and claims."""
@@ -225,3 +252,16 @@ def _mixed(results: list[Scored]) -> Iterator[Problem]:
                 detail = f"{name} is {value}, but {usual} in the task's other runs"
                 mend = "" if counts else "; delete its result to run it again"
                 yield Problem(result.run, "mixed version", detail + mend, scored=counts)
+
+
+def _mixed_code(scored: list[Scored]) -> Iterator[Problem]:
+    """Every run of a mean that pools several versions of the code, since none is the right one.
+
+    They count: most edits change no score, and one that does must raise a revision.
+    """
+    for _, group in groupby(scored, key=lambda result: (result.run.task, result.run.method)):
+        if len(codes(cell := list(group))) > 1:
+            for result in cell:
+                own = " + ".join(codes([result]))
+                detail = f"code is {own}, in a mean that mixes {' and '.join(codes(cell))}"
+                yield Problem(result.run, "mixed version", detail, scored=True)

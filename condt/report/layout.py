@@ -48,7 +48,8 @@ def stamp(plan: Plan, result_keys: Iterable[str]) -> Path:
     source = {path.name: sha256_of(path) for path in files}
     planned = [(run.result_key, run.dataset.description) for run in plan.runs]
     labels = {name: method.label for name, method in plan.methods.items()}
-    envs = [task.model_dump(include={"env"}) for task in plan.tasks.values()]  # reference scores
+    # For their reference scores, and for the published ones.
+    envs = [(task.model_dump(include={"env"}), task.original) for task in plan.tasks.values()]
     points = [(point.setting, point.value, point.run.result_key) for point in plan.points]
     digest = identity(source, planned, labels, envs, points, plan.description, sorted(result_keys))
     return plan.report_dir / STAMPS.replace("*", digest)

@@ -1,15 +1,18 @@
 """What tables and figures must say of the scores that they show."""
 
 from collections import Counter
+from collections.abc import Iterable
 from math import floor, log10
 
 from condt.report.formats import number
-from condt.report.grid import Grid, cap
+from condt.report.grid import Grid, cap, codes
 from condt.spec.environments import environment
+from condt.spec.run import Run
 
 DATA_KINDS = {
     "official": "official data",
     "mixture": "our approximation of the paper's mixtures",
+    "replica": "replicas (not official data, but drawn afresh from the policies that made it)",
     "sample": "small samples of official data",
     "local": "local data",
     "minari": "Minari's data (not D4RL's)",
@@ -18,11 +21,15 @@ DATA_KINDS = {
 FAR = 0.5  # of the data's range of returns; the target sweep goes a quarter beyond it
 
 
+def suite_and_data(grid: Grid, tasks: Iterable[str]) -> str:
+    kinds = " and ".join(DATA_KINDS[kind] for kind in grid.kinds(tasks))
+    return f"Suite {grid.plan.request.suite}, on {kinds}."
+
+
 def basis(grid: Grid, tasks: list[str]) -> str:
     """The suite, its data, and all that sets the scores on these tasks apart."""
     runs = [run for run in grid.runs if run.task in tasks]
-    kinds = dict.fromkeys(DATA_KINDS[run.dataset.kind] for run in runs)
-    sentences = [f"Suite {grid.plan.request.suite}, on {' and '.join(kinds)}."]
+    sentences = [suite_and_data(grid, tasks)]
     if caps := dict.fromkeys(f"{run.task} at {cap(run)} steps" for run in runs if cap(run)):
         sentences.append(
             f"Episodes are capped ({', '.join(caps)}), so those scores are not comparable with "
@@ -36,7 +43,18 @@ def basis(grid: Grid, tasks: list[str]) -> str:
     mixed = (p.run for p in grid.problems if p.kind == "mixed version" and p.scored)
     if count := len({str(run) for run in mixed if run.task in tasks and not run.is_variant}):
         sentences.append(f"Runs of mixed version that count: {count}; problems.csv names them.")
-    return " ".join(sentences)
+    return " ".join(sentences + mixed_code(grid, runs))
+
+
+def mixed_code(grid: Grid, runs: Iterable[Run]) -> list[str]:
+    """A note, if a mean of these runs pools several versions of the code."""
+    cells = dict.fromkeys((run.task, run.method, grid.label(run)) for run in runs)
+    mixed = [
+        f"{label} on {task}"
+        for task, method, label in cells
+        if len(codes(grid.cell(task, method))) > 1
+    ]
+    return [f"Means that mix versions of the code: {', '.join(mixed)}."] if mixed else []
 
 
 def left_raw(grid: Grid, tasks: list[str]) -> list[str]:

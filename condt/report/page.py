@@ -12,7 +12,7 @@ from condt.report import layout
 from condt.report.claims import LEVEL
 from condt.report.formats import Bold, Table
 from condt.report.grid import Grid
-from condt.report.notes import basis, far_targets
+from condt.report.notes import basis, far_targets, mixed_code
 from condt.report.verdicts import Verdict
 
 WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of some 80 tasks passes
@@ -51,7 +51,7 @@ def page(grid: Grid, verdicts: list[Verdict], tables: dict[str, list[Table]]) ->
         plan=grid.plan,
         scored=len(grid.scored),
         gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*methods])),
-        far_targets=far_targets(grid, list(grid.plan.tasks)),
+        warnings=mixed_code(grid, grid.plan.runs) + far_targets(grid, list(grid.plan.tasks)),
         basis=basis(grid, list(grid.plan.tasks)),
         level=LEVEL,
         verdicts=verdicts,

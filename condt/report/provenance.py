@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from condt.report.formats import ABSENT, Table, csv, number
 from condt.report.grid import Grid, Problem, cap
-from condt.report.notes import raw_digits
+from condt.report.notes import raw_digits, suite_and_data
 from condt.spec.environments import EnvironmentSpec
 from condt.spec.identity import REVISIONS
+from condt.spec.result import UNRECORDED
 
 
 def _consequence(problem: Problem) -> str:
@@ -16,10 +17,18 @@ def _consequence(problem: Problem) -> str:
 
 def problems_csv(grid: Grid) -> str:
     rows = (
-        (p.run.task, p.run.method, p.run.seed, p.kind, _consequence(p), p.detail)
+        (
+            p.run.task,
+            p.run.method,
+            p.run.seed,
+            p.kind,
+            _consequence(p),
+            p.detail,
+            p.run.dataset.kind,
+        )
         for p in grid.problems
     )
-    return csv(["task", "method", "seed", "problem", "outcome", "detail"], rows)
+    return csv(["task", "method", "seed", "problem", "outcome", "detail", "data_kind"], rows)
 
 
 def problem_tables(grid: Grid) -> Iterator[Table]:
@@ -33,7 +42,8 @@ def problem_tables(grid: Grid) -> Iterator[Table]:
     ]
     header = ["Task", "Method", "Runs", "Problem", "Outcome", "Detail"]
     if rows:
-        yield Table("Missing, stale, diverged and mixed-version runs", header, rows, words=6)
+        notes = [suite_and_data(grid, (problem.run.task for problem in grid.problems))]
+        yield Table("Missing, stale, diverged and mixed-version runs", header, rows, notes, words=6)
 
 
 def _distinct(texts: Iterable[str]) -> str:
@@ -74,13 +84,19 @@ def data_table(grid: Grid) -> Table:
         )
     header = ["Task", "Environment", "Data", "Digest", "Episodes", "Steps", "Returns", "Target"]
     header += ["Final episodes"]
-    notes = ["A digest is the start of the stored episodes' SHA-256; runs.csv has all of it."]
+    notes = [
+        suite_and_data(grid, grid.plan.tasks),
+        "A digest is the start of the stored episodes' SHA-256; runs.csv has all of it.",
+    ]
     return Table("Data and evaluation", header, rows, notes, words=4)
 
 
 def machine_table(grid: Grid) -> Table:
     uses = Counter(
-        (stage, m.device, m.precision, ", ".join(map(" ".join, sorted(m.versions.items()))))
+        (
+            *(stage, m.device, m.precision, m.code or UNRECORDED, m.commit or UNRECORDED),
+            ", ".join(map(" ".join, sorted(m.versions.items()))),
+        )
         for r in grid.scored
         for stage, record in (("training", r.training), ("evaluation", r.evaluation))
         if record
@@ -88,5 +104,9 @@ def machine_table(grid: Grid) -> Table:
     )
     rows = [[*machine, str(count)] for machine, count in uses.items()]
     revisions = ", ".join(f"{stage} {revision}" for stage, revision in REVISIONS.items())
-    header = ["Stage", "Device", "Precision", "Versions", "Runs"]
-    return Table("Devices and versions", header, rows, [f"Code revisions: {revisions}."], words=4)
+    header = ["Stage", "Device", "Precision", "Code", "Commit", "Versions", "Runs"]
+    notes = [
+        suite_and_data(grid, grid.plan.tasks),
+        f"Code is a digest of the source that decides results. Code revisions: {revisions}.",
+    ]
+    return Table("Devices and versions", header, rows, notes, words=6)

@@ -1,4 +1,4 @@
-"""Published scores, beside those of our runs that have the same data and protocol."""
+"""Published scores, beside our runs with the same protocol, on the same data or its replica."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,10 +9,12 @@ from condt.report.formats import Table, csv, spread
 from condt.report.grid import DOMAINS, Grid, normalized, raw
 from condt.report.layout import SOURCE
 from condt.report.notes import basis, raw_digits
-from condt.report.paper import Paper
+from condt.report.paper import REPLICAS, Paper, stands_for
 from condt.report.statistics import mean_and_deviation
 from condt.spec.environments import Domain
 from condt.spec.schema import Record, read_yaml
+
+ON_THE_ORIGINAL = "‡ Measured on the original data. Ours is on a replica of it."
 
 
 class Source(Record):
@@ -31,28 +33,37 @@ class Match:
     source: Source
     theirs: tuple[float, float]  # mean and deviation, in the source's unit
     ours: tuple[float, float]
+    seeds: int  # ours
+    data_kind: str  # ours
+    original: str  # the task that theirs was measured on
 
 
 def matches(grid: Grid, paper: Paper) -> Iterator[Match]:
     sources = [Source(**entry) for entry in read_yaml(SOURCE / "published.yaml").values()]
     for task in grid.plan.tasks:
+        original, kind = stands_for(grid, task), grid.data_kind([task])
         for method in grid.plan.methods:
-            if not grid.cell(task, method) or paper.departures(grid.cell(task, method)):
+            results = grid.cell(task, method)
+            if not results or paper.departures(grid, results) not in ([], [REPLICAS]):
                 continue
             for source in sources:
-                if theirs := source.scores.get(task, {}).get(method):
+                if stated := source.scores.get(original, {}).get(method):
                     values = grid.values(
                         raw if source.unit == "raw" else normalized, method, [task]
                     )
-                    ours = mean_and_deviation(values)
-                    yield Match(task, method, source, (theirs[0], [*theirs, nan][1]), ours)
+                    theirs, ours = (stated[0], [*stated, nan][1]), mean_and_deviation(values)
+                    yield Match(task, method, source, theirs, ours, len(results), kind, original)
 
 
 def published_csv(found: list[Match]) -> str:
     columns = ["task", "method", "unit", "our_mean", "our_deviation", "published_mean"]
     columns += ["published_deviation", "source", "caveat", "url"]
+    columns += ["our_seeds", "data_kind", "published_task"]
     rows = (
-        (m.task, m.method, s.unit, *m.ours, *m.theirs, s.name, s.caveat, s.url)
+        (
+            *(m.task, m.method, s.unit, *m.ours, *m.theirs, s.name, s.caveat, s.url),
+            *(m.seeds, m.data_kind, m.original),
+        )
         for m in found
         for s in [m.source]
     )
@@ -61,17 +72,21 @@ def published_csv(found: list[Match]) -> str:
 
 def published_tables(grid: Grid, domain: Domain, found: list[Match]) -> Iterator[Table]:
     tasks = grid.domains[domain]
-    rows, notes = [], {}
+    rows = []
+    notes: dict[str, str] = {}
     for match in (match for match in found if match.task in tasks):
         source = match.source
         digits = raw_digits(grid, match.task) if source.unit == "raw" else 1
         name = f"{source.name} ({source.caveat})" if source.caveat else source.name
         theirs = "≈ " * (source.caveat == "approximate") + spread(*match.theirs, digits)
-        ours = spread(*match.ours, digits)
-        rows.append([match.task, grid.labels[match.method], name, source.unit, theirs, ours])
+        if match.data_kind == "replica":
+            theirs += "‡"
+            notes = {"‡": ON_THE_ORIGINAL} | notes
+        ours = spread(*match.ours, digits), str(match.seeds)
+        rows.append([match.task, grid.labels[match.method], name, source.unit, theirs, *ours])
         notes[name] = f"{source.name} ({source.url}): {source.note}"
     if rows:
-        header = ["Task", "Method", "Source", "Unit", "Published", "Ours"]
+        header = ["Task", "Method", "Source", "Unit", "Published", "Ours", "Our seeds"]
         draw = ["Each study draws its own 1% of DQN replay."] if domain == "atari" else []
         title = f"{DOMAINS[domain]}: beside published scores"
         yield Table(title, header, rows, [basis(grid, tasks), *draw, *notes.values()], words=4)

@@ -1,5 +1,5 @@
 # Other people's scores on the paper's datasets, as [mean] or [mean, deviation].
-# Left out: best-of-training scores, and the poster's Adroit bars, whose data we only approximate.
+# Best-of-training scores are left out.
 
 poster:
   name: ConDT poster
@@ -14,6 +14,9 @@ poster:
     qbert-dqn: {dt: [3770], dt-rot: [6890], condt: [10750]}
     pong-dqn: {dt: [16.8], dt-rot: [11.0], condt: [17.9]}
     seaquest-dqn: {dt: [948], dt-rot: [882], condt: [1360]}
+    pen-mixture: {dt: [1460], dt-rot: [1880], condt: [2020]}
+    hammer-mixture: {dt: [14050], dt-rot: [16030], condt: [16380]}
+    relocate-mixture: {dt: [4340], dt-rot: [4370], condt: [4540]}
 
 dt-gym:
   name: DT paper, Table 2

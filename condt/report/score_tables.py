@@ -12,6 +12,7 @@ from condt.report.statistics import NEAR_ZERO, estimate, mean_and_deviation
 from condt.spec.environments import Domain, environment, normalized_score
 
 BOLD = "Bold marks the best mean, and all that a paired t-test at 5% cannot tell apart from it."
+UNTESTED = "† Too few pairs of runs for that test, so the gap to the best may be luck."
 REFERENCES_FROM = {"gym": "D4RL", "adroit": "D4RL", "atari": "Dopamine", "custom": "the task files"}
 
 
@@ -31,11 +32,16 @@ def domain_tables(grid: Grid, domain: Domain) -> Iterator[Table]:
         yield _raw_gain_table(grid, domain)
 
 
-def _short(grid: Grid, score: Score) -> str:
-    """The count of seeds, beside a mean that has fewer than another in its table."""
+def _marked(grid: Grid, score: Score, text: str) -> str:
+    """With its rank, and its count of seeds if that is fewer than another's in its table."""
     tasks = grid.domains[score.domain]
     most = max(len(grid.cell(task, method)) for task in tasks for method in grid.plan.methods)
-    return f" (n={score.seeds})" if score.seeds < most else ""
+    text += "†" * score.untested + f" (n={score.seeds})" * (score.seeds < most)
+    return Bold(text) if score.among_best else text
+
+
+def _marks(rows: list[list[str]]) -> str:
+    return BOLD + f" {UNTESTED}" * any("†" in cell for row in rows for cell in row)
 
 
 def _gain(score: Score | None) -> str:
@@ -60,8 +66,7 @@ def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], 
     def cell(task: str, method: str) -> str:
         if (score := scores.get((task, method))) is None:
             return ABSENT
-        text = spread(score.normalized_mean, score.normalized_deviation) + _short(grid, score)
-        return Bold(text) if score.among_best else text
+        return _marked(grid, score, spread(score.normalized_mean, score.normalized_deviation))
 
     # Atari's data holds clipped rewards, which have no normalized score.
     data = {
@@ -76,7 +81,6 @@ def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], 
         basis(grid, tasks),
         "The last model at the target fixed in advance: mean ± deviation over training seeds. "
         f"Random play is 0 and {'a human' if domain == 'atari' else 'an expert'} is 100.",
-        BOLD,
         *left_raw(grid, grid.domains[domain]),
     ]
     summary = []
@@ -90,6 +94,7 @@ def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], 
             summary.append([f"Gain over {grid.labels[BASELINE]}", "", "", *gains])
         if lacking := [task for task in tasks if task not in averaged]:
             notes.append(f"The average leaves out what some method lacks: {', '.join(lacking)}.")
+    notes.insert(2, _marks(rows + summary))
     header = ["Task", "Seeds", "Data", *(grid.labels[method] for method in methods)]
     if domain == "atari":
         for row in (header, *rows, *summary):
@@ -105,7 +110,7 @@ def _raw_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score])
         if (score := scores.get((task, method))) is None:
             return ABSENT
         text = spread(score.raw_mean, score.raw_deviation, raw_digits(grid, task))
-        return (Bold if score.among_best else str)(text + _short(grid, score))
+        return _marked(grid, score, text)
 
     rows = [
         [task, _seeds(grid, task), number(_data_mean(grid, task), raw_digits(grid, task))]
@@ -116,7 +121,7 @@ def _raw_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score])
         basis(grid, tasks),
         "Mean ± deviation over training seeds. Data is the mean return of the dataset's episodes"
         + (", with rewards clipped to ±1, unlike the scores." if domain == "atari" else "."),
-        BOLD,
+        _marks(rows),
         *_constants(grid, domain),
         *far_targets(grid, tasks),
     ]

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 
 from condt.report.formats import csv
-from condt.report.grid import BASELINE, Grid, Scored, cap, normalized, raw
+from condt.report.grid import BASELINE, Grid, Scored, cap, codes, commits, normalized, raw
 from condt.report.statistics import clear_of_zero, deviation, estimate, seed_counts
 from condt.spec.environments import Domain
 
@@ -17,7 +17,7 @@ RUN_COLUMNS = (
     *("episodes", "target", "capped_at", "consistent_raw_return", "consistent_target"),
     *("data_kind", "data_description", "data_return_mean", "data_rewards", "data_digest"),
     *("parameters", "training_seconds", "evaluation_seconds", "device", "precision"),
-    *("self_reported", "result"),
+    *("self_reported", "result", "code", "commit"),
 )
 
 
@@ -41,6 +41,8 @@ class Score:
     data_kind: str
     capped: bool
     gain_raw: float
+    untested: bool  # it trails the best, with too few pairs of runs to test the gap
+    code: str  # the digests of its runs
 
 
 def consistent(result: Scored) -> float:
@@ -62,6 +64,7 @@ def runs_csv(grid: Grid) -> str:
             evaluation.seconds,
             *((training.machine.device, training.machine.precision) if training else (None, None)),
             *(run.self_reported, f"{run.result_key}.json"),
+            *(" + ".join(names([result])) for names in (codes, commits)),
         )
 
     return csv(RUN_COLUMNS, map(row, grid.scored))
@@ -97,7 +100,9 @@ def _row(
     base = means.get(BASELINE, nan)
     has_percent = BASELINE in values and clear_of_zero(values[BASELINE])
     for method in methods:
-        runs = [result.run for task in tasks for result in grid.cell(task, method)]
+        results = [result for task in tasks for result in grid.cell(task, method)]
+        behind = order[method] < order[best]
+        least_gap = estimate(ranked[best] - ranked[method]).interval().low
         yield Score(
             domain=domain,
             task=name,
@@ -111,8 +116,10 @@ def _row(
             tasks=len(tasks),
             gain_points=means[method] - base,
             gain_percent=100 * (means[method] / base - 1) if has_percent else nan,
-            among_best=not estimate(ranked[best] - ranked[method]).interval().low > 0,
-            data_kind=" and ".join(dict.fromkeys(run.dataset.kind for run in runs)),
-            capped=any(map(cap, runs)),
+            among_best=not behind or least_gap <= 0,
+            data_kind=grid.data_kind(tasks),
+            capped=any(cap(result.run) for result in results),
             gain_raw=raw_means[method] - raw_means.get(BASELINE, nan),
+            untested=behind and isnan(least_gap),
+            code=" + ".join(codes(results)),
         )

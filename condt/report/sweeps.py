@@ -7,7 +7,7 @@ import numpy as np
 
 from condt.report.formats import Table, csv, spread
 from condt.report.grid import Grid, Measure, Scored, normalized, raw
-from condt.report.notes import basis, raw_digits
+from condt.report.notes import basis, mixed_code, raw_digits
 from condt.report.statistics import Array, mean_and_deviation
 from condt.spec.layers import spelt
 from condt.spec.settings import Scalar
@@ -63,10 +63,11 @@ def _summary(measure: Measure, results: list[Scored]) -> tuple[float, float]:
 def sweeps_csv(grid: Grid) -> str:
     columns = ["setting", "value", "task", "method", "seeds"]
     columns += ["normalized_mean", "normalized_deviation", "raw_mean", "raw_deviation"]
+    columns += ["data_kind"]
     rows = (
         (
             *(sweep.setting, value if sweep.numeric else name, task, method, len(results)),
-            *(*_summary(normalized, results), *_summary(raw, results)),
+            *(*_summary(normalized, results), *_summary(raw, results), grid.data_kind([task])),
         )
         for sweep in sweeps(grid)
         for (task, method), cells in sweep.results.items()
@@ -87,8 +88,10 @@ def sweep_tables(grid: Grid) -> Iterator[Table]:
             + [cell(task, results) for results in cells]
             for (task, method), cells in sweep.results.items()
         ]
+        runs = (point.run for point in grid.plan.points if point.setting == sweep.setting)
         notes = [
             basis(grid, sweep.tasks),
+            *mixed_code(grid, (run for run in runs if run.is_variant)),
             "Mean ± deviation over training seeds, with every other setting as in the suite. "
             "problems.csv names any run that a mean lacks. No verdict rests on these scores, and "
             "the best of many flatters a method.",

@@ -13,7 +13,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from condt.report.canvas import GUIDE, WIDTH, blank, looks, panels, task_title
-from condt.report.grid import Grid, raw
+from condt.report.formats import span
+from condt.report.grid import Grid, Scored, raw
 from condt.report.sweeps import Sweep, score_of
 from condt.spec.result import Episodes
 
@@ -96,13 +97,30 @@ def _level(axes: Axes, look: tuple[str, str], scores: list[float]) -> None:
         axes.axhline(fmean(scores), color=colour, marker=marker, ms=3, ls=":", clip_on=False)
 
 
+def _curve(result: Scored) -> list[tuple[int, Episodes]]:
+    """The stored curve may end in only the first few of the headline's episodes."""
+    points = [(point.step, point.episodes) for point in result.evaluation.curve]
+    return points[:-1] + [(step, result.evaluation.final) for step, _ in points[-1:]]
+
+
+def _curve_episodes(grid: Grid) -> str:
+    drawn = [_curve(result) for task in grid.plan.tasks for result in grid.on(task)]
+    sizes = {
+        where: [len(episodes.returns) for curve in drawn for _, episodes in curve[part]]
+        for where, part in (("the last point", slice(-1, None)), ("each earlier one", slice(-1)))
+    }
+    counts = ", ".join(f"{span(found)} at {where}" for where, found in sizes.items() if found)
+    return counts and f"\nEpisodes for each seed: {counts}"
+
+
 def curves(grid: Grid) -> Figure:
-    figure, tasks = _task_panels(grid, _begun(grid), {}, "Training steps", "Raw return")
+    steps = "Training steps" + _curve_episodes(grid)
+    figure, tasks = _task_panels(grid, _begun(grid), {}, steps, "Raw return")
     for task, axes in tasks:
         for method, look in looks(grid).items():
             results = grid.cell(task, method)
-            points = (point for result in results for point in result.evaluation.curve)
-            _line(axes, look, ((point.step, point.episodes.mean_return) for point in points))
+            points = (point for result in results for point in _curve(result))
+            _line(axes, look, ((step, episodes.mean_return) for step, episodes in points))
             _level(axes, look, [raw(result) for result in results if result.run.outside])
         axes.set_xlim(left=0)
     return figure

@@ -10,7 +10,7 @@ from condt.report.claims import TAIL, Claim, claims, decide
 from condt.report.embeddings import REFERENCES, across_bins, within_bins
 from condt.report.evidence import Evidence, gather, to_settle
 from condt.report.formats import bounded, counted, csv, number
-from condt.report.grid import DOMAINS, Grid, normalized
+from condt.report.grid import DOMAINS, Grid, codes, normalized
 from condt.report.paper import Paper
 from condt.report.statistics import Interval, estimate
 from condt.spec.environments import environment
@@ -28,6 +28,12 @@ class Verdict:
     remarks: tuple[str, ...] = ()
     ratio: Interval | None = None
     seeds_to_settle: int | None = None
+    aside: Evidence | None = None
+
+    @property
+    def findings(self) -> list[str]:
+        asides = [f"No part of the verdict, whose rule was fixed in advance: {self.aside}"]
+        return [*map(str, self.evidence), *(asides if self.aside else [])]
 
 
 def judge(grid: Grid, paper: Paper) -> list[Verdict]:
@@ -52,14 +58,20 @@ def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
 
     used = [task for task in tasks if any(task in one.tasks for one in evidence)]
     results = [result for task in used for method in methods for result in grid.cell(task, method)]
-    ways = paper.departures(results) or ["the paper's data and size"]
-    scope = "; ".join([*ways, *_coverage(claim, used), *left_out])
+    ways = paper.departures(grid, results) or ["the paper's data and size"]
+    if ways == [original.REPLICAS]:
+        ways.append("the paper's size")
+    ways += _coverage(claim, [original.stands_for(grid, task) for task in used])
+    if (versions := len(codes(results))) > 1:
+        ways.append(f"runs from {versions} versions of the code")
+    scope = "; ".join([*ways, *left_out])
     sign = int(decide([one.finding for one in evidence]))
     ratio = _ratio(evidence[0]) if claim.scope else None
     seeds, advice = (None, []) if sign else to_settle(evidence)
-    remarks = [_size(claim, ratio)] if claim.scope else []
+    remarks = [_size(claim, ratio, "replica" in grid.kinds(used))] if claim.scope else []
     remarks += _by_construction(grid, used) if claim.parts[0].measure is within_bins else []
-    return Verdict(claim, WORDS[sign], scope, evidence, (*remarks, *advice), ratio, seeds)
+    aside = gather(grid, claim.aside, tasks) if claim.aside else None
+    return Verdict(claim, WORDS[sign], scope, evidence, (*remarks, *advice), ratio, seeds, aside)
 
 
 def _coverage(claim: Claim, used: list[str]) -> Iterator[str]:
@@ -84,7 +96,7 @@ def _ratio(evidence: Evidence) -> Interval | None:
     return statistics.ratio(ours, theirs, TAIL, evidence.part.factor) if usable else None
 
 
-def _size(claim: Claim, ratio: Interval | None) -> str:
+def _size(claim: Claim, ratio: Interval | None, replicas: bool) -> str:
     if ratio is None:
         return "The baseline is too near zero for a ratio."
     if (factor := claim.parts[0].factor) != 1:
@@ -98,8 +110,8 @@ def _size(claim: Claim, ratio: Interval | None) -> str:
         return ours
     outside = claim.stated < ratio.low or claim.stated > ratio.high
     return (
-        f"{ours} The paper states {claim.stated - 1:+.0%}{', outside this interval' * outside}, "
-        "by an aggregation that we do not know."
+        f"{ours} The paper states {claim.stated - 1:+.0%}{' on the original data' * replicas}"
+        f"{', outside this interval' * outside}, by an aggregation that we do not know."
     )
 
 
@@ -140,7 +152,8 @@ def claims_csv(verdicts: list[Verdict]) -> str:
             *(verdict.claim.name, verdict.word, verdict.scope, verdict.claim.statement, *figures),
             *(verdict.ratio or (None,) * 3),
             verdict.seeds_to_settle,
-            " ".join([*map(str, verdict.evidence), *verdict.remarks]),
+            " ".join([*verdict.findings, *verdict.remarks]),
+            *(verdict.aside.effect if verdict.aside else (None,) * 3),
         )
 
-    return csv([*columns, "evidence"], map(row, verdicts))
+    return csv([*columns, "evidence", "aside", "aside_low", "aside_high"], map(row, verdicts))

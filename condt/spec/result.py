@@ -12,6 +12,7 @@ from condt.spec.run import Run
 from condt.spec.schema import Record, parse
 
 FORMAT = 1
+UNRECORDED = "not recorded"  # the code of a result from before results held it
 
 
 class DataSummary(Record):
@@ -31,6 +32,8 @@ class Machine(Record):
     device: str  # the processor's or the card's model
     precision: str
     versions: dict[str, str]
+    code: str | None = None  # a digest of condt's source, where it decides results
+    commit: str | None = None  # if condt ran from a git checkout
 
 
 class LossPoint(Record):

@@ -18,7 +18,7 @@ from PIL import Image
 from condt.report import aggregates, build, canvas, layout, task_figures
 from condt.report.grid import Grid
 from condt.report.page import inline
-from tests.report.synthetic import configure, noisy, write
+from tests.report.synthetic import configure, edit, noisy, write
 
 LABELS = {"odd": "A&B_50% <b>", "formula": "=1+1", "marks": r"[*x*] $\beta$|β--{#}"}
 
@@ -182,6 +182,19 @@ def test_bars_show_each_methods_mean_in_its_colour(tmp_path):
     bars = [(round(b.get_center()[0]), b.get_height(), to_hex(b.get_fc())) for b in axes.patches]
     assert bars == [(0, pytest.approx(-13.64), "#0072b2"), (2, pytest.approx(7.54), "#d55e00")]
     assert axes.lines[1].get_ydata() == pytest.approx([4.01, 11.07])
+
+
+def test_a_curve_ends_at_the_headline_score_and_counts_its_episodes(tmp_path):
+    plan = write(tmp_path, lambda run: 50, episodes=6, tasks="pong", methods="dt", seeds=1)
+
+    def unlucky(data):
+        data["evaluation"]["curve"][-1]["episodes"]["returns"] = [-21, -21]
+
+    edit(plan, "pong-dqn", "dt", 0, unlucky)
+    figure = task_figures.curves(Grid.load(plan))
+    points = figure.axes[0].lines[0].get_xydata()
+    assert len(points) == 5 and points[-1] == pytest.approx([9766, (14.6 - 20.7) / 2])
+    assert figure.get_supxlabel().endswith("6 at the last point, 2 at each earlier one")
 
 
 def test_ataris_sweep_is_clipped_on_both_axes(tmp_path):

@@ -61,6 +61,36 @@ def test_averages_cover_only_what_all_methods_have(tmp_path, read):
     assert "4 missing" in files["scores.tex"]
 
 
+@pytest.mark.parametrize(
+    ("dt", "condt", "cells"),
+    [
+        ([10, None], [90, None], "| 10.0† | **90.0** |"),
+        ([10, 12], [90, None], "| 11.0 ± 1.4† | **90.0 (n=1)** |"),
+        ([10, 12, None, None], [None, None, 90, 92], "| 11.0 ± 1.4† | **91.0 ± 1.4** |"),
+        ([50, None], [50, None], "| **50.0** | **50.0** |"),
+    ],
+    ids=["one seed", "one pair", "no pair", "a tie"],
+)
+def test_a_gap_that_cannot_be_tested_is_no_tie(tmp_path, read, dt, condt, cells):
+    scores = {"dt": dt, "condt": condt}
+    part = {"tasks": "hopper-medium", "methods": "dt,condt", "seeds": len(dt)}
+    files = read(write(tmp_path, lambda run: scores[run.method][run.seed], **part))
+    tied = dt == condt
+    assert cells in files["scores.md"]
+    assert files["scores.md"].count("† Too few pairs") == (0 if tied else 2)
+    row = by_cell(files)["hopper-medium", "dt"]
+    assert (row["among_best"], row["untested"]) == (str(tied), str(not tied))
+
+
+def test_one_lone_pair_does_not_bold_every_average(tmp_path, read):
+    def score(run):
+        return None if run.task == "walker2d-medium" and run.seed else worked(run)
+
+    text = read(write(tmp_path, score, **GRID))["scores.md"]
+    assert "| Average of 2 tasks |  | 40.0 | 35.0† (n=1) | **53.0 (n=1)** |" in text
+    assert "| 50.0 ± 10.0 | **70.0 ± 9.0** |" in text
+
+
 def test_a_method_for_some_tasks_does_not_shrink_the_average(tmp_path, read):
     cells = by_cell(read(write(tmp_path, tasks="pong,qbert", methods="dt,dt-scaled", seeds=2)))
     assert cells["Average", "dt"]["tasks"] == "2"
@@ -90,6 +120,46 @@ def test_an_odd_run_is_named(tmp_path, read, change, problem, counts):
     assert list(named.values())[:4] == ["hopper-medium", "dt", "0", problem]
     assert by_cell(files)["hopper-medium", "dt"]["normalized_mean"] == ("50" if counts else "55")
     assert problem in files["scores.tex"]
+
+
+def coded(training, evaluation):
+    def change(data):
+        data["training"]["machine"]["code"] = training
+        data["evaluation"]["machine"]["code"] = evaluation
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("training", "evaluation", "own"),
+    [
+        ("new", "new", "new"),
+        (None, None, "not recorded"),
+        ("old + new", "new", "old + new"),
+        ("old", "new", "old + new"),
+    ],
+)
+def test_a_mean_that_mixes_code_is_named_and_counts(tmp_path, read, training, evaluation, own):
+    plan = write(tmp_path, worked, **GRID)
+    for run in plan.runs:
+        edit(plan, run.task, run.method, run.seed, coded("old", "old"))
+    edit(plan, "hopper-medium", "dt", 0, coded(training, evaluation))
+    files = read(plan)
+    assert [list(row.values())[:5] for row in files["problems.csv"]] == [
+        ["hopper-medium", "dt", seed, "mixed version", "counted"] for seed in "012"
+    ]
+    assert [row["code"] for row in files["runs.csv"][:2]] == [own, "old"]
+    assert by_cell(files)["hopper-medium", "dt"]["normalized_mean"] == "50"
+    assert "Means that mix versions of the code: DT on hopper-medium." in files["scores.tex"]
+
+
+def test_code_that_differs_only_between_means_is_named_in_the_verdict(tmp_path, read):
+    plan = write(tmp_path, worked, **GRID)
+    for seed in plan.seeds:
+        edit(plan, "hopper-medium", "condt", seed, coded("new", "new"))
+    files = read(plan)
+    assert not files["problems.csv"] and "mix versions" not in files["scores.md"]
+    assert files["claims.csv"][0]["scope"].endswith("; runs from 2 versions of the code")
 
 
 def test_a_result_under_another_identity_is_stale(tmp_path, read):

@@ -62,6 +62,9 @@ def test_embeddings_must_be_closer_within_bins_and_further_across(tmp_path, read
         edit(plan, run.task, run.method, run.seed, change)
     claim = by_claim(read(plan))["8"]
     assert (claim["verdict"], float(claim["effect"])) == (verdict, approx(across - 0.4))
+    lead = (0.9 - across) - (0.5 - 0.4)
+    assert float(claim["aside"]) == approx(lead)
+    assert f"{lead:+.3f}] cosine similarity within less across bins" in claim["evidence"]
 
 
 @pytest.mark.parametrize("seeds", [1, 3])

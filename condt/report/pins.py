@@ -1,0 +1,70 @@
+"""Digests of the paper's data and settings, kept apart from `config/`, which a user may edit.
+
+To take them again after correcting the project's own config: python -m condt.report.pins
+"""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from condt.report.layout import SOURCE
+from condt.spec.identity import identity
+from condt.spec.plan import make_plan
+from condt.spec.schema import Record
+from condt.spec.settings import Settings
+from condt.spec.tasks import Task
+
+FILE = SOURCE / "pins.json"
+# Settings that leave the headline score's distribution alone.
+INCIDENTAL = {
+    "training": {"snapshots", "threads", "precision"},
+    "evaluation": {"curve_episodes", "sweep", "sweep_episodes"},
+}
+# Neither another draw nor another place for a file with the same checksum makes other data.
+SAME_DATA = (".seed", ".path", ".folder", ".file", ".bytes")
+
+
+class Pins(Record):
+    """By the name of the paper's task."""
+
+    data: dict[str, list[str]]  # its own recipe, and its replica's
+    settings: dict[str, dict[str, str]]  # of each method
+
+    @classmethod
+    def load(cls) -> Self:
+        return cls.model_validate_json(FILE.read_bytes())
+
+    @classmethod
+    def take(cls) -> Self:
+        """From the config as it is now."""
+        pins = cls(data={}, settings={})
+        for suite in ("paper", "replica"):
+            for name, task in make_plan({"suite": suite, "methods": "dt"}).tasks.items():
+                pins.data.setdefault(task.original or name, []).append(of_data(task))
+        for suite in ("paper", "audit"):
+            for run in make_plan({"suite": suite, "seeds": 1}).runs:
+                pins.settings.setdefault(run.task, {})[run.method] = of_settings(run.settings)
+        return pins
+
+
+def of_data(task: Task) -> str:
+    recipe = task.model_dump(mode="json", exclude_defaults=True)
+    return identity(sorted(leaf for leaf in _leaves(recipe) if not leaf[0].endswith(SAME_DATA)))
+
+
+def of_settings(settings: Settings) -> str:
+    """Without defaults, as in a run's identity, so that a new setting changes no digest."""
+    return identity(
+        sorted(_leaves(settings.model_dump(mode="json", exclude=INCIDENTAL, exclude_defaults=True)))
+    )
+
+
+def _leaves(tree: Any, path: str = "") -> Iterator[tuple[str, object]]:
+    if isinstance(tree, dict | list):
+        for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from _leaves(branch, f"{path}.{key}")
+    else:
+        yield path, tree
+
+
+if __name__ == "__main__":
+    FILE.write_text(Pins.take().model_dump_json(indent=1) + "\n", encoding="utf-8")

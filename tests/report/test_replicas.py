@@ -1,0 +1,77 @@
+"""A replica is held beside the paper's data, and never passes for it."""
+
+import pytest
+import yaml
+from pytest import approx
+
+from condt.report import aggregates, build, verdicts
+from condt.report.grid import Grid
+from condt.report.paper import Paper
+from condt.spec.catalogue import Catalogue
+from tests.report.synthetic import configure, noisy, write
+
+SCOPE = "replicas of the paper's data, not the original; the paper's size"
+
+
+def test_one_run_has_the_posters_score_beside_it(tmp_path, read):
+    plan = write(
+        tmp_path, lambda run: 100, suite="replica", tasks="relocate", methods="dt", seeds=1
+    )
+    files = read(plan)
+    [row] = files["published.csv"]
+    assert (row["task"], row["published_task"]) == ("relocate-mixture-replica", "relocate-mixture")
+    assert (row["published_mean"], row["data_kind"]) == ("4340", "replica")
+    assert float(row["our_mean"]) == approx(4233.877798)
+    assert "| raw | ≈ 4340‡ | 4234 | 1 |" in files["scores.md"]
+    assert "‡ Measured on the original data." in files["scores.md"]
+
+
+def test_an_unfinished_grid_gets_verdicts_on_what_it_has(tmp_path, read):
+    def score(run):
+        begun = run.method in ("dt", "condt") and (run.env, run.seed) != ("hopper", 4)
+        return noisy(condt=15)(run) if begun and run.env != "walker2d" else None
+
+    files = read(write(tmp_path, score, suite="replica"))
+    gym, _, adroit = files["claims.csv"][:3]
+    assert (gym["verdict"], adroit["verdict"]) == ("supported", "supported")
+    assert gym["scope"] == f"{SCOPE}; 2 of the paper's 9 Gym tasks; 12 missing runs left out"
+    assert "The paper states +10% on the original data" in gym["evidence"]
+    assert adroit["scope"] == SCOPE
+    hopper = [row for row in files["published.csv"] if row["published_task"] == "hopper-medium"]
+    assert [(r["published_mean"], r["our_seeds"]) for r in hopper] == [("67.6", "4"), ("65.1", "4")]
+
+
+def test_every_table_names_the_kind(tmp_path, read):
+    configure(tmp_path, "suites/mine.yaml", "extends: replica\nvary: {contrast.latent: [8]}")
+    part = {"tasks": "gym", "methods": "dt,condt,dt-mlp", "seeds": 3}
+    plan = write(tmp_path, lambda run: run.seed or None, suite="mine", **part)
+    grid, paper = Grid.load(plan), Paper()
+    sections, _ = build.tabulate(
+        grid, paper, verdicts.judge(grid, paper), aggregates.aggregate(grid)
+    )
+    for table in (table for tables in sections.values() for table in tables):
+        assert "on replicas (not official data" in table.notes[0], table.title
+    for name, rows in read(plan).items():
+        if name.endswith(".csv") and name != "claims.csv":
+            assert {row["data_kind"] for row in rows} == {"replica"}, name
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "scope"),
+    [
+        ({"seed": 1}, {}, SCOPE),
+        ({"steps": 10_000}, {}, "replicas of another size or source, not the paper's; 1 of"),
+        ({}, {"training.steps": 10_000}, "not the original; not the paper's size"),
+    ],
+)
+def test_only_a_whole_replica_at_the_papers_size_has_published_scores(
+    tmp_path, read, source, settings, scope
+):
+    task = Catalogue.load().tasks["hopper-medium-replica"].model_dump(mode="json")
+    task["source"] |= source
+    configure(tmp_path, "tasks/mine.yaml", yaml.safe_dump({"again": task}))
+    suite = {"extends": "replica", "tasks": ["again"], "settings": settings}
+    configure(tmp_path, "suites/mine.yaml", yaml.safe_dump(suite))
+    files = read(write(tmp_path, suite="mine", methods="dt,condt", seeds=1))
+    assert scope in files["claims.csv"][0]["scope"]
+    assert bool(files["published.csv"]) == (scope == SCOPE)
