@@ -42,6 +42,7 @@ def describe_job(run: Run) -> str:
         job |= {"target": evaluation.target}
         if run.environment.domain == "atari":
             job |= evaluation.model_dump(include={"sticky_actions", "max_noops"})
+            job |= evaluation.model_dump(include={"resize"}, exclude_defaults=True)
     return json.dumps(job)
 
 

@@ -9,7 +9,7 @@ from condt.data.draws import Draws
 from condt.data.steps import StepTable
 from condt.spec.errors import InputError
 from condt.spec.identity import derive_seed
-from condt.spec.settings import Settings
+from condt.spec.settings import ContrastSettings, Settings, Windows
 
 
 def bucket_of(returns: Tensor, low: float, high: float, count: int) -> Tensor:
@@ -19,12 +19,33 @@ def bucket_of(returns: Tensor, low: float, high: float, count: int) -> Tensor:
 
 
 class WindowSampler:
-    """Windows that start at a uniformly drawn step and stop at their episode's end."""
+    """Windows that stop at their episode's end. `kind` says where they start:
 
-    def __init__(self, table: StepTable, batch: int, length: int, seed: int) -> None:
-        self.remaining = table.remaining
+    - step: at a uniformly drawn step;
+    - fitted: the same, but moved back until the window fits its episode;
+    - episode: in a uniformly drawn episode, before its last `margin` steps.
+    """
+
+    def __init__(
+        self,
+        table: StepTable,
+        batch: int,
+        length: int,
+        seed: int,
+        kind: Windows = "step",
+        margin: int = 0,
+    ) -> None:
+        self.times, self.remaining, self.kind = table.times, table.remaining, kind
         self.offsets = torch.arange(length, device=table.device)
         self.draws = Draws(seed, (batch, 1), table.device)
+        if kind == "episode":
+            self.firsts = ((table.times == 0) & (table.remaining > margin)).nonzero()[:, 0]
+            self.choices = table.remaining[self.firsts] - margin
+            if not len(self.firsts):
+                raise InputError(
+                    f"'windows: episode' needs an episode of more than {margin} steps, and this "
+                    "data has none. Use 'windows: step'."
+                )
 
     def __call__(self, step: Tensor) -> tuple[Tensor, Tensor]:
         """(B, K) rows, and (B, K) whether each is real.
@@ -32,9 +53,19 @@ class WindowSampler:
         Padding repeats the last step. It comes after the real steps, so causal attention alone
         hides it from them.
         """
-        starts = self.draws(step) % len(self.remaining)
+        starts = self._starts(self.draws(step))
         remaining = self.remaining[starts]
         return starts + self.offsets.minimum(remaining - 1), self.offsets < remaining
+
+    def _starts(self, draws: Tensor) -> Tensor:
+        if self.kind == "episode":
+            episodes, rest = draws % len(self.firsts), draws // len(self.firsts)
+            return self.firsts[episodes] + rest % self.choices[episodes]
+        starts = draws % len(self.remaining)
+        if self.kind == "fitted":
+            overhang = (len(self.offsets) - self.remaining[starts]).clamp(min=0)
+            return starts - overhang.minimum(self.times[starts])
+        return starts
 
 
 class PositiveSampler(Protocol):
@@ -73,8 +104,11 @@ class BucketPairs:
 class WindowViews:
     """The released code's positives: steps of one window, drawn with replacement."""
 
-    def __init__(self, table: StepTable, batch: int, length: int, views: int, seed: int) -> None:
-        self.windows = WindowSampler(table, batch, length, seed)
+    def __init__(
+        self, table: StepTable, contrast: ContrastSettings, length: int, seed: int
+    ) -> None:
+        batch, views = contrast.batch, contrast.views
+        self.windows = WindowSampler(table, batch, length, seed, contrast.windows, margin=views)
         self.draws = Draws(derive_seed(seed, "views"), (batch, views), table.device)
 
     def __call__(self, step: Tensor) -> Tensor:
@@ -86,5 +120,4 @@ def positive_sampler(table: StepTable, settings: Settings, seed: int) -> Positiv
     contrast = settings.contrast
     if contrast.positives == "bucket":
         return BucketPairs(table, contrast.batch, contrast.buckets, seed)
-    length = contrast.window or settings.model.context
-    return WindowViews(table, contrast.batch, length, contrast.views, seed)
+    return WindowViews(table, contrast, contrast.window or settings.model.context, seed)

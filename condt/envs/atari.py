@@ -1,6 +1,6 @@
 """Atari games as Dopamine presents them to DQN, which is how the replay data was recorded."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import cv2
 import gymnasium
@@ -30,7 +30,9 @@ class Atari(gymnasium.Env):
         sticky_actions: float = 0.0,
         max_noops: int = 29,
         render_mode: str | None = None,
+        resize: Literal["area", "linear"] = "area",
     ) -> None:
+        self.resize = resize
         self.rom, self.max_noops, self.render_mode = roms.get_rom_path(game), max_noops, render_mode
         self.ale = ALEInterface()
         self.ale.setFloat("repeat_action_probability", sticky_actions)
@@ -69,5 +71,8 @@ class Atari(gymnasium.Env):
 
     def _frame(self) -> np.ndarray:
         """The brighter of the last two screens, because sprites flicker."""
+        if self.resize == "linear":  # as the authors' evaluation has it, unlike the data
+            small = (cv2.resize(one, FRAME, interpolation=cv2.INTER_LINEAR) for one in self.screens)
+            return np.maximum(*small)
         np.maximum(self.screens[0], self.screens[1], out=self.screens[0])
         return cv2.resize(self.screens[0], FRAME, interpolation=cv2.INTER_AREA)

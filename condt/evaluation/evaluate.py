@@ -15,7 +15,7 @@ from condt.evaluation.rollout import Arena, Trial
 from condt.models.model import DecisionTransformer
 from condt.spec.errors import InputError
 from condt.spec.identity import REVISIONS
-from condt.spec.result import CurvePoint, DataSummary, Episodes, Evaluation, Result
+from condt.spec.result import CurvePoint, DataSummary, Evaluation, Result
 from condt.spec.run import Run
 from condt.training.checkpoint import Checkpoint
 from condt.training.devices import describe
@@ -54,7 +54,7 @@ def _measure(run: Run, checkpoint: Checkpoint, store: Store, device: torch.devic
         CurvePoint(step=step, episodes=arena.play(checkpoint.model(step).to(device), [shorter])[0])
         for step in earlier
     ]
-    curve.append(CurvePoint(step=last, episodes=_first(final, settings.curve_episodes)))
+    curve.append(CurvePoint(step=last, episodes=final))
 
     untrained = DecisionTransformer.untrained(run, store).to(device).eval()
     return Evaluation(
@@ -91,12 +91,5 @@ def arena_of(run: Run) -> Arena:
 def env_maker(run: Run) -> Callable[..., Env]:
     if run.environment.domain != "atari":
         return partial(make_env, run.env)
-    settings = run.settings.evaluation
-    return partial(
-        make_env, run.env, sticky_actions=settings.sticky_actions, max_noops=settings.max_noops
-    )
-
-
-def _first(episodes: Episodes, count: int) -> Episodes:
-    lists = {key: value[:count] for key, value in episodes if isinstance(value, list)}
-    return episodes.model_copy(update=lists)
+    options = run.settings.evaluation.model_dump(include={"sticky_actions", "max_noops", "resize"})
+    return partial(make_env, run.env, **options)

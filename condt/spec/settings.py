@@ -12,6 +12,7 @@ from condt.spec.schema import Count, NonNegative, Positive, Record, Share, Whole
 Conditioning = Literal["token", "product", "rotation"]
 Loss = Literal["simrcrl", "rcrl", "ntxent"]
 Schedule = Literal["joint", "pretrain"]
+Windows = Literal["step", "fitted", "episode"]  # how they are drawn: see data/samplers.py
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Several = Annotated[Count, Field(ge=2)]
 HandsBack = Literal["policy", "result"]
@@ -71,6 +72,7 @@ class ContrastSettings(Record):
     pretrain_steps: Count = 100_000
     pretrain_rate: Positive = 6e-3
     keep_loss: bool = False  # after pre-training, go on with the loss at weight beta
+    keep_optimiser: bool = False  # after pre-training, go on with Adam's state
     latent: Count = 128
     batch: Several = 64
     temperature: Positive = 0.1
@@ -79,6 +81,7 @@ class ContrastSettings(Record):
     positives: Literal["bucket", "window"] = "bucket"
     buckets: Several = 128
     window: Count | None = None  # by default, the model's context
+    windows: Windows = "step"
     views: Several = 2  # steps drawn from each window
 
 
@@ -86,13 +89,15 @@ class TrainingSettings(Record):
     steps: Count = 100_000
     batch: Count = 64
     rate: Positive = 1e-4
-    embedding_rate_factor: Positive = 1.0
+    embedding_rate: Positive | None = None  # by default, `rate`
+    embedding_rate_factor: Positive = 1.0  # it multiplies that
     warmup_steps: Count = 10_000
     final_rate_share: Share = 1.0  # below 1, a cosine takes the rate down to this share
     betas: tuple[BelowOne, BelowOne] = (0.9, 0.999)
     weight_decay: NonNegative = 1e-4
     decayed: Literal["all", "matrices"] = "all"
     clip: Positive = 0.25
+    windows: Windows = "step"
     snapshots: Count = 5  # evenly spaced points of the learning curve, the last model included
     threads: Count = 1
     precision: Literal["auto", "fp32", "bf16"] = "auto"  # auto: bf16 where the hardware has it
@@ -119,6 +124,7 @@ class EvaluationSettings(Record):
     subtract: Literal["raw", "clipped"] = "raw"
     sticky_actions: Share = 0.0
     max_noops: Whole = 29
+    resize: Literal["area", "linear"] = "area"
 
     @model_validator(mode="after")
     def _curve_ends_in_the_final_episodes(self) -> Self:
@@ -169,14 +175,14 @@ class Settings(Record):
 
         A user's conditioning may read `rotation`, and a user's loss any setting of the losses.
         """
-        contrast = self.contrast
+        contrast, for_atari = self.contrast, {"subtract", "sticky_actions", "max_noops", "resize"}
         unused: dict[str, Any] = {
             "model": {"encoder", "time_deviation"} if frames else {"convolutions", "pixels"},
-            "evaluation": set() if frames else {"subtract", "sticky_actions", "max_noops"},
-            "contrast": {"window"} if contrast.positives == "bucket" else {"buckets"},
+            "evaluation": set() if frames else for_atari,
+            "contrast": {"window", "windows"} if contrast.positives == "bucket" else {"buckets"},
         }
         if not self.pretrains:
-            unused["contrast"] |= {"pretrain_steps", "pretrain_rate", "keep_loss"}
+            unused["contrast"] |= {"pretrain_steps", "pretrain_rate", "keep_loss", "keep_optimiser"}
         elif not contrast.keep_loss:
             unused["contrast"] |= {"beta"}
         if self.loss in ("rcrl", "ntxent"):

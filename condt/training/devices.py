@@ -8,6 +8,7 @@ import torch
 from condt.data.store import Store
 from condt.models.precision import precision_on
 from condt.spec.result import Machine, versions
+from condt.spec.version import code_digest, commit
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -42,4 +43,6 @@ def describe(device: torch.device, *packages: str, precision: str = "fp32") -> M
         device=name,
         precision=precision_on(device, precision),
         versions=libraries | versions(*packages),
+        code=code_digest(),
+        commit=commit(),
     )

@@ -14,9 +14,9 @@ class ActionObjective:
 
     def __init__(self, run: Run, model: DecisionTransformer, table: StepTable) -> None:
         self.model, self.table = model, table
-        batch, seed = run.settings.training.batch, run.seed_for("windows")
-        self.windows = WindowSampler(table, batch, model.context, seed)
-        self.parts = model.parts(batch)
+        training, seed = run.settings.training, run.seed_for("windows")
+        self.windows = WindowSampler(table, training.batch, model.context, seed, training.windows)
+        self.parts = model.parts(training.batch)
 
     def __call__(self, step: Tensor) -> Tensor:
         rows, real = self.windows(step.to(self.table.device))

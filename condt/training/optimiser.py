@@ -50,6 +50,20 @@ class Optimiser:
     def state(self) -> list[Tensor]:
         return [part for group in self.groups for part in group.means + group.squares + group.steps]
 
+    def carry_on_from(self, earlier: "Optimiser") -> None:
+        """Take over Adam's state for each parameter that `earlier` trained."""
+        ours = self._by_parameter()
+        for parameter, theirs in earlier._by_parameter().items():
+            for tensor, value in zip(ours[parameter], theirs, strict=True):
+                tensor.copy_(value)
+
+    def _by_parameter(self) -> dict[Tensor, list[Tensor]]:
+        return {
+            parameter: state
+            for g in self.groups
+            for parameter, *state in zip(g.parameters, g.means, g.squares, g.steps, strict=True)
+        }
+
     def update(self, rate: Tensor) -> None:
         """Use up the gradients. A parameter that has none is left as it is."""
         nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.models.model import DecisionTransformer, contrast_head
-from condt.spec.result import Machine, Training
+from condt.spec.result import UNRECORDED, Machine, Training
 from condt.spec.run import Run
 from condt.training.checkpoint import Checkpoint, Header
 from condt.training.devices import data_device, describe
@@ -56,15 +56,21 @@ class Trainer:
         try:
             if self.progress.phase is None:
                 self._measure_rank("initial")
+            main = self.whole_model()
             if self.settings.pretrains and self.progress.phase != "train":
-                self._finish(self.pretraining())
-                self._measure_rank("pretrained")
-            self._finish(self.whole_model())
+                self._pretrain(before=main)
+            self._finish(main)
             self._measure_rank("final")
         except Diverged as reason:
             logger.warning(f"{self.run} diverged: {reason}. Try a lower training.rate.")
             return self._checkpoint(diverged=True)
         return self._checkpoint(diverged=False)
+
+    def _pretrain(self, before: Phase) -> None:
+        self._finish(phase := self.pretraining())
+        self._measure_rank("pretrained")
+        if self.settings.contrast.keep_optimiser:
+            before.optimiser.carry_on_from(phase.optimiser)
 
     def pretraining(self) -> Phase:
         contrast = self.settings.contrast
@@ -86,7 +92,8 @@ class Trainer:
         }
         if self.settings.beta:
             objectives["contrast"] = self._contrast_objective(self.settings.beta, "train")
-        fast = training.embedding_rate_factor
+        fast = (training.embedding_rate or training.rate) / training.rate
+        fast *= training.embedding_rate_factor
         factors = {self.model: 1.0, self.model.embedding_layers(): fast, self.contrast: fast}
         return Phase(
             "train",
@@ -171,7 +178,7 @@ def _copy(tensor: Tensor) -> Tensor:
 
 
 def _all_of(machines: list[Machine]) -> Machine:
-    """One record that names every device, precision and version that a run has met."""
+    """One record that names every device, precision, version and code that a run has met."""
 
     def joined(words: Iterator[str]) -> str:
         return " + ".join(dict.fromkeys(words))
@@ -183,4 +190,6 @@ def _all_of(machines: list[Machine]) -> Machine:
             name: joined(m.versions[name] for m in machines if name in m.versions)
             for name in machines[-1].versions
         },
+        code=joined(machine.code or UNRECORDED for machine in machines),
+        commit=joined(machine.commit for machine in machines if machine.commit) or None,
     )

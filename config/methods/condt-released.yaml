@@ -4,12 +4,21 @@ conditioning: product
 loss: ntxent
 settings:
   model: {encoder: mlp}
-  contrast: {positives: window, views: 3}
+  contrast: {positives: window, windows: episode, views: 3, keep_optimiser: true}
 overrides:
+  gym:
+    contrast: {window: 20}
   gym+pretrain:  # their warm-up never advances while pre-training, and the loss stays on
     contrast: {pretrain_rate: 6.0e-7, keep_loss: true, beta: 0.1}
-    training: {embedding_rate_factor: 60}
+    training: {embedding_rate: 6.0e-3}
+  adroit:
+    contrast: {window: 5}
   atari:
-    contrast: {window: 15, views: 2}
+    contrast: {window: 15, windows: fitted, views: 2}
+    training: {windows: fitted}
+    evaluation: {resize: linear}
+  breakout:
+    model: {return_scale: 100}
   pong:
+    model: {return_scale: 50}
     contrast: {views: 3}

@@ -3,4 +3,4 @@ label: DT+MLP (fast)
 only: [gym]
 settings:
   model: {encoder: mlp}
-  training: {embedding_rate_factor: 60}
+  training: {embedding_rate: 6.0e-3}

@@ -9,6 +9,7 @@ from condt.data.samplers import BucketPairs, WindowSampler, WindowViews, bucket_
 from condt.data.steps import StepTable
 from condt.data.store import Episode
 from condt.spec.errors import InputError
+from condt.spec.settings import ContrastSettings
 from tests.builders import make_store, random_episodes
 
 STEP = torch.tensor(1)
@@ -25,6 +26,27 @@ def test_windows_start_anywhere_and_stop_at_their_episodes_end(tmp_path):
     seen = Counter(tuple(row[mask].tolist()) for row, mask in zip(rows, real, strict=True))
     assert set(seen) == {(0, 1, 2), (1, 2, 3), (2, 3), (3,), (4,), (5, 6), (6,)}
     assert chisquare(list(seen.values())).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    ("kind", "chances"),
+    [
+        ("fitted", {0: 1, 1: 1, 2: 3, 5: 1, 6: 3}),  # of 9 steps; row 5 is an episode of one
+        ("episode", {0: 1, 1: 1, 2: 1, 6: 3}),  # half to each episode of more than two steps
+    ],
+)
+def test_the_authors_windows_start_where_theirs_do(tmp_path, kind, chances):
+    table = StepTable(make_store(tmp_path / "store", random_episodes(lengths=(5, 1, 3))))
+    rows, _ = WindowSampler(table, batch=9000, length=3, seed=0, kind=kind, margin=2)(STEP)
+    seen = Counter(rows[:, 0].tolist())
+    assert set(seen) == set(chances)
+    expected = [9000 * chance / sum(chances.values()) for chance in chances.values()]
+    assert chisquare([seen[start] for start in chances], expected).pvalue > 0.01
+
+
+def test_windows_by_episode_need_one_that_is_long_enough(tmp_path):
+    with pytest.raises(InputError, match="more than 3 steps"):
+        WindowSampler(table_with_returns(tmp_path, [1, 2]), 4, 3, 0, "episode", margin=3)
 
 
 def test_buckets_have_equal_width_and_catch_what_lies_outside():
@@ -60,7 +82,7 @@ def test_with_one_usable_bucket_the_loss_is_refused(tmp_path, returns):
 
 def test_released_positives_are_real_steps_of_one_window(tmp_path):
     table = StepTable(make_store(tmp_path / "store", random_episodes(lengths=(4, 2))))
-    rows = WindowViews(table, batch=3000, length=3, views=3, seed=0)(STEP)
+    rows = WindowViews(table, ContrastSettings(batch=3000, views=3), length=3, seed=0)(STEP)
     seen = {frozenset(line) for line in rows.tolist()}
     assert {line for line in seen if len(line) == 3} == {frozenset({0, 1, 2}), frozenset({1, 2, 3})}
     assert all(line <= {0, 1, 2, 3} or line <= {4, 5} for line in seen)

@@ -1,3 +1,4 @@
+import cv2
 import gymnasium
 import numpy as np
 import pytest
@@ -34,3 +35,15 @@ def test_a_seed_decides_the_start_whatever_was_played_before():
     first, other, again = (frames_of(env, actions, seed) for seed in (5, 6, 5))
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_the_authors_resize_shrinks_each_screen_linearly_and_then_takes_the_brighter():
+    ours = condt.make_env("seaquest", max_noops=0, resize="linear")
+    raw = gymnasium.make(
+        "ale_py:ALE/Seaquest-v5", obs_type="grayscale", frameskip=1, repeat_action_probability=0
+    )
+    raw.reset(seed=0)
+    actions = np.random.default_rng(0).integers(18, size=60)
+    for action, frame in zip(actions, frames_of(ours, actions, seed=0)[1:], strict=True):
+        screens = [cv2.resize(raw.step(action)[0], (84, 84)) for _ in range(4)]
+        np.testing.assert_array_equal(frame, np.maximum(*screens[2:]))

@@ -62,7 +62,7 @@ def test_a_result_repeats_and_holds_all_that_the_report_needs(store, tmp_path):
 
     assert len(set(measured.final.returns)) == 3
     assert [point.step for point in measured.curve] == [2, 4]
-    assert measured.curve[1].episodes.returns == measured.final.returns[:2]
+    assert measured.curve[1].episodes == measured.final
     assert measured.curve[0].episodes.returns != pytest.approx(measured.final.returns[:2])
     assert measured.probe.trained != measured.probe.untrained
     assert len(measured.probe.point_bins) == len(measured.probe.trained.points)

@@ -12,7 +12,7 @@ GYM = {
     | {"dropout": 0.1, "return_scale": 1000, "encoder": "linear", "time_deviation": 1},
     "training": {"steps": 100_000, "batch": 64, "rate": 1e-4, "weight_decay": 1e-4, "clip": 0.25}
     | {"warmup_steps": 10_000, "final_rate_share": 1, "betas": (0.9, 0.999), "decayed": "all"}
-    | {"embedding_rate_factor": 1},
+    | {"embedding_rate": None, "embedding_rate_factor": 1, "windows": "step"},
     "contrast": {"schedule": "pretrain", "pretrain_steps": 100_000, "pretrain_rate": 6e-3}
     | {"keep_loss": False, "latent": 128, "batch": 64, "temperature": 0.1, "buckets": 128}
     | {"positives": "bucket"},
@@ -114,17 +114,36 @@ def test_the_audit_shares_the_papers_runs_and_gives_each_control_its_tasks():
 
 
 @pytest.mark.parametrize(
-    ("task", "beta", "factor", "pretrain_rate", "views"),
+    ("task", "beta", "embedding_rate", "pretrain_rate", "windows", "scale"),
     [
-        ("hopper-medium", 0.1, 60, 6e-7, 3),
-        ("halfcheetah-medium", 0.01, 1, None, 3),
-        ("pen-mixture", 0.1, 1, None, 3),
-        ("breakout-dqn", 0, 1, 6e-4, 2),
-        ("pong-dqn", 0, 1, 6e-4, 3),
+        ("hopper-medium", 0.1, 6e-3, 6e-7, ("episode", 20, 3), 1000),
+        ("halfcheetah-medium", 0.01, None, None, ("episode", 20, 3), 1000),
+        ("pen-mixture", 0.1, None, None, ("episode", 5, 3), 1000),
+        ("breakout-dqn", 0, None, 6e-4, ("fitted", 15, 2), 100),
+        ("pong-dqn", 0, None, 6e-4, ("fitted", 15, 3), 50),
+        ("qbert-dqn", 0.1, None, None, ("fitted", 15, 2), 15000),
     ],
 )
-def test_the_released_variant_follows_the_authors_code(task, beta, factor, pretrain_rate, views):
+def test_the_released_variant_follows_the_authors_code(
+    task, beta, embedding_rate, pretrain_rate, windows, scale
+):
     settings = runs("audit")[task, "condt-released", 0].settings
-    assert (settings.beta, settings.training.embedding_rate_factor) == (beta, factor)
-    assert (settings.contrast.pretrain_rate if settings.pretrains else None) == pretrain_rate
-    assert (settings.contrast.positives, settings.contrast.views) == ("window", views)
+    contrast, atari = settings.contrast, task.endswith("-dqn")
+    assert (settings.beta, settings.training.embedding_rate) == (beta, embedding_rate)
+    assert (contrast.pretrain_rate if settings.pretrains else None) == pretrain_rate
+    assert contrast.keep_optimiser == settings.pretrains
+    assert (contrast.positives, contrast.windows, contrast.window, contrast.views) == (
+        "window",
+        *windows,
+    )
+    assert settings.model.return_scale == scale
+    assert (
+        (settings.training.windows == "fitted") == (settings.evaluation.resize == "linear") == atari
+    )
+
+
+@pytest.mark.parametrize("method", ["condt-released", "dt-mlp-fast"])
+def test_a_small_suite_leaves_the_authors_rate_and_window_alone(method):
+    settings = runs("d4rl-sample")["walker2d-medium-sample", method, 0].settings
+    assert settings.training.embedding_rate * settings.training.embedding_rate_factor == 6e-3
+    assert settings.loss is None or settings.contrast.window == 20

@@ -11,7 +11,12 @@ from tests.builders import CPU, make_run, make_store, random_episodes
 RUN = make_run(
     "condt",
     model={"layers": 1},
-    contrast={"schedule": "pretrain", "pretrain_steps": 3, "keep_loss": True},
+    contrast={
+        "schedule": "pretrain",
+        "pretrain_steps": 3,
+        "keep_loss": True,
+        "keep_optimiser": True,
+    },
     training={"steps": 45, "snapshots": 2, "final_rate_share": 0.1},
 )
 

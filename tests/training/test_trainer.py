@@ -51,7 +51,7 @@ def test_every_method_follows_the_target_when_nothing_else_tells_the_action(
         make_store(tmp_path / "store", episodes),
         method,
         model={"layers": 1, "width": 32, "context": 1, "dropout": 0, "time_deviation": 0.02},
-        contrast={"schedule": schedule, "pretrain_steps": 30},
+        contrast={"schedule": schedule, "pretrain_steps": 30, "windows": "step"},
         training={"steps": 150, "batch": 64, "rate": 1e-2, "final_rate_share": 0},
     ).model()
     trials = [Trial(10 * level, range(20)) for level in levels]
@@ -100,8 +100,9 @@ def test_the_schedule_decides_whether_the_loss_stays_on(store, contrast, stays):
     assert (last.contrast is not None) == stays
 
 
-def test_fast_embeddings_take_a_first_step_60_times_as_long(store):
-    run = make_run("dt-mlp-fast", training={"steps": 1, "weight_decay": 0})
+@pytest.mark.parametrize("fast", [{"embedding_rate": 0.06}, {"embedding_rate_factor": 60}])
+def test_embeddings_take_a_first_step_of_their_own_rate(store, fast):
+    run = make_run("dt-mlp", training={"steps": 1, "weight_decay": 0} | fast)
     before = DecisionTransformer.untrained(run, store).state_dict()
     after = Trainer(run, store, CPU).train().model().state_dict()
     # Adam's first step has the length of the rate.
@@ -136,3 +137,26 @@ def test_effective_rank_counts_equally_used_directions():
     axes = torch.eye(8)[:3]
     assert effective_rank(torch.cat([axes, -axes]) + 5) == pytest.approx(3, abs=1e-4)
     assert effective_rank(torch.ones(4, 8)) == 0
+
+
+def test_keeping_the_optimiser_is_training_with_one_of_torchs_throughout(store):
+    run = make_run("condt", contrast=PRETRAIN | {"keep_optimiser": True, "keep_loss": True})
+    reference = Trainer(run, store, CPU)
+    parameters = [*reference.model.parameters(), *reference.contrast.parameters()]
+    adam = torch.optim.AdamW(parameters, weight_decay=1e-4)
+
+    def update(rate):
+        torch.nn.utils.clip_grad_norm_(parameters, 0.25)
+        adam.param_groups[0]["lr"] = rate.item()
+        adam.step()
+        adam.zero_grad()
+
+    for phase in (reference.pretraining(), reference.whole_model()):
+        phase.optimiser.update = update
+        for step in range(1, phase.steps + 1):
+            phase.take(step)
+    expected = reference.model.embedding_layers().state_dict()
+    kept = Trainer(run, store, CPU).train().model().embedding_layers()
+    torch.testing.assert_close(kept.state_dict(), expected)
+    fresh = train(store, "condt", contrast=PRETRAIN | {"keep_loss": True}).model()
+    assert not torch.allclose(fresh.conditioning.embed.bias, kept[2].embed.bias, atol=1e-4)
