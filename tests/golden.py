@@ -1,0 +1,123 @@
+"""What each stage yields today. To take the values again: python -m tests.golden DATA_FOLDER"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+
+from condt.data.sources import episodes_of
+from condt.evaluation.evaluate import evaluate
+from condt.spec.catalogue import Catalogue
+from condt.spec.identity import REVISIONS
+from condt.spec.tasks import Task
+from condt.training.trainer import Trainer
+from tests import loopback
+from tests.builders import CPU, SIX, make_run, make_store, random_episodes, random_windows
+
+FILE = Path(__file__).with_suffix(".json")
+FIXTURES = Path(__file__).parent / "sources/fixtures"
+METHODS = [*SIX, "condt-released", "dt-mlp", "dt-mlp-fast", "dt-scaled"]
+# Between them: both schedules, both heads and both kinds of attention.
+SETUPS = {
+    "hopper": {"model": {"heads": 1}, "contrast": {"schedule": "pretrain"}},
+    "pen": {},
+    "qbert": {"model": {"activation": "gelu"}, "training": {"decayed": "matrices"}},
+}
+RUNS = [
+    f"{method} on {env}"
+    for method in METHODS
+    for env, domain in zip(SETUPS, ("gym", "adroit", "atari"), strict=True)
+    if Catalogue.load().methods[method].is_for({env, domain})
+]
+SOURCES = ["d4rl", "mixture", "file", "minari", "dopamine", "rl-unplugged"]
+SOURCES += ["collected hopper", "collected pen", "collected pong"]
+SOURCES += ["replica hopper_medium-v2", "replica pen-cloned-v1", "replica pen-expert-v1"]
+SIMULATED = 8  # steps: few, as a simulator magnifies each processor's rounding
+
+
+def of_run(name, folder):
+    """Dropout is off, since its masks may change with no new revision."""
+    method, env = name.split(" on ")
+    changes = {"model": {}, "training": {}} | SETUPS[env]
+    changes["model"] = changes["model"] | {"dropout": 0}
+    changes["training"] = changes["training"] | {"warmup_steps": 2, "final_rate_share": 0.1}
+    brief = {"episodes": 1, "curve_episodes": 1, "sweep": [], "step_limit": 6}
+    run = make_run(method, env, evaluation=brief, **changes)
+    store = make_store(folder / "store", random_episodes(env))
+    checkpoint = Trainer(run, store, CPU).train()
+    model, points = checkpoint.model(), checkpoint.header.training.losses
+    with torch.no_grad():
+        actions = model(random_windows(model, batch=1))[0, -1, :3].tolist()
+    return {
+        "losses": [x for point in points for x in (point.action, point.contrast) if x is not None],
+        "actions": actions,
+        "returns": evaluate(run, checkpoint, store, CPU).evaluation.final.returns,
+    }
+
+
+def of_source(name, host, data, folder):
+    """Each column's sum, weighted by row so that a shift shows."""
+    env, source = _source(name, host, data)
+    episodes = list(episodes_of(Task(env=env, source=source), folder))
+    if name.startswith("replica"):
+        episodes = [loopback.rows_of(episode, 0, SIMULATED) for episode in episodes]
+    rows, _ = loopback.end_to_end(episodes)
+    weights = np.linspace(1, 2, len(rows.rewards))
+    sums = [weights @ column.reshape(len(column), -1).mean(axis=1) for column in rows[:3]]
+    return {"lengths": [len(episode.rewards) for episode in episodes], "sums": sums}
+
+
+def _source(name, host, data):
+    kind, _, which = name.partition(" ")
+    real = data / "d4rl-slices/hopper_medium-v2.hdf5"
+    if kind in ("d4rl", "mixture"):
+        served = loopback.serve_d4rl(host, "real", real.read_bytes())
+        parts = [{"source": served, "episodes": 1}]
+        return "hopper", served if kind == "d4rl" else {"kind": kind, "parts": parts}
+    if kind == "file":
+        return "hopper", {"kind": kind, "path": real}
+    if kind == "minari":
+        env = {"id": "Pendulum-v1", "step_limit": 15}
+        return env, {"kind": kind, "path": FIXTURES / "minari/pendulum/random-v0"}
+    if kind == "collected":
+        return which, {
+            "kind": kind,
+            "episodes": 2,
+            "step_limit": 80 if which == "pong" else SIMULATED,
+        }
+    if kind == "replica":
+        path = data / f"d4rl-slices/{which}.hdf5"
+        env = which.replace("_", "-").partition("-")[0]
+        return env, {"kind": kind, "path": path, "episodes": 1}
+    if kind == "dopamine":
+        return "breakout", {
+            "kind": kind,
+            "path": FIXTURES / "dopamine",
+            "steps": 1,
+            "checkpoints": 1,
+        }
+    loopback.serve_shards(host, "breakout", [(FIXTURES / "run_1-00000-of-00050").read_bytes()] * 50)
+    return "breakout", {"kind": kind, "steps": 50}
+
+
+def take(data):
+    values = {"revisions": REVISIONS}
+    with loopback.Host() as host:
+        os.environ |= host.variables
+        for name in (*RUNS, *SOURCES):
+            with TemporaryDirectory() as place:
+                folder = Path(place)
+                found = (
+                    of_run(name, folder) if name in RUNS else of_source(name, host, data, folder)
+                )
+            values[name] = {key: [float(f"{x:.7g}") for x in xs] for key, xs in found.items()}
+    lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in values.items())
+    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    take(Path(sys.argv[1]).resolve())

@@ -1,0 +1,83 @@
+"""What users wrote and stored with a release still works. make.py made each release's folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import torch
+
+import condt
+from condt.baselines.export import export_store
+from condt.baselines.rule import describe_job
+from condt.data.store import Store
+from condt.report.build import write_report
+from condt.running import stages
+from condt.spec.plan import make_plan
+from condt.spec.result import Result
+from condt.training.checkpoint import Checkpoint
+from tests.released.make import identities
+
+RELEASES = [path.parent for path in Path(__file__).parent.glob("*/facts.json")]
+# Their results were wrong: rewards a row early, and rates that were not the authors'.
+CORRECTED = ("on DQN replay", "condt-released", "dt-mlp-fast")
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def facts(request, tmp_path, monkeypatch):
+    """In a copy of the release's working folder."""
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "work"))
+    return json.loads(Path("facts.json").read_text())
+
+
+@pytest.fixture
+def plan(facts):
+    return make_plan({"suite": "mine"})
+
+
+def test_only_runs_that_were_wrong_have_new_identities(facts):
+    now = identities()
+    changed = {name for name, digest in facts["identities"].items() if now[name] != digest}
+    assert changed == {name for name in facts["identities"] if name.endswith(CORRECTED)}
+
+
+def test_its_result_counts_and_the_csv_files_keep_their_columns(facts, plan):
+    assert not plan.unfinished
+    write_report(plan)
+    for name, columns in facts["columns"].items():
+        header = (plan.report_dir / name).read_text().partition("\n")[0]
+        assert f"{header},".startswith(f"{columns},"), name
+    assert len((plan.report_dir / "runs.csv").read_text().splitlines()) == 2
+
+
+def test_its_checkpoint_acts_and_scores_as_it_did(facts, plan):
+    (run,) = plan.runs
+    path = plan.request.result(run.result_key)
+    action = condt.load_policy(path).act(np.linspace(-1, 1, 45))
+    assert action == pytest.approx(facts["action"], abs=1e-5)
+    before = Result.load(path).evaluation.final.returns
+    path.unlink()
+    stages.evaluate(run, plan.tasks[run.task], plan.request)
+    assert Result.load(path).evaluation.final.returns == pytest.approx(before, rel=1e-4)
+
+
+def test_its_unfinished_training_carries_on_to_its_weights(plan):
+    (run,), folders = plan.runs, plan.request
+    expected = Checkpoint.load(Path(shutil.move(folders.trained(run), "expected")))
+    folders.training_state(run.training_key).parent.mkdir(parents=True)
+    shutil.move("state.safetensors", folders.training_state(run.training_key))
+    found = Checkpoint.load(stages.train(run, plan.tasks[run.task], folders))
+    torch.testing.assert_close(found.tensors, expected.tensors)
+    assert found.header.training.machine.code.startswith("not recorded + ")  # so it carried on
+
+
+def test_a_rule_is_given_the_same_job_and_export(facts, plan):
+    job = json.loads(describe_job(make_plan({"suite": "mine", "methods": "iql"}).runs[0]))
+    assert job.items() >= facts["job"].items()
+    export_store(Store(plan.request.store(plan.runs[0].store_key)), Path("now.hdf5"))
+    with h5py.File("export.hdf5") as old, h5py.File("now.hdf5") as new:
+        assert dict(new.attrs) == dict(old.attrs)
+        for key in old:
+            np.testing.assert_array_equal(new[key], old[key], strict=True)

@@ -1,0 +1,38 @@
+"""A guard on REVISIONS: a stage that yields something else must not keep its runs' identities."""
+
+import json
+
+import pytest
+
+from condt.spec.identity import REVISIONS
+from tests import golden
+from tests.loopback import Host
+
+PINNED = json.loads(golden.FILE.read_text())
+TAKE_AGAIN = "take the values again: python -m tests.golden ../shared/data"
+
+
+def assert_pinned(name, found, stages):
+    for key, values in found.items():
+        assert values == pytest.approx(PINNED[name][key], rel=1e-4, abs=1e-5), (
+            f"The {key} of {name} have changed. Raise the revision of {stages} in REVISIONS, "
+            "unless only rounding or a random stream changed, with the same distribution. "
+            f"Then {TAKE_AGAIN}"
+        )
+
+
+def test_the_values_are_of_these_revisions():
+    assert PINNED["revisions"] == REVISIONS, TAKE_AGAIN
+
+
+@pytest.mark.parametrize("name", golden.RUNS)
+def test_a_method_trains_and_acts_as_before(name, tmp_path):
+    assert_pinned(name, golden.of_run(name, tmp_path), "training or evaluation")
+
+
+@pytest.mark.parametrize("name", golden.SOURCES)
+def test_a_source_yields_the_rows_that_it_did(name, shared_data, tmp_path, monkeypatch):
+    with Host() as host:
+        for variable, value in host.variables.items():
+            monkeypatch.setenv(variable, value)
+        assert_pinned(name, golden.of_source(name, host, shared_data, tmp_path), "data")
