@@ -1,3 +1,7 @@
-from condt.cli import main
+from condt.running.client import hand_over
+
+hand_over()
+
+from condt.cli import main  # noqa: E402
 
 main()

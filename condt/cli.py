@@ -16,8 +16,12 @@ import typer
 from condt.baselines.commands import check, export
 from condt.report.commands import compare
 from condt.running import stages
+from condt.running.hardware import usable_cpus
 from condt.running.slots import gpu_slot
 from condt.running.status import overview, status_of
+from condt.running.storage import estimate
+from condt.running.summary import facts, find_device
+from condt.running.time_left import time_left
 from condt.spec.catalogue import Catalogue
 from condt.spec.errors import InputError, unknown
 from condt.spec.files import HOME, MAKE_ROOM, NO_ROOM, alone_in
@@ -68,7 +72,33 @@ def status(
     selection = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
     plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
     typer.echo(f"Suite '{plan.request.suite}' in {plan.request.results_dir}\n")
-    typer.echo(overview([status_of(run, plan.request) for run in plan.runs]))
+    typer.echo(overview(statuses := [status_of(run, plan.request) for run in plan.runs]))
+    if left := time_left(statuses, plan.request):
+        typer.echo(f"\n{left}")
+
+
+@app.command(name="plan")
+def show_plan(
+    suite: Suite = None,
+    tasks: Names = None,
+    methods: Names = None,
+    seeds: Seeds = None,
+    data_dir: DataDir = None,
+    results_dir: ResultsDir = None,
+    cores: Annotated[int | None, typer.Option(min=1, help="As for Snakemake; else all.")] = None,
+) -> None:
+    """Show what a grid will cost on this machine, and what would stop it. Writes nothing."""
+    from condt.running.forecast import hours, obstacles
+
+    selection = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
+    plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
+    storage, (device, _) = estimate(plan), find_device()
+    typer.echo("\n".join(facts(plan, storage, device)))
+    for obstacle in obstacles(plan, storage):
+        typer.echo(f"WARNING: {obstacle}")
+    if not device.startswith("WARNING"):
+        logging.getLogger("condt").setLevel(logging.WARNING)
+        typer.echo(f"  Time     {hours(plan, cores or usable_cpus())}")
 
 
 @app.command(hidden=True)
@@ -172,9 +202,9 @@ def inspect(
     from condt.data.sources.inspect import summarise
 
     summary = summarise(file, env)
-    facts = summary.model_dump(exclude={"digest", "longest", "return_p90"})
-    lines = "\n".join(f"{key}: {round(value, 2)}" for key, value in facts.items())
-    typer.echo(json.dumps(facts) if as_json else lines)
+    found = summary.model_dump(exclude={"digest", "longest", "return_p90"})
+    lines = "\n".join(f"{key}: {round(value, 2)}" for key, value in found.items())
+    typer.echo(json.dumps(found) if as_json else lines)
 
 
 @app.command(name="list")

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from condt.running.hardware import ON_THE_CPU, Card, torch_advice
 from condt.spec.errors import InputError
-from condt.spec.hardware import ON_THE_CPU, Card, torch_advice
 
 STARTED, FAILED, DONE = "Started ", "Error: ", "Done"
 # Torch's allocator, CUDA itself, and cuBLAS or cuDNN each have their own error.

@@ -11,10 +11,9 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, gettempdir
 from typing import IO, NamedTuple
 
-from condt.spec.files import is_locked
-from condt.spec.hardware import Card, visible_cards
+from condt.running.hardware import Card, visible_cards
+from condt.spec.files import in_units, is_locked
 from condt.spec.run import Run
-from condt.spec.storage import in_units
 
 USABLE = 0.9  # of a card's memory, since needs are estimates
 PROCESS_BYTES = 1 << 30  # CUDA's context, libraries and workspaces

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from condt.baselines.rule import draft
+from condt.running.hardware import slurm_gave_a_card
 from condt.running.jobs import explaining_gpu_memory, explaining_unusable_gpu, job
 from condt.running.slots import gpu_slot, memory_needed
 from condt.spec.errors import InputError
 from condt.spec.files import atomic
-from condt.spec.hardware import slurm_gave_a_card
 from condt.spec.result import Result
 from condt.spec.run import Folders, Run, store_key
 from condt.spec.tasks import Task

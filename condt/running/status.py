@@ -1,16 +1,23 @@
 """The state of each run of a plan, read from its files, logs and locks."""
 
+import re
 from collections import Counter
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import NamedTuple
 
+from condt.running.costs import Cost
 from condt.running.jobs import DONE, FAILED, STARTED
 from condt.running.slots import WAITING
 from condt.spec.errors import InputError
 from condt.spec.files import is_locked
 from condt.spec.result import Result
 from condt.spec.run import Folders, Run
+
+# A line of the trainer's log, or its start.
+PROGRESS = re.compile(
+    r"(?P<phase>pretrain|train) step (?P<step>\d+)/(?P<steps>\d+)(?:.* (?P<speed>\S+) steps/s)?"
+)
 
 
 class State(StrEnum):
@@ -45,6 +52,14 @@ def status_of(run: Run, folders: Folders) -> Status:
     if folders.trained(run).exists():
         return Status(run, *_last_attempt(folders.log(run.result_key, "evaluate"), "evaluating"))
     return Status(run, *_last_attempt(folders.log(run.training_key, "train"), "training"))
+
+
+def remaining(run: Run, cost: Cost, folders: Folders) -> Cost:
+    """What is left of an unfinished run's cost."""
+    if folders.trained(run).exists():
+        return Cost(evaluate=cost.evaluate)
+    progress = PROGRESS.match(status_of(run, folders).detail)
+    return cost.after(run, progress["phase"], int(progress["step"])) if progress else cost
 
 
 def _last_attempt(log: Path, activity: str) -> tuple[State, str]:

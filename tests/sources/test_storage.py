@@ -3,9 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from condt.running.storage import estimate
 from condt.spec.errors import InputError
+from condt.spec.files import in_units
 from condt.spec.plan import make_plan
-from condt.spec.storage import estimate, in_units
 
 HOPPER = 152_756_557
 PEN_CLONED, PEN_EXPERT = 307_070_889, 262_280_734

@@ -30,7 +30,7 @@ def keys(**config):
 
 def test_every_suite_plans_with_no_data_and_without_torch_or_a_simulator():
     script = (
-        "import sys, condt.cli, condt.spec.summary\n"
+        "import sys, condt.cli, condt.running.summary\n"
         "from condt.spec.plan import make_plan\n"
         f"for suite in {list(Catalogue.load().suites)}: make_plan({{'suite': suite}})\n"
         "print({'torch', 'gymnasium', 'mujoco', 'pandas'} & set(sys.modules))"

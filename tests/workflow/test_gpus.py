@@ -9,11 +9,8 @@ from contextlib import ExitStack
 import pytest
 import torch
 
-from condt.running import slots, stages
-from condt.running.slots import gpu_slot, memory_needed, try_slot
-from condt.spec import summary
-from condt.spec.errors import InputError
-from condt.spec.hardware import (
+from condt.running import slots, stages, summary
+from condt.running.hardware import (
     BUILDS,
     Card,
     slurm_gave_a_card,
@@ -21,8 +18,10 @@ from condt.spec.hardware import (
     usable_cpus,
     visible_cards,
 )
+from condt.running.slots import gpu_slot, memory_needed, try_slot
+from condt.running.storage import estimate
+from condt.spec.errors import InputError
 from condt.spec.plan import make_plan
-from condt.spec.storage import estimate
 from tests.workflow.driving import CONDT, SNAKEMAKE, call, write
 
 GIB = 2**30

@@ -37,14 +37,14 @@ def kill_the_job(workflow):
     """As the kernel does when memory runs out. Snakemake sees a failure."""
     for child in psutil.Process(workflow.pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            if child.cmdline()[1:3] == ["-m", "condt"]:
+            if "condt.running.server" in child.parent().cmdline():
                 child.kill()
     workflow.terminate()
 
 
 WAYS = {
     "kill -9 of everything": lambda workflow: os.killpg(workflow.pid, signal.SIGKILL),
-    "kill -9 of Snakemake, whose job lives on": lambda workflow: workflow.kill(),
+    "kill -9 of Snakemake alone": lambda workflow: workflow.kill(),
     "Ctrl-C": lambda workflow: os.killpg(workflow.pid, signal.SIGINT),
     "pre-emption": lambda workflow: os.killpg(workflow.pid, signal.SIGTERM),
     "kill -9 of the job": kill_the_job,
@@ -65,6 +65,16 @@ def folder(tmp_path):
         file["timeouts"] = np.zeros(rows, bool)
     with chdir(tmp_path):
         yield tmp_path
+
+
+def survivors(workflow):
+    """The living processes of its group."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            if os.getpgid(process.pid) == workflow.pid and process.status() != "zombie":
+                found.append(process)
+    return found
 
 
 def under_way(results, since):
@@ -130,6 +140,7 @@ def finish_despite(kills, command, results, rng, launch):
             with suppress(ProcessLookupError, psutil.NoSuchProcess):
                 WAYS[kill[1]](workflow)
         code = workflow.wait()
+        wait_until(lambda workflow=workflow: not survivors(workflow), seconds=20)
         assert done <= finished(results), kill
         done = finished(results)
         if kill is True:

@@ -65,7 +65,7 @@ def test_status_tells_every_state_apart(plan):
         logger.info("train step 40/800: action loss 0.1234, 55.0 steps/s, 14 s left")
         options = [f"--{key}={value}" for key, value in PART.items()]
         lines = CliRunner().invoke(app, ["status", *options]).output.splitlines()
-    assert [re.sub(r" \(log: .*\.train\.log\)", "", line) for line in lines[2:]] == [
+    assert [re.sub(r" \(log: .*\.train\.log\)", "", line) for line in lines[2:-2]] == [
         "             finished  diverged  running  interrupted  failed  waiting",
         "hopper-tiny         1         .        1            1       2        2",
         "all tasks           1         .        1            1       2        2",
@@ -76,6 +76,7 @@ def test_status_tells_every_state_apart(plan):
         "failed       hopper-tiny / dt / seed 2: The first line.",
         "failed       hopper-tiny / dt / seed 4: ZeroDivisionError('a bug')",
     ]
+    assert lines[-1].startswith("Time left: about")
 
 
 def test_status_reads_the_real_trainers_lines(plan, monkeypatch):

@@ -19,8 +19,6 @@ rule export:
         str(request.store("{key}")),
     output:
         update(str(request.export("{key}"))),
-    wildcard_constraints:
-        key=any_of(key for key in EXPORTS if not request.export(key).exists()),
     params:
         command=lambda wildcards, input, output: condt_line("export", "--", *input, *output),
     message:
@@ -34,8 +32,6 @@ rule keep:
         lambda wildcards: str(draft(HANDED_BACK[wildcards.key], request)),
     output:
         update(str(request.handed_back / "{key}")),
-    wildcard_constraints:
-        key=any_of(HANDED_BACK),
     localrule: True
     priority: 2
     params:
@@ -44,6 +40,10 @@ rule keep:
         "Keeping {wildcards.key}"
     shell:
         STAGE
+
+
+restrict_rule("export", (path for path in map(request.export, EXPORTS) if not path.exists()))
+restrict_rule("keep", map(request.trained, HANDED_BACK.values()))
 
 
 def include_baselines():

@@ -8,7 +8,6 @@ would delete one that another process finished after the plan was made.
 
 import atexit
 import os
-import re
 import secrets
 import shlex
 import sys
@@ -17,12 +16,13 @@ from itertools import pairwise
 
 from condt.baselines.rule import INVOCATION, drafts
 from condt.running.lifetime import clean_up, closing_words, drop_stale_locks, revive_preempted_jobs
+from condt.running.server import serving
 from condt.spec.errors import InputError
 from condt.spec.files import holding
-from condt.spec.hardware import usable_cpus
+from condt.running.hardware import usable_cpus
 from condt.spec.plan import make_plan
-from condt.spec.storage import estimate
-from condt.spec.summary import summarise
+from condt.running.storage import estimate
+from condt.running.summary import summarise
 
 
 @contextmanager
@@ -62,10 +62,12 @@ if workflow.is_main_process:
             clean_up(plan)
             with plain_errors():
                 needs.check()
+            until_exit = ExitStack()
+            atexit.register(until_exit.close)
             if plan.rules:
-                until_exit = ExitStack()
                 until_exit.enter_context(holding(drafts(request)))
-                atexit.register(until_exit.close)
+            if not on_cluster:
+                until_exit.enter_context(serving())
 
         onsuccess:
             sys.stderr.write(closing_words(plan))
@@ -85,9 +87,14 @@ GPU_SLOT = condt_line("with-gpu", "--")
 STAGE = "trap : INT TERM; {params.command} || test -e {output:q}"
 
 
-def any_of(keys):
-    """A wildcard constraint for exactly these keys."""
-    return "|".join(map(re.escape, keys)) or "(?!)"
+def restrict_rule(name, files):
+    """Let a rule make only these files.
+
+    A wildcard constraint that lists them would be copied and parsed again for every job.
+    """
+    restricted, paths = workflow.get_rule(name), set(map(str, files))
+    assert restricted.is_producer  # which is how Snakemake asks
+    restricted.is_producer = paths.__contains__
 
 
 def stage_line(command, run=None):

@@ -10,8 +10,6 @@ rule datasets:
 rule dataset:
     output:
         update(directory(str(request.store("{key}")))),
-    wildcard_constraints:
-        key=any_of(key for key in STORES if not request.store(key).exists()),
     localrule: True  # a cluster's nodes often have no internet
     params:
         command=lambda wildcards: stage_line("dataset", STORES[wildcards.key]),
@@ -19,3 +17,6 @@ rule dataset:
         "Preparing dataset {wildcards.key}"
     shell:
         STAGE
+
+
+restrict_rule("dataset", (path for path in map(request.store, STORES) if not path.exists()))

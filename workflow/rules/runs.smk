@@ -19,8 +19,6 @@ rule train:
         lambda wildcards: str(request.store(TRAININGS[wildcards.key].store_key)),
     output:
         update(str(request.checkpoint("{key}"))),
-    wildcard_constraints:
-        key=any_of(run.training_key for run in UNTRAINED),
     params:
         command=lambda wildcards: stage_line("train", TRAININGS[wildcards.key]),
     threads: THREADS
@@ -35,8 +33,6 @@ rule evaluate:
         store_and_checkpoint,
     output:
         update(str(request.result("{key}"))),
-    wildcard_constraints:
-        key=any_of(run.result_key for run in UNFINISHED),
     params:
         command=lambda wildcards: stage_line("evaluate", EVALUATIONS[wildcards.key]),
     threads: THREADS
@@ -45,3 +41,7 @@ rule evaluate:
         "Evaluating {wildcards.key}"
     shell:
         STAGE
+
+
+restrict_rule("train", map(request.trained, UNTRAINED))
+restrict_rule("evaluate", (request.result(run.result_key) for run in UNFINISHED))

@@ -12,7 +12,7 @@ import numpy as np
 from condt.data.store import COLUMNS
 from condt.spec.environments import Environment
 from condt.spec.errors import InputError
-from condt.spec.storage import in_units
+from condt.spec.files import in_units
 
 # D4RL's largest file has 2 million steps, and the paper's Atari data takes 3.5 GB.
 MOST_STEPS = 50_000_000

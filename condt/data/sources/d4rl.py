@@ -9,9 +9,9 @@ from pathlib import Path
 from condt.data.sources.download import Damaged, download, exclusively, mirrors
 from condt.data.sources.local import verified
 from condt.spec.errors import InputError
+from condt.spec.files import in_units
 from condt.spec.identity import sha256_of
 from condt.spec.sources import D4RLSource, ReplicaSource
-from condt.spec.storage import in_units
 
 _COPY = "datasets/imone/D4RL/resolve/9ed58d8a76c12f4c1cb5db51fa71389e703d2ec5/{file}"
 MIRRORS = (

@@ -14,7 +14,7 @@ import urllib3
 from filelock import FileLock
 
 from condt.spec.errors import InputError
-from condt.spec.storage import in_units
+from condt.spec.files import in_units
 
 PAUSES = (0.0, 2.0, 10.0)  # seconds before each round of all the mirrors
 LONGEST_PAUSE = 120.0  # whatever a host asks for

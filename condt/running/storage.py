@@ -9,6 +9,7 @@ from typing import assert_never
 
 from condt.spec.environments import Environment, environment
 from condt.spec.errors import InputError
+from condt.spec.files import in_units
 from condt.spec.plan import Plan
 from condt.spec.run import Folders, Run
 from condt.spec.sources import (
@@ -85,14 +86,6 @@ def estimate(plan: Plan, all_datasets: bool = False) -> Storage:
         untrained = (run for run in unfinished if not folders.checkpoint(run.training_key).exists())
         store += sum(map(_checkpoint_bytes, untrained))
     return Storage(sum(downloads.values()), store, folders)
-
-
-def in_units(size: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if size < 999.5:
-            return f"{size:.3g} {unit}"
-        size /= 1000
-    return f"{size:.3g} TB"
 
 
 def _existing(folder: Path) -> Path:
