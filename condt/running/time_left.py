@@ -67,5 +67,5 @@ def _spent(status: Status, folders: Folders) -> Iterator[tuple[str, float]]:
             yield "pretrain", result.training.pretrain_seconds
         yield "train", result.training.seconds - result.training.pretrain_seconds
         yield "evaluate", result.evaluation.seconds
-    elif (line := PROGRESS.match(status.detail)) and (speed := float(line["speed"] or 0)):
-        yield line["phase"], int(line["steps"]) / speed
+    elif (line := PROGRESS.match(status.detail)) and float(line["speed"] or 0):
+        yield line["phase"], int(line["steps"]) / float(line["speed"])
