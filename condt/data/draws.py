@@ -24,7 +24,7 @@ class Draws:
         self.first, self.stride = seed + GAMMA * places, _signed(GAMMA * prod(shape))
 
     def __call__(self, step: Tensor) -> Tensor:
-        """Integers from 0 to 2^63, of the shape given, for an int64 scalar `step`."""
+        """Integers from 0 to 2^63, of the shape given, for an int64 `step` that broadcasts."""
         bits = self.first + step * self.stride
         for shift, multiplier in ROUNDS:
             bits = (bits ^ _shifted(bits, shift)) * multiplier

@@ -11,6 +11,8 @@ from condt.spec.errors import InputError
 from condt.spec.identity import derive_seed
 from condt.spec.settings import ContrastSettings, Settings, Windows
 
+AHEAD = 64  # steps whose pairs a CPU draws at once
+
 
 def bucket_of(returns: Tensor, low: float, high: float, count: int) -> Tensor:
     """Equal-width buckets from `low` to `high`. A return outside them goes to the nearest end."""
@@ -92,13 +94,26 @@ class BucketPairs:
         self.firsts, self.sizes = (sizes.cumsum(0) - sizes)[usable], sizes[usable]
         self.batch = batch
         self.draws = Draws(seed, (3, len(self.sizes)), table.device)
+        self.drawn: dict[int, Tensor] = {}
 
     def __call__(self, step: Tensor) -> Tensor:
-        order, first, second = self.draws(step)
+        if not step.is_cpu:
+            return self._draw(step)
+        # Many steps' draws cost little more than one's.
+        block, place = divmod(int(step), AHEAD)
+        if block not in self.drawn:
+            steps = torch.arange(AHEAD, device=step.device)[:, None, None]
+            self.drawn = {block: self._draw(block * AHEAD + steps)}
+        return self.drawn[block][place]
+
+    def _draw(self, steps: Tensor) -> Tensor:
+        """A scalar to (B_C, 2) rows, or (S, 1, 1) steps to (S, B_C, 2)."""
+        order, first, second = self.draws(steps).unbind(dim=-2)
         anchors = first % self.sizes
         positives = (anchors + 1 + second % (self.sizes - 1)) % self.sizes
-        pairs = self.firsts[:, None] + torch.stack([anchors, positives], dim=1)  # one a bucket
-        return self.rows[pairs[order.argsort()[: self.batch]]]
+        pairs = self.firsts[:, None] + torch.stack([anchors, positives], dim=-1)  # one a bucket
+        chosen = order.argsort()[..., : self.batch]
+        return self.rows[pairs.gather(-2, chosen[..., None].expand(*chosen.shape, 2))]
 
 
 class WindowViews:

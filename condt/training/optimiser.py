@@ -2,12 +2,15 @@
 
 import math
 from itertools import compress
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from condt.spec.settings import TrainingSettings
+
+Tensors = list[Tensor]
 
 
 def rate_at(step: int, settings: TrainingSettings) -> float:
@@ -27,6 +30,19 @@ class _Group:
         self.means = [torch.zeros_like(parameter) for parameter in parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in parameters]
         self.steps = [torch.zeros((), device=parameter.device) for parameter in parameters]
+
+    def reached(self) -> tuple[Tensors, Tensors, Tensors, Tensors, Tensors, Tensors]:
+        """AdamW's arguments, for the parameters that have a gradient."""
+        gradients = [parameter.grad for parameter in self.parameters]
+        reached = [gradient is not None for gradient in gradients]
+        return (
+            list(compress(self.parameters, reached)),
+            [gradient for gradient in gradients if gradient is not None],
+            list(compress(self.means, reached)),
+            list(compress(self.squares, reached)),
+            [],  # AMSGrad's maxima
+            list(compress(self.steps, reached)),
+        )
 
 
 class Optimiser:
@@ -64,31 +80,36 @@ class Optimiser:
             for parameter, *state in zip(g.parameters, g.means, g.squares, g.steps, strict=True)
         }
 
+    @torch.no_grad()
     def update(self, rate: Tensor) -> None:
         """Use up the gradients. A parameter that has none is left as it is."""
-        nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True)
-        for group in self.groups:
-            self._step(group, rate * group.factor)
+        if rate.is_cpu:
+            self._update_directly(rate.item())
+        else:
+            self._update_by_torch(rate)
         for parameter in self.parameters:
             parameter.grad = None
 
-    @torch.no_grad()
-    def _step(self, group: _Group, rate: Tensor) -> None:
-        gradients = [parameter.grad for parameter in group.parameters]
-        reached = [gradient is not None for gradient in gradients]
-        adamw(
-            params=list(compress(group.parameters, reached)),
-            grads=[gradient for gradient in gradients if gradient is not None],
-            exp_avgs=list(compress(group.means, reached)),
-            exp_avg_sqs=list(compress(group.squares, reached)),
-            max_exp_avg_sqs=[],
-            state_steps=list(compress(group.steps, reached)),
-            fused=True,
-            amsgrad=False,
-            maximize=False,
-            beta1=self.settings.betas[0],
-            beta2=self.settings.betas[1],
-            lr=rate,
-            weight_decay=group.decay,
-            eps=1e-8,
-        )
+    def _update_by_torch(self, rate: Tensor) -> None:
+        nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True)
+        for group in self.groups:
+            adamw(*group.reached(), fused=True, lr=rate * group.factor, **self._constants(group))
+
+    def _update_directly(self, rate: float) -> None:
+        """The same kernels without torch's wrappers, which on a CPU cost more than the kernels."""
+        gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
+        norm = math.hypot(*torch.stack(torch._foreach_norm(gradients)).tolist())
+        excess = (norm + 1e-6) / self.settings.clip
+        divisor = None if excess <= 1 else torch.tensor(excess)  # so that NaN spreads
+        for group in self.groups:
+            lists = group.reached()
+            if steps := lists[-1]:
+                torch._foreach_add_(steps, torch.ones(()), alpha=1)
+                torch._fused_adamw_(
+                    *lists, lr=rate * group.factor, grad_scale=divisor, **self._constants(group)
+                )
+
+    def _constants(self, group: _Group) -> dict[str, Any]:
+        beta1, beta2 = self.settings.betas
+        fixed = {"eps": 1e-8, "amsgrad": False, "maximize": False}
+        return {"beta1": beta1, "beta2": beta2, "weight_decay": group.decay, **fixed}

@@ -19,13 +19,17 @@ def test_the_cosine_falls_once_to_its_floor():
 
 
 @pytest.mark.parametrize("decayed", ["all", "matrices"])
-def test_updates_equal_those_of_torchs_adamw(decayed):
+@pytest.mark.parametrize("clip", [0.25, 1e3])
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_updates_equal_those_of_torchs_adamw(decayed, clip, as_on_a_gpu):
     torch.manual_seed(0)
     ours = nn.Sequential(nn.Embedding(5, 4), nn.Linear(4, 4), nn.LayerNorm(4), nn.Linear(4, 1))
     theirs, unreached = copy.deepcopy(ours), nn.Linear(1, 1)
     before = unreached.weight.clone()
-    settings = TrainingSettings(weight_decay=0.5, decayed=decayed, betas=(0.8, 0.9), clip=0.25)
-    optimiser = Optimiser({ours: 1.0, ours[0]: 3.0, unreached: 1.0}, settings)
+    settings = TrainingSettings(weight_decay=0.5, decayed=decayed, betas=(0.8, 0.9), clip=clip)
+    optimiser = Optimiser({ours: 1.0, ours[0]: 3.0, unreached: 2.0}, settings)
+    if as_on_a_gpu:
+        optimiser._update_directly = lambda rate: optimiser._update_by_torch(torch.tensor(rate))
 
     rest = 0.5 if decayed == "all" else 0.0
     groups = [
@@ -40,7 +44,19 @@ def test_updates_equal_those_of_torchs_adamw(decayed):
         optimiser.update(rate=torch.tensor(0.01))
         reference.zero_grad()
         theirs(inputs).square().sum().backward()
-        nn.utils.clip_grad_norm_(theirs.parameters(), 0.25)
+        nn.utils.clip_grad_norm_(theirs.parameters(), clip)
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
     assert torch.equal(unreached.weight, before)
+    # The weights hardly depend on the gradients' scale, but Adam's state does.
+    state = optimiser._by_parameter()
+    for our, their in zip(ours.parameters(), theirs.parameters(), strict=True):
+        expected = [reference.state[their][key] for key in ("exp_avg", "exp_avg_sq", "step")]
+        torch.testing.assert_close(state[our], expected)
+
+
+def test_a_gradient_that_is_not_a_number_spoils_every_weight():
+    layer = nn.Linear(1, 1)
+    layer.weight.grad, layer.bias.grad = torch.ones(1, 1), torch.tensor([torch.nan])
+    Optimiser({layer: 1.0}, TrainingSettings()).update(torch.tensor(0.01))
+    assert layer.weight.isnan().all()
