@@ -5,6 +5,8 @@ each step's tokens, each (..., D), of which the last two stand for the state and
 the last may depend on the action, and none on another step.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -55,11 +57,45 @@ class Rotation(nn.Module):
             centres = torch.zeros_like(centres)
         matrices = householder_products(centres, rotation.deviation, settings.model.width)
         self.register_buffer("matrices", matrices)
+        self._copy: tuple[Tensor, int, Tensor] | None = None
 
     def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tokens:
         buckets = bucket_of(returns.flatten(), self.low, self.high, len(self.matrices))
+        pairs = torch.stack([states, actions], dim=-2)
+        if pairs.is_cpu and pairs.requires_grad:  # in training, the gather below is slow
+            return _Rotate.apply(pairs, buckets, self.matrices, self._transposed()).unbind(dim=-2)
         matrices = self.matrices.index_select(0, buckets).unflatten(0, states.shape[:-1])
-        return (torch.stack([states, actions], dim=-2) @ matrices.mT).unbind(dim=-2)
+        return (pairs @ matrices.mT).unbind(dim=-2)
+
+    def _transposed(self) -> Tensor:
+        """A copy, made again whenever `matrices` is replaced or loaded into."""
+        now = self.matrices
+        if not self._copy or self._copy[0] is not now or self._copy[1] != now._version:
+            self._copy = (now, now._version, now.mT.contiguous())
+        return self._copy[2]
+
+
+class _Rotate(torch.autograd.Function):
+    """Pairs (..., 2, D), each by the matrix of its bucket, without gathering a copy for each."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, pairs: Tensor, buckets: Tensor, matrices: Tensor, transposed: Tensor
+    ) -> Tensor:
+        width = pairs.shape[-1]
+        rows = buckets.repeat_interleave(2)[:, None] * width + torch.arange(width)
+        ctx.save_for_backward(rows, matrices)
+        return _mix_rows(pairs, rows, transposed)
+
+    @staticmethod
+    def backward(ctx: Any, d_result: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        return _mix_rows(d_result, *ctx.saved_tensors), None, None, None
+
+
+def _mix_rows(vectors: Tensor, rows: Tensor, matrices: Tensor) -> Tensor:
+    """A vector times a matrix is a weighted sum of its `rows` (N, D) in `matrices` (C, D, D)."""
+    weights, table = vectors.detach().reshape(rows.shape), matrices.flatten(0, 1)
+    return F.embedding_bag(rows, table, mode="sum", per_sample_weights=weights).view(vectors.shape)
 
 
 def householder_products(centres: Tensor, deviation: float, size: int) -> Tensor:

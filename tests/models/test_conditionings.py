@@ -44,6 +44,19 @@ def test_rotation_uses_the_bucket_of_the_unscaled_return():
         torch.testing.assert_close(tokens[row], expected)
 
 
+def test_rotation_in_training_has_the_plain_values_and_gradients_after_loading_too():
+    rotation = lively_model("dt-rot").conditioning
+    returns, pulls = torch.linspace(0, 4, 15).view(3, 5, 1), torch.randn(2, 3, 5, 16)
+    embeddings = torch.randn(2, 3, 5, 16, requires_grad=True)
+    for _ in range(2):
+        found = torch.stack(rotation(returns, *embeddings))
+        torch.testing.assert_close(found, torch.stack(rotation(returns, *embeddings.detach())))
+        # A rotation's gradient is its inverse, so rotating that gives back the pull.
+        (gradient,) = torch.autograd.grad(found, embeddings, pulls)
+        torch.testing.assert_close(torch.stack(rotation(returns, *gradient)), pulls)
+        rotation.state_dict()["matrices"].copy_(rotation.matrices.flip(0))  # as resuming does
+
+
 def test_product_gates_both_embeddings_by_a_leaky_line_of_the_return():
     model = lively_model("dt-prod", model={"width": 2})
     model.conditioning.embed.load_state_dict(
