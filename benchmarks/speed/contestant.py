@@ -5,15 +5,28 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
 
 class Contestant:
-    def __init__(self, module: str, work: str, workload: str, python: str = "", **options: Any):
-        """`options` are `device`, `precision`, and changes to the workload."""
+    def __init__(
+        self,
+        module: str,
+        work: str,
+        workload: str,
+        python: str = "",
+        code: Path | None = None,
+        **options: Any,
+    ):
+        """`code` is a checkout to run in, whose condt is then the one imported.
+
+        `options` are `device`, `precision`, and changes to the workload.
+        """
         request = json.dumps([module, work, workload, options])
         self.chatter = TemporaryFile("w+")  # noqa: SIM115
         self.process = subprocess.Popen(
@@ -22,6 +35,7 @@ class Contestant:
             stdout=subprocess.PIPE,
             stderr=self.chatter,
             text=True,
+            cwd=code,
             env=os.environ | {"OMP_NUM_THREADS": "1"},
         )
 
@@ -35,7 +49,7 @@ class Contestant:
         return float(line)
 
     def ask(self, question: str = "seconds") -> float:
-        """`seconds` or `flops` a step, or the process's peak memory in `bytes`."""
+        """`seconds`, `cpu_seconds` or `flops` a step, or the process's peak memory in `bytes`."""
         self.start(question)
         return self.answer()
 
@@ -58,13 +72,14 @@ def serve(module: str, work: str, workload: str, options: dict[str, Any]) -> Non
     build = import_module(f"benchmarks.speed.{module}").WORK[work]
     one_round = build(replace(WORKLOADS[workload], **options), device, precision)
 
-    def seconds() -> float:
-        started, steps = time.perf_counter(), one_round()
+    def seconds(clock: Callable[[], float]) -> float:
+        started, steps = clock(), one_round()
         getattr(torch, device.type).synchronize()
-        return (time.perf_counter() - started) / steps
+        return (clock() - started) / steps
 
     questions = {
-        "seconds": seconds,
+        "seconds": lambda: seconds(time.perf_counter),
+        "cpu_seconds": lambda: seconds(time.process_time),
         "flops": lambda: flops_of(one_round),
         "bytes": lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
     }

@@ -16,24 +16,35 @@ from condt.training.devices import prepare_device
 from condt.training.trainer import Trainer
 
 
-def _prepare(workload: Workload, method: str, precision: str) -> tuple[Run, Store]:
+def _prepare(
+    workload: Workload, method: str, precision: str, schedule: str = "joint"
+) -> tuple[Run, Store]:
+    """`joint` is the dearer schedule: both losses each step."""
     prepare_device(threads=1)
     request = {"suite": "paper", "tasks": workload.task, "methods": method, "seeds": 1}
     fields = make_plan(request).runs[0].model_dump()
     fields["settings"]["training"]["precision"] = precision
-    fields["settings"]["contrast"]["schedule"] = "joint"  # the dearer one: both losses each step
+    fields["settings"]["contrast"]["schedule"] = schedule
     with TemporaryDirectory() as folder:  # the mapped files outlive it
         write_store(Path(folder, "store"), (Episode(*episode) for episode in workload.data()))
         return Run.model_validate(fields), Store(Path(folder, "store"))
 
 
-def _training(method: str) -> Callable[[Workload, torch.device, str], Round]:
+def _training(
+    method: str, schedule: str = "joint"
+) -> Callable[[Workload, torch.device, str], Round]:
     def build(workload: Workload, device: torch.device, precision: str) -> Round:
-        trainer = Trainer(*_prepare(workload, method, precision), device)
+        trainer = Trainer(*_prepare(workload, method, precision, schedule), device)
         steps = trainer.steps(trainer.whole_model())
         return lambda: len(list(islice(steps, workload.updates)))
 
     return build
+
+
+def pretraining(workload: Workload, device: torch.device, precision: str) -> Round:
+    trainer = Trainer(*_prepare(workload, "condt", precision, "pretrain"), device)
+    steps = trainer.steps(trainer.pretraining())
+    return lambda: len(list(islice(steps, workload.updates)))
 
 
 def evaluation(workload: Workload, device: torch.device, precision: str) -> Round:
@@ -44,4 +55,11 @@ def evaluation(workload: Workload, device: torch.device, precision: str) -> Roun
     return lambda: sum(arena.play(model, [Trial(1000, range(workload.episodes))])[0].lengths)
 
 
-WORK = {"dt": _training("dt"), "condt": _training("condt"), "evaluation": evaluation}
+WORK = {
+    "dt": _training("dt"),
+    "dt-rot": _training("dt-rot"),
+    "condt": _training("condt"),
+    "condt-pretrained": _training("condt", "pretrain"),
+    "pretraining": pretraining,
+    "evaluation": evaluation,
+}

@@ -39,6 +39,7 @@ class Workload:
 
 WORKLOADS = {
     "gym": Workload("walker2d-medium", (17,), 6, 100_000, 8, 20, 300),
+    "adroit": Workload("pen-mixture", (45,), 24, 100_000, 24, 20, 100),
     "atari": Workload("breakout-dqn", (84, 84), 4, 20_000, 1, 8, 300),
 }
 
