@@ -66,6 +66,6 @@ def _spent(status: Status, folders: Folders) -> Iterator[tuple[str, float]]:
         if run.settings.pretrains:
             yield "pretrain", result.training.pretrain_seconds
         yield "train", result.training.seconds - result.training.pretrain_seconds
-        yield "evaluate", result.evaluation.seconds
+        yield "evaluate", result.evaluation.seconds or 0.0
     elif (line := PROGRESS.match(status.detail)) and float(line["speed"] or 0):
         yield line["phase"], int(line["steps"]) / float(line["speed"])
