@@ -1,20 +1,14 @@
-"""The figures of docs/statistics.md and docs/report.md, from simulated scores.
+"""The figures of docs/statistics.md, from simulated scores.
 
-Run from the repository's root: python -m benchmarks.report [time] [errors] [power] [coverage]
+Run from the repository's root: python -m benchmarks.report [errors] [power] [coverage]
 """
 
-import resource
-import subprocess
 import sys
-import time
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy import stats
 
 from condt.report.statistics import interquartile_mean
-from tests.report import synthetic
 from tests.report.simulation import SHAPES, TASKS, any_supported, normal, skewed, verdicts
 
 SEEDS = (3, 5, 10)
@@ -22,19 +16,6 @@ SEEDS = (3, 5, 10)
 
 def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|")
-
-
-def timing() -> None:
-    """`snakemake figures` on the paper's grid, start-up included."""
-    with TemporaryDirectory() as name:
-        plan = synthetic.write(Path(name), points=200, episodes=100, suite="paper")
-        folders = [f"{key}_dir={name}/{key}" for key in ("results", "reports")]
-        command = [sys.executable, "-m", "snakemake", "figures", "--cores=1", "--nolock"]
-        start = time.perf_counter()
-        subprocess.run([*command, "--config", "suite=paper", *folders], check=True)
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
-        print(f"{len(plan.runs)} results: {cpu:.0f} s of CPU, {wall:.0f} s by the clock")
 
 
 def errors() -> None:
@@ -74,7 +55,7 @@ def coverage() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"time": timing, "errors": errors, "power": power, "coverage": coverage}
+    parts = {"errors": errors, "power": power, "coverage": coverage}
     for part in sys.argv[1:] or parts:
         print(f"\n{parts[part].__doc__}\n")
         parts[part]()

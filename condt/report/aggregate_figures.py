@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from condt.report.aggregates import Aggregate
-from condt.report.canvas import GUIDE, WIDTH, blank, looks, panels
+from condt.report.canvas import GUIDE, WIDTH, band, blank, looks, panels
 from condt.report.formats import counted
 from condt.report.grid import BASELINE, Grid
 from condt.report.statistics import Interval, profile
@@ -68,9 +68,9 @@ def profiles(grid: Grid, aggregates: list[Aggregate]) -> Figure:
         thresholds = np.linspace(low - margin, high + margin, 80)
         for method, scores in one.scores.items():
             colour, marker = looks(grid)[method]
-            share, *band = profile(scores, thresholds)
+            share, least, most = profile(scores, thresholds)
             axes.plot(thresholds, share, color=colour, marker=marker, markevery=16, markersize=3)
-            axes.fill_between(thresholds, band[0], band[1], color=colour, alpha=0.1, linewidth=0)
+            band(axes, thresholds, least, most, colour, alpha=0.1)
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
         axes.xaxis.set_major_locator(MaxNLocator(3))
     figure.supxlabel("Normalized score τ")

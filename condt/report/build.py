@@ -25,6 +25,7 @@ from condt.report import (
 )
 from condt.report.aggregates import Aggregate
 from condt.report.embeddings import embedding_tables
+from condt.report.forks import forked
 from condt.report.formats import Table
 from condt.report.grid import Grid
 from condt.report.page import page
@@ -37,12 +38,16 @@ from condt.spec.plan import Plan
 def write_report(plan: Plan) -> None:
     """Write `plan.report_dir` from whichever of the plan's results exist."""
     grid, paper = Grid.load(plan), Paper()
-    judged, overall = verdicts.judge(grid, paper), aggregates.aggregate(grid)
-    sections, texts = tabulate(grid, paper, judged, overall)
+    overall = aggregates.aggregate(grid)
+    draws = drawings(grid, overall)
+    with canvas.style(), forked(lambda name: canvas.render(draws[name]()), [*draws]) as rendered:
+        judged = verdicts.judge(grid, paper)
+        sections, texts = tabulate(grid, paper, judged, overall)
+        figures = dict(zip(draws, rendered, strict=True))
 
-    def write(name: str, text: str) -> None:
+    def write(name: str, content: str | bytes) -> None:
         with atomic(plan.report_dir / name) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
     # No stamp stands while the files change, so an interrupted report never passes for current.
     for old in plan.report_dir.glob(layout.STAMPS):
@@ -51,10 +56,11 @@ def write_report(plan: Plan) -> None:
         old.unlink()
     for name, text in texts.items():
         write(name, text)
-    with canvas.style():
-        for name, draw in drawings(grid, overall).items():
-            canvas.save(draw(), plan.report_dir / "figures" / name)
-    write(layout.PAGE, page(grid, judged, sections))
+    for name, figure in figures.items():
+        write(f"figures/{name}.png", figure.png)
+        write(f"figures/{name}.pdf", figure.pdf)
+    webps = {name: figure.webp for name, figure in figures.items()}
+    write(layout.PAGE, page(grid, judged, sections, webps))
     counts = {"format": layout.FORMAT, "planned": len(plan.runs), "scored": len(grid.scored)}
     write(layout.stamp(plan, grid.keys).name, json.dumps(counts) + "\n")
 

@@ -1,26 +1,33 @@
-"""What the figures share: their style, each method's colour, panels and saving."""
+"""What the figures share: their style, each method's colour, panels and rendering."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from io import BytesIO
 from itertools import cycle, product
 from math import ceil
-from pathlib import Path
 from textwrap import fill
+from typing import NamedTuple
 
 import matplotlib.style
 import numpy as np
-import seaborn as sns
+from fontTools import subset
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
+from numpy.typing import ArrayLike
+from PIL import Image
 
 from condt.report.grid import Grid, cap
-from condt.spec.files import atomic
 
 WIDTH = 5.5  # inches: a paper's line, and still legible on a phone
+DPI = 200
+WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of some 80 tasks passes
 # Okabe and Ito's colours, then Tol's. Markers tell methods apart in grey too.
 LOOKS = {
     "dt": ("#0072B2", "o"),
@@ -41,19 +48,34 @@ STYLE = {
     **dict.fromkeys(["font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"], 8.5),
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], 8),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
+    **dict.fromkeys(["axes.edgecolor", "axes.labelcolor", "text.color"], "0.15"),
+    **dict.fromkeys(["xtick.color", "ytick.color"], "0.15"),
+    "axes.axisbelow": True,
+    "axes.titley": 1.0,  # or else each draw measures all tick labels to place the title
+    "figure.dpi": DPI,
     "figure.labelsize": 8.5,
     "font.family": "DejaVu Sans",  # comes with Matplotlib, so figures are alike everywhere
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
+    "lines.solid_capstyle": "round",
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
-    "savefig.dpi": 200,
     "text.parse_math": False,  # a label may hold dollar signs
 }
+
+# A PDF's glyphs are placed already, and cutting down these tables is most of a small one's cost.
+# Matplotlib has no setting for it. Should fontTools rename the list, only speed is lost.
+getattr(subset.Options, "_drop_tables_default", []).extend(["GDEF", "GPOS", "GSUB", "MATH", "kern"])
+
+
+class Rendered(NamedTuple):
+    png: bytes
+    pdf: bytes
+    webp: bytes  # for the page
 
 
 @contextmanager
 def style() -> Iterator[None]:
-    with matplotlib.style.context(["default", sns.axes_style("ticks"), STYLE]):
+    with matplotlib.style.context(["default", STYLE]):
         yield
 
 
@@ -93,6 +115,11 @@ def panels(grid: Grid, titles: list[str], extras: dict[str, Artist]) -> tuple[Fi
     height = rows * (1.5 if rows > 2 else 1.9) + 0.19 * legend_lines + 0.3
     figure = Figure((WIDTH, height), layout="constrained")
     axes = [figure.add_subplot(rows, columns, i + 1, title=t) for i, t in enumerate(titles)]
+    for panel in axes:
+        # Both would measure the ticks again at each pass. The figure has the axes' labels.
+        panel.spines[:].set_in_layout(False)
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set_label_coords(0.5, 0.5)
     handles: list[Artist] = [Line2D([], [], color=c, marker=m) for c, m in looks(grid).values()]
     figure.legend(
         handles + list(extras.values()),
@@ -105,17 +132,36 @@ def panels(grid: Grid, titles: list[str], extras: dict[str, Artist]) -> tuple[Fi
     return figure, axes
 
 
+def band(
+    axes: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, alpha: float
+) -> None:
+    """As `fill_between`, but cheap enough for hundreds."""
+    corners = np.concatenate([np.column_stack([x, low]), np.column_stack([x, high])[::-1]])
+    if np.isfinite(corners).all():  # one seed gives no bounds
+        axes.add_artist(Polygon(corners, facecolor=colour, alpha=alpha, linewidth=0))
+        axes.update_datalim(corners)
+
+
 def blank(axes: Axes, reason: str = "no result") -> None:
     axes.set(xticks=[], yticks=[])
     axes.text(0.5, 0.5, reason, ha="center", va="center", color="0.4", transform=axes.transAxes)
 
 
-def save(figure: Figure, stem: Path) -> None:
-    # Lay out once: with an engine set, each save would draw the figure twice.
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
+def render(figure: Figure) -> Rendered:
+    raster = FigureCanvasAgg(figure)
+    raster.draw()
+    picture = Image.fromarray(np.asarray(raster.buffer_rgba())).convert("RGB")
+    png, pdf = BytesIO(), BytesIO()
+    picture.save(png, "png", dpi=(DPI, DPI), compress_level=3)
+    figure.set_layout_engine(None)  # the first draw has laid it out
     # With no date, the same results give the same bytes.
-    for kind, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
-        with atomic(stem.with_name(f"{stem.name}.{kind}")) as partial:
-            figure.savefig(partial, format=kind, metadata=metadata)
+    FigureCanvasPdf(figure).print_figure(pdf, metadata={"CreationDate": None})
+    return Rendered(png.getvalue(), pdf.getvalue(), webp(picture))
+
+
+def webp(picture: Image.Image) -> bytes:
+    """The same pixels in 60% of PNG's bytes, so that a page is small enough to commit."""
+    fitted, packed = picture.copy(), BytesIO()
+    fitted.thumbnail((WEBP_SIDE, WEBP_SIDE))
+    fitted.save(packed, "webp", lossless=True, method=1, quality=0)  # quality is only effort
+    return packed.getvalue()

@@ -6,7 +6,7 @@ Each is a mosaic on one pair of axes, since a hundred separate axes take many se
 from textwrap import fill
 
 import numpy as np
-import seaborn as sns
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
@@ -73,7 +73,7 @@ def maps(grid: Grid) -> Figure:
     built_in = [method for method in [*dict(REFERENCES), *LOOKS] if method in methods]
     added = [method for method in methods if method not in LOOKS]
     columns = _columns([*dict.fromkeys(built_in)][:3] + added)
-    palette = sns.color_palette("viridis", as_cmap=True).resampled(BINS)
+    palette = colormaps["viridis"].resampled(BINS)
     colours = ScalarMappable(Normalize(0.5, BINS + 0.5), palette)
     figure, axes = _mosaic(grid, columns, colours)
     figure.axes[1].set(xlabel="Bin of return-to-go, from low to high", xticks=range(1, BINS + 1))
@@ -92,14 +92,13 @@ def heat_maps(grid: Grid) -> Figure:
     if not (methods := probed(grid)):
         return _empty()
     columns = _columns(methods)
-    colours = ScalarMappable(Normalize(-1, 1), sns.color_palette("RdBu_r", as_cmap=True))
-    colours.set_cmap(colours.get_cmap().with_extremes(bad="0.6"))
+    colours = ScalarMappable(Normalize(-1, 1), colormaps["RdBu_r"].with_extremes(bad="0.6"))
     figure, axes = _mosaic(grid, columns, colours)
     figure.axes[1].set(xlabel="Mean cosine similarity", xticks=[-1, -0.5, 0, 0.5, 1])
     for row, task in enumerate(grid.plan.tasks):
         for column, (method, trained) in enumerate(columns):
             if results := grid.cell(task, method):
-                mean = np.ma.stack([similarity(result, trained) for result in results]).mean(axis=0)
+                mean = np.ma.masked_invalid([similarity(r, trained) for r in results]).mean(axis=0)
                 extent = (column, column + SIDE, row + SIDE, row)
                 shades = colours.to_rgba(mean)
                 axes.imshow(shades, extent=extent, interpolation="none", aspect="auto")

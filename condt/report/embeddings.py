@@ -26,15 +26,15 @@ def probed(grid: Grid) -> list[str]:
     return [method for method in grid.plan.methods if method not in outside]
 
 
-def similarity(result: Scored, trained: bool) -> np.ma.MaskedArray:
-    """(bins, bins), masked where a bin has too few steps."""
+def similarity(result: Scored, trained: bool) -> Array:
+    """(bins, bins), with NaN where a bin has too few steps."""
     probe = result.evaluation.probe
-    rows = embedding(probe, trained).similarity if probe else [[None]]
-    return np.ma.masked_invalid(np.array(rows, dtype=float))
+    return np.array(embedding(probe, trained).similarity if probe else [[None]], dtype=float)
 
 
-def _mean(values: np.ma.MaskedArray) -> float:
-    return float(values.mean()) if values.count() else nan
+def _mean(values: Array) -> float:
+    known = ~np.isnan(values)
+    return float(np.where(known, values, 0).sum() / known.sum()) if known.any() else nan
 
 
 def within_bins(result: Scored, trained: bool = True) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
@@ -93,10 +94,12 @@ class Grid:
         candidates: dict[str, list[Scored]] = {task: [] for task in plan.tasks}
         problems, keys = [], []
         current = cache(lambda: results_of_any_suite(plan))
+        listed = cache(_files_by_seed)
         for run in plan.runs:
-            path = plan.request.result(run.result_key)
+            key = run.result_key
+            path = plan.request.result(key)
             found = path.is_file()
-            others = set(path.parent.glob(f"seed{run.seed}-*.json")) - {path}
+            others = listed(path.parent).get(f"seed{run.seed}", set()) - {path}
             if others and others - current():
                 detail = "a result with other settings, data or code is there, and is not used"
                 problems.append(Problem(run, "stale", detail, scored=found))
@@ -104,9 +107,9 @@ class Grid:
                 problems.append(Problem(run, "missing", "no result yet"))
             if not found:
                 continue
-            keys.append(run.result_key)
+            keys.append(key)
             result = Result.load(path)
-            if result.revisions != REVISIONS or result.run.result_key != run.result_key:
+            if result.revisions != REVISIONS or result.run.result_key != key:
                 detail = f"{path.name} holds another run or revision than its name says; delete it"
                 problems.append(Problem(run, "stale", detail))
             elif result.evaluation is None or (result.training and result.training.diverged):
@@ -223,6 +226,13 @@ class Grid:
         return list(first.values())
 
 
+def _files_by_seed(folder: Path) -> dict[str, set[Path]]:
+    files: dict[str, set[Path]] = {}
+    for path in folder.glob("seed*-*.json"):
+        files.setdefault(path.name.partition("-")[0], set()).add(path)
+    return files
+
+
 def _circumstances(result: Scored) -> dict[str, str]:
     facts = {"data digest": result.data.digest[:12]} | result.evaluation.machine.versions
     if result.training:
@@ -260,8 +270,8 @@ def _mixed_code(scored: list[Scored]) -> Iterator[Problem]:
     They count: most edits change no score, and one that does must raise a revision.
     """
     for _, group in groupby(scored, key=lambda result: (result.run.task, result.run.method)):
-        if len(codes(cell := list(group))) > 1:
+        if len(mixed := codes(cell := list(group))) > 1:
             for result in cell:
                 own = " + ".join(codes([result]))
-                detail = f"code is {own}, in a mean that mixes {' and '.join(codes(cell))}"
+                detail = f"code is {own}, in a mean that mixes {' and '.join(mixed)}"
                 yield Problem(result.run, "mixed version", detail, scored=True)

@@ -2,11 +2,8 @@
 
 from base64 import b64encode
 from collections import Counter
-from io import BytesIO
-from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from PIL import Image
 
 from condt.report import layout
 from condt.report.claims import LEVEL
@@ -15,18 +12,10 @@ from condt.report.grid import Grid
 from condt.report.notes import basis, far_targets, mixed_code
 from condt.report.verdicts import Verdict
 
-WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of some 80 tasks passes
 
-
-def inline(figure: Path) -> str:
-    """The same pixels in half of PNG's bytes, so that a page is small enough to commit."""
-    with Image.open(figure) as picture, BytesIO() as packed:
-        picture.thumbnail((WEBP_SIDE, WEBP_SIDE))
-        picture.save(packed, "webp", lossless=True, method=1)
-        return f"data:image/webp;base64,{b64encode(packed.getvalue()).decode()}"
-
-
-def page(grid: Grid, verdicts: list[Verdict], tables: dict[str, list[Table]]) -> str:
+def page(
+    grid: Grid, verdicts: list[Verdict], tables: dict[str, list[Table]], webps: dict[str, bytes]
+) -> str:
     """`tables` has those of the sections "audit", "scores", "problems" and "provenance"."""
     pages = Environment(
         loader=FileSystemLoader(layout.SOURCE),
@@ -37,12 +26,11 @@ def page(grid: Grid, verdicts: list[Verdict], tables: dict[str, list[Table]]) ->
         keep_trailing_newline=True,
     )
     pages.tests["bold"] = lambda cell: isinstance(cell, Bold)
-    folder = grid.plan.report_dir / "figures"
     figures = [
         (
             title,
             layout.caption(name).read_text(encoding="utf-8").strip(),
-            inline(folder / f"{name}.png"),
+            f"data:image/webp;base64,{b64encode(webps[name]).decode()}",
         )
         for name, title in layout.figures(grid.plan).items()
     ]

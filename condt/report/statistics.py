@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 Array = NDArray[np.float64]
 
@@ -174,11 +174,22 @@ def _bootstrap(samples: Sequence[NDArray], statistic: Callable[..., Array]) -> t
     return low, high
 
 
+def _times_drawn(seeds: NDArray[np.int64]) -> Array:
+    """How often each of n seeds occurs in each draw of n."""
+    starts = np.arange(0, seeds.size, seeds.shape[-1]).reshape(*seeds.shape[:-1], 1)
+    counts = np.bincount((starts + seeds).ravel(), minlength=seeds.size)
+    return counts.reshape(seeds.shape).astype(float)
+
+
 def interquartile_mean(scores: Array) -> Interval:
     """The mean of the middle half of all runs."""
 
     def statistic(*tasks: Array) -> Array:
-        return stats.trim_mean(np.concatenate(tasks, axis=-1), 0.25, axis=-1)
+        # SciPy's `trim_mean`, whose module takes a second to import.
+        runs = np.concatenate(tasks, axis=-1)
+        first = runs.shape[-1] // 4
+        end = runs.shape[-1] - first
+        return np.partition(runs, (first, end - 1))[..., first:end].mean(axis=-1)
 
     tasks = _present(scores)
     return Interval(float(statistic(*tasks)), *map(float, _bootstrap(tasks, statistic)))
@@ -193,8 +204,8 @@ def improvement(scores: Array, baseline: Array) -> Interval:
     wins = [(np.sign(ours[:, None] - theirs) + 1) / 2 for ours, theirs in pairs]
 
     def statistic(*seeds: NDArray[np.int64]) -> Array:
-        drawn = (won[i[..., :, None], i[..., None, :]] for won, i in zip(wins, seeds, strict=True))
-        return np.mean([won.mean(axis=(-2, -1)) for won in drawn], axis=0)
+        drawn = zip(wins, map(_times_drawn, seeds), strict=True)
+        return np.mean([(n @ won * n).sum(axis=-1) / won.size for won, n in drawn], axis=0)
 
     seeds = [np.arange(len(won)) for won in wins]
     return Interval(float(statistic(*seeds)), *map(float, _bootstrap(seeds, statistic)))
@@ -206,7 +217,7 @@ def profile(scores: Array, thresholds: Array) -> tuple[Array, Array, Array]:
     above = [np.less.outer(thresholds, task) / len(task) for task in _present(scores)]
 
     def statistic(*seeds: NDArray[np.int64]) -> Array:
-        draws = np.concatenate([np.eye(i.shape[-1])[i].sum(axis=-2) for i in seeds], axis=-1)
+        draws = np.concatenate([*map(_times_drawn, seeds)], axis=-1)
         return np.concatenate(above, axis=1) @ draws.T / len(seeds)
 
     seeds = [np.arange(task.shape[1]) for task in above]

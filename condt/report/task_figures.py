@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 import numpy as np
-import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from condt.report.canvas import GUIDE, WIDTH, blank, looks, panels, task_title
+from condt.report.canvas import GUIDE, WIDTH, band, blank, looks, panels, task_title
 from condt.report.formats import span
 from condt.report.grid import Grid, Scored, raw
 from condt.report.sweeps import Sweep, score_of
@@ -52,18 +51,16 @@ def returns(grid: Grid) -> Figure:
     has_data_line = set(grid.domains) != {"atari"}
     extras: dict[str, Artist] = {"data's mean": Line2D([], [], **GUIDE)} if has_data_line else {}
     figure, tasks = _task_panels(grid, _begun(grid), extras, "", "Raw return")
-    colours = {method: colour for method, (colour, _) in looks(grid).items()}
+    # A seed has the same place in every bar, so that pairs can be followed.
+    places = np.linspace(-0.3, 0.3, len(grid.plan.seeds) + 2)[1:-1]
     for task, axes in tasks:
         results, order = grid.on(task), grid.methods([task])
-        methods, scores = [r.run.method for r in results], [raw(r) for r in results]
-        sns.barplot(x=methods, y=scores, order=order, errorbar=None, linewidth=0, ax=axes)
-        for bar, method in zip(axes.patches, dict.fromkeys(methods), strict=True):
-            bar.set_facecolor(colours[method])
-        # A seed has the same place in every bar, so that pairs can be followed.
-        places = np.linspace(-0.3, 0.3, len(grid.plan.seeds) + 2)[1:-1]
-        for method in dict.fromkeys(methods):
+        begun = {x: method for x, method in enumerate(order) if grid.cell(task, method)}
+        means = [fmean(map(raw, grid.cell(task, method))) for method in begun.values()]
+        axes.bar([*begun], means, color=[looks(grid)[m][0] for m in begun.values()], linewidth=0)
+        for x, method in begun.items():
             axes.plot(
-                order.index(method) + places,
+                x + places,
                 grid.values(raw, method, [task])[0],
                 linestyle="",
                 marker=looks(grid)[method][1],
@@ -87,7 +84,7 @@ def _line(axes: Axes, look: tuple[str, str], points: Iterable[tuple[float, float
         colour, marker = look
         low, mean, high = ([f(ys) for ys in seen.values()] for f in (min, fmean, max))
         axes.plot(list(seen), mean, color=colour, marker=marker, markersize=3)
-        axes.fill_between(list(seen), low, high, color=colour, alpha=0.12, linewidth=0)
+        band(axes, list(seen), low, high, colour, alpha=0.12)
 
 
 def _level(axes: Axes, look: tuple[str, str], scores: list[float]) -> None:

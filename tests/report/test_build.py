@@ -17,7 +17,6 @@ from PIL import Image
 
 from condt.report import aggregates, build, canvas, layout, task_figures
 from condt.report.grid import Grid
-from condt.report.page import inline
 from tests.report.synthetic import configure, edit, noisy, write
 
 LABELS = {"odd": "A&B_50% <b>", "formula": "=1+1", "marks": r"[*x*] $\beta$|β--{#}"}
@@ -168,9 +167,9 @@ def test_the_page_shows_each_figure_pixel_for_pixel(plan):
             assert opened(address).tobytes() == drawn.convert("RGB").tobytes()
 
 
-def test_a_very_tall_figure_shrinks_to_fit_the_page(tmp_path):
-    Image.new("RGB", (10, 2 * 16383)).save(tmp_path / "tall.png")
-    assert opened(inline(tmp_path / "tall.png")).size == (5, 16383)
+def test_a_very_tall_figure_shrinks_to_fit_the_page():
+    packed = canvas.webp(Image.new("RGB", (10, 2 * 16383)))
+    assert Image.open(BytesIO(packed)).size == (5, 16383)
 
 
 def test_bars_show_each_methods_mean_in_its_colour(tmp_path):

@@ -86,6 +86,12 @@ def test_seeds_to_settle_give_the_paired_t_test_its_power():
     assert ours.seeds_to_settle(np.array([[-1.0, 0, 1]]), 0.025) is None
 
 
+@pytest.mark.parametrize("seeds", range(1, 10))
+def test_the_interquartile_mean_is_scipys_trimmed_mean(seeds):
+    scores = np.random.default_rng(seeds).normal(size=(3, seeds))
+    assert ours.interquartile_mean(scores).value == stats.trim_mean(scores.ravel(), 0.25)
+
+
 def test_the_bootstrap_is_scipys_stratified_one_at_the_expanded_level():
     scores = np.random.default_rng(0).normal(np.arange(9)[:, None], 2, (9, 5))
     level = 2 * stats.norm.cdf(np.sqrt(5 / 4) * stats.t.ppf(0.975, 36)) - 1
