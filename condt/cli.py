@@ -13,7 +13,8 @@ from typing import Annotated
 
 import typer
 
-from condt.baselines.commands import check, export
+from condt.baselines.commands import export
+from condt.check.commands import check
 from condt.report.commands import compare
 from condt.running import stages
 from condt.running.hardware import usable_cpus
@@ -22,9 +23,9 @@ from condt.running.status import overview, status_of
 from condt.running.storage import estimate
 from condt.running.summary import facts, find_device
 from condt.running.time_left import time_left
-from condt.spec.catalogue import Catalogue
 from condt.spec.errors import InputError, unknown
 from condt.spec.files import HOME, MAKE_ROOM, NO_ROOM, alone_in
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.plan import make_plan, plan_run, read_request
 from condt.spec.run import Folders, Run
 from condt.spec.tasks import Task

@@ -6,8 +6,8 @@ from runpy import run_path
 import pytest
 
 from condt.data.sources.d4rl import MIRRORS
-from condt.spec.catalogue import Catalogue
 from condt.spec.environments import ENVIRONMENTS
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.sources import D4RLSource
 
 # Importing the package would start mujoco-py. Its tables are a module that imports nothing.

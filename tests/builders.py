@@ -7,9 +7,9 @@ from condt.data.steps import Steps
 from condt.data.store import Episode, Store, write_store
 from condt.models.layout import Layout
 from condt.models.model import DecisionTransformer
-from condt.spec.catalogue import Catalogue
 from condt.spec.environments import environment
-from condt.spec.layers import merge, resolve
+from condt.spec.loading.catalogue import Catalogue
+from condt.spec.loading.layers import merge, resolve
 from condt.spec.run import Dataset, Run
 from condt.spec.settings import Settings
 

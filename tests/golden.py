@@ -11,8 +11,8 @@ import torch
 
 from condt.data.sources import episodes_of
 from condt.evaluation.evaluate import evaluate
-from condt.spec.catalogue import Catalogue
 from condt.spec.identity import REVISIONS
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.tasks import Task
 from condt.training.trainer import Trainer
 from tests import loopback

@@ -1,1 +1,1 @@
-"""Users' baselines: the contract of their classes, and the exchange with their rules."""
+"""Baselines that a Snakemake rule trains: what they are given, and what they hand back."""

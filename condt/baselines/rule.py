@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from condt.spec.catalogue import files_of_rule
 from condt.spec.errors import InputError
 from condt.spec.files import scratch_place
+from condt.spec.loading.catalogue import files_of_rule
 from condt.spec.plan import Plan
 from condt.spec.run import Folders, Run
 

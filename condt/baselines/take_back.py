@@ -10,15 +10,16 @@ from typing import Annotated, Literal
 import torch
 from pydantic import Field, StrictFloat
 
-from condt.baselines.onnx_policy import NotFinite, OnnxActor, OnnxPolicy
 from condt.data.store import Store
 from condt.evaluation.evaluate import SIMULATORS, arena_of, plan_trials
+from condt.evaluation.onnx_policy import NotFinite, OnnxActor, OnnxPolicy
 from condt.evaluation.rollout import Trial
 from condt.spec.errors import InputError
 from condt.spec.identity import REVISIONS
+from condt.spec.loading.yaml_files import read_small
 from condt.spec.result import Episodes, Evaluation, Machine, Result
 from condt.spec.run import Run
-from condt.spec.schema import Count, Record, parse, read_small
+from condt.spec.schema import Count, Record, parse
 from condt.training.devices import describe
 
 UNKNOWN = "not recorded"

@@ -11,9 +11,9 @@ from typing import Any, SupportsFloat
 import numpy as np
 from gymnasium import Env
 
-from condt.baselines.onnx_policy import OnnxActor, OnnxPolicy
 from condt.evaluation.agent import Agent
 from condt.evaluation.evaluate import env_maker, plan_trials
+from condt.evaluation.onnx_policy import OnnxActor, OnnxPolicy
 from condt.evaluation.rollout import Actor, Tally
 from condt.spec.environments import CustomEnvironment
 from condt.spec.errors import InputError

@@ -8,8 +8,8 @@ from torch import nn
 from condt.models.conditionings import CONDITIONINGS
 from condt.models.layout import Layout
 from condt.models.losses import LOSSES
-from condt.spec.code import find_code
 from condt.spec.errors import InputError
+from condt.spec.loading.code import find_code
 from condt.spec.settings import Part, Settings
 
 

@@ -12,7 +12,8 @@ from condt.report.notes import basis, raw_digits
 from condt.report.paper import REPLICAS, Paper, stands_for
 from condt.report.statistics import mean_and_deviation
 from condt.spec.environments import Domain
-from condt.spec.schema import Record, read_yaml
+from condt.spec.loading.yaml_files import read_yaml
+from condt.spec.schema import Record
 
 ON_THE_ORIGINAL = "‡ Measured on the original data. Ours is on a replica of it."
 

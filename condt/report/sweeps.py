@@ -9,7 +9,7 @@ from condt.report.formats import Table, csv, spread
 from condt.report.grid import Grid, Measure, Scored, normalized, raw
 from condt.report.notes import basis, mixed_code, raw_digits
 from condt.report.statistics import Array, mean_and_deviation
-from condt.spec.layers import spelt
+from condt.spec.loading.layers import spelt
 from condt.spec.settings import Scalar
 
 

@@ -8,15 +8,16 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
 
-from condt.spec.catalogue import Catalogue, config_folders
-from condt.spec.entries import Method, Rule, Suite
 from condt.spec.errors import InputError, unknown
-from condt.spec.layers import MethodSettings, check_options, spelt
+from condt.spec.loading.catalogue import Catalogue, config_folders
+from condt.spec.loading.entries import Method, Rule, Suite
+from condt.spec.loading.layers import MethodSettings, check_options, spelt
+from condt.spec.loading.typed import MAX_RUNS, Name, Names, Seeds
+from condt.spec.loading.yaml_files import read_yaml
 from condt.spec.run import VARIANT, Dataset, Folders, Run
-from condt.spec.schema import parse, read_yaml
+from condt.spec.schema import parse
 from condt.spec.settings import Scalar
 from condt.spec.tasks import Task
-from condt.spec.typed import MAX_RUNS, Name, Names, Seeds
 
 Folder = Annotated[Path, BeforeValidator(str), AfterValidator(Path.expanduser)]
 

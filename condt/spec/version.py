@@ -13,7 +13,7 @@ DECIDING = (
     *(f"{name}/**/*.py" for name in ("behaviour", "data", "envs", "models", "training")),
     "evaluation/**/*.py",
     *(f"spec/{name}.py" for name in ("environments", "identity", "run", "settings", "spaces")),
-    *(f"baselines/{name}.py" for name in ("export", "onnx_policy", "take_back")),
+    *(f"baselines/{name}.py" for name in ("export", "take_back")),
 )
 
 

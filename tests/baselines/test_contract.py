@@ -5,8 +5,8 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from condt.baselines.contract import check_method
-from condt.baselines.subject import Subject, runs_to_check
+from condt.check.contract import check_method
+from condt.check.subject import Subject, runs_to_check
 from condt.cli import app
 from condt.spec.errors import InputError
 from tests.builders import SIX

@@ -9,10 +9,10 @@ import torch
 
 import condt
 from condt.baselines.export import export_store
-from condt.baselines.onnx_policy import OnnxPolicy
 from condt.baselines.rule import describe_job
 from condt.baselines.take_back import take_back
 from condt.data.store import Episode
+from condt.evaluation.onnx_policy import OnnxPolicy
 from condt.spec.environments import environment
 from condt.spec.errors import InputError
 from tests.builders import make_run, make_store, random_episodes

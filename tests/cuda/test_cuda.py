@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from condt.evaluation.agent import Agent
-from condt.spec.layers import merge
+from condt.spec.loading.layers import merge
 from condt.spec.plan import make_plan
 from condt.training.graph import EAGER_CALLS
 from condt.training.trainer import Trainer

@@ -16,7 +16,7 @@ from condt.data.steps import StepTable
 from condt.evaluation.agent import Agent
 from condt.evaluation.probe import probe
 from condt.models.model import DecisionTransformer
-from condt.spec.catalogue import Catalogue
+from condt.spec.loading.catalogue import Catalogue
 from condt.training.trainer import Trainer
 from tests.builders import CPU, lively_model, make_run, make_store, random_episodes
 

@@ -16,8 +16,8 @@ from condt.baselines.export import export_store
 from condt.baselines.rule import describe_job
 from condt.data.store import Store
 from condt.running import stages
-from condt.spec.catalogue import Catalogue
 from condt.spec.identity import identity
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.plan import make_plan
 from condt.training import trainer
 

@@ -7,7 +7,7 @@ from pytest import approx
 from condt.report import aggregates, build, verdicts
 from condt.report.grid import Grid
 from condt.report.paper import Paper
-from condt.spec.catalogue import Catalogue
+from condt.spec.loading.catalogue import Catalogue
 from tests.report.synthetic import configure, noisy, write
 
 SCOPE = "replicas of the paper's data, not the original; the paper's size"

@@ -6,8 +6,8 @@ import pytest
 
 from condt.data.sources import episodes_of
 from condt.data.store import COLUMNS, Episode
-from condt.spec.catalogue import Catalogue
 from condt.spec.errors import InputError
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.tasks import Task
 from tests.loopback import (
     assert_same_episodes,

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from condt.data.sources import episodes_of
-from condt.spec.catalogue import Catalogue
 from condt.spec.errors import InputError
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.tasks import Task
 from tests.loopback import assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
 

@@ -10,9 +10,9 @@ import pytest
 from condt.behaviour.d4rl import read_policy
 from condt.data.sources import episodes_of
 from condt.running.storage import estimate
-from condt.spec.catalogue import Catalogue
 from condt.spec.environments import environment
 from condt.spec.errors import InputError
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.plan import make_plan
 from condt.spec.schema import parse
 from condt.spec.tasks import Task

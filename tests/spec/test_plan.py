@@ -4,8 +4,8 @@ import sys
 import pytest
 
 import condt
-from condt.spec.catalogue import Catalogue
 from condt.spec.errors import InputError
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.plan import make_plan
 
 ALIASES = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 from condt.data.sources.hdf5 import read_episodes
 from condt.data.sources.minari import read_minari
 from condt.data.store import MANIFEST, Store, write_store
-from condt.spec.catalogue import Catalogue
 from condt.spec.environments import ENVIRONMENTS, EnvironmentSpec, environment
 from condt.spec.errors import InputError, unknown
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.result import DataSummary
 from condt.spec.sources import MinariSource
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, reduce
 
-from condt.spec.catalogue import Catalogue
-from condt.spec.code import Code, read_code
-from condt.spec.entries import Method, Suite, options_in
 from condt.spec.environments import environment
 from condt.spec.errors import InputError, unknown
+from condt.spec.loading.catalogue import Catalogue
+from condt.spec.loading.code import Code, read_code
+from condt.spec.loading.entries import Method, Suite, options_in
+from condt.spec.loading.typed import Layer, nested
 from condt.spec.schema import parse
 from condt.spec.settings import Scalar, Settings
 from condt.spec.tasks import Task
-from condt.spec.typed import Layer, nested
 
 
 def merge(base: Layer, layer: Layer) -> Layer:

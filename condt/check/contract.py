@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from condt.baselines.subject import CONTEXT, LENGTH, Subject, runs_to_check
+from condt.check.subject import CONTEXT, LENGTH, Subject, runs_to_check
 from condt.data.steps import Steps
 from condt.evaluation.agent import Agent
 from condt.models.model import DecisionTransformer, contrast_head

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from condt.spec.catalogue import config_folders
 from condt.spec.errors import InputError, unknown
 from condt.spec.identity import identity
-from condt.spec.schema import read_small
+from condt.spec.loading.catalogue import config_folders
+from condt.spec.loading.yaml_files import read_small
 from condt.spec.settings import Part
 
 GIVEN_ARGUMENTS = {"conditioning": ("self", "settings", "layout"), "loss": ("self", "settings")}

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, get_args
 
-from condt.spec.entries import Layered, Method, Rule, Suite
 from condt.spec.environments import ENVIRONMENTS, Domain
 from condt.spec.errors import InputError, unknown
 from condt.spec.files import HOME
 from condt.spec.identity import identity
-from condt.spec.schema import parse, parse_yaml, read_small, read_yaml
+from condt.spec.loading.entries import Layered, Method, Rule, Suite
+from condt.spec.loading.yaml_files import parse_yaml, read_small, read_yaml
+from condt.spec.schema import parse
 from condt.spec.settings import Conditioning, Outside, Schedule
 from condt.spec.tasks import Task
 

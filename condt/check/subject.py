@@ -10,10 +10,10 @@ import torch
 from condt.data.steps import Steps, StepTable
 from condt.data.store import Episode, Store, write_store
 from condt.models.model import DecisionTransformer
-from condt.spec.catalogue import Catalogue
 from condt.spec.environments import environment
 from condt.spec.errors import InputError, unknown
-from condt.spec.layers import MethodSettings
+from condt.spec.loading.catalogue import Catalogue
+from condt.spec.loading.layers import MethodSettings
 from condt.spec.run import Dataset, Run
 from condt.training.checkpoint import Checkpoint
 from condt.training.trainer import Trainer

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self, get_args
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from condt.spec.errors import unknown
+from condt.spec.loading.typed import Layer, Name, Names, Seeds, Words
 from condt.spec.schema import Record, lower_keys
 from condt.spec.settings import Conditioning, HandsBack, Loss, Scalar
-from condt.spec.typed import Layer, Name, Names, Seeds, Words
 
 
 def _compact_keys(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Reading suites, methods and tasks, and layering their settings."""

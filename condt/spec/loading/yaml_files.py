@@ -1,0 +1,81 @@
+"""Reading the YAML that users write."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from condt.spec.errors import InputError
+
+# Limits on one YAML file. The largest built-in one has 8 kB.
+MAX_BYTES = 1_000_000
+MAX_VALUES = 100_000  # with aliases expanded
+MAX_DEPTH = 32
+
+
+class _Loader(yaml.CSafeLoader):
+    """Refuses a repeated key, of which plain YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"'{key.value}' is given twice; merge the two",
+                    problem_mark=key.start_mark,
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+# Plain YAML reads 1e-4 as text. The pattern is too short to take a checksum for a number.
+_EXPONENT = re.compile(r"[-+]?(\d{1,6}(\.\d*)?|\.\d+)[eE][-+]?\d{1,2}$")
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("-+.0123456789"))
+
+
+def read_small(path: Path) -> bytes:
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is above the limit of {MAX_BYTES:,} bytes. Split it, or move it.")
+    return content
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    return parse_yaml(read_small(path), path)
+
+
+def parse_yaml(content: bytes, path: Path) -> dict[str, Any]:
+    try:
+        _check_size(content)
+        data = yaml.load(content, _Loader)
+    except (yaml.YAMLError, ValueError) as error:  # the latter for a date such as 2024-13-01
+        reason = str(error).replace('in "<byte string>", ', "at ")
+        raise InputError(f"{path} is not valid YAML in UTF-8: {reason}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} must hold 'key: value' lines.")
+    return data
+
+
+def _check_size(content: bytes) -> None:
+    """Before anything is built, because a few lines of aliases can stand for billions of values."""
+    count = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []  # each enclosing collection's anchor and start
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.AliasEvent):
+            # An alias inside its own anchor never ends.
+            endless = any(anchor == event.anchor for anchor, _ in opened)
+            count += MAX_VALUES if endless else sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = count - start
+        elif isinstance(event, yaml.NodeEvent):
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, count))
+            count += 1
+        if count > MAX_VALUES or len(opened) > MAX_DEPTH:
+            raise ValueError(
+                f"it is above the limit of {MAX_VALUES:,} values in {MAX_DEPTH} levels"
+            )
