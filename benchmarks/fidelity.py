@@ -10,8 +10,7 @@ import numpy as np
 from scipy.stats import sem
 
 import condt
-from tests.envs.test_adroit import EXPERTS, expert, play, uniform
-from tests.envs.test_locomotion import replay
+from support.simulators import EXPERTS, expert, play, replay, uniform
 
 STOCK = {"hopper": "Hopper", "halfcheetah": "HalfCheetah", "walker2d": "Walker2d"}
 EPISODES = 100

@@ -17,7 +17,7 @@ from time import perf_counter
 import yaml
 
 from condt.data.store import Store
-from tests import loopback
+from support import loopback
 
 GAMES = 13  # in each shard: more than its share of 500,000 steps
 GAME_STEPS = 900

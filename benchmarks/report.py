@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from condt.report.statistics import interquartile_mean
-from tests.report.simulation import SHAPES, TASKS, any_supported, normal, skewed, verdicts
+from support.simulation import SHAPES, TASKS, any_supported, normal, skewed, verdicts
 
 SEEDS = (3, 5, 10)
 

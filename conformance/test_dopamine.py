@@ -9,7 +9,7 @@ from condt.data.sources import episodes_of
 from condt.spec.environments import ENVIRONMENTS
 from condt.spec.tasks import Task
 from conformance.peers import dopamine_game, save_buffer, whole_games
-from tests.loopback import assert_same_episodes
+from support.loopback import assert_same_episodes
 
 GAMES = ["breakout", "qbert", "pong", "seaquest"]
 

@@ -12,7 +12,7 @@ from condt.data.sources.unplugged import MIRRORS, read_shard_start
 from condt.data.store import Episode
 from condt.spec.sources import UnpluggedSource
 from conformance.peers import whole_games, write_shard
-from tests.loopback import assert_same_episodes, features_of, shard_of
+from support.loopback import assert_same_episodes, features_of, shard_of
 
 GAMES = ["breakout", "qbert", "pong", "seaquest"]
 

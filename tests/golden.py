@@ -15,7 +15,7 @@ from condt.spec.identity import REVISIONS
 from condt.spec.loading.catalogue import Catalogue
 from condt.spec.tasks import Task
 from condt.training.trainer import Trainer
-from tests import loopback
+from support import loopback
 from tests.builders import CPU, SIX, make_run, make_store, random_episodes, random_windows
 
 FILE = Path(__file__).with_suffix(".json")

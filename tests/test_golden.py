@@ -5,8 +5,8 @@ import json
 import pytest
 
 from condt.spec.identity import REVISIONS
+from support.loopback import Host
 from tests import golden
-from tests.loopback import Host
 
 PINNED = json.loads(golden.FILE.read_text())
 TAKE_AGAIN = "take the values again: python -m tests.golden ../shared/data"

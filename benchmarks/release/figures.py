@@ -15,7 +15,7 @@ RUNS_A_SEED = 96
 # Each side makes its own results: their identities and their keys differ.
 WRITE = """
 import pathlib, sys
-from tests.report import synthetic
+from {home} import synthetic
 synthetic.write(pathlib.Path.cwd(), points=200, episodes=100, seeds=int(sys.argv[1]))
 """
 
@@ -26,7 +26,8 @@ def redraw(code: Path, runs: int) -> Seconds:
     command += ["--cores=1", "--config", "suite=paper", f"seeds={seeds}"]
     with TemporaryDirectory() as name:
         folder = Path(name)
-        timed([sys.executable, "-c", WRITE, str(seeds)], code, folder)
+        write = WRITE.format(home="support" if code == TODAY else "tests.report")
+        timed([sys.executable, "-c", write, str(seeds)], code, folder)
         seconds = timed(command, code, folder)
         [stamp] = folder.glob("reports/paper/drawn-from-*.json")
         if (scored := json.loads(stamp.read_text())["scored"]) != runs:

@@ -6,9 +6,9 @@ from condt.data.sources import episodes_of
 from condt.evaluation.evaluate import evaluate
 from condt.spec.plan import make_plan
 from condt.training.trainer import Trainer
+from support.synthetic import configure
 from tests.builders import CPU, make_store
 from tests.data.classic import play
-from tests.report.synthetic import configure
 
 SUITE = """
 extends: quick

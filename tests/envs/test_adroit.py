@@ -2,47 +2,12 @@ import h5py
 import mujoco
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
 from scipy.stats import sem
 
 import condt
+from support.simulators import EXPERTS, expert, play, uniform
 
-# The DAPG experts' mean return and its standard error over 100 to 500 episodes, measured
-# independently on this MuJoCo under D4RL's rules.
-EXPERTS = {"pen": (3353, 106), "hammer": (12203, 286), "relocate": (4399, 51), "door": (2870, 57)}
 RANDOM = {"pen": 96.3, "hammer": -274.9, "relocate": -6.4, "door": -56.5}  # D4RL's own
-
-
-def play(name, policy, episodes):
-    env, returns, lengths = condt.make_env(name), [], []
-    for seed in range(episodes):
-        observation, _ = env.reset(seed=seed)
-        rewards, over = [], False
-        while not over:
-            observation, reward, terminated, truncated, _ = env.step(policy(observation))
-            rewards.append(reward)
-            over = terminated or truncated
-        returns.append(sum(rewards))
-        lengths.append(len(rewards))
-    return np.array(returns), np.array(lengths)
-
-
-def uniform(name):
-    rng, size = np.random.default_rng(0), condt.make_env(name).action_space.shape
-    return lambda _: rng.uniform(-1, 1, size)
-
-
-def expert(path):
-    w, rng = load_file(path), np.random.default_rng(0)
-
-    def policy(observation):
-        x = (observation - w["in_shift"]) / (w["in_scale"] + 1e-8)
-        for layer in ("fc0", "fc1"):
-            x = np.tanh(w[f"{layer}.weight"] @ x + w[f"{layer}.bias"])
-        mean = (w["fc2.weight"] @ x + w["fc2.bias"]) * w["out_scale"] + w["out_shift"]
-        return np.clip(mean + np.exp(w["log_std"]) * rng.standard_normal(len(mean)), -1, 1)
-
-    return policy
 
 
 @pytest.mark.parametrize(

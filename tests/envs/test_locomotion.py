@@ -1,38 +1,16 @@
 import pickle
 
-import h5py
 import numpy as np
 import pytest
 
 import condt
+from support.simulators import replay
 
 MASSES = {
     "hopper": [3.5343, 3.9270, 2.7143, 5.0894],
     "walker2d": [3.5343, *[3.9270, 2.7143, 2.9405] * 2],
     "halfcheetah": [6.3603, 1.5352, 1.5809, 1.0692, 1.4256, 1.1789, 0.8499],
 }
-
-
-def replay(env, robot, shared_data, every):
-    """Errors in observations and in rewards, and the count of falls that are wrongly called."""
-    env.reset(seed=0)
-    positions = env.model.nq - 1
-    errors, reward_errors, wrong_ends = [], [], 0
-    for quality in ("medium", "medium-replay", "expert"):
-        with h5py.File(shared_data / f"locomotion/d4rl-subsets/{robot}-{quality}-v2.hdf5") as file:
-            rows = (np.arange(len(file["rewards"])) % every == 0) | file["terminals"][()]
-            keys = ("observations", "actions", "next_observations", "rewards", "terminals")
-            columns = [file[key][()][rows] for key in keys]
-        for state, action, following, reward, fell in zip(*columns, strict=True):
-            if robot != "halfcheetah" and np.abs(state[positions:]).max() >= 10:
-                continue  # the observation clips the velocity, so the state is unknown
-            env.set_state(np.r_[0, state[:positions]], state[positions:])
-            observation, our_reward, terminated, *_ = env.step(action)
-            if not fell:  # after a fall, these files hold the next episode's start
-                errors.append(np.abs(observation - following).max())
-            reward_errors.append(abs(our_reward - reward))
-            wrong_ends += terminated != fell
-    return errors, reward_errors, wrong_ends
 
 
 @pytest.mark.parametrize("robot", MASSES)

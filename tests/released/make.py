@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from condt.spec.catalogue import Catalogue
 
 import condt
 from condt.baselines.export import export_store
@@ -17,7 +18,6 @@ from condt.baselines.rule import describe_job
 from condt.data.store import Store
 from condt.running import stages
 from condt.spec.identity import identity
-from condt.spec.loading.catalogue import Catalogue
 from condt.spec.plan import make_plan
 from condt.training import trainer
 

@@ -9,7 +9,7 @@ from pytest import approx
 
 from condt.report import aggregates, build, canvas, layout, sweeps, task_figures
 from condt.report.grid import Grid
-from tests.report.synthetic import configure, edit, write
+from support.synthetic import configure, edit, write
 
 RULES = {"iql": "#| label: IQL", "own": "#| label: Own\n#| hands_back: result"}
 SCORES = {"dt": 20, "dt-prod": 25, "condt": 30, "mine": 40, "iql": 50, "own": 60}

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from condt.report.agreement import Outcome, agreement
 from condt.report.commands import compare
 from condt.spec.errors import InputError
-from tests.report.synthetic import configure, diverge, edit, noisy, write
+from support.synthetic import configure, diverge, edit, noisy, write
 
 GRID = {"tasks": "hopper-medium", "methods": "dt,condt"}
 

@@ -17,7 +17,7 @@ from PIL import Image
 
 from condt.report import aggregates, build, canvas, layout, task_figures
 from condt.report.grid import Grid
-from tests.report.synthetic import configure, edit, noisy, write
+from support.synthetic import configure, edit, noisy, write
 
 LABELS = {"odd": "A&B_50% <b>", "formula": "=1+1", "marks": r"[*x*] $\beta$|β--{#}"}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.report.simulation import SHAPES, TASKS, any_supported, verdicts
+from support.simulation import SHAPES, TASKS, any_supported, verdicts
 
 
 @pytest.mark.parametrize("noise", SHAPES)

@@ -5,7 +5,7 @@ from pytest import approx
 
 from condt.report import layout
 from condt.report.agreement import Outcome, agreement
-from tests.report.synthetic import configure, edit, write
+from support.synthetic import configure, edit, write
 
 PIN = "a" * 64
 TASKS = f"""

@@ -10,7 +10,7 @@ from condt.report import canvas, forks, task_figures
 from condt.report.grid import Grid
 from condt.spec.errors import InputError
 from condt.spec.files import HOME
-from tests.report.synthetic import write
+from support.synthetic import write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 

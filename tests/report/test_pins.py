@@ -6,7 +6,7 @@ import pytest
 
 from condt.report.pins import Pins
 from condt.spec import catalogue
-from tests.report.synthetic import write
+from support.synthetic import write
 
 
 def test_the_pins_are_those_of_the_projects_config(tmp_path, monkeypatch):

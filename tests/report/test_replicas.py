@@ -8,7 +8,7 @@ from condt.report import aggregates, build, verdicts
 from condt.report.grid import Grid
 from condt.report.paper import Paper
 from condt.spec.loading.catalogue import Catalogue
-from tests.report.synthetic import configure, noisy, write
+from support.synthetic import configure, noisy, write
 
 SCOPE = "replicas of the paper's data, not the original; the paper's size"
 

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from condt.spec.errors import InputError
-from tests.report.synthetic import diverge, edit, write
+from support.synthetic import diverge, edit, write
 
 WORKED = {
     ("hopper-medium", "dt"): [40, 50, 60],

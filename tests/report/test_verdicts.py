@@ -1,7 +1,7 @@
 import pytest
 from pytest import approx
 
-from tests.report.synthetic import configure, diverge, edit, noisy, write
+from support.synthetic import configure, diverge, edit, noisy, write
 
 PAIR = "dt,condt"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from condt.data.sources import download
-from tests.loopback import Host
+from support.loopback import Host
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from condt.data.sources.d4rl import obtain
 from condt.spec.errors import InputError
 from condt.spec.sources import D4RLSource
 from condt.spec.tasks import Task
-from tests.loopback import Host, assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
+from support.loopback import Host, assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
 
 DATA = np.random.default_rng(0).bytes(700_000)
 PATH = "sets/walk.hdf5"

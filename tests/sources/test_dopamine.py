@@ -9,7 +9,7 @@ from condt.data.store import COLUMNS, Episode
 from condt.spec.errors import InputError
 from condt.spec.loading.catalogue import Catalogue
 from condt.spec.tasks import Task
-from tests.loopback import (
+from support.loopback import (
     assert_same_episodes,
     blacked_out,
     end_to_end,

@@ -5,7 +5,7 @@ from condt.data.sources import episodes_of
 from condt.spec.errors import InputError
 from condt.spec.loading.catalogue import Catalogue
 from condt.spec.tasks import Task
-from tests.loopback import assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
+from support.loopback import assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
 
 # An episode's length tells its file and its place there.
 RNG = np.random.default_rng(0)

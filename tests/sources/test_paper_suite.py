@@ -12,7 +12,7 @@ import yaml
 from condt.data.store import Store
 from condt.spec.plan import make_plan
 from condt.spec.result import Result
-from tests import loopback
+from support import loopback
 
 SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
 STEPS = 10  # of every episode

@@ -16,7 +16,7 @@ from condt.spec.loading.catalogue import Catalogue
 from condt.spec.plan import make_plan
 from condt.spec.schema import parse
 from condt.spec.tasks import Task
-from tests.loopback import assert_same_episodes
+from support.loopback import assert_same_episodes
 
 HOPPER, EXPERT, CLONED = "hopper_medium-v2.hdf5", "pen-expert-v1.hdf5", "pen-cloned-v1.hdf5"
 

@@ -14,7 +14,7 @@ from condt.data.store import COLUMNS, Episode
 from condt.spec.environments import environment
 from condt.spec.errors import InputError
 from condt.spec.tasks import Task
-from tests.loopback import (
+from support.loopback import (
     assert_same_episodes,
     blacked_out,
     features_of,

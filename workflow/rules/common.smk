@@ -12,17 +12,17 @@ import secrets
 import shlex
 import sys
 from contextlib import ExitStack, contextmanager
-from itertools import pairwise
+from functools import cache
 
 from condt.baselines.rule import INVOCATION, drafts
+from condt.running.hardware import usable_cpus
 from condt.running.lifetime import clean_up, closing_words, drop_stale_locks, revive_preempted_jobs
 from condt.running.server import serving
-from condt.spec.errors import InputError
-from condt.spec.files import holding
-from condt.running.hardware import usable_cpus
-from condt.spec.plan import make_plan
 from condt.running.storage import estimate
 from condt.running.summary import summarise
+from condt.spec.errors import InputError
+from condt.spec.files import holding
+from condt.spec.plan import make_plan
 
 
 @contextmanager
@@ -39,26 +39,46 @@ with plain_errors():
 
 request = plan.request
 RESULTS = [str(request.result(run.result_key)) for run in plan.runs]
+ON_CLUSTER = workflow.resource_settings.nodes is not None
 
-# Snakemake does not tell a Snakefile its targets, and a dry run should show the summary too.
-WORDS = {word for flag, word in pairwise(sys.argv) if flag not in ("--cores", "-c", "--jobs", "-j")}
-TARGETS = WORDS & {"all", "datasets", "figures"}
+
+def only_target(name):
+    """Snakemake knows its targets only once it has read this file."""
+    return set(workflow.dag_settings.targets) == {name}
+
+
+@cache
+def announce():
+    """Print the summary, and give the room that the work needs."""
+    needs = estimate(plan, all_datasets=only_target("datasets"))
+    print(summarise(plan, needs, ON_CLUSTER), file=sys.stderr)
+    return needs
+
+
+def announced(files):
+    """As a rule's input, so that a dry run shows the summary too."""
+
+    def inputs(wildcards):
+        if workflow.is_main_process:
+            announce()
+        return files
+
+    return inputs
+
+
 # A cluster's job reads this file again, only to find its own rule.
 if workflow.is_main_process:
     ALIVE = drop_stale_locks()
     os.environ[INVOCATION] = secrets.token_hex(8)
-    on_cluster = workflow.resource_settings.nodes is not None
-    if on_cluster:
+    if ON_CLUSTER:
         revive_preempted_jobs()
     elif workflow.resource_settings.cores:
         # Snakemake believes `--cores 8` on any machine.
         workflow.global_resources["_cores"] = min(workflow.cores, usable_cpus())
 
-    if TARGETS != {"figures"}:
-        needs = estimate(plan, all_datasets=TARGETS == {"datasets"})
-        print(summarise(plan, needs, on_cluster), file=sys.stderr)
-
-        onstart:
+    onstart:
+        if not only_target("figures"):
+            needs = announce()
             clean_up(plan)
             with plain_errors():
                 needs.check()
@@ -66,13 +86,15 @@ if workflow.is_main_process:
             atexit.register(until_exit.close)
             if plan.rules:
                 until_exit.enter_context(holding(drafts(request)))
-            if not on_cluster:
+            if not ON_CLUSTER:
                 until_exit.enter_context(serving())
 
-        onsuccess:
+    onsuccess:
+        if not only_target("figures"):
             sys.stderr.write(closing_words(plan))
 
-        onerror:
+    onerror:
+        if not only_target("figures"):
             sys.stderr.write(closing_words(plan))
 
 

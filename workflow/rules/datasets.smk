@@ -4,7 +4,7 @@ STORES = {run.store_key: run for run in plan.runs}
 rule datasets:
     """Prepare every dataset of the suite, for a machine that will then be offline."""
     input:
-        [str(request.store(key)) for key in STORES],
+        announced([str(request.store(key)) for key in STORES]),
 
 
 rule dataset:

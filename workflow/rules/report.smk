@@ -21,7 +21,7 @@ report: "../report/workflow.rst"
 
 rule report:
     input:
-        RESULTS,
+        announced(RESULTS),
     output:
         STAMP,
         PDFS,

@@ -1,0 +1,1 @@
+"""Made-up data, servers and players that the tests and the benchmarks share."""
