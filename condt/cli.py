@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import json
 import logging
 import os
 import subprocess
@@ -15,6 +14,7 @@ import typer
 
 from condt.baselines.commands import export
 from condt.check.commands import check
+from condt.data.commands import inspect
 from condt.report.commands import compare
 from condt.running import stages
 from condt.running.hardware import usable_cpus
@@ -182,30 +182,8 @@ def files(suite: Suite = None) -> None:
 
 app.command()(compare)
 app.command()(check)
+app.command()(inspect)
 app.command(hidden=True)(export)
-
-
-@app.command()
-def inspect(
-    file: Annotated[
-        Path,
-        typer.Argument(
-            help="A D4RL-layout HDF5 file, or the folder of a Minari dataset or a store."
-        ),
-    ],
-    env: Annotated[
-        str | None,
-        typer.Option(help="An environment or a task. Needed if the file has no timeouts."),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-) -> None:
-    """Count a dataset's episodes and steps, and give its range of returns."""
-    from condt.data.sources.inspect import summarise
-
-    summary = summarise(file, env)
-    found = summary.model_dump(exclude={"digest", "longest", "return_p90"})
-    lines = "\n".join(f"{key}: {round(value, 2)}" for key, value in found.items())
-    typer.echo(json.dumps(found) if as_json else lines)
 
 
 @app.command(name="list")

@@ -12,9 +12,10 @@ from condt.spec.errors import InputError, unknown
 from condt.spec.loading.catalogue import Catalogue, config_folders
 from condt.spec.loading.entries import Method, Rule, Suite
 from condt.spec.loading.layers import MethodSettings, check_options, spelt
+from condt.spec.loading.reporting import Reporting
 from condt.spec.loading.typed import MAX_RUNS, Name, Names, Seeds
 from condt.spec.loading.yaml_files import read_yaml
-from condt.spec.run import VARIANT, Dataset, Folders, Run
+from condt.spec.run import VARIANT, Folders, Run
 from condt.spec.schema import parse
 from condt.spec.settings import Scalar
 from condt.spec.tasks import Task
@@ -52,6 +53,7 @@ class Plan:
     runs: list[Run]  # with them
     points: list[Point] = field(default_factory=list)
     rules: dict[str, Path] = field(default_factory=dict)  # the outside baselines' files
+    reporting: Reporting = field(default_factory=Reporting)
 
     @property
     def unfinished(self) -> list[Run]:
@@ -97,8 +99,7 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
     runs: list[Run] = []
     points: list[Point] = []
     for task_name, task in tasks.items():
-        kind, description = task.source.describe()
-        dataset = Dataset(id=task.identity(request.data_dir), kind=kind, description=description)
+        dataset = task.dataset(request.data_dir)
         shared: dict[str, Any] = {"task": task_name, "env": task.env, "dataset": dataset}
         for name, method in methods.items():
             if not method.is_for(task.scopes(task_name)):
@@ -133,7 +134,8 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
     tasks = {run.task: tasks[run.task] for run in runs}
     methods = {name: method for name, method in methods.items() if name in planned}
     rules = {name: catalogue.files[name] for name in methods if isinstance(methods[name], Rule)}
-    return Plan(request, suites[-1].description, tasks, methods, seeds, runs, points, rules)
+    description, reporting = suites[-1].description, _reporting(suites, request.suite, catalogue)
+    return Plan(request, description, tasks, methods, seeds, runs, points, rules, reporting)
 
 
 def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tuple[Plan, Run]:
@@ -160,6 +162,15 @@ def results_of_any_suite(plan: Plan) -> set[Path]:
 def _inherited(suites: list[Suite], key: str) -> Any:
     values = (getattr(suite, key) for suite in reversed(suites))
     return next((value for value in values if value is not None), None)
+
+
+def _reporting(suites: list[Suite], name: str, catalogue: Catalogue) -> Reporting:
+    keys = Reporting.model_fields.keys()
+    given = {key: getattr(s, key) for s in suites for key in keys & s.model_fields_set}
+    reporting = Reporting(**given)
+    scopes = {scope for key, task in catalogue.tasks.items() for scope in task.scopes(key)}
+    reporting.check(name, catalogue.methods, scopes)
+    return reporting
 
 
 def _check_size(tasks: int, methods: int, seeds: int, variants: int) -> None:

@@ -20,6 +20,7 @@ class Dataset(Record):
     id: str  # the identity of its recipe
     kind: DataKind
     description: str
+    delayed_rewards: bool = False  # so in evaluation too, the return comes on the last step
 
 
 class Run(Record):

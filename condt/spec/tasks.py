@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
 from condt.spec.identity import REVISIONS, identity
+from condt.spec.run import Dataset
 from condt.spec.schema import Record
 from condt.spec.sources import DopamineSource, FileSource, MinariSource, Source, UnpluggedSource
 
@@ -33,6 +34,14 @@ class Task(Record):
         """The words that select this task, on the command line and in overrides."""
         built_in = self.env if isinstance(self.env, str) else None
         return {name, self.original or name, built_in or name, environment(self.env).domain}
+
+    def changes(self) -> list[str]:
+        """A phrase for each change that the task makes to its source's episodes."""
+        return []
+
+    def dataset(self, data_dir: Path) -> Dataset:
+        kind, description = self.source.describe()
+        return Dataset(id=self.identity(data_dir), kind=kind, description=description)
 
     def identity(self, data_dir: Path) -> str:
         env = self.env.recipe() if isinstance(self.env, CustomEnvironment) else self.env

@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 import pytest
 
-from condt.behaviour.d4rl import read_policy
 from condt.data.sources import episodes_of
+from condt.data.sources.d4rl_policy import read_policy
 from condt.running.storage import estimate
 from condt.spec.environments import environment
 from condt.spec.errors import InputError

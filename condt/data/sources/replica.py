@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from condt.behaviour.d4rl import D4RLPolicy, read_policy
 from condt.data.sources.collect import play
 from condt.data.sources.d4rl import obtain_slice
+from condt.data.sources.d4rl_policy import D4RLPolicy, read_policy
 from condt.data.store import Episode
 from condt.envs import make_env
 from condt.spec.environments import environment

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self, get_args
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from condt.spec.errors import unknown
+from condt.spec.loading.reporting import Reporting
 from condt.spec.loading.typed import Layer, Name, Names, Seeds, Words
 from condt.spec.schema import Record, lower_keys
 from condt.spec.settings import Conditioning, HandsBack, Loss, Scalar
@@ -58,6 +59,7 @@ class Layered(Record):
 
 class Method(Layered):
     label: Annotated[str, Field(coerce_numbers_to_str=True)]
+    latex_label: str | None = None  # used as written
     conditioning: str = "token"  # a built-in one, or FILE:CLASS
     loss: str | None = None
     only: Words = Field(default_factory=list)  # scopes of the tasks it is for; by default all
@@ -94,7 +96,7 @@ class Rule(Method):
         raise ValueError("a rule trains a model of its own. Remove this key.")
 
 
-class Suite(Layered):
+class Suite(Layered, Reporting):
     description: str = ""
     extends: Name | None = None  # a suite whose settings come first, and whose lists are defaults
     tasks: Names | None = None
