@@ -43,6 +43,7 @@ class LossPoint(Record):
     step: int
     action: float | None = None
     contrast: float | None = None
+    held_out: float | None = None  # the action loss on held-out episodes, at this step
 
 
 class Training(Record):
@@ -99,6 +100,8 @@ class Evaluation(Record):
     probe: Probe | None  # None for an outside baseline, which has no curve or sweep either
     seconds: float | None  # None if the baseline's own rule evaluated it
     machine: Machine
+    # A digest for each local module that a custom environment loaded.
+    environment_code: dict[str, str] | None = None
 
 
 class Result(Record):
