@@ -12,7 +12,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from condt.data.store import Store
-from condt.report.formats import Table, markdown
+from condt.report.tables.formats import Table, markdown
 from condt.running.stages import build_store
 from condt.spec.plan import make_plan
 

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 from scipy import stats
 
-from condt.report.statistics import interquartile_mean
+from condt.report.analysis.statistics import interquartile_mean
 from support.simulation import SHAPES, TASKS, any_supported, normal, skewed, verdicts
 
 SEEDS = (3, 5, 10)

@@ -7,8 +7,9 @@ import sys
 from math import nan
 from statistics import fmean
 
-from condt.report.formats import Table, markdown, number
-from condt.report.grid import Grid, Measure, Scored
+from condt.report.analysis.grid import Grid, Measure, Scored
+from condt.report.analysis.wording import number
+from condt.report.tables.formats import Table, markdown
 from condt.spec.environments import normalized_score
 from condt.spec.plan import make_plan
 from condt.spec.result import Episodes

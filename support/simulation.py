@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from condt.report.claims import RELEASED, claims, decide
+from condt.report.analysis.claims import RELEASED, claims, decide
 
 GRIDS = 2000
 # Tasks are dealt to the domains in turn, so that as many claims as possible are judged.

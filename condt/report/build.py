@@ -6,31 +6,29 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from condt.report import (
-    aggregate_figures,
-    aggregates,
-    audit,
-    canvas,
-    costs,
-    embedding_figures,
-    formats,
-    layout,
-    provenance,
-    published,
-    score_tables,
-    scores,
-    sweeps,
-    task_figures,
-    verdicts,
-)
-from condt.report.aggregates import Aggregate
-from condt.report.embeddings import embedding_tables
+from condt.report import layout
+from condt.report.analysis import aggregates, audit, costs, published, sweeps, verdicts
+from condt.report.analysis.aggregates import Aggregate
+from condt.report.analysis.grid import Grid
+from condt.report.analysis.paper import Paper
+from condt.report.analysis.verdicts import Verdict
+from condt.report.figures import aggregates as aggregate_figures
+from condt.report.figures import canvas
+from condt.report.figures import embeddings as embedding_figures
+from condt.report.figures import tasks as task_figures
 from condt.report.forks import forked
-from condt.report.formats import Table
-from condt.report.grid import Grid
 from condt.report.page import page
-from condt.report.paper import Paper
-from condt.report.verdicts import Verdict
+from condt.report.tables import formats, provenance
+from condt.report.tables.aggregates import aggregate_tables, aggregates_csv
+from condt.report.tables.audit import audit_csv, audit_tables
+from condt.report.tables.claims import claims_csv
+from condt.report.tables.costs import cost_tables, costs_csv
+from condt.report.tables.embeddings import embedding_tables
+from condt.report.tables.formats import Table
+from condt.report.tables.published import published_csv, published_tables
+from condt.report.tables.runs import runs_csv, scores_csv
+from condt.report.tables.scores import domain_tables
+from condt.report.tables.sweeps import sweep_tables, sweeps_csv
 from condt.spec.files import atomic
 from condt.spec.plan import Plan
 
@@ -73,29 +71,29 @@ def tabulate(
     explained, spent = list(audit.explain(grid)), list(costs.costs(grid))
     tables: list[Table] = []
     for domain in grid.domains:
-        tables += score_tables.domain_tables(grid, domain)
-        tables += published.published_tables(grid, domain, matches)
-    tables += aggregates.aggregate_tables(grid, overall)
-    tables += [*sweeps.sweep_tables(grid), *embedding_tables(grid)]
-    tables += costs.cost_tables(grid, spent)
+        tables += domain_tables(grid, domain)
+        tables += published_tables(grid, domain, matches)
+    tables += aggregate_tables(grid, overall)
+    tables += [*sweep_tables(grid), *embedding_tables(grid)]
+    tables += cost_tables(grid, spent)
     sections = {
-        "audit": list(audit.audit_tables(grid, explained)),
+        "audit": list(audit_tables(grid, explained)),
         "scores": tables,
         "problems": list(provenance.problem_tables(grid)),
         "provenance": [provenance.data_table(grid), provenance.machine_table(grid)],
     }
     return sections, {
-        "claims.csv": verdicts.claims_csv(judged),
-        "runs.csv": scores.runs_csv(grid),
-        "scores.csv": scores.scores_csv(grid),
+        "claims.csv": claims_csv(judged),
+        "runs.csv": runs_csv(grid),
+        "scores.csv": scores_csv(grid),
         "scores.md": formats.markdown(tables + sections["audit"] + sections["problems"]),
         "scores.tex": formats.latex(tables + sections["audit"]),
-        "aggregates.csv": aggregates.aggregates_csv(grid, overall),
-        "audit.csv": audit.audit_csv(explained),
-        "costs.csv": costs.costs_csv(spent),
-        "published.csv": published.published_csv(matches),
+        "aggregates.csv": aggregates_csv(grid, overall),
+        "audit.csv": audit_csv(explained),
+        "costs.csv": costs_csv(spent),
+        "published.csv": published_csv(matches),
         "problems.csv": provenance.problems_csv(grid),
-        "sweeps.csv": sweeps.sweeps_csv(grid),
+        "sweeps.csv": sweeps_csv(grid),
     }
 
 

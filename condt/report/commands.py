@@ -12,7 +12,7 @@ def compare(
     exact: Annotated[bool, typer.Option("--exact", help="Fail on any difference.")] = False,
 ) -> None:
     """Say whether two sets of results agree: exactly, or within seed noise."""
-    from condt.report.agreement import Outcome, agreement
+    from condt.report.analysis.agreement import Outcome, agreement
 
     outcome, lines = agreement(first, second)
     typer.echo("\n".join(lines))

@@ -9,6 +9,7 @@ from condt.spec.plan import Plan
 
 FORMAT = 1  # of the CSV files' columns
 SOURCE = Path(__file__).parent
+SOURCE_SUFFIXES = {".py", ".json", ".yaml", ".rst", ".j2"}
 PAGE = "index.html"
 STAMPS = "drawn-from-*.json"
 SWEEP = "sweep"  # begins the name of each figure of a varied setting
@@ -39,13 +40,13 @@ def figures(plan: Plan) -> dict[str, str]:
 
 def caption(figure: str) -> Path:
     """Plain text, for both the page and `snakemake --report`."""
-    return SOURCE / "captions" / f"{figure.partition('-')[0]}.rst"
+    return SOURCE / "figures" / "captions" / f"{figure.partition('-')[0]}.rst"
 
 
 def stamp(plan: Plan, result_keys: Iterable[str]) -> Path:
     """A name that changes with all that a report shows, so Snakemake needs no metadata to tell."""
-    files = [*SOURCE.glob("[!.]*.*"), *map(caption, [*FIGURES, SWEEP])]
-    source = {path.name: sha256_of(path) for path in files}
+    files = (path for path in SOURCE.rglob("[!.]*") if path.suffix in SOURCE_SUFFIXES)
+    source = {path.relative_to(SOURCE).as_posix(): sha256_of(path) for path in files}
     planned = [(run.result_key, run.dataset.description) for run in plan.runs]
     labels = {name: method.label for name, method in plan.methods.items()}
     # For their reference scores, and for the published ones.

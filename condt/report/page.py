@@ -6,11 +6,11 @@ from collections import Counter
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from condt.report import layout
-from condt.report.claims import LEVEL
-from condt.report.formats import Bold, Table
-from condt.report.grid import Grid
-from condt.report.notes import basis, far_targets, mixed_code
-from condt.report.verdicts import Verdict
+from condt.report.analysis.claims import LEVEL
+from condt.report.analysis.grid import Grid
+from condt.report.analysis.verdicts import Verdict
+from condt.report.tables.formats import Bold, Table
+from condt.report.tables.notes import basis, far_targets, mixed_code
 
 
 def page(

@@ -3,10 +3,10 @@ import io
 
 import pytest
 
-from condt.report import aggregates, verdicts
+from condt.report.analysis import aggregates, verdicts
+from condt.report.analysis.grid import Grid
+from condt.report.analysis.paper import Paper
 from condt.report.build import tabulate
-from condt.report.grid import Grid
-from condt.report.paper import Paper
 
 
 @pytest.fixture

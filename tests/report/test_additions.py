@@ -7,8 +7,11 @@ import pytest
 from matplotlib.colors import to_hex, to_rgb
 from pytest import approx
 
-from condt.report import aggregates, build, canvas, layout, sweeps, task_figures
-from condt.report.grid import Grid
+from condt.report import build, layout
+from condt.report.analysis import aggregates, sweeps
+from condt.report.analysis.grid import Grid
+from condt.report.figures import canvas
+from condt.report.figures import tasks as task_figures
 from support.synthetic import configure, edit, write
 
 RULES = {"iql": "#| label: IQL", "own": "#| label: Own\n#| hands_back: result"}

@@ -4,7 +4,7 @@ import typer
 from scipy import stats
 from typer.testing import CliRunner
 
-from condt.report.agreement import Outcome, agreement
+from condt.report.analysis.agreement import Outcome, agreement
 from condt.report.commands import compare
 from condt.spec.errors import InputError
 from support.synthetic import configure, diverge, edit, noisy, write

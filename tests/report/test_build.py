@@ -15,8 +15,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
 from PIL import Image
 
-from condt.report import aggregates, build, canvas, layout, task_figures
-from condt.report.grid import Grid
+from condt.report import build, layout
+from condt.report.analysis import aggregates
+from condt.report.analysis.grid import Grid
+from condt.report.figures import canvas
+from condt.report.figures import tasks as task_figures
 from support.synthetic import configure, edit, noisy, write
 
 LABELS = {"odd": "A&B_50% <b>", "formula": "=1+1", "marks": r"[*x*] $\beta$|β--{#}"}
@@ -86,7 +89,12 @@ def test_the_stamp_follows_selection_settings_labels_and_code(tmp_path, monkeypa
     for method in ("label: Other", "label: Other\nsettings: {training: {steps: 90000}}"):
         configure(tmp_path, "methods/dt.yaml", method)
         stamps.append(stamp())
-    for name in ("scores.py", "page.html.j2", "captions/curves.rst"):
+    for name in (
+        "analysis/scores.py",
+        "tables/scores.py",
+        "page.html.j2",
+        "figures/captions/curves.rst",
+    ):
         (layout.SOURCE / name).write_text("edited")
         stamps.append(stamp())
     assert len(set(stamps)) == len(stamps)
@@ -97,7 +105,8 @@ def test_another_process_gives_the_same_tables_without_torch_or_a_simulator(plan
 import sys
 from condt.report import layout
 assert not {{"numpy", "pandas", "matplotlib"}} & set(sys.modules)
-from condt.report import aggregates, build, verdicts
+from condt.report import build
+from condt.report.analysis import aggregates, verdicts
 from condt.spec.plan import make_plan
 grid, paper = build.Grid.load(make_plan({plan.request.model_dump(mode="json")})), build.Paper()
 _, texts = build.tabulate(grid, paper, verdicts.judge(grid, paper), aggregates.aggregate(grid))

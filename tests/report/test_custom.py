@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from condt.report import layout
-from condt.report.agreement import Outcome, agreement
+from condt.report.analysis.agreement import Outcome, agreement
 from support.synthetic import configure, edit, write
 
 PIN = "a" * 64

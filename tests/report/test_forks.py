@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
-from condt.report import canvas, forks, task_figures
-from condt.report.grid import Grid
+from condt.report import forks
+from condt.report.analysis.grid import Grid
+from condt.report.figures import canvas
+from condt.report.figures import tasks as task_figures
 from condt.spec.errors import InputError
 from condt.spec.files import HOME
 from support.synthetic import write

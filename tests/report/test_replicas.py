@@ -4,9 +4,10 @@ import pytest
 import yaml
 from pytest import approx
 
-from condt.report import aggregates, build, verdicts
-from condt.report.grid import Grid
-from condt.report.paper import Paper
+from condt.report import build
+from condt.report.analysis import aggregates, verdicts
+from condt.report.analysis.grid import Grid
+from condt.report.analysis.paper import Paper
 from condt.spec.loading.catalogue import Catalogue
 from support.synthetic import configure, noisy, write
 

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from condt.report import statistics as ours
+from condt.report.analysis import statistics as ours
 
 nan = np.nan
 SCORES = np.array([[1.0, 2, 3, 10], [4, 6, 20, 100]])

@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from condt.report.statistics import Array
+from condt.report.analysis.statistics import Array
 from condt.spec.environments import Domain, environment, normalized_score
 from condt.spec.identity import REVISIONS
 from condt.spec.plan import Plan, results_of_any_suite

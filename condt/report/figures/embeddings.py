@@ -13,9 +13,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from condt.report.canvas import LOOKS, WIDTH, blank, task_title
-from condt.report.embeddings import REFERENCES, embedding, probed, similarity
-from condt.report.grid import Grid
+from condt.report.analysis.embeddings import REFERENCES, embedding, probed, similarity
+from condt.report.analysis.grid import Grid
+from condt.report.figures.canvas import LOOKS, WIDTH, blank, task_title
 
 Column = tuple[str, bool]  # a method, and whether its model is trained
 BINS = 10

@@ -5,11 +5,11 @@ from math import isnan
 
 import numpy as np
 
-from condt.report import statistics
-from condt.report.claims import TAIL, Comparison
-from condt.report.formats import bounded, counted, span
-from condt.report.grid import Grid, normalized, raw
-from condt.report.statistics import Array, Interval, estimate, fewest_seeds, seed_counts
+from condt.report.analysis import statistics
+from condt.report.analysis.claims import TAIL, Comparison
+from condt.report.analysis.grid import Grid, normalized, raw
+from condt.report.analysis.statistics import Array, Interval, estimate, fewest_seeds, seed_counts
+from condt.report.analysis.wording import bounded, counted, span
 
 
 @dataclass(frozen=True)

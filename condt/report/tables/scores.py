@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from math import isnan, nan
 from statistics import fmean
 
-from condt.report.formats import ABSENT, Bold, Table, bounded, counted, number, span, spread
-from condt.report.grid import BASELINE, DOMAINS, Grid, Measure, raw
-from condt.report.notes import basis, far_targets, left_raw, raw_digits
-from condt.report.scores import AVERAGE, Score, consistent, domain_scores
-from condt.report.statistics import NEAR_ZERO, estimate, mean_and_deviation
+from condt.report.analysis.grid import BASELINE, DOMAINS, Grid, Measure, raw
+from condt.report.analysis.scores import AVERAGE, Score, consistent, domain_scores
+from condt.report.analysis.statistics import NEAR_ZERO, estimate, mean_and_deviation
+from condt.report.analysis.wording import ABSENT, bounded, counted, number, span, spread
+from condt.report.tables.formats import Bold, Table
+from condt.report.tables.notes import basis, far_targets, left_raw, raw_digits
 from condt.spec.environments import Domain, environment, normalized_score
 
 BOLD = "Bold marks the best mean, and all that a paired t-test at 5% cannot tell apart from it."

@@ -1,13 +1,11 @@
 """What a run of each method costs."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass
-from math import isnan, nan
+from dataclasses import dataclass
+from math import nan
 
-from condt.report.formats import ABSENT, Table, csv, number
-from condt.report.grid import BASELINE, DOMAINS, Grid, Measure, Scored
-from condt.report.notes import basis
-from condt.report.statistics import estimate
+from condt.report.analysis.grid import BASELINE, Grid, Measure, Scored
+from condt.report.analysis.statistics import estimate
 from condt.spec.environments import Domain
 
 
@@ -48,7 +46,9 @@ def _cost(grid: Grid, domain: Domain, method: str, tasks: list[str]) -> Cost:
         return float(estimate(grid.values(measure, method, tasks)).value)
 
     def devices(*methods: str) -> list[str]:
-        return _devices(r for task in tasks for method in methods for r in grid.cell(task, method))
+        return devices_of(
+            r for task in tasks for method in methods for r in grid.cell(task, method)
+        )
 
     parameters, training, pretraining, evaluation = (mean(measure, method) for measure in _SPENT)
     base = mean(_SPENT[1], BASELINE)
@@ -58,32 +58,6 @@ def _cost(grid: Grid, domain: Domain, method: str, tasks: list[str]) -> Cost:
     return Cost(domain, method, *spent, relative, where, grid.data_kind(tasks))
 
 
-def _devices(results: Iterable[Scored]) -> list[str]:
+def devices_of(results: Iterable[Scored]) -> list[str]:
     machines = (result.training.machine for result in results if result.training)
     return sorted({f"{machine.device} ({machine.precision})" for machine in machines})
-
-
-def costs_csv(found: list[Cost]) -> str:
-    return csv(list(Cost.__annotations__), map(astuple, found))
-
-
-def cost_tables(grid: Grid, found: list[Cost]) -> Iterator[Table]:
-    rows = [
-        [DOMAINS[cost.domain], grid.labels[cost.method]]
-        + [ABSENT if isnan(cost.parameters) else f"{cost.parameters:,.0f}"]
-        + [number(seconds) for seconds in astuple(cost)[3:6]]
-        + [number(cost.training_relative_to_dt, 2)]
-        for cost in found
-    ]
-    header = ["Domain", "Method", "Parameters", "Training (s)", "of it, pre-training"]
-    header += ["Evaluation (s)", "Training / DT's"]
-    notes = [
-        basis(grid, list(grid.plan.tasks)),
-        "Means for one run, by the clock, so other jobs on the machine count too.",
-    ]
-    if devices := "; ".join(_devices(grid.scored)):
-        notes.append(f"Trained on {devices}. No ratio is given across devices or precisions.")
-    if any(run.outside for run in grid.runs):
-        notes.append("An outside baseline's training is not measured.")
-    if rows:
-        yield Table("Cost of a run", header, rows, notes, words=2)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from condt.report import pins
-from condt.report.grid import Grid, Scored, cap
+from condt.report.analysis.grid import Grid, Scored, cap
 from condt.spec.run import Run
 
 TASKS = {

@@ -1,24 +1,16 @@
 """The score of every run, and of each method on each task and domain."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from math import isnan, nan
 
 import numpy as np
 
-from condt.report.formats import csv
-from condt.report.grid import BASELINE, Grid, Scored, cap, codes, commits, normalized, raw
-from condt.report.statistics import clear_of_zero, deviation, estimate, seed_counts
+from condt.report.analysis.grid import BASELINE, Grid, Scored, cap, codes, normalized, raw
+from condt.report.analysis.statistics import clear_of_zero, deviation, estimate, seed_counts
 from condt.spec.environments import Domain
 
 AVERAGE = "Average"  # no task can have this name, since theirs are in lower case
-RUN_COLUMNS = (
-    *("task", "method", "seed", "raw_return", "normalized_score", "label", "domain", "env"),
-    *("episodes", "target", "capped_at", "consistent_raw_return", "consistent_target"),
-    *("data_kind", "data_description", "data_return_mean", "data_rewards", "data_digest"),
-    *("parameters", "training_seconds", "evaluation_seconds", "device", "precision"),
-    *("self_reported", "result", "code", "commit"),
-)
 
 
 @dataclass(frozen=True)
@@ -48,31 +40,6 @@ class Score:
 def consistent(result: Scored) -> float:
     episodes = result.evaluation.consistent
     return episodes.mean_return if episodes else nan
-
-
-def runs_csv(grid: Grid) -> str:
-    def row(result: Scored) -> tuple[object, ...]:
-        run, training, evaluation = result.run, result.training, result.evaluation
-        return (
-            *(run.task, run.method, run.seed, raw(result), normalized(result)),
-            *(grid.label(run), run.environment.domain, str(run.env)),
-            *(len(evaluation.final.returns), evaluation.final.target, cap(run), consistent(result)),
-            evaluation.consistent and evaluation.consistent.target,
-            *(run.dataset.kind, run.dataset.description, result.data.return_mean),
-            *("clipped" if run.environment.domain == "atari" else "raw", result.data.digest),
-            *((training.parameters, training.seconds) if training else (None, None)),
-            evaluation.seconds,
-            *((training.machine.device, training.machine.precision) if training else (None, None)),
-            *(run.self_reported, f"{run.result_key}.json"),
-            *(" + ".join(names([result])) for names in (codes, commits)),
-        )
-
-    return csv(RUN_COLUMNS, map(row, grid.scored))
-
-
-def scores_csv(grid: Grid) -> str:
-    scores = (score for domain in grid.domains for score in domain_scores(grid, domain).values())
-    return csv(list(Score.__annotations__), map(astuple, scores))
 
 
 def domain_scores(grid: Grid, domain: Domain) -> dict[tuple[str, str], Score]:

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from condt.report import paper as original
-from condt.report import statistics
-from condt.report.claims import TAIL, Claim, claims, decide
-from condt.report.embeddings import REFERENCES, across_bins, within_bins
-from condt.report.evidence import Evidence, gather, to_settle
-from condt.report.formats import bounded, counted, csv, number
-from condt.report.grid import DOMAINS, Grid, codes, normalized
-from condt.report.paper import Paper
-from condt.report.statistics import Interval, estimate
+from condt.report.analysis import paper as original
+from condt.report.analysis import statistics
+from condt.report.analysis.claims import TAIL, Claim, claims, decide
+from condt.report.analysis.embeddings import REFERENCES, across_bins, within_bins
+from condt.report.analysis.evidence import Evidence, gather, to_settle
+from condt.report.analysis.grid import DOMAINS, Grid, codes, normalized
+from condt.report.analysis.paper import Paper
+from condt.report.analysis.statistics import Interval, estimate
+from condt.report.analysis.wording import bounded, counted, number
 from condt.spec.environments import environment
 
 WORDS = {1: "supported", -1: "contradicted", 0: "inconclusive"}
@@ -135,25 +135,3 @@ def _by_construction(grid: Grid, tasks: list[str]) -> list[str]:
         "similarity within and across bins: "
         f"{'; '.join(mean(*reference) for reference in shown)}."
     ]
-
-
-def claims_csv(verdicts: list[Verdict]) -> str:
-    """A row for each claim. The figures are those of its weakest part; `evidence` has them all."""
-    columns = ["claim", "verdict", "scope", "statement", "comparison", "unit", "effect", "low"]
-    columns += ["high", "tasks", "pairs", "ratio", "ratio_low", "ratio_high", "seeds_to_settle"]
-
-    def row(verdict: Verdict) -> tuple[object, ...]:
-        weakest = min(verdict.evidence, key=lambda one: (one.finding, one.lead), default=None)
-        figures: tuple[object, ...] = (None,) * 7
-        if weakest:
-            counts = len(weakest.tasks), sum(weakest.seeds)
-            figures = (weakest.name, weakest.part.unit, *weakest.effect, *counts)
-        return (
-            *(verdict.claim.name, verdict.word, verdict.scope, verdict.claim.statement, *figures),
-            *(verdict.ratio or (None,) * 3),
-            verdict.seeds_to_settle,
-            " ".join([*verdict.findings, *verdict.remarks]),
-            *(verdict.aside.effect if verdict.aside else (None,) * 3),
-        )
-
-    return csv([*columns, "evidence", "aside", "aside_low", "aside_high"], map(row, verdicts))

@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from condt.report.canvas import GUIDE, WIDTH, band, blank, looks, panels, task_title
-from condt.report.formats import span
-from condt.report.grid import Grid, Scored, raw
-from condt.report.sweeps import Sweep, score_of
+from condt.report.analysis.grid import Grid, Scored, raw
+from condt.report.analysis.sweeps import Sweep, score_of
+from condt.report.analysis.wording import span
+from condt.report.figures.canvas import GUIDE, WIDTH, band, blank, looks, panels, task_title
 from condt.spec.result import Episodes
 
 RANGE: dict = {"color": "0.9", "linewidth": 0}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from condt.report.formats import bounded, counted
-from condt.report.statistics import Interval, estimate
+from condt.report.analysis.statistics import Interval, estimate
+from condt.report.analysis.wording import bounded, counted
 from condt.spec.environments import normalized_score
 from condt.spec.errors import InputError
 from condt.spec.identity import identity

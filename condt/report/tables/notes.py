@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from math import floor, log10
 
-from condt.report.formats import number
-from condt.report.grid import Grid, cap, codes
+from condt.report.analysis.grid import Grid, cap, codes
+from condt.report.analysis.wording import number
 from condt.spec.environments import environment
 from condt.spec.run import Run
 

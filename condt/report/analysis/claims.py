@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from condt.report.embeddings import across_bins, separation, within_bins
-from condt.report.grid import Measure, normalized, raw
-from condt.report.statistics import Array, direction
+from condt.report.analysis.embeddings import across_bins, separation, within_bins
+from condt.report.analysis.grid import Measure, normalized, raw
+from condt.report.analysis.statistics import Array, direction
 
 TAIL = 0.004  # for each of 12 claims, so under 5% that any is wrongly supported
 LEVEL = f"{1 - 2 * TAIL:.1%}"

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from condt.report.aggregates import Aggregate
-from condt.report.canvas import GUIDE, WIDTH, band, blank, looks, panels
-from condt.report.formats import counted
-from condt.report.grid import BASELINE, Grid
-from condt.report.statistics import Interval, profile
+from condt.report.analysis.aggregates import Aggregate
+from condt.report.analysis.grid import BASELINE, Grid
+from condt.report.analysis.statistics import Interval, profile
+from condt.report.analysis.wording import counted
+from condt.report.figures.canvas import GUIDE, WIDTH, band, blank, looks, panels
 
 
 def _title(aggregate: Aggregate) -> str:

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from condt.report.formats import ABSENT, Table, csv, number
-from condt.report.grid import Grid, Problem, cap
-from condt.report.notes import raw_digits, suite_and_data
+from condt.report.analysis.grid import Grid, Problem, cap
+from condt.report.analysis.wording import ABSENT, number
+from condt.report.tables.formats import Table, csv
+from condt.report.tables.notes import raw_digits, suite_and_data
 from condt.spec.environments import EnvironmentSpec
 from condt.spec.identity import REVISIONS
 from condt.spec.result import UNRECORDED

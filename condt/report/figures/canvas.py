@@ -23,7 +23,7 @@ from matplotlib.patches import Polygon
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from condt.report.grid import Grid, cap
+from condt.report.analysis.grid import Grid, cap
 
 WIDTH = 5.5  # inches: a paper's line, and still legible on a phone
 DPI = 200

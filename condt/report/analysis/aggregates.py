@@ -1,0 +1,54 @@
+"""Scores over many tasks, as Agarwal et al. (2021) advise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import nan
+
+from condt.report.analysis import statistics
+from condt.report.analysis.grid import BASELINE, DOMAINS, Grid, normalized
+from condt.report.analysis.statistics import Array, Interval
+from condt.report.analysis.wording import span
+
+UNKNOWN = Interval(nan, nan, nan)
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """The runs of one domain, or of all, with the same tasks and seeds for every method."""
+
+    name: str
+    tasks: list[str]
+    scores: dict[str, Array]  # (tasks, seeds) for each method
+
+    @property
+    def seeds(self) -> str:
+        return span(statistics.seed_counts(next(iter(self.scores.values()))))
+
+    @cached_property
+    def interquartile_means(self) -> dict[str, Interval]:
+        return {m: statistics.interquartile_mean(scores) for m, scores in self.scores.items()}
+
+    @cached_property
+    def improvements(self) -> dict[str, Interval]:
+        rivals = [method for method in self.scores if method != BASELINE]
+        if BASELINE not in self.scores:
+            return {}
+        return {m: statistics.improvement(self.scores[m], self.scores[BASELINE]) for m in rivals}
+
+    def figures(self, method: str) -> tuple[Interval, Interval, Interval]:
+        mean = statistics.estimate(self.scores[method]).interval()
+        return self.interquartile_means[method], mean, self.improvements.get(method, UNKNOWN)
+
+
+def aggregate(grid: Grid) -> list[Aggregate]:
+    scopes = {DOMAINS[domain]: grid.referenced(tasks) for domain, tasks in grid.domains.items()}
+    scopes = {name: tasks for name, tasks in scopes.items() if tasks}
+    if len(scopes) > 1:
+        scopes = {"All tasks": grid.referenced(grid.plan.tasks)} | scopes
+    found = []
+    for name, planned in scopes.items():
+        if methods := grid.comparable(planned):
+            tasks, scores = grid.matched(normalized, methods, planned)
+            if tasks:
+                found.append(Aggregate(name, tasks, dict(zip(methods, scores, strict=True))))
+    return found

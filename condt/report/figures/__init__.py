@@ -1,0 +1,1 @@
+"""Those numbers as figures."""
