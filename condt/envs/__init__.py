@@ -3,9 +3,10 @@
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Discrete
-from gymnasium.wrappers import TransformAction
+from gymnasium.wrappers import TransformAction, TransformObservation
 
 from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
 from condt.spec.schema import parse
@@ -14,14 +15,19 @@ from condt.spec.schema import parse
 def make_env(name: EnvironmentSpec | dict[str, Any], **kwargs: Any) -> gymnasium.Env:
     """The corrected Gymnasium environment. `kwargs`, such as `render_mode`, go to it.
 
-    A task's custom environment comes wrapped to take actions as its store holds them.
+    A task's custom environment comes wrapped, so that its observations and actions are as its
+    store holds them.
     """
     if isinstance(name, dict):
         name = parse(CustomEnvironment, name, "the environment given to make_env")
     facts = environment(name)
     if isinstance(name, CustomEnvironment):
         actions = Discrete(facts.actions) if facts.discrete else Box(-1, 1, (facts.actions,))
-        return TransformAction(name.make(**kwargs), facts.spaces.from_model, actions)
+        env = TransformAction(name.make(**kwargs), facts.spaces.from_model, actions)
+        if facts.spaces.structure is None:
+            return env
+        flat = Box(-np.inf, np.inf, facts.observation_shape)
+        return TransformObservation(env, facts.spaces.flatten, flat)
     entry_points = {
         "gym": f"locomotion:{name.capitalize()}",
         "adroit": f"adroit:{name.capitalize()}",

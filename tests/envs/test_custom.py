@@ -5,7 +5,7 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Text
 
 from condt.data.sources import episodes_of
 from condt.data.store import Episode
@@ -25,9 +25,7 @@ SPACES = {
     "from five": (FLAT, Discrete(3, start=5)),
     "unbounded": (FLAT, Box(-np.inf, np.inf, (2,))),
     "several choices": (FLAT, MultiDiscrete([2, 2])),
-    "picture": (Box(0, 1, (4, 4)), Discrete(2)),
-    "parts": (Dict(a=FLAT), Discrete(2)),
-    "numbered": (Discrete(9), Discrete(2)),
+    "words": (Dict(a=FLAT, mission=Text(9)), Discrete(2)),
 }
 
 
@@ -106,7 +104,7 @@ def test_a_choice_that_the_environment_lacks_is_refused(tmp_path, actions):
         (echo("lopsided", action_bounds=[0, [1, 2, 3]]), "a number, or 2 of them"),
         (echo("from five", action_bounds=[0, 1]), "Remove 'action_bounds'"),
         (echo("several choices"), "acts in MultiDiscrete"),
-        *((echo(name), "not a flat vector") for name in ("picture", "parts", "numbered")),
+        (echo("words"), "observes Text"),
         (task({"id": "CartPol-v1", "step_limit": 5}), "Did you mean.*CartPole"),
         (task({"id": "no_such_module:A-v0", "step_limit": 5}), "No module named"),
         (task({"id": "Pendulum-v1", "step_limit": 5, "kwargs": {"gee": 1}}), "gee"),
