@@ -10,20 +10,25 @@ import typer
 def inspect(
     file: Annotated[
         Path,
-        typer.Argument(
-            help="A D4RL-layout HDF5 file, or the folder of a Minari dataset or a store."
-        ),
+        typer.Argument(help="An HDF5 or .npz file, or the folder of a Minari dataset or a store."),
     ],
     env: Annotated[
         str | None,
-        typer.Option(help="An environment or a task. Needed if the file has no timeouts."),
+        typer.Option(help="An environment or a task. Needed if the file shows no timeouts."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    keys: Annotated[
+        str | None, typer.Option(help="The file's own names, as in observations=obs,actions=acts.")
+    ] = None,
+    ends: Annotated[
+        str | None, typer.Option(help="The keys that end an episode, separated by commas.")
+    ] = None,
 ) -> None:
-    """Count a dataset's episodes and steps, and give its range of returns."""
+    """Count a dataset's episodes and steps, give its range of returns, and say how it was split."""
     from condt.data.sources.inspect import summarise
 
-    summary = summarise(file, env)
-    found = summary.model_dump(exclude={"digest", "longest", "return_p90"})
-    lines = "\n".join(f"{key}: {round(value, 2)}" for key, value in found.items())
+    summary = summarise(file, env, keys, ends)
+    found = summary.model_dump(exclude={"digest", "longest", "return_p90"}, exclude_none=True)
+    shown = {key: round(x, 2) if isinstance(x, float) else x for key, x in found.items()}
+    lines = "\n".join(f"{key}: {value}" for key, value in shown.items())
     typer.echo(json.dumps(found) if as_json else lines)

@@ -1,10 +1,11 @@
 """The kinds of source that a task may name: where each lies, and what identifies it."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from condt.spec.errors import InputError
 from condt.spec.identity import identity, sha256_of
@@ -229,18 +230,41 @@ def _size_and_trailer(path: Path) -> tuple[int, str]:
         return size, file.read().hex()
 
 
+class Keys(Record):
+    """A flat file's own names for D4RL's keys, and for flags on first rows."""
+
+    observations: str = "observations"
+    actions: str = "actions"
+    rewards: str = "rewards"
+    terminals: str | None = None
+    timeouts: str | None = None
+    next_observations: str | None = None
+    episode_starts: str | None = None
+
+
+def _split(words: object) -> object:
+    return [word.strip() for word in words.strip("[]").split(",")] if type(words) is str else words
+
+
 class FileSource(Record):
-    """Any HDF5 file in D4RL's layout. A relative path starts at `data_dir`."""
+    """An HDF5 file or a NumPy archive. A relative path starts at `data_dir`."""
 
     kind: Literal["file"]
     path: Path
     sha256: Sha256 | None = None  # if given, runs can be planned and reported without the file
+    reread: bool = False  # with it: the first release misread the file, as an import will say
     sample_of: str | None = None  # the official task that it was drawn from
+    keys: Keys = Keys()
+    # The keys that end an episode; by default, all that can.
+    ends: Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_split)] | None = None
+
+    def places(self, data_dir: Path) -> list[Path]:
+        return [data_dir / self.path.expanduser()]
 
     def locate(self, data_dir: Path) -> Path:
-        path = data_dir / self.path.expanduser()
+        [path] = self.places(data_dir)
         if path.is_dir():
-            raise InputError(f"{path} is a folder. Name an HDF5 file, or use 'kind: minari'.")
+            raise InputError(f"{path} is a folder. Name a file, or use 'kind: minari'.")
         if not path.is_file():
             raise InputError(
                 f"{path} does not exist. Put {self.path.name} there, or name its folder with "
@@ -248,8 +272,18 @@ class FileSource(Record):
             )
         return path
 
+    def checksum(self, data_dir: Path) -> str:
+        return sha256_of(self.locate(data_dir))
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """What the task says of how to read the file."""
+        ends = {"ends": sorted({*self.ends})} if self.ends else {}
+        return self.keys.model_dump(exclude_defaults=True) | ends
+
     def recipe(self, env: str, data_dir: Path) -> object:
-        return self.sha256 or sha256_of(self.locate(data_dir))
+        checksum = self.sha256 or self.checksum(data_dir)
+        return (checksum, self.reading) if self.reading else checksum
 
     def describe(self) -> tuple[DataKind, str]:
         if self.sample_of:
@@ -257,34 +291,50 @@ class FileSource(Record):
         return "local", f"the local file {self.path.name}"
 
 
+def arrow_files(folder: Path, episode: str = "*") -> list[Path]:
+    """Of a Minari dataset's `data` folder, which has a numbered folder for each episode."""
+    files = folder.glob(f"{episode}/[!._]*")
+    return sorted(path for path in files if path.suffix in (".arrow", ".parquet"))
+
+
 class MinariSource(Record):
     """A Minari dataset's folder. A relative path starts at `data_dir`, or else at Minari's own."""
 
     kind: Literal["minari"]
     path: Path
-    sha256: Sha256 | None = None  # of main_data.hdf5, as for a file
+    sha256: Sha256 | None = None  # these two are as for a file
+    reread: bool = False
 
     def places(self, data_dir: Path) -> list[Path]:
         home = Path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets").expanduser()
         return list(dict.fromkeys(root / self.path.expanduser() for root in (data_dir, home)))
 
     def locate(self, data_dir: Path) -> Path:
-        """The file that holds its episodes."""
+        """The HDF5 file of its episodes, or else the folder of its Arrow or Parquet files."""
         places = self.places(data_dir)
         for folder in filter(Path.exists, places):
-            if (folder / MINARI_FILE).is_file():
-                return folder / MINARI_FILE
+            if (file := folder / MINARI_FILE).is_file():
+                return file
+            if arrow_files(file.parent):
+                return file.parent
             raise InputError(
-                f"{folder} has no {MINARI_FILE}. Name the folder of a Minari dataset that was "
-                "saved with data_format='hdf5', the default."
+                f"{folder} has no {MINARI_FILE}, and no Arrow or Parquet files in data/0. Name the "
+                "folder of one Minari dataset."
             )
         raise InputError(
             f"There is no Minari dataset at {' or '.join(map(str, places))}. Put it there, or "
             f"fetch it with Minari's own command: minari download {self.path}"
         )
 
+    def checksum(self, data_dir: Path) -> str:
+        """Of main_data.hdf5, or of a list of the other formats' files and their checksums."""
+        if (path := self.locate(data_dir)).is_file():
+            return sha256_of(path)
+        lines = (f"{sha256_of(f)}  {f.relative_to(path).as_posix()}\n" for f in arrow_files(path))
+        return hashlib.sha256("".join(lines).encode()).hexdigest()
+
     def recipe(self, env: str, data_dir: Path) -> object:
-        return self.kind, self.sha256 or sha256_of(self.locate(data_dir))
+        return self.kind, self.sha256 or self.checksum(data_dir)
 
     def describe(self) -> tuple[DataKind, str]:
         # Minari's "D4RL/..." datasets were simulated anew, and their scores differ.

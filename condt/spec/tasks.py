@@ -1,20 +1,56 @@
 """A task is an environment and the recipe of a dataset."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
+from condt.spec.errors import InputError
 from condt.spec.identity import REVISIONS, identity
 from condt.spec.run import Dataset
-from condt.spec.schema import Record
+from condt.spec.schema import Record, Whole
 from condt.spec.sources import DopamineSource, FileSource, MinariSource, Source, UnpluggedSource
+
+Part = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Fraction(Record):
+    """A part of a source's episodes: those with the highest returns, or a random draw."""
+
+    best: Part | None = None
+    random: Part | None = None
+    seed: Whole = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _says_which(cls, data: Any) -> Any:
+        if not isinstance(data, dict | cls):
+            raise ValueError("say which episodes to keep, as in {best: 0.1} or {random: 0.1}.")
+        return data
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.best is None) == (self.random is None):
+            raise ValueError("give either 'best' or 'random', as in {best: 0.1}.")
+        if self.best and self.seed:
+            raise ValueError("the best episodes are not drawn. Remove 'seed'.")
+        return self
+
+    @property
+    def size(self) -> float:
+        return self.best or self.random or 1
+
+    def __str__(self) -> str:
+        draw = f" (draw {self.seed})" if self.seed else ""
+        return f"{'best' if self.best else 'random'} {100 * self.size:g}% of episodes{draw}"
 
 
 class Task(Record):
     env: EnvironmentSpec
     source: Source
+    fraction: Fraction | None = None
+    delayed_rewards: bool = False  # each episode's whole return comes on its last step
 
     @model_validator(mode="after")
     def _source_suits_environment(self) -> Self:
@@ -37,12 +73,41 @@ class Task(Record):
 
     def changes(self) -> list[str]:
         """A phrase for each change that the task makes to its source's episodes."""
-        return []
+        fraction = [str(self.fraction)] if self.fraction else []
+        return fraction + ["delayed rewards"] * self.delayed_rewards
 
     def dataset(self, data_dir: Path) -> Dataset:
         kind, description = self.source.describe()
-        return Dataset(id=self.identity(data_dir), kind=kind, description=description)
+        return Dataset(
+            id=self.identity(data_dir),
+            kind=kind,
+            description="; ".join([description, *self.changes()]),
+            delayed_rewards=self.delayed_rewards,
+        )
 
     def identity(self, data_dir: Path) -> str:
         env = self.env.recipe() if isinstance(self.env, CustomEnvironment) else self.env
-        return identity(REVISIONS["data"], env, self.source.recipe(str(self.env), data_dir))
+        recipe = [REVISIONS["data"], env, self.source.recipe(str(self.env), data_dir)]
+        changes = self.model_dump(include={"fraction", "delayed_rewards"}, exclude_defaults=True)
+        if self.was_misread(data_dir):
+            changes["reread"] = True
+        return identity(*recipe, changes) if changes else identity(*recipe)
+
+    def was_misread(self, data_dir: Path) -> bool:
+        """Whether the first release took other episodes from this task's file than it gives now."""
+        source = self.source
+        if not isinstance(source, FileSource | MinariSource):
+            return False
+        if isinstance(source, FileSource) and source.reading:  # which is in its recipe anyway
+            return False
+        if source.reread:
+            return True
+        try:
+            path = source.locate(data_dir)
+        except InputError:  # its checksum is pinned, and only `reread` can tell
+            return False
+        from condt.spec.datafiles.first_release import misread
+
+        return misread(path, environment(self.env)) and (
+            not source.sha256 or source.sha256 == source.checksum(data_dir)
+        )

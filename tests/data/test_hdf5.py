@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from condt.cli import app
-from condt.data.sources import episodes_of, hdf5
-from condt.data.sources.hdf5 import read_episodes
+from condt.data.sources import episodes_of
+from condt.data.sources.file import read_episodes
 from condt.data.store import COLUMNS
 from condt.spec.environments import CustomEnvironment, environment
 from condt.spec.errors import InputError
@@ -87,7 +87,7 @@ def test_blocks_of_any_size_give_the_same_episodes(tmp_path, monkeypatch):
     arrays = columns(rows=40, terminals=(0, 1, 2, 30), timeouts=(6, 9, 30, 39))
     path = save(tmp_path / "a.hdf5", arrays)
     for size in (1, 1000, 3000, 10**6):
-        monkeypatch.setattr(hdf5, "BLOCK_BYTES", size)
+        monkeypatch.setattr("condt.data.sources.file.BLOCK_BYTES", size)
         episodes = list(read_episodes(path, PEN))
         assert [len(episode.rewards) for episode in episodes] == [1, 1, 1, 4, 3, 21, 9]
         assert [episode.terminated for episode in episodes] == [1, 1, 1, 0, 0, 1, 0]
@@ -95,7 +95,7 @@ def test_blocks_of_any_size_give_the_same_episodes(tmp_path, monkeypatch):
             parts = [getattr(episode, key) for episode in episodes]
             assert np.array_equal(np.concatenate(parts), arrays[key])
     save(path, arrays | {"rewards": np.where(np.arange(40) == 35, np.nan, 0)})
-    monkeypatch.setattr(hdf5, "BLOCK_BYTES", 1)
+    monkeypatch.setattr("condt.data.sources.file.BLOCK_BYTES", 1)
     with pytest.raises(InputError, match="row 35"):
         lengths(path)
 

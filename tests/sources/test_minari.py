@@ -119,7 +119,7 @@ def cut(name):
         (count(total_episodes=None), "not Minari's metadata.*total_episodes"),
         (cut("metadata.json"), "not Minari's metadata"),
         (cut("main_data.hdf5"), "not a readable HDF5"),
-        (lambda data: (data / "main_data.hdf5").unlink(), "data_format='hdf5'"),
+        (lambda data: (data / "main_data.hdf5").unlink(), "no Arrow or Parquet files"),
     ],
 )
 def test_a_faulty_dataset_is_refused_by_name_and_cause(data, tmp_path, change, cause):

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import assert_never
 
-from condt.data.sources.hdf5 import read_episodes
-from condt.data.sources.local import verified
+from condt.data.sources.changes import delay_rewards, take_fraction
+from condt.data.sources.file import read_d4rl, read_episodes
+from condt.data.sources.local import located
 from condt.data.sources.minari import read_minari
 from condt.data.store import Episode
 from condt.spec.environments import environment
@@ -23,12 +24,19 @@ from condt.spec.tasks import Task
 
 
 def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
+    episodes = _source_episodes(task, data_dir)
+    if task.fraction:
+        episodes = take_fraction(episodes, task.fraction)
+    return map(delay_rewards, episodes) if task.delayed_rewards else episodes
+
+
+def _source_episodes(task: Task, data_dir: Path) -> Iterator[Episode]:
     source, name, facts = task.source, str(task.env), environment(task.env)
     match source:
         case D4RLSource():
             from condt.data.sources.d4rl import obtain
 
-            return read_episodes(obtain(source, data_dir), facts)
+            return read_d4rl(obtain(source, data_dir), facts)
         case ReplicaSource():
             from condt.data.sources.replica import replicate
 
@@ -46,9 +54,9 @@ def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
 
             return read_dopamine(name, source, data_dir)
         case FileSource():
-            return read_episodes(verified(source, data_dir), facts)
+            return read_episodes(located(task, source, data_dir), facts, source.keys, source.ends)
         case MinariSource():
-            return read_minari(verified(source, data_dir), task.env)
+            return read_minari(located(task, source, data_dir), task.env)
         case CollectedSource():
             from condt.data.sources.collect import collect
 

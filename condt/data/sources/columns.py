@@ -1,121 +1,93 @@
-"""Arrays in a user's HDF5 file: what they claim to hold, and their values as a store needs them."""
+"""The columns of a user's file, held to its environment and put in the store's shapes and units."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from math import prod
+from collections.abc import Mapping
 from pathlib import Path
 
-import h5py
 import numpy as np
 
-from condt.data.store import COLUMNS
+from condt.data.sources.observations import fits, flatten_rows
+from condt.spec.datafiles.arrays import Column, size_of
+from condt.spec.datafiles.columns import Joined, beyond_bounds, check_size, read, same_shape
 from condt.spec.environments import Environment
 from condt.spec.errors import InputError
-from condt.spec.files import in_units
-
-# D4RL's largest file has 2 million steps, and the paper's Atari data takes 3.5 GB.
-MOST_STEPS = 50_000_000
-MOST_BYTES = 100e9
 
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[h5py.File]:
-    """Damage may show only when a part is read, so this covers the whole block."""
-    if not path.is_file():
-        raise InputError(f"{path} does not exist. Check the path.")
-    try:
-        with h5py.File(path, "r") as file:
-            yield file
-    except (OSError, KeyError, RuntimeError) as error:
-        raise InputError(f"{path} is not a readable HDF5 file ({error}). Replace it.") from None
-
-
-def find(where: object, group: h5py.Group, keys: Iterable[str]) -> dict[str, h5py.Dataset]:
-    """These columns, unread. All but observations and actions hold one number a step."""
-    columns = {key: group.get(key) for key in keys}
-    if missing := [key for key, column in columns.items() if column is None]:
-        raise InputError(f"{where} lacks {', '.join(missing)}. It needs {', '.join(columns)}.")
-    for key, column in columns.items():
-        if not (isinstance(column, h5py.Dataset) and column.shape):
-            raise InputError(
-                f"{where}: '{key}' is not one array. Save it with a row for each step."
-            )
-        if column.dtype.kind not in "biuf":
-            raise InputError(f"{where}: '{key}' holds {column.dtype}. Save it as numbers.")
-        if key not in ("observations", "actions") and prod(column.shape[1:]) != 1:
-            raise InputError(f"{where}: '{key}' is {column.shape}; it needs one number a step.")
-    return columns
-
-
-def check_size(where: object, steps: int, size: int) -> None:
-    """A small file can claim any size, so this comes before reading."""
-    if steps > MOST_STEPS or size > MOST_BYTES:
+def check_fit(where: object, columns: Mapping[str, Column], env: Environment) -> None:
+    observations, structure = columns["observations"], env.spaces.structure
+    needs = {"observations": env.observation_shape, "actions": _action_shape(env)}
+    if structure is not None and fits(where, observations, structure):
+        del needs["observations"]
+    elif isinstance(observations, Joined):
         raise InputError(
-            f"{where} claims {steps:,} steps in {in_units(size)}, but the limits are "
-            f"{MOST_STEPS:,} steps and {in_units(MOST_BYTES)}. Save a part of it."
+            f"{where}: the observations have the parts {', '.join(observations.parts)}, but the "
+            "task's environment observes one array. Check the task's 'env', or choose a part, as "
+            "in 'keys: {observations: observations/PART}'."
         )
-
-
-def check_fit(where: object, columns: Mapping[str, h5py.Dataset], env: Environment) -> None:
-    for key, needed in _row_shapes(env).items():
-        found = columns[key].shape[1:]
-        if found != needed and not prod(found) == prod(needed) == 1:
+    for key, needed in needs.items():
+        if not same_shape(found := columns[key].shape[1:], needed):
             raise InputError(
                 f"{where}: a row of '{key}' has shape {found}, but the task's environment needs "
                 f"{needed or 'one whole number'}. Check the task's 'env'."
             )
-    if env.domain == "atari" and columns["observations"].dtype != np.uint8:
+    if env.domain == "atari" and observations.dtype != np.uint8:
         raise InputError(f"{where}: save the frames in 'observations' as uint8, from 0 to 255.")
 
 
-def _row_shapes(env: Environment) -> dict[str, tuple[int, ...]]:
-    return {
-        "observations": env.observation_shape,
-        "actions": () if env.discrete else (env.actions,),
-    }
-
-
-def read(where: object, key: str, column: h5py.Dataset, start: int, end: int) -> np.ndarray:
-    """Floats come as float32, so that a number too large for the store shows as infinite."""
-    values = column[start:end]
-    if values.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            values = values.astype(np.float32, copy=False)
-        if not (finite := np.isfinite(values)).all():
-            row = start + np.argwhere(~finite)[0, 0]
-            raise InputError(
-                f"{where}: '{key}' has NaN or infinity, first in row {row}. "
-                "Mend or remove that episode."
-            )
-    return values
+def _action_shape(env: Environment) -> tuple[int, ...]:
+    return () if env.discrete else (env.actions,)
 
 
 class StepReader:
-    """Reads steps in the store's shapes and units. Without an environment, they stay as saved."""
+    """Reads the steps of one dataset. Without an environment, they stay as saved."""
 
     def __init__(self, env: Environment | None) -> None:
-        self.env = env
-        self.steps = self.outside = 0
+        # Made now, so that a fault of the simulator's is never laid to the file.
+        self.env, self.spaces = env, env.spaces if env else None
+        self.rule = "the file holds each episode apart"  # for where episodes end
+        self.steps = self.clipped = self.size = 0
+
+    def admit(
+        self, where: object, columns: Mapping[str, Column], more_observations: int = 0
+    ) -> int:
+        """Check the columns of one whole episode before they are read. Gives its length."""
+        rows = {key: column.shape[0] for key, column in columns.items()}
+        length = rows["rewards"]
+        self.size += sum(map(size_of, columns.values()))
+        check_size(where, self.steps + length, self.size)
+        needed = dict.fromkeys(rows, length) | {"observations": length + more_observations}
+        if not length or rows != needed:
+            raise InputError(
+                f"{where}: an episode needs one row of each key for each step"
+                f"{', and one more observation' * more_observations}, but their lengths are {rows}."
+            )
+        if self.env:
+            check_fit(where, columns, self.env)
+        return length
 
     def read(
-        self, where: object, columns: Mapping[str, h5py.Dataset], start: int, end: int
+        self, where: object, columns: Mapping[str, Column], start: int, end: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The observations, actions and rewards of these rows."""
-        observations, actions, rewards = (
-            read(where, key, columns[key], start, end) for key in COLUMNS
-        )
-        rewards = rewards.reshape(-1)
+        observations = self._observations(where, columns["observations"], start, end)
+        actions = read(where, "actions", columns["actions"], start, end)
+        rewards = read(where, "rewards", columns["rewards"], start, end).reshape(-1)
+        self.steps += len(rewards)
         if self.env is None:
             return observations, actions, rewards
-        shapes = _row_shapes(self.env)
         return (
-            observations.reshape(-1, *shapes["observations"]),
-            self._actions(where, actions.reshape(-1, *shapes["actions"]), self.env),
+            observations.reshape(-1, *self.env.observation_shape),
+            self._actions(where, actions.reshape(-1, *_action_shape(self.env)), self.env),
             rewards.clip(-1, 1) if self.env.domain == "atari" else rewards,  # as in DQN replay
         )
+
+    def _observations(self, where: object, column: Column, start: int, end: int) -> np.ndarray:
+        structure = self.spaces.structure if self.spaces else None
+        if structure is not None and fits(where, column, structure):
+            return flatten_rows(where, column, structure, start, end)
+        return read(where, "observations", column, start, end)
 
     def _actions(self, where: object, actions: np.ndarray, env: Environment) -> np.ndarray:
         spaces = env.spaces
@@ -127,14 +99,13 @@ class StepReader:
                     "or check the task's 'env'."
                 )
             return spaces.to_model(actions.astype(np.int64))
-        if spaces.bounds is None:
-            return actions
         scaled = spaces.to_model(actions)
-        self.steps += len(scaled)
-        self.outside += (np.abs(scaled) > 1.0001).any(axis=1).sum()  # by more than rounding
-        return scaled.clip(-1, 1)
+        beyond = beyond_bounds(scaled)
+        self.clipped += beyond.any(axis=1).sum()
+        # A built-in environment's actions keep their rounding, and so its stores their digests.
+        return scaled.clip(-1, 1) if spaces.bounds else np.where(beyond, np.sign(scaled), scaled)
 
     def report(self, path: Path) -> None:
-        if self.outside:
+        if self.clipped:
             message = "%s: clipped the actions of %d of %d steps to the environment's bounds."
-            logger.warning(message, path, self.outside, self.steps)
+            logger.warning(message, path, self.clipped, self.steps)

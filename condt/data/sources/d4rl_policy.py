@@ -7,7 +7,9 @@ from typing import ClassVar
 import h5py
 import numpy as np
 
-from condt.data.sources import columns
+from condt.data.sources.columns import check_fit
+from condt.spec.datafiles.arrays import child, opened
+from condt.spec.datafiles.columns import find, refuse_elsewhere
 from condt.spec.environments import Environment
 from condt.spec.errors import InputError
 
@@ -60,16 +62,16 @@ class SquashedGaussian(D4RLPolicy):
     heads = ("last_fc", "last_fc_log_std")
 
     def normal(self, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        deviation = np.exp(self.layer("last_fc_log_std", hidden).clip(-20, 2))
-        return self.layer("last_fc", hidden), deviation
+        std = np.exp(self.layer("last_fc_log_std", hidden).clip(-20, 2))
+        return self.layer("last_fc", hidden), std
 
     def act(self, hidden: np.ndarray, noise: np.random.Generator) -> np.ndarray:
         return np.tanh(noise.normal(*self.normal(hidden)))
 
     def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
-        (mean, deviation), actions = self.normal(hidden), rows("actions").clip(-1 + 1e-7, 1 - 1e-7)
-        scale = np.sqrt(2 * np.pi) * deviation * (1 - actions**2)  # tanh's slope included
-        densities = -0.5 * ((np.arctanh(actions) - mean) / deviation) ** 2 - np.log(scale)
+        (mean, std), actions = self.normal(hidden), rows("actions").clip(-1 + 1e-7, 1 - 1e-7)
+        scale = np.sqrt(2 * np.pi) * std * (1 - actions**2)  # tanh's slope included
+        densities = -0.5 * ((np.arctanh(actions) - mean) / std) ** 2 - np.log(scale)
         key = "infos/action_log_probs"
         yield key, np.median(abs(densities.sum(axis=1) - rows(key).ravel())), 0.01
 
@@ -79,13 +81,13 @@ class Gaussian(D4RLPolicy):
 
     def __init__(self, weights: Weights, rows: Rows) -> None:
         super().__init__(weights, rows)
-        self.deviation = np.exp(rows("infos/action_log_std")[0])
+        self.std = np.exp(rows("infos/action_log_std")[0])
 
     def activation(self, x: np.ndarray) -> np.ndarray:
         return np.tanh(x)
 
     def act(self, hidden: np.ndarray, noise: np.random.Generator) -> np.ndarray:
-        return noise.normal(self.layer("last_fc", hidden), self.deviation).clip(-1, 1)
+        return noise.normal(self.layer("last_fc", hidden), self.std).clip(-1, 1)
 
     def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
         mean, key = self.layer("last_fc", hidden), "infos/action_mean"
@@ -118,15 +120,16 @@ FORMS = {
 
 
 def read_policy(path: Path, env: Environment) -> D4RLPolicy:
-    with columns.opened(path) as file:
-        if "metadata/policy" not in file:
+    with opened(path) as file:
+        if child(file, "metadata/policy") is None:
             raise InputError(
                 f"{path} has no metadata/policy, so it has no replica. Use a Gym v2 file of one "
                 "policy or an Adroit v1 file, or read its own episodes with 'kind: file'."
             )
 
         def entry(key: str) -> h5py.Dataset:
-            if not isinstance(found := file.get(key), h5py.Dataset):
+            refuse_elsewhere(path, key, found := child(file, key))
+            if not isinstance(found, h5py.Dataset):
                 raise InputError(f"{path} lacks {key}, which a replica needs. Use D4RL's file.")
             return found
 
@@ -136,7 +139,7 @@ def read_policy(path: Path, env: Environment) -> D4RLPolicy:
         def rows(key: str) -> np.ndarray:
             return entry(key)[:CHECKED_ROWS].astype(np.float64)
 
-        columns.check_fit(path, columns.find(path, file, ("observations", "actions")), env)
+        check_fit(path, find(path, file, {key: key for key in ("observations", "actions")}), env)
         try:
             names = ("nonlinearity", "output_distribution")
             form = " and ".join(entry(f"metadata/policy/{name}").asstr()[()] for name in names)
@@ -144,6 +147,8 @@ def read_policy(path: Path, env: Environment) -> D4RLPolicy:
                 raise ValueError(f"it has {form}, and condt knows {'; '.join(FORMS)}")
             policy = FORMS[form](weights, rows)
             gaps = list(policy.gaps(policy.hidden(rows("observations")), rows))
+        except InputError:
+            raise
         except (ValueError, TypeError, IndexError) as error:
             raise InputError(
                 f"{path} has a policy of an unknown form: {error}. Use one of D4RL's own files."

@@ -1,4 +1,4 @@
-"""Episodes from a Minari dataset in its default form: HDF5, with a group for each episode.
+"""Episodes from a Minari dataset in any of its forms: HDF5, Arrow or Parquet.
 
 The dataset also records how to make its environment. That is only compared with the task's,
 because following it would run whatever code the file names.
@@ -6,14 +6,17 @@ because following it would run whatever code the file names.
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
-import h5py
 from pydantic import AliasPath, BaseModel, Field, Json, JsonValue, ValidationError
 
-from condt.data.sources.columns import StepReader, check_fit, check_size, find, opened, read
+from condt.data.sources.arrow import read_arrow
+from condt.data.sources.columns import StepReader
 from condt.data.store import COLUMNS, Episode
+from condt.spec.datafiles.arrays import child, opened
+from condt.spec.datafiles.columns import check_size, find, read, refuse_elsewhere
 from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
 from condt.spec.errors import InputError
 
@@ -37,40 +40,32 @@ class _Metadata(BaseModel):
     env_spec: Json[_Recording] | None = None
 
 
-def read_minari(path: Path, name: EnvironmentSpec | None = None) -> Iterator[Episode]:
-    """`path` is the dataset's main_data.hdf5. Its episodes stay whole, whatever their flags."""
-    metadata = _read_metadata(path.with_name("metadata.json"))
-    env = environment(name) if name else None
+def read_minari(
+    path: Path, name: EnvironmentSpec | None = None, reader: StepReader | None = None
+) -> Iterator[Episode]:
+    """`path` is as `MinariSource.locate` gives it. Episodes stay whole, whatever their flags."""
+    arrow = path.is_dir()
+    metadata = _read_metadata((path if arrow else path.parent) / "metadata.json")
     check_size(path, metadata.total_steps, 0)
     if name and metadata.env_spec and (ways := list(_differences(metadata.env_spec, name))):
         logger.warning("%s was recorded %s. Scores may mislead.", path, "; and ".join(ways))
-    reader, steps, size = StepReader(env), 0, 0
-    with opened(path) as file:
+    reader = reader or StepReader(environment(name) if name else None)
+    with nullcontext() if arrow else opened(path) as file:
         for index in range(metadata.total_episodes):
             key = f"episode_{index}"
             where = f"{path}, {key}"
-            if not isinstance(group := file.get(key), h5py.Group):
+            group = read_arrow(path / str(index)) if arrow else child(file, key)
+            refuse_elsewhere(path, key, group)
+            if not isinstance(group, Mapping):
                 raise InputError(f"{path} lacks {key}, which its metadata counts. Replace it.")
-            columns = find(where, group, [*COLUMNS, "terminations"])
-            rows = {key: len(column) for key, column in columns.items()}
-            steps += (length := rows["rewards"])
-            size += sum(column.nbytes for column in columns.values())
-            check_size(path, steps, size)
-            if not length or {rows["actions"], rows["terminations"], rows["observations"] - 1} != {
-                length
-            }:
-                raise InputError(
-                    f"{where}: an episode needs one row of each key for each step, and one "
-                    f"more observation, but their lengths are {rows}."
-                )
-            if env:
-                check_fit(where, columns, env)
+            columns = find(where, group, {key: key for key in (*COLUMNS, "terminations")})
+            length = reader.admit(where, columns, more_observations=1)
             last = read(where, "terminations", columns["terminations"], length - 1, length)
             yield Episode(*reader.read(where, columns, 0, length), terminated=bool(last.item()))
-    if steps != metadata.total_steps or not steps:
+    if reader.steps != metadata.total_steps or not reader.steps:
         raise InputError(
-            f"{path} holds {steps:,} steps, and its metadata counts {metadata.total_steps:,}. "
-            "Replace it with a whole dataset."
+            f"{path} holds {reader.steps:,} steps, and its metadata counts "
+            f"{metadata.total_steps:,}. Replace it with a whole dataset."
         )
     reader.report(path)
 
@@ -81,7 +76,7 @@ def _read_metadata(path: Path) -> _Metadata:
     except ValidationError as error:
         [first, *_] = error.errors()
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (OSError, ValueError) as error:
+    except (FileNotFoundError, ValueError) as error:
         cause = str(error)
     raise InputError(
         f"{path} is not Minari's metadata ({cause}). Use a dataset of Minari 0.5 or later."

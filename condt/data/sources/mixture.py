@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from condt.data.sources.d4rl import obtain
-from condt.data.sources.hdf5 import read_episodes
+from condt.data.sources.file import read_d4rl
 from condt.data.store import Episode
 from condt.spec.environments import environment
 from condt.spec.errors import InputError
@@ -30,7 +30,7 @@ def _episodes(env: str, part: MixturePart, seed: int, data_dir: Path) -> Iterato
 
 def _draw(env: str, file: D4RLSource, count: int, seed: int, data_dir: Path) -> Iterator[Episode]:
     """In the file's order."""
-    episodes = list(read_episodes(obtain(file, data_dir), environment(env)))
+    episodes = list(read_d4rl(obtain(file, data_dir), environment(env)))
     if len(episodes) < count:
         raise InputError(
             f"The mixture takes {count:,} episodes of {file.dataset}, which has "
