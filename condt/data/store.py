@@ -1,23 +1,28 @@
 """The episode store: flat memory-mapped arrays in one folder. docs/formats.md has the layout."""
 
 import hashlib
+import json
+import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import yaml
 
 from condt.spec.errors import InputError
-from condt.spec.files import atomic
+from condt.spec.files import atomic, reading
 from condt.spec.result import DataSummary
 
 FORMAT = 1
 MANIFEST = "manifest.yaml"
 COLUMNS = ("observations", "actions", "rewards")  # those with a row for each step
+ARRAYS = (*COLUMNS, "lengths", "terminated")
 CHUNK_BYTES = 1 << 22
+# What a lost file, a short one or a garbled manifest raises. NumPy parses a type as Python.
+DAMAGE = (FileNotFoundError, ValueError, LookupError, TypeError, SyntaxError, yaml.YAMLError)
 
 
 class Episode(NamedTuple):
@@ -34,6 +39,7 @@ def write_store(path: Path, episodes: Iterable[Episode]) -> None:
     with atomic(path) as folder, ExitStack() as stack:
         folder.mkdir()
         files, layouts, digest = {}, {}, hashlib.sha256()
+        checksums = dict.fromkeys(ARRAYS, 0)
         for episode in episodes:
             for name, array in _canonical(episode).items():
                 if name not in files:
@@ -42,9 +48,12 @@ def write_store(path: Path, episodes: Iterable[Episode]) -> None:
                 layouts[name]["shape"][0] += len(array)  # type: ignore[index, operator]
                 files[name].write(array.data)
                 digest.update(array.data)
+                checksums[name] = zlib.crc32(array.data, checksums[name])
         if not files:
             raise InputError(f"The source of {path.name} holds no finished episode.")
         manifest = {"format": FORMAT, "digest": digest.hexdigest(), "arrays": layouts}
+        manifest["built_as"] = path.name
+        manifest["checksums"] = checksums | {MANIFEST: _checksum_of(manifest)}
         (folder / MANIFEST).write_text(yaml.safe_dump(manifest))
 
 
@@ -61,6 +70,11 @@ def _canonical(episode: Episode) -> dict[str, np.ndarray]:
     }
 
 
+def _checksum_of(manifest: dict[str, Any]) -> int:
+    facts = [manifest[key] for key in ("arrays", "built_as", "digest")]
+    return zlib.crc32(json.dumps(facts, sort_keys=True).encode())
+
+
 def _mapped(path: Path, manifest: dict[str, Any], name: str) -> np.ndarray:
     """Copy-on-write: torch wants a writable array, and the file stays as it is."""
     layout = manifest["arrays"][name]
@@ -72,23 +86,62 @@ class Store:
     """N steps in E episodes, end to end. Concurrent runs share the pages of the files."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            manifest = yaml.safe_load((path / MANIFEST).read_bytes())
-            if manifest["format"] != FORMAT:
-                raise ValueError(f"it has format {manifest['format']}, not {FORMAT}")
-            self.digest: str = manifest["digest"]
-            self.observations = _mapped(path, manifest, "observations")  # (N, O) or (N, 84, 84)
-            self.actions = _mapped(path, manifest, "actions")  # (N, A) or (N,)
-            self.rewards = _mapped(path, manifest, "rewards")  # (N,)
-            self.lengths = _mapped(path, manifest, "lengths")  # (E,)
-            self.terminated = _mapped(path, manifest, "terminated")  # (E,)
-            rows = {len(self.observations), len(self.actions), len(self), int(self.lengths.sum())}
-            if len(rows) > 1:
-                raise ValueError("its files disagree on the count of steps")
-        except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
+        """Reads every byte once, to refuse a store that is damaged."""
+        with reading(path):
+            try:
+                self._open(path)
+            except InputError:
+                raise
+            except DAMAGE as error:
+                raise InputError(
+                    f"{path} is a damaged episode store ({error}). Delete it to build it again."
+                ) from None
+
+    @classmethod
+    def in_cache(cls, path: Path) -> Self:
+        """The store of the dataset whose id ends the folder's name, and of no other."""
+        store = cls(path)
+        if store.built_as and store.built_as.split("-")[-1] != path.name.split("-")[-1]:
             raise InputError(
-                f"{path} is not a readable episode store ({error}). Delete it to build it again."
-            ) from None
+                f"{path} holds the episodes of {store.built_as}. Move it away, and run the same "
+                "command again to build the right one."
+            )
+        return store
+
+    def _open(self, path: Path) -> None:
+        manifest = yaml.safe_load((path / MANIFEST).read_bytes())
+        if manifest["format"] > FORMAT:
+            raise InputError(
+                f"{path} has format {manifest['format']}; this condt reads {FORMAT}. Upgrade it."
+            )
+        self.digest: str = manifest["digest"]
+        self.built_as: str | None = manifest.get("built_as")  # the first release left none
+        self.observations = _mapped(path, manifest, "observations")  # (N, O) or (N, 84, 84)
+        self.actions = _mapped(path, manifest, "actions")  # (N, A) or (N,)
+        self.rewards = _mapped(path, manifest, "rewards")  # (N,)
+        self.lengths = _mapped(path, manifest, "lengths")  # (E,)
+        self.terminated = _mapped(path, manifest, "terminated")  # (E,)
+        rows = {len(self.observations), len(self.actions), len(self), int(self.lengths.sum())}
+        if len(rows) > 1:
+            raise ValueError("its files disagree on the count of steps")
+        if "checksums" in manifest:
+            found = {name: zlib.crc32(getattr(self, name)) for name in ARRAYS}
+            for name, checksum in (found | {MANIFEST: _checksum_of(manifest)}).items():
+                if checksum != manifest["checksums"][name]:
+                    raise ValueError(f"the checksum of its {name} is wrong")
+        elif self._digest_again() != self.digest:  # slower, but all that the first release left
+            raise ValueError("its episodes do not have its digest")
+
+    def _digest_again(self) -> str:
+        digest = hashlib.sha256()
+        for start, length, ended in zip(self.starts, self.lengths, self.terminated, strict=True):
+            rows = slice(start, start + length)
+            episode = Episode(
+                self.observations[rows], self.actions[rows], self.rewards[rows], ended
+            )
+            for array in _canonical(episode).values():
+                digest.update(array.data)
+        return digest.hexdigest()
 
     def __len__(self) -> int:
         return len(self.rewards)

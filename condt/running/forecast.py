@@ -121,7 +121,7 @@ def _episode_length(plan: Plan, run: Run) -> float:
     if lengths := [length for one in played if one for length in one.final.lengths]:
         return fmean(lengths)
     if (store := plan.request.store(run.store_key)).exists():
-        return Store(store).lengths.mean()
+        return Store.in_cache(store).lengths.mean()
     return min(run.environment.step_limit / (2 if run.env in FALLING else 1), TYPICAL_GAME_STEPS)
 
 

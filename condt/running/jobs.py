@@ -11,6 +11,7 @@ from pathlib import Path
 
 from condt.running.hardware import ON_THE_CPU, Card, torch_advice
 from condt.spec.errors import InputError
+from condt.spec.files import FREE_MEMORY, is_out_of_memory
 
 STARTED, FAILED, DONE = "Started ", "Error: ", "Done"
 # Torch's allocator, CUDA itself, and cuBLAS or cuDNN each have their own error.
@@ -43,11 +44,12 @@ def job(log: Path) -> Iterator[None]:
         try:
             yield
             write(DONE)
-        except (InputError, OSError) as error:
-            write(f"{FAILED}{error}")
-            raise
         except Exception as error:
-            write(f"{FAILED}{error!r}\n{traceback.format_exc()}")
+            if is_out_of_memory(error):
+                write(FAILED + (words := f"The job ran out of memory. {FREE_MEMORY}"))
+                raise InputError(words) from None
+            plain = isinstance(error, InputError | OSError)
+            write(f"{FAILED}{error}" if plain else f"{FAILED}{error!r}\n{traceback.format_exc()}")
             raise
         finally:
             logger.removeHandler(handler)

@@ -21,6 +21,8 @@ from condt.spec.tasks import Task
 if TYPE_CHECKING:
     import torch
 
+    from condt.data.store import Store
+
 logger = logging.getLogger(__name__)
 
 
@@ -47,10 +49,9 @@ def train(run: Run, task: Task, folders: Folders) -> Path:
         if not path.exists():
             store = build_store(run.task, task, folders)
             with _device(run, store, "training.batch") as device:
-                from condt.data.store import Store
                 from condt.training.trainer import Trainer
 
-                Trainer(run, Store(store), device, state).train().save(path)
+                Trainer(run, _store_of(run, store), device, state).train().save(path)
         state.unlink(missing_ok=True)
     return path
 
@@ -73,23 +74,38 @@ def evaluate(run: Run, task: Task, folders: Folders) -> Path:
 
 
 def _result(run: Run, task: Task, folders: Folders) -> Result:
-    from condt.data.store import Store
-
     if run.outside:
         from condt.baselines.take_back import take_back
 
-        return take_back(run, folders.trained(run), Store(build_store(run.task, task, folders)))
+        store = build_store(run.task, task, folders)
+        return take_back(run, folders.trained(run), _store_of(run, store))
 
     from condt.evaluation.evaluate import evaluate
     from condt.training.checkpoint import Checkpoint
 
-    checkpoint = Checkpoint.load(folders.checkpoint(run.training_key))
+    checkpoint = Checkpoint.of(run, folders.checkpoint(run.training_key))
     # Left over if training was killed in its last moment.
     folders.training_state(run.training_key).unlink(missing_ok=True)
     store = build_store(run.task, task, folders)
     with _device(run, store, "evaluation.episodes") as device:
         logger.info("Playing episodes")
-        return evaluate(run, checkpoint, Store(store), device)
+        return evaluate(run, checkpoint, _store_of(run, store), device)
+
+
+def _store_of(run: Run, path: Path) -> "Store":
+    from condt.data.store import Store
+
+    store, env = Store.in_cache(path), run.environment
+    # A store of the first release does not say whose it is, so only its shapes can tell.
+    if env.domain != "custom" and (
+        store.observations.shape[1:] != env.observation_shape
+        or store.actions.shape[1:] != (() if env.discrete else (env.actions,))
+    ):
+        raise InputError(
+            f"{path} holds the episodes of another environment than {run.env}. Move it away, and "
+            "run the same command again to build the right one."
+        )
+    return store
 
 
 @contextmanager

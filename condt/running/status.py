@@ -41,9 +41,12 @@ class Status(NamedTuple):
 def status_of(run: Run, folders: Folders) -> Status:
     if (path := folders.result(run.result_key)).exists():
         try:
-            return Status(run, State.FINISHED if Result.load(path).evaluation else State.DIVERGED)
+            result = Result.load(path)
         except InputError as error:
             return Status(run, State.FAILED, str(error))
+        if (found := result.run.result_key) != run.result_key:
+            return Status(run, State.FAILED, f"{path} holds {found}. Move it away to run it again.")
+        return Status(run, State.FINISHED if result.evaluation else State.DIVERGED)
     if not folders.store(run.store_key).exists():
         state, detail = _last_attempt(folders.log(run.store_key, "dataset"), "preparing its data")
         if state == State.FAILED:

@@ -16,6 +16,7 @@ HOME = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.paren
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 MAKE_ROOM = "Make room and run the same command again; finished work is kept."
+FREE_MEMORY = "Lower --cores, or give the job more memory, and run the same command again."
 
 
 def in_units(size: float) -> str:
@@ -24,6 +25,28 @@ def in_units(size: float) -> str:
             return f"{size:.3g} {unit}"
         size /= 1000
     return f"{size:.3g} TB"
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Says why a file cannot be read just now. That is no sign of damage, so it is to be kept."""
+    try:
+        yield
+    except (OSError, MemoryError) as error:
+        if is_out_of_memory(error):
+            reason = f"out of memory. {FREE_MEMORY}"
+        elif isinstance(error, PermissionError):
+            reason = "permission denied. Ask its owner for the right to read it."
+        elif isinstance(error, BlockingIOError):
+            reason = "another program has locked it. Close that program, and try again."
+        else:
+            reason = f"{getattr(error, 'strerror', None) or error}."
+        raise InputError(f"Could not read {path}: {reason}") from None
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Torch and safetensors quote the system's words in errors of their own."""
+    return isinstance(error, MemoryError) or os.strerror(errno.ENOMEM) in str(error)
 
 
 @contextmanager

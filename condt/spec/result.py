@@ -4,10 +4,12 @@ import json
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from statistics import fmean
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
 
 from condt.spec.errors import InputError
-from condt.spec.files import atomic
+from condt.spec.files import atomic, reading
 from condt.spec.run import Run
 from condt.spec.schema import Record, parse
 
@@ -61,7 +63,7 @@ class Episodes(Record):
     """Episodes with one target. Episode i has the same start for all methods of one seed."""
 
     target: float
-    returns: list[float]  # raw
+    returns: Annotated[list[float], Field(min_length=1)]  # raw
     lengths: list[int]
     clipped_returns: list[float] | None = None  # Atari only: in the units of the data
 
@@ -118,14 +120,28 @@ class Result(Record):
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        with reading(path):
+            content = path.read_bytes()
         try:
-            data = json.loads(path.read_bytes())
-            found = data["format"]
-        except (ValueError, KeyError, TypeError):
+            data = json.loads(content)
+            found = int(data["format"])
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
             raise InputError(f"{path} is not a whole result. Delete it to run it again.") from None
         if found != FORMAT:
             raise InputError(f"{path} has format {found}; this condt reads {FORMAT}. Upgrade it.")
-        return parse(cls, data, path)
+        try:
+            return parse(cls, data, path)
+        except InputError as error:
+            # On one line, which is all that `condt status` and the workflow's last words show.
+            faults = "; ".join(line.strip(" .") for line in str(error).splitlines()[1:4])
+            if "Unknown" in faults:
+                raise InputError(
+                    f"{path} holds what this condt does not know ({faults}). If a later condt "
+                    "wrote it, upgrade. If not, move it away to run it again."
+                ) from None
+            raise InputError(
+                f"{path} is not a whole result ({faults}). Delete it to run it again."
+            ) from None
 
 
 def versions(*packages: str) -> dict[str, str]:

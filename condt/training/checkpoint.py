@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from pydantic import ValidationError
 from torch import Tensor
 
 from condt.models.layout import Layout
 from condt.models.model import DecisionTransformer
+from condt.spec.errors import InputError
 from condt.spec.result import DataSummary, Training
 from condt.spec.run import Run
 from condt.spec.schema import Record
@@ -42,4 +44,22 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path) -> Self:
         tensors, header = read_tensors(path, "checkpoint", FORMAT)
-        return cls(Header.model_validate_json(header), tensors)
+        try:
+            return cls(Header.model_validate_json(header), tensors)
+        except ValidationError:
+            raise InputError(
+                f"{path} has no header of a checkpoint that this condt knows. If a later condt "
+                "wrote it, upgrade. If not, move it away to train again."
+            ) from None
+
+    @classmethod
+    def of(cls, run: Run, path: Path) -> Self:
+        """The checkpoint at `path`, if it is whole and holds this run's training."""
+        checkpoint = cls.load(path)
+        if (found := checkpoint.header.run).training_id != run.training_id:
+            other = f"{found} with other settings or data" if str(found) == str(run) else found
+            raise InputError(
+                f"{path} holds the training of {other}, not of {run}. Move it away, and run the "
+                "workflow to train the right one."
+            )
+        return checkpoint

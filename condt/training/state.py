@@ -6,11 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
 from condt.spec.errors import InputError
 from condt.spec.result import LossPoint, Machine
+from condt.spec.run import Run
 from condt.training.tensor_files import Damaged, read_tensors, write_tensors
 
 FORMAT = "1"
@@ -30,6 +31,7 @@ class Progress(BaseModel):
     """All of a training's state that is not a tensor."""
 
     digest: str  # of the episodes
+    training_id: str | None = None  # the first release left none
     phase: Literal["pretrain", "train"] | None = None
     step: int = 0  # updates done in that phase
     losses: list[LossPoint] = []
@@ -42,14 +44,18 @@ def save_state(path: Path, progress: Progress, tensors: dict[str, Tensor]) -> No
     write_tensors(path, tensors, progress.model_dump_json(), FORMAT)
 
 
-def load_state(path: Path | None, digest: str) -> tuple[Progress, dict[str, Tensor]]:
-    """What was saved, or else a fresh start."""
+def load_state(
+    path: Path | None, digest: str, run: Run | None = None
+) -> tuple[Progress, dict[str, Tensor]]:
+    """What was saved of this run on these episodes, or else a fresh start."""
+    ours = run.training_id if run else None
     if path and path.exists():
-        with suppress(Damaged):
+        with suppress(Damaged, ValidationError):
             tensors, header = read_tensors(path, "training state", FORMAT)
             progress = Progress.model_validate_json(header)
-            if progress.digest == digest:
+            if progress.digest == digest and progress.training_id in (None, ours):
+                progress.training_id = ours
                 logger.info(f"Carrying on after {progress.phase} step {progress.step}")
                 return progress, tensors
-        logger.warning(f"{path} is damaged, or is of other episodes. Training starts again.")
-    return Progress(digest=digest), {}
+        logger.warning(f"{path} is damaged, or is of another run or data. Training starts again.")
+    return Progress(digest=digest, training_id=ours), {}

@@ -1,9 +1,12 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import torch
+import yaml
 
 from condt.data.steps import StepTable
-from condt.data.store import Episode, Store, write_store
+from condt.data.store import MANIFEST, Episode, Store, write_store
 from condt.spec.errors import InputError
 from tests.builders import make_store, random_episodes
 
@@ -70,6 +73,45 @@ def test_a_store_with_any_file_cut_off_or_lost_is_refused(tmp_path):
             Store(folder)
         path.write_bytes(whole)
     assert len(Store(folder)) == 27
+
+
+@pytest.fixture(params=["today", "first release"])
+def folder(request, tmp_path):
+    write_store(folder := tmp_path / "store", random_episodes())
+    if request.param == "first release":
+        manifest = yaml.safe_load((folder / MANIFEST).read_text())
+        del manifest["built_as"], manifest["checksums"]
+        (folder / MANIFEST).write_text(yaml.safe_dump(manifest))
+    return folder
+
+
+def test_a_flipped_bit_in_any_array_is_refused(folder):
+    for path in sorted(folder.glob("*.bin")):
+        whole = path.read_bytes()
+        for place in (0, len(whole) // 2, len(whole) - 1):
+            path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+            with pytest.raises(InputError, match=r"damaged.*Delete it"):
+                Store(folder)
+        path.write_bytes(whole)
+    assert len(Store(folder)) == 27
+
+
+def test_no_flipped_bit_in_the_manifest_changes_what_a_store_gives(folder):
+    def content(store):
+        arrays = (store.observations, store.actions, store.rewards, store.lengths, store.terminated)
+        return store.digest, [array.tolist() for array in arrays]
+
+    whole, expected = (folder / MANIFEST).read_bytes(), content(Store(folder))
+    for place, byte in enumerate(whole):
+        (folder / MANIFEST).write_bytes(whole[:place] + bytes([byte ^ 2]) + whole[place + 1 :])
+        with suppress(InputError):
+            assert content(Store(folder)) == expected
+
+
+def test_a_later_format_asks_for_an_upgrade(folder):
+    (folder / MANIFEST).write_text("format: 2")
+    with pytest.raises(InputError, match=r"format 2.*Upgrade it\.$"):
+        Store(folder)
 
 
 def test_lengths_that_were_never_written_are_refused(tmp_path):
