@@ -17,14 +17,16 @@ from condt.check.commands import check
 from condt.data.commands import inspect
 from condt.report.commands import compare
 from condt.running import stages
+from condt.running.arguments import snakemake_variables
 from condt.running.hardware import usable_cpus
+from condt.running.play import play
 from condt.running.slots import gpu_slot
 from condt.running.status import overview, status_of
 from condt.running.storage import estimate
 from condt.running.summary import facts, find_device
 from condt.running.time_left import time_left
 from condt.spec.errors import InputError, unknown
-from condt.spec.files import HOME, MAKE_ROOM, NO_ROOM, alone_in
+from condt.spec.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, alone_in
 from condt.spec.loading.catalogue import Catalogue
 from condt.spec.plan import make_plan, plan_run, read_request
 from condt.spec.run import Folders, Run
@@ -57,7 +59,7 @@ def run_workflow() -> None:
     """Run the workflow in this folder, with Snakemake's arguments: condt run --cores 8 all"""
     arguments = sys.argv[sys.argv.index("run") + 1 :]  # as typed: the parser would drop a `--`
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(HOME / "Snakefile")]
-    os.execv(sys.executable, [*command, *arguments])
+    os.execve(sys.executable, [*command, *arguments], snakemake_variables())
 
 
 @app.command()
@@ -180,6 +182,7 @@ def files(suite: Suite = None) -> None:
     typer.echo("\n".join(map(str, [plan.report_dir, *filter(Path.exists, results)])))
 
 
+app.command()(play)
 app.command()(compare)
 app.command()(check)
 app.command()(inspect)
@@ -213,3 +216,5 @@ def main() -> None:
     except (InputError, OSError) as error:
         full = isinstance(error, OSError) and error.errno in NO_ROOM
         sys.exit(f"Error: {error}" + (f". {MAKE_ROOM}" if full else ""))
+    except MemoryError:
+        sys.exit(f"Error: out of memory. {FREE_MEMORY}")

@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 
 from condt.baselines.rule import INVOCATION, drafts
+from condt.running.arguments import check_folders, config_as_typed
 from condt.running.hardware import usable_cpus
 from condt.running.lifetime import clean_up, closing_words, drop_stale_locks, revive_preempted_jobs
 from condt.running.server import serving
@@ -29,13 +30,14 @@ from condt.spec.plan import make_plan
 def plain_errors():
     try:
         yield
-    except InputError as error:
+    except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
 
 
 with plain_errors():
-    plan = make_plan(config)
+    plan = make_plan(config_as_typed(config, workflow.config_settings))
+    check_folders(plan.request)
 
 request = plan.request
 RESULTS = [str(request.result(run.result_key)) for run in plan.runs]

@@ -10,16 +10,27 @@ MAX_RUNS = 20_000  # in one plan; the paper's grid has 480
 
 
 def _words(value: object) -> object:
-    if isinstance(value, str):
-        return [word.strip("'\"") for word in value.strip("[] ").replace(",", " ").split()]
+    if isinstance(value, str | int | float):
+        return [word.strip("'\"") for word in str(value).strip("[] ").replace(",", " ").split()]
     return value
+
+
+def _whole(word: object) -> object:
+    """Exactly and in base 10, if it is an integer."""
+    try:
+        return int(str(word))
+    except ValueError:
+        return word
 
 
 def _seeds(value: object) -> object:
     """A lone number counts seeds from 0; a list names them."""
-    if not str(value).strip().isdecimal():
-        return _words(value)
-    if (count := int(str(value))) > MAX_RUNS:
+    if not isinstance(value, str | int | float) or {*str(value).strip()} & {*"[, "}:
+        words = _words(value)
+        return [_whole(word) for word in words] if isinstance(words, list) else words
+    if not isinstance(count := _whole(value), int):
+        raise ValueError(f"give a count such as 3, or a list such as [4, 5], not '{value}'.")
+    if count > MAX_RUNS:
         raise ValueError(
             f"{count:,} seeds pass the limit of {MAX_RUNS:,} runs. A lone number is a count; "
             f"for that one seed, write [{count}]."

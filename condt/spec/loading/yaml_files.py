@@ -13,9 +13,51 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # with aliases expanded
 MAX_DEPTH = 32
 
+# Under these keys a value may be of any type, so its spelling decides which.
+SETTINGS = {"settings", "overrides", "vary", "grid", "options", "kwargs"}
+_TAG = "tag:yaml.org,2002:"
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d*|-?(0|[1-9]\d{0,9})\.\d{0,3}[1-9]")  # prints as typed
+_ZERO_PADDED = re.compile(r"([-+]?)0[0_]*(\d[\d_]*)")
+
+
+def _as_typed(node: yaml.Node, setting: bool = False) -> yaml.Node:
+    """A copy in which no scalar is mistaken for another.
+
+    YAML 1.1 reads 010 as 8, 12:30 as 750, 1.10 as 1.1 and `no` as false. Outside settings, such
+    a word stays text, and the record that takes it converts it if it wants a number or a flag.
+    """
+    value = node.value
+    if isinstance(node, yaml.MappingNode):
+        value = [
+            (_text(key), _as_typed(item, setting or str(key.value).lower() in SETTINGS))
+            for key, item in value
+        ]
+    elif isinstance(node, yaml.SequenceNode):
+        value = [_as_typed(item, setting) for item in value]
+    elif node.tag == f"{_TAG}null":
+        return node
+    elif ":" in value or node.tag in (f"{_TAG}timestamp", f"{_TAG}value"):
+        return _text(node)
+    elif not setting:
+        return node if _PLAIN_NUMBER.fullmatch(value) else _text(node)
+    elif node.tag == f"{_TAG}int" and (padded := _ZERO_PADDED.fullmatch(value)):
+        value = padded[1] + padded[2]
+    return type(node)(node.tag, value, node.start_mark, node.end_mark)
+
+
+def _text(node: yaml.Node) -> yaml.Node:
+    """Leaves alone `<<`, and a tag of the user's that is to be refused."""
+    guessed = node.tag.removeprefix(_TAG) in ("null", "bool", "int", "float", "timestamp", "value")
+    if not (guessed and isinstance(node, yaml.ScalarNode)):
+        return node
+    return yaml.ScalarNode(f"{_TAG}str", node.value, node.start_mark, node.end_mark)
+
 
 class _Loader(yaml.CSafeLoader):
     """Refuses a repeated key, of which plain YAML would silently keep the last."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        return super().construct_document(_as_typed(node))
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
