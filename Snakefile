@@ -10,9 +10,10 @@ include: "workflow/rules/datasets.smk"
 include: "workflow/rules/runs.smk"
 include: "workflow/rules/baselines.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/tuning.smk"
 
 
 rule all:
     input:
-        REPORT,
+        rules.tuned_report.output if TUNING else REPORT,
     default_target: True

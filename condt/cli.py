@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from condt.baselines.commands import export
-from condt.check.commands import check
+from condt.check.commands import admit, check
 from condt.data.commands import inspect
 from condt.report.commands import compare
 from condt.running import stages
@@ -185,6 +185,7 @@ def files(suite: Suite = None) -> None:
 app.command()(play)
 app.command()(compare)
 app.command()(check)
+app.command(hidden=True)(admit)
 app.command()(inspect)
 app.command(hidden=True)(export)
 

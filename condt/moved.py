@@ -17,10 +17,21 @@ MODULES = {
     **_each("spec", "running", "hardware storage summary"),
     **_each("baselines", "check", "contract subject"),
     **_each("baselines", "evaluation", "onnx_policy"),
+    **_each("report", "report.analysis", "aggregates agreement audit claims costs embeddings"),
+    **_each("report", "report.analysis", "evidence grid paper published scores statistics"),
+    **_each("report", "report.analysis", "sweeps verdicts"),
+    **_each("report", "report.tables", "formats notes provenance"),
+    **_each("report", "report.figures", "canvas"),
+    "condt.report.score_tables": "condt.report.tables.scores",
+    "condt.report.task_figures": "condt.report.figures.tasks",
+    "condt.report.aggregate_figures": "condt.report.figures.aggregates",
+    "condt.report.embedding_figures": "condt.report.figures.embeddings",
 }
 NAMES = {
     **_each("spec.schema", "spec.loading.yaml_files", "read_small read_yaml parse_yaml"),
     **_each("spec.schema", "spec.loading.yaml_files", "MAX_BYTES MAX_DEPTH MAX_VALUES"),
+    "condt.models.model.PART_NUMBERS": "condt.models.model.MICRO_BATCH",
+    "condt.evaluation.evaluate.arena_of": "condt.evaluation.evaluate.evaluator_of",
 }
 
 

@@ -40,6 +40,8 @@ def describe_job(run: Run) -> str:
         evaluation = settings.evaluation
         job |= {"starts": run.starts(evaluation.episodes), "step_limit": run.step_limit}
         job |= {"target": evaluation.target}
+        if run.dataset.delayed_rewards:
+            job["delayed_rewards"] = True
         if run.environment.domain == "atari":
             job |= evaluation.model_dump(include={"sticky_actions", "max_noops"})
             job |= evaluation.model_dump(include={"resize"}, exclude_defaults=True)
@@ -51,7 +53,7 @@ class Baseline:
 
     def __init__(self, plan: Plan, name: str) -> None:
         folders, home = plan.request, plan.request.handed_back / name
-        planned = [run for run in plan.runs if run.base_method == name]
+        planned = [run for run in plan.possible_runs if run.base_method == name]
         paths = {folders.trained(run).relative_to(home): run for run in planned}
         runs = {path.with_suffix("").as_posix(): run for path, run in paths.items()}
 

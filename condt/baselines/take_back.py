@@ -1,7 +1,6 @@
 """From what a baseline's rule hands back to a result like any other."""
 
 import json
-import logging
 import time
 from functools import partial
 from pathlib import Path
@@ -11,9 +10,9 @@ import torch
 from pydantic import Field, StrictFloat
 
 from condt.data.store import Store
-from condt.evaluation.evaluate import SIMULATORS, arena_of, plan_trials
-from condt.evaluation.onnx_policy import NotFinite, OnnxActor, OnnxPolicy
-from condt.evaluation.rollout import Trial
+from condt.evaluation.evaluate import SIMULATORS, plan_trials, unless_diverged
+from condt.evaluation.onnx_policy import OnnxActor, OnnxPolicy
+from condt.evaluation.rollout import Evaluator, Trial
 from condt.spec.errors import InputError
 from condt.spec.identity import REVISIONS
 from condt.spec.loading.yaml_files import read_small
@@ -23,8 +22,6 @@ from condt.spec.schema import Count, Record, parse
 from condt.training.devices import describe
 
 UNKNOWN = "not recorded"
-
-logger = logging.getLogger(__name__)
 
 
 class Reported(Record):
@@ -40,20 +37,20 @@ def take_back(run: Run, path: Path, store: Store) -> Result:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Run the workflow with methods={run.base_method}.")
     headline, _, _ = plan_trials(run, store.summary)
-    evaluation = (_validate if run.self_reported else _measure)(run, path, headline)
+    evaluation = (
+        _validate(run, path, headline)
+        if run.self_reported
+        else unless_diverged(run, partial(_measure, run, path, headline))
+    )
     return Result(
         revisions=REVISIONS, run=run, data=store.summary, training=None, evaluation=evaluation
     )
 
 
-def _measure(run: Run, path: Path, headline: Trial) -> Evaluation | None:
+def _measure(run: Run, path: Path, headline: Trial, evaluator: Evaluator) -> Evaluation:
     started = time.perf_counter()
     actor = partial(OnnxActor, OnnxPolicy(path, run.environment.spaces))
-    try:
-        [final] = arena_of(run).play_with(actor, [headline])
-    except NotFinite:
-        logger.warning(f"{run} diverged: its policy's actions are not finite.")
-        return None
+    [final] = evaluator.rollout(actor, [headline])
     machine = describe(torch.device("cpu"), *SIMULATORS, "onnxruntime")
     seconds = time.perf_counter() - started
     return Evaluation(final=final, curve=[], sweep=[], probe=None, seconds=seconds, machine=machine)

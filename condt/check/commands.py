@@ -1,8 +1,15 @@
-"""The command. Heavy imports wait until it is called."""
+"""The commands. Heavy imports wait until one is called."""
 
+import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from condt.check.planned import cases
+from condt.spec.errors import InputError
+from condt.spec.files import atomic
+from condt.spec.plan import make_plan
 
 
 def check(
@@ -20,3 +27,21 @@ def check(
             failed = True
     if failed:
         raise typer.Exit(1)
+
+
+def admit(method: str, request: str, receipt: Path) -> None:
+    """Check a method as the workflow will run it. `request` is the workflow's config, as JSON."""
+    from condt.check.contract import check_runs
+    from condt.check.subject import shrunk
+
+    plan = make_plan(json.loads(request))
+    for run in cases(plan, method).values():
+        found = check_runs({run.task: shrunk(run)})
+        if faults := [f"  FAIL {check}: {fault}\n" for _, check, fault in found if fault]:
+            raise InputError(
+                f"{method} breaks the contract on {run.task}, so it will not run:\n"
+                f"{''.join(faults)}If only the check's made-up episodes are at fault, add "
+                "'check: false' to its file."
+            )
+    with atomic(receipt) as partial:
+        partial.touch()

@@ -6,23 +6,34 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
 
 from condt.data.steps import Steps, StepTable
 from condt.data.store import Episode, Store, write_store
-from condt.models.model import DecisionTransformer
+from condt.models.model import DecisionTransformer, seeded
+from condt.models.parts import build
 from condt.spec.environments import environment
 from condt.spec.errors import InputError, unknown
+from condt.spec.loading.aliases import Layer
 from condt.spec.loading.catalogue import Catalogue
-from condt.spec.loading.layers import MethodSettings
+from condt.spec.loading.layers import MethodSettings, merge
 from condt.spec.run import Dataset, Run
+from condt.spec.settings import Settings
 from condt.training.checkpoint import Checkpoint
 from condt.training.trainer import Trainer
 
 EPISODES, LENGTH, CONTEXT = 6, 7, 4
-SMALL = {
+SMALL: Layer = {
     "model": {"layers": 1, "context": CONTEXT, "dropout": 0, "convolutions": [[2, 12, 12]]},
     "contrast": {"pretrain_steps": 2},
-    "training": {"steps": 2, "batch": 5, "warmup_steps": 1, "snapshots": 1, "precision": "fp32"},
+    "training": {
+        "steps": 2,
+        "batch": 5,
+        "warmup_steps": 1,
+        "snapshots": 1,
+        "precision": "fp32",
+        "held_out": 0,
+    },
 }
 STAND_INS = {"vectors": "hopper", "frames": "pong"}
 
@@ -50,6 +61,10 @@ class Subject:
                 weights.add_(torch.randn(weights.shape, generator=generator), alpha=spread)
         return model
 
+    def sampler(self) -> nn.Module:
+        with seeded("sampler"):
+            return build("sampler", self.settings, self.settings, self.table)
+
     def train(self) -> tuple[DecisionTransformer, Checkpoint]:
         trainer = Trainer(self.run, self.store, torch.device("cpu"))
         return trainer.model, trainer.train()
@@ -74,11 +89,18 @@ def runs_to_check(name: str, suite: str) -> dict[str, Run]:
     for task_name, task in catalogue.tasks.items():
         kind = "frames" if environment(task.env).domain == "atari" else "vectors"
         if kind not in runs and source.method.is_for(task.scopes(task_name)):
-            settings, env = source.on(task_name, task, SMALL), STAND_INS[kind]
+            settings = source.on(task_name, task, SMALL)
+            env = STAND_INS[kind] if isinstance(task.env, str) else task.env
             runs[kind] = Run(
                 task=kind, method=name, seed=0, env=env, dataset=dataset, settings=settings
             )
     return runs
+
+
+def shrunk(run: Run) -> Run:
+    """A planned run at the size of a check."""
+    settings = Settings.model_validate(merge(run.settings.model_dump(), SMALL))
+    return run.model_copy(update={"settings": settings})
 
 
 def _episodes(run: Run) -> Iterator[Episode]:
@@ -89,11 +111,12 @@ def _episodes(run: Run) -> Iterator[Episode]:
         rewards = rng.uniform(0, 0.5, LENGTH) * run.settings.model.return_scale
         rewards[-1] = 0
         rewards *= -1 if index == 1 else 1
+        frames = len(env.observation_shape) > 1
+        seen = rng.integers(256, size=shape, dtype=np.uint8) if frames else rng.normal(size=shape)
+        actions: np.ndarray
         if env.discrete:
             # Drawn at random, an action could equal the one that a check swaps it for.
-            actions = (np.arange(LENGTH) + index) % env.actions
-            yield Episode(rng.integers(256, size=shape, dtype=np.uint8), actions, rewards)
+            actions = (np.arange(LENGTH) + index % 3) % env.actions
         else:
-            yield Episode(
-                rng.normal(size=shape), rng.uniform(-1, 1, (LENGTH, env.actions)), rewards
-            )
+            actions = rng.uniform(-1, 1, (LENGTH, env.actions))
+        yield Episode(seen, actions, rewards)

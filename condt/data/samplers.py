@@ -1,9 +1,9 @@
 """Which rows go into the batch of a step. Samplers work where the table is, at fixed shapes."""
 
-from typing import Protocol
+from typing import Protocol, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from condt.data.draws import Draws
 from condt.data.steps import StepTable
@@ -20,26 +20,18 @@ def bucket_of(returns: Tensor, low: float, high: float, count: int) -> Tensor:
     return place.floor().clamp(0, count - 1).long()
 
 
-class WindowSampler:
-    """Windows that stop at their episode's end. `kind` says where they start:
+class UniformStarts(nn.Module):
+    """The built-in sampler. `kind` says where a window of `length` steps starts:
 
     - step: at a uniformly drawn step;
     - fitted: the same, but moved back until the window fits its episode;
     - episode: in a uniformly drawn episode, before its last `margin` steps.
     """
 
-    def __init__(
-        self,
-        table: StepTable,
-        batch: int,
-        length: int,
-        seed: int,
-        kind: Windows = "step",
-        margin: int = 0,
-    ) -> None:
-        self.times, self.remaining, self.kind = table.times, table.remaining, kind
-        self.offsets = torch.arange(length, device=table.device)
-        self.draws = Draws(seed, (batch, 1), table.device)
+    def __init__(self, table: StepTable, length: int, kind: Windows, margin: int = 0) -> None:
+        super().__init__()
+        self.times, self.remaining = table.times, table.remaining
+        self.length, self.kind = length, kind
         if kind == "episode":
             self.firsts = ((table.times == 0) & (table.remaining > margin)).nonzero()[:, 0]
             self.choices = table.remaining[self.firsts] - margin
@@ -49,25 +41,46 @@ class WindowSampler:
                     "data has none. Use 'windows: step'."
                 )
 
-    def __call__(self, step: Tensor) -> tuple[Tensor, Tensor]:
-        """(B, K) rows, and (B, K) whether each is real.
+    @classmethod
+    def for_training(cls, settings: Settings, data: StepTable) -> Self:
+        return cls(data, settings.model.context, settings.training.windows)
 
-        Padding repeats the last step. It comes after the real steps, so causal attention alone
-        hides it from them.
-        """
-        starts = self._starts(self.draws(step))
-        remaining = self.remaining[starts]
-        return starts + self.offsets.minimum(remaining - 1), self.offsets < remaining
-
-    def _starts(self, draws: Tensor) -> Tensor:
+    def forward(self, draws: Tensor, step: Tensor) -> Tensor:
+        """(B,) random integers below 2^63 to the (B,) rows at which windows start."""
         if self.kind == "episode":
             episodes, rest = draws % len(self.firsts), draws // len(self.firsts)
             return self.firsts[episodes] + rest % self.choices[episodes]
         starts = draws % len(self.remaining)
         if self.kind == "fitted":
-            overhang = (len(self.offsets) - self.remaining[starts]).clamp(min=0)
+            overhang = (self.length - self.remaining[starts]).clamp(min=0)
             return starts - overhang.minimum(self.times[starts])
         return starts
+
+
+class WindowSampler:
+    """Windows that stop at their episode's end. `starts` is a sampler, or a built-in kind."""
+
+    def __init__(
+        self,
+        table: StepTable,
+        batch: int,
+        length: int,
+        seed: int,
+        starts: nn.Module | Windows = "step",
+    ) -> None:
+        self.starts = UniformStarts(table, length, starts) if isinstance(starts, str) else starts
+        self.remaining, self.offsets = table.remaining, torch.arange(length, device=table.device)
+        self.draws = Draws(seed, (batch,), table.device)
+
+    def __call__(self, step: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, K) rows, and (B, K) whether each is real.
+
+        Padding repeats the last step. It comes after the real steps, so a causal backbone alone
+        hides it from them.
+        """
+        starts = self.starts(self.draws(step), step)[:, None]
+        remaining = self.remaining[starts]
+        return starts + self.offsets.minimum(remaining - 1), self.offsets < remaining
 
 
 class PositiveSampler(Protocol):
@@ -123,7 +136,8 @@ class WindowViews:
         self, table: StepTable, contrast: ContrastSettings, length: int, seed: int
     ) -> None:
         batch, views = contrast.batch, contrast.views
-        self.windows = WindowSampler(table, batch, length, seed, contrast.windows, margin=views)
+        starts = UniformStarts(table, length, contrast.windows, margin=views)
+        self.windows = WindowSampler(table, batch, length, seed, starts)
         self.draws = Draws(derive_seed(seed, "views"), (batch, views), table.device)
 
     def __call__(self, step: Tensor) -> Tensor:

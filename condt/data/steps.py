@@ -1,5 +1,6 @@
 """Rows of a store as tensors."""
 
+from copy import copy
 from typing import NamedTuple
 
 import torch
@@ -33,13 +34,33 @@ class StepTable:
         self.actions = torch.from_numpy(store.actions).to(device)
         self.times = torch.from_numpy(store.times).to(device)
         self.remaining = torch.from_numpy(store.remaining).to(device)
+        self._rows: Tensor | None = None  # where its steps lie in `observations`, if not in order
+
+    @property
+    def episodes(self) -> Tensor:
+        """(N,) the number of each step's episode, from 0."""
+        return (self.times == 0).cumsum(0) - 1
+
+    @property
+    def episode_returns(self) -> Tensor:
+        """(E,)"""
+        return self.returns[self.times == 0]
+
+    def only(self, episodes: Tensor) -> "StepTable":
+        """The episodes for which (E,) is true. Observations may be large, so they stay in place."""
+        table, rows = copy(self), episodes.to(self.device)[self.episodes].nonzero()[:, 0]
+        table.returns, table.actions = self.returns[rows], self.actions[rows]
+        table.times, table.remaining = self.times[rows], self.remaining[rows]
+        table._rows = rows if self._rows is None else self._rows[rows]
+        return table
 
     def __len__(self) -> int:
         return len(self.returns)
 
     def __getitem__(self, rows: Tensor) -> Steps:
         times, frames = _take(self.times, rows), self.observations.ndim == 3
-        observations = self._stacks(rows, times) if frames else _take(self.observations, rows)
+        at = rows if self._rows is None else _take(self._rows, rows)
+        observations = self._stacks(at, times) if frames else _take(self.observations, at)
         return Steps(_take(self.returns, rows), observations, _take(self.actions, rows), times)
 
     def _stacks(self, rows: Tensor, times: Tensor) -> Tensor:

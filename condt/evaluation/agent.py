@@ -1,19 +1,31 @@
 """A trained model acting in several episodes at once."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from condt.models.model import DecisionTransformer
+from condt.data.draws import Draws
+from condt.models.inference import History, ReturnToGo
+from condt.models.model import DecisionTransformer, seeded
+from condt.models.parts import build
 from condt.spec.environments import FRAME_STACK
+from condt.spec.settings import Settings
 
 # Not cuDNN's, which plans again for each new shape: the window grows, and episodes end.
 ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+EDGE = 2.0**-24  # the gap between 1 and the float32 below it
+
+
+class NotFinite(ArithmeticError):
+    """A policy's actions are not finite, so its training diverged."""
 
 
 class Agent:
-    """B episodes that began together. Each observation is encoded once.
+    """B episodes that began together, under DT's own inference. Each step is encoded once.
 
     Only tokens are kept from step to step. Once the window slides, every later layer sees a
     different past, so a cache of keys and values would change the actions.
@@ -21,44 +33,115 @@ class Agent:
 
     def __init__(self, model: DecisionTransformer, episodes: int) -> None:
         self.model, self.time = model, 0
-        shape = (episodes, 0, model.conditioning.tokens, model.head.linear.in_features)
+        shape = (episodes, 0, model.conditioning.tokens, model.width)
         self.past = torch.zeros(shape, device=model.device)  # (B, under K, tokens, D)
         stack = (FRAME_STACK, *model.layout.observation_shape) if model.layout.frames else ()
         self.frames = torch.zeros((episodes, *stack), dtype=torch.uint8, device=model.device)
 
     @torch.inference_mode()
     @sdpa_kernel(ATTENTION)
-    def act(self, returns: np.ndarray, observations: np.ndarray, luck: np.ndarray) -> np.ndarray:
-        """Actions for returns-to-go (B,) and observations (B, ...). `luck` (B,) samples them."""
+    def act(self, returns: np.ndarray, observations: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+        """Actions for returns-to-go (B,) and observations (B, ...). `uniform` (B,) samples them."""
         model = self.model
-        to_go = self._floats(returns)
-        states = model.encode_states(self._states(observations))
-        # The action is not yet known, and the prediction does not read its token.
-        newest = torch.stack(model.condition(to_go, states, torch.zeros_like(states)), dim=1)
-        window = torch.cat([self.past, newest[:, None]], dim=1)
-        first = self.time + 1 - window.shape[1]
-        times = torch.arange(first, self.time + 1, device=model.device).expand(len(window), -1)
-        parts = model.parts(len(window))
-        predictions = torch.cat([model.predict(window[p], times[p], last_only=True) for p in parts])
-        actions = model.head.choose(predictions[:, 0], self._floats(luck))
-
-        window[:, -1, -1] = model.condition(to_go, states, model.encode_actions(actions))[-1]
-        self.past = window[:, 1:] if window.shape[1] == model.context else window
+        to_go, inputs = self._floats(returns), self._inputs(observations)
+        states = model.encode_states(inputs)
+        predictions = self._predict(to_go, states, inputs)
+        actions = model.head.act(
+            predictions, spread(uniform, model.layout.actions).to(model.device)
+        )
+        # A logit of minus infinity only rules an action out.
+        telling = predictions.amax(dim=-1) if model.layout.discrete else actions
+        if not telling.cpu().isfinite().all():
+            raise NotFinite(f"its actions are not finite at step {self.time}")
+        if not model.layout.discrete:
+            actions = actions.clamp(-1, 1)
+        self._remember(to_go, states, model.encode_actions(actions))
         self.time += 1
         return actions.cpu().numpy()
 
     def keep(self, running: np.ndarray) -> None:
         """Forget the episodes for which `running` (B,) is false."""
         # Not by a mask, whose count the host would have to read back from a GPU.
-        rows = torch.as_tensor(np.flatnonzero(running), device=self.model.device)
+        self._keep(torch.as_tensor(np.flatnonzero(running), device=self.model.device))
+
+    def _keep(self, rows: Tensor) -> None:
         self.past, self.frames = self.past[rows], self.frames[rows]
+
+    def _predict(self, returns: Tensor, states: Tensor, observations: Tensor) -> Tensor:
+        # The action is not yet known, and the prediction does not read its token.
+        newest = torch.stack(self.model.condition(returns, states, torch.zeros_like(states)), dim=1)
+        self.past = torch.cat([self.past, newest[:, None]], dim=1)
+        first = self.time + 1 - self.past.shape[1]
+        times = torch.arange(first, self.time + 1, device=self.model.device)
+        return self._predict_last(self.past, times.expand(len(self.past), -1))
+
+    def _predict_last(self, tokens: Tensor, times: Tensor) -> Tensor:
+        batches = self.model.micro_batches(len(tokens))
+        each = [self.model.predict(tokens[rows], times[rows], last_only=True) for rows in batches]
+        return torch.cat(each)[:, 0]
+
+    def _remember(self, returns: Tensor, states: Tensor, actions: Tensor) -> None:
+        self.past[:, -1, -1] = self.model.condition(returns, states, actions)[-1]
+        if self.past.shape[1] == self.model.context:
+            self.past = self.past[:, 1:]
 
     def _floats(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self.model.device)
 
-    def _states(self, observations: np.ndarray) -> Tensor:
+    def _inputs(self, observations: np.ndarray) -> Tensor:
         if not self.model.layout.frames:
             return self._floats(observations)
         newest = torch.as_tensor(observations, device=self.model.device)
         self.frames = torch.cat([self.frames[:, 1:], newest[:, None]], dim=1)
         return self.frames
+
+
+class SteeredAgent(Agent):
+    """Under any inference. That may change any step's return, so it keeps no tokens."""
+
+    history: History
+    targets: Tensor
+
+    def __init__(self, model: DecisionTransformer, inference: nn.Module, episodes: int) -> None:
+        super().__init__(model, episodes)
+        self.inference = inference
+
+    def _keep(self, rows: Tensor) -> None:
+        super()._keep(rows)
+        self.history = History(*(tensor[rows] for tensor in self.history))
+        self.targets = self.targets[rows]
+
+    def _predict(self, returns: Tensor, states: Tensor, observations: Tensor) -> Tensor:
+        times = torch.full_like(returns, self.time, dtype=torch.int64)
+        seen = observations[:, -1] if self.model.layout.frames else observations
+        now = [one[:, None] for one in (returns, states, torch.zeros_like(states), times, seen)]
+        if self.time:
+            now = [torch.cat(pair, dim=1) for pair in zip(self.history, now, strict=True)]
+        else:
+            self.targets = returns
+        self.history = History(*now).last(self.model.context)
+        copy = History(*(tensor.clone() for tensor in self.history))  # which it may write to
+        return self.inference(self._predict_from, copy, self.targets.clone())
+
+    def _predict_from(self, history: History) -> Tensor:
+        tokens = self.model.condition(history.returns, history.states, history.actions)
+        return self._predict_last(torch.stack(tokens, dim=2), history.times)
+
+    def _remember(self, returns: Tensor, states: Tensor, actions: Tensor) -> None:
+        self.history.actions[:, -1] = actions
+
+
+def agents(model: DecisionTransformer, settings: Settings) -> Callable[[int], Agent]:
+    """From a count of episodes to an agent that acts by the method's inference."""
+    with seeded("inference"):
+        inference = build("inference", settings, settings, model.layout)
+    if type(inference) is ReturnToGo:
+        return partial(Agent, model)
+    return partial(SteeredAgent, model, inference.to(model.device).eval())
+
+
+def spread(uniform: np.ndarray, count: int) -> Tensor:
+    """Each of (B,) uniform numbers, then more that it seeds: (B, count), inside (0, 1)."""
+    first = torch.as_tensor(uniform, dtype=torch.float64)[:, None]
+    others = Draws(0, (count - 1,), first.device)((first * 2**53).long()) / 2.0**63
+    return torch.cat([first.float(), others.float()], dim=1).clamp(EDGE, 1 - EDGE)

@@ -1,7 +1,9 @@
 """From a checkpoint to a result: all that the report will need."""
 
+import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -10,17 +12,23 @@ from gymnasium import Env
 from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.envs import make_env
+from condt.evaluation.agent import NotFinite, agents
 from condt.evaluation.probe import probe
-from condt.evaluation.rollout import Arena, Trial
+from condt.evaluation.rollout import Evaluator, Trial
 from condt.models.model import DecisionTransformer
+from condt.moved import moved_from
 from condt.spec.errors import InputError
 from condt.spec.identity import REVISIONS
+from condt.spec.loading.local_code import loaded_modules
 from condt.spec.result import CurvePoint, DataSummary, Evaluation, Result
 from condt.spec.run import Run
 from condt.training.checkpoint import Checkpoint
 from condt.training.devices import describe
 
 SIMULATORS = ("gymnasium", "mujoco", "gymnasium-robotics", "ale-py", "opencv-python-headless")
+
+logger = logging.getLogger(__name__)
+__getattr__ = moved_from(__name__)
 
 
 def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.device) -> Result:
@@ -30,30 +38,50 @@ def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.devic
             f"{run} was trained on other episodes than its store now holds, as when data is "
             "collected again on another processor. Delete its checkpoint to train it again."
         )
-    diverged = header.training.diverged
+    evaluation = None
+    if not header.training.diverged:
+        evaluation = unless_diverged(run, partial(_measure, run, checkpoint, store, device))
     return Result(
         revisions=REVISIONS,
         run=run,
         data=header.data,
         training=header.training,
-        evaluation=None if diverged else _measure(run, checkpoint, store, device),
+        evaluation=evaluation,
     )
 
 
-def _measure(run: Run, checkpoint: Checkpoint, store: Store, device: torch.device) -> Evaluation:
+def unless_diverged(run: Run, measure: Callable[[Evaluator], Evaluation]) -> Evaluation | None:
+    """With the digests of a custom environment's own modules, as they were when imported."""
+    evaluator, custom = evaluator_of(run), run.environment.domain == "custom"
+    if custom and not evaluator.repeats(run.seed_for("start", 0)):
+        logger.warning(
+            f"{run.env} does not repeat from a seed, so neither will the scores of {run}. Have it "
+            "draw on self.np_random alone, after super().reset(seed=seed)."
+        )
+    early = loaded_modules() if custom else {}
+    try:
+        evaluation = measure(evaluator)
+    except NotFinite as reason:
+        logger.warning(f"{run} diverged: {reason}.")
+        return None
+    code = loaded_modules() | early if custom else {}
+    return evaluation.model_copy(update={"environment_code": code or None})
+
+
+def _measure(
+    run: Run, checkpoint: Checkpoint, store: Store, device: torch.device, evaluator: Evaluator
+) -> Evaluation:
     started, settings = time.perf_counter(), run.settings.evaluation
-    arena = arena_of(run)
     headline, consistent, sweep = plan_trials(run, store.summary)
 
     model = checkpoint.model().to(device)
-    final, *others = arena.play(model, [headline, *consistent, *sweep])
+    final, *others = evaluator.rollout(agents(model, run.settings), [headline, *consistent, *sweep])
 
     *earlier, last = checkpoint.header.snapshots
-    shorter = Trial(headline.target, headline.seeds[: settings.curve_episodes], headline.clipped)
-    curve = [
-        CurvePoint(step=step, episodes=arena.play(checkpoint.model(step).to(device), [shorter])[0])
-        for step in earlier
-    ]
+    shorter, curve = replace(headline, seeds=headline.seeds[: settings.curve_episodes]), []
+    for step in earlier:
+        snapshot = agents(checkpoint.model(step).to(device), run.settings)
+        curve.append(CurvePoint(step=step, episodes=evaluator.rollout(snapshot, [shorter])[0]))
     curve.append(CurvePoint(step=last, episodes=final))
 
     untrained = DecisionTransformer.untrained(run, store).to(device).eval()
@@ -72,20 +100,22 @@ def plan_trials(run: Run, data: DataSummary) -> tuple[Trial, list[Trial], list[T
     """The headline; Atari's other protocol, if the headline mixes units; and the sweep."""
     settings, atari = run.settings.evaluation, run.environment.domain == "atari"
     target = data.return_p90 if settings.target is None else settings.target
-    headline = Trial(target, run.starts(settings.episodes), clipped=settings.subtract == "clipped")
+    trial = partial(Trial, delayed=run.dataset.delayed_rewards)
+    headline = trial(target, run.starts(settings.episodes), clipped=settings.subtract == "clipped")
     consistent = []
     if atari and not headline.clipped:
-        consistent.append(Trial(data.return_max, headline.seeds, clipped=True))
+        consistent.append(trial(data.return_max, headline.seeds, clipped=True))
     span = data.return_max - data.return_min
     sweep = [
-        Trial(data.return_min + place * span, run.starts(settings.sweep_episodes), clipped=atari)
+        trial(data.return_min + place * span, run.starts(settings.sweep_episodes), clipped=atari)
         for place in settings.sweep
     ]
     return headline, consistent, sweep
 
 
-def arena_of(run: Run) -> Arena:
-    return Arena(env_maker(run), run.step_limit, record_clipped=run.environment.domain == "atari")
+def evaluator_of(run: Run) -> Evaluator:
+    atari = run.environment.domain == "atari"
+    return Evaluator(env_maker(run), run.step_limit, record_clipped=atari)
 
 
 def env_maker(run: Run) -> Callable[..., Env]:

@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from condt.evaluation.agent import NotFinite
 from condt.spec.environments import FRAME_STACK
 from condt.spec.errors import InputError
 from condt.spec.spaces import Spaces
 
-INPUT_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
-
-
-class NotFinite(ArithmeticError):
-    """The policy's training diverged."""
+FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
+TYPES = FLOATS | {"tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(bool)": np.bool_}
+# A graph with several inputs names them so. The second names are those of transformers' DT.
+INPUTS = {name: name for name in ("observations", "returns_to_go", "actions", "timesteps", "mask")}
+INPUTS |= {"states": "observations", "attention_mask": "mask"}
+CONTEXT = "context_length"  # in the metadata of a graph whose history may have any length
 
 
 class OnnxPolicy:
-    """From one observation to one action. A batch of one suits graphs of any or of fixed size."""
+    """From one step, or a history, to one action. A batch of one suits graphs of any size."""
 
     def __init__(self, path: Path, spaces: Spaces) -> None:
         self.path, self.spaces = path, spaces
@@ -33,15 +35,45 @@ class OnnxPolicy:
             raise self._fault(
                 f"is not a whole ONNX file with its weights inside ({error})"
             ) from None
-        inputs = self.session.get_inputs()
-        if len(inputs) != 1 or inputs[0].type not in INPUT_TYPES:
-            taken = ", ".join(f"{given.name}: {given.type}" for given in inputs)
-            raise self._fault(f"must take observations alone, as floats, but takes ({taken})")
-        self.input_name, self.input_type = inputs[0].name, INPUT_TYPES[inputs[0].type]
+        self.inputs = self._inputs()
+        declared = self.inputs["observations"].shape
+        self.sequence = len(declared) == len(self.shape) + 1
+        self.padded = self.sequence and isinstance(declared[1], int)
+        self.context = self._context(declared[1]) if self.sequence else 1
 
-    def __call__(self, observation: np.ndarray, luck: float) -> Any:
-        batch = {self.input_name: observation.astype(self.input_type)[None]}
+    def _inputs(self) -> dict[str, Any]:
+        given = self.session.get_inputs()
+        named = {INPUTS.get(one.name, "") if given[1:] else "observations": one for one in given}
+        known = "" not in named and len(named) == len(given) and "observations" in named
+        if not (
+            known and named["observations"].type in FLOATS and {o.type for o in given} <= {*TYPES}
+        ):
+            taken = ", ".join(f"{one.name}: {one.type}" for one in given)
+            raise self._fault(
+                "must take observations alone, as floats, or inputs named observations, "
+                f"returns_to_go, actions, timesteps and mask, but takes ({taken})"
+            )
+        return named
+
+    def _context(self, length: object) -> int:
+        if isinstance(length, int):
+            if length > 1 and "mask" not in self.inputs:
+                raise self._fault(
+                    f"takes exactly {length} steps, so it needs a 'mask' as episodes begin"
+                )
+            return length
+        stated = self.session.get_modelmeta().custom_metadata_map.get(CONTEXT, "")
+        if not (stated.isdecimal() and int(stated)):
+            raise self._fault(f"takes any number of steps, so its metadata must give '{CONTEXT}'")
+        return int(stated)
+
+    def __call__(self, observation: np.ndarray, uniform: float) -> Any:
+        return self.act({"observations": observation[None]}, uniform)
+
+    def act(self, history: dict[str, np.ndarray], uniform: float) -> Any:
+        """`history` has (T, ...) for each input, with the present last."""
         try:
+            batch = {one.name: self._fed(history[key], one) for key, one in self.inputs.items()}
             output = np.asarray(self.session.run(None, batch)[0])
             finite = np.isfinite(output)
         except Exception as error:
@@ -49,6 +81,8 @@ class OnnxPolicy:
                 f"cannot act on observations of shape {self.shape} ({error})"
             ) from None
         count, whole = self.spaces.actions, output.dtype.kind in "iu"
+        if self.sequence and output.ndim == (2 if whole else 3):  # an action for every step
+            output, finite = output[:, -1], finite[:, -1]
         if self.spaces.discrete and whole and output.size == 1:
             if not 0 <= output.item() < count:
                 raise self._fault(f"chose action {output.item()}, outside 0 to {count - 1}")
@@ -56,31 +90,58 @@ class OnnxPolicy:
         if whole or output.shape != (1, count):
             wanted = "an integer (1,), or logits" if self.spaces.discrete else "floats"
             raise self._fault(f"must give {wanted} (1, {count}), not {output.dtype} {output.shape}")
+        # A logit of minus infinity only rules an action out.
+        if not (np.isfinite(output.max()) if self.spaces.discrete else finite.all()):
+            raise NotFinite("its policy's actions are not finite")
         if not self.spaces.discrete:
-            if not finite.all():
-                raise NotFinite
             return output[0].clip(-1, 1).astype(np.float32)
-        if not np.isfinite(output.max()):  # a logit of minus infinity only rules an action out
-            raise NotFinite
         cumulative = np.exp(output[0].astype(np.float64) - output.max()).cumsum()
-        return int((cumulative[:-1] <= luck * cumulative[-1]).sum())
+        return int((cumulative[:-1] <= uniform * cumulative[-1]).sum())
+
+    def _fed(self, steps: np.ndarray, declared: Any) -> np.ndarray:
+        if self.padded:  # with zeros, before the episode's start
+            before = np.zeros((self.context - len(steps), *steps.shape[1:]), steps.dtype)
+            steps = np.concatenate([before, steps])
+        batch = steps[None] if self.sequence else steps
+        if steps.ndim == 1 and len(declared.shape) > batch.ndim:  # numbers, as vectors of one
+            batch = batch[..., None]
+        return batch.astype(TYPES[declared.type])
 
     def _fault(self, what: str) -> InputError:
         return InputError(f"{self.path} {what}. Mend the baseline's rule, or delete the file.")
 
 
 class OnnxActor:
-    """B episodes of a policy that needs no return, and no past but Atari's last frames."""
+    """B episodes, with as much of their past as the policy takes."""
 
     def __init__(self, policy: OnnxPolicy, episodes: int) -> None:
-        self.policy = policy
+        self.policy, self.time = policy, 0
         self.frames = np.zeros((episodes, *policy.shape[1:]), np.uint8)
+        self.history: dict[str, np.ndarray] = {}  # (B, T, ...)
 
-    def act(self, returns: np.ndarray, observations: np.ndarray, luck: np.ndarray) -> np.ndarray:
-        if self.policy.frames:
+    def act(self, returns: np.ndarray, observations: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+        policy, count = self.policy, len(returns)
+        if policy.frames:
             self.frames = np.concatenate([self.frames[:, 1:], observations[:, None]], axis=1)
             observations = self.frames
-        return np.array([self.policy(*one) for one in zip(observations, luck, strict=True)])
+        now = {
+            "observations": observations,
+            "returns_to_go": returns,
+            "actions": np.zeros(
+                count if policy.spaces.discrete else (count, policy.spaces.actions)
+            ),
+            "timesteps": np.full(count, self.time),
+            "mask": np.ones(count),
+        }
+        for key, value in now.items():
+            steps = [self.history[key], value[:, None]] if self.time else [value[:, None]]
+            self.history[key] = np.concatenate(steps, axis=1)[:, -policy.context :]
+        each = ({key: steps[i] for key, steps in self.history.items()} for i in range(count))
+        actions = np.array([policy.act(*one) for one in zip(each, uniform, strict=True)])
+        self.history["actions"][:, -1] = actions
+        self.time += 1
+        return actions
 
     def keep(self, running: np.ndarray) -> None:
         self.frames = self.frames[running]
+        self.history = {key: steps[running] for key, steps in self.history.items()}

@@ -11,7 +11,7 @@ from typing import Any, SupportsFloat
 import numpy as np
 from gymnasium import Env
 
-from condt.evaluation.agent import Agent
+from condt.evaluation.agent import NotFinite, agents
 from condt.evaluation.evaluate import env_maker, plan_trials
 from condt.evaluation.onnx_policy import OnnxActor, OnnxPolicy
 from condt.evaluation.rollout import Actor, Tally
@@ -48,12 +48,13 @@ class Policy:
             raise InputError(f"The target must be a finite return, not {target}.")
         target = self._headline.target if target is None else float(target)
         seed = secrets.randbits(64) if seed is None else int(seed)
-        self._tally = Tally(target, self._headline.clipped, seed)
+        self._tally = Tally(target, self._headline.clipped, seed, self._headline.delayed)
         self._actor, self._begun = self._new_actor(1), False
 
-    def act(self, observation: np.ndarray, reward: SupportsFloat | None = None) -> Any:
+    def act(self, observation: Any, reward: SupportsFloat | None = None) -> Any:
         """The action for `observation`. `reward` is the one that came with it, if any did."""
-        spaces, observation = self._run.environment.spaces, np.asarray(observation)
+        spaces = self._run.environment.spaces
+        observation = spaces.flatten(observation)
         frames = len(spaces.observation_shape) > 1
         if observation.shape != spaces.observation_shape or (
             frames and observation.dtype != np.uint8
@@ -69,11 +70,14 @@ class Policy:
                     "Give act() the reward that came with the observation, or call reset() to "
                     "begin a new episode."
                 )
-            self._tally.add(float(reward))
+            self._tally.add(reward)
         self._begun = True
-        returns, luck = np.array([self._tally.return_to_go]), np.array([self._tally.luck.random()])
-        # A copy, as torch refuses the reversed or read-only views that some wrappers give.
-        return spaces.from_model(self._actor.act(returns, np.array([observation]), luck)[0])
+        # Copies, as torch refuses the reversed or read-only views that some wrappers give.
+        given = (self._tally.return_to_go, observation, self._tally.rng.random())
+        try:
+            return spaces.from_model(self._actor.act(*(np.array([one]) for one in given))[0])
+        except NotFinite as reason:
+            raise InputError(f"{self._run} cannot act on this observation: {reason}.") from None
 
 
 def load_policy(path: str | PathLike[str]) -> Policy:
@@ -102,4 +106,4 @@ def load_policy(path: str | PathLike[str]) -> Policy:
 def _from_checkpoint(run: Run, checkpoint: Checkpoint) -> Policy:
     if checkpoint.header.training.diverged:
         raise InputError(f"{run} diverged, so it has no policy. Try a lower training.rate.")
-    return Policy(run, checkpoint.header.data, partial(Agent, checkpoint.model()))
+    return Policy(run, checkpoint.header.data, agents(checkpoint.model(), run.settings))

@@ -1,17 +1,22 @@
 """Episodes that advance as one batch."""
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+import torch
 from gymnasium import Env
 
 from condt.evaluation.agent import Agent
 from condt.models.model import DecisionTransformer
+from condt.spec.errors import InputError
 from condt.spec.identity import derive_seed
 from condt.spec.result import Episodes
+
+AT_ONCE = 512  # episodes, each of which holds a simulator in memory
 
 
 @dataclass(frozen=True)
@@ -21,13 +26,14 @@ class Trial:
     target: float
     seeds: Sequence[int]
     clipped: bool = False  # the target falls by clipped rewards, as Atari's data does
+    delayed: bool = False  # the whole return comes on the last step, so the target never falls
 
 
 class Actor(Protocol):
     """Acts in B episodes that began together. `Agent` documents the two methods."""
 
     def act(
-        self, returns: np.ndarray, observations: np.ndarray, luck: np.ndarray
+        self, returns: np.ndarray, observations: np.ndarray, uniform: np.ndarray
     ) -> np.ndarray: ...
 
     def keep(self, running: np.ndarray) -> None: ...
@@ -36,64 +42,100 @@ class Actor(Protocol):
 class Tally:
     """What an actor is told of one episode, beside its observation."""
 
-    def __init__(self, target: float, clipped: bool, seed: int) -> None:
-        self.target, self.clipped = target, clipped
-        self.luck = np.random.default_rng(derive_seed(seed, "actions"))
+    def __init__(self, target: float, clipped: bool, seed: int, delayed: bool = False) -> None:
+        self.target, self.clipped, self.delayed = target, clipped, delayed
+        self.rng = np.random.default_rng(derive_seed(seed, "actions"))
         self.raw_return, self.clipped_return = 0.0, 0.0
 
     @property
     def return_to_go(self) -> float:
-        return self.target - (self.clipped_return if self.clipped else self.raw_return)
+        earned = self.clipped_return if self.clipped else self.raw_return
+        return self.target if self.delayed else self.target - earned
 
-    def add(self, reward: float) -> None:
+    def add(self, given: Any) -> None:
+        values = np.asarray(given)
+        if values.size != 1 or values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+            raise InputError(
+                f"The environment gave the reward {given!r:.60}. Make it one finite number."
+            )
+        reward = float(values.item())
         self.raw_return += reward
         self.clipped_return += min(max(reward, -1.0), 1.0)
 
 
+def seed_globals(seed: int) -> None:
+    """For an environment that draws on these, and not on the generator that `reset` seeds."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    torch.default_generator.manual_seed(seed)
+
+
 class _Episode(Tally):
     def __init__(self, env: Env, trial: Trial, seed: int) -> None:
-        super().__init__(trial.target, trial.clipped, seed)
+        super().__init__(trial.target, trial.clipped, seed, trial.delayed)
         self.env, self.length = env, 0
+        seed_globals(seed)
         self.observation, _ = env.reset(seed=seed)
 
     def step(self, action: np.ndarray) -> bool:
         """Whether the episode goes on."""
         self.observation, reward, terminated, truncated, _ = self.env.step(action)
-        self.add(float(reward))
+        self.add(reward)
         self.length += 1
         return not (terminated or truncated)
 
 
-class Arena:
-    """Runs trials, keeping its simulators from one batch to the next."""
+class Evaluator:
+    """Rolls out trials, keeping its simulators from one batch to the next."""
 
     def __init__(self, make_env: Callable[[], Env], step_limit: int, record_clipped: bool) -> None:
         self.make_env, self.step_limit, self.record_clipped = make_env, step_limit, record_clipped
         self.envs: list[Env] = []
 
-    def play(self, model: DecisionTransformer, trials: Sequence[Trial]) -> list[Episodes]:
-        return self.play_with(partial(Agent, model), trials)
-
-    def play_with(self, actor: Callable[[int], Actor], trials: Sequence[Trial]) -> list[Episodes]:
+    def rollout(self, actor: Callable[[int], Actor], trials: Sequence[Trial]) -> list[Episodes]:
         """`actor` is given the count of episodes."""
-        while len(self.envs) < sum(len(trial.seeds) for trial in trials):
-            self.envs.append(self.make_env())
-        envs = iter(self.envs)
-        groups = [[_Episode(next(envs), trial, seed) for seed in trial.seeds] for trial in trials]
+        starts = [(trial, seed) for trial in trials for seed in trial.seeds]
+        batches = (starts[first : first + AT_ONCE] for first in range(0, len(starts), AT_ONCE))
+        played = iter([episode for batch in batches for episode in self._rollout(actor, batch)])
+        return [self._record([next(played) for _ in trial.seeds]) for trial in trials]
 
-        running = [episode for group in groups for episode in group]
-        agent = actor(len(running))
+    def _rollout(
+        self, actor: Callable[[int], Actor], starts: list[tuple[Trial, int]]
+    ) -> list[_Episode]:
+        while len(self.envs) < len(starts):
+            seed_globals(0)  # so that a constructor which draws makes one world for all
+            self.envs.append(self.make_env())
+        episodes = [_Episode(env, *start) for env, start in zip(self.envs, starts, strict=False)]
+        running, agent = episodes, actor(len(episodes))
         while running and running[0].length < self.step_limit:
             actions = agent.act(
                 np.array([episode.return_to_go for episode in running]),
                 np.array([episode.observation for episode in running]),
-                np.array([episode.luck.random() for episode in running]),
+                np.array([episode.rng.random() for episode in running]),
             )
             goes_on = [ep.step(action) for ep, action in zip(running, actions, strict=True)]
             if not all(goes_on):
                 running = [episode for episode, on in zip(running, goes_on, strict=True) if on]
                 agent.keep(np.array(goes_on))
-        return [self._record(group) for group in groups]
+        return episodes
+
+    def repeats(self, seed: int, steps: int = 20) -> bool:
+        """Whether two simulators give the same for one seed and the same actions."""
+
+        def trace() -> list[object]:
+            seed_globals(0)
+            episode = _Episode(env := self.make_env(), Trial(0, [seed]), seed)
+            env.action_space.seed(seed)
+            seen: list[object] = [np.asarray(episode.observation).tobytes()]
+            for _ in range(min(steps, self.step_limit)):
+                goes_on = episode.step(env.action_space.sample())
+                seen += [np.asarray(episode.observation).tobytes(), episode.raw_return]
+                if not goes_on:
+                    break
+            env.close()
+            return seen
+
+        return trace() == trace()
 
     def _record(self, group: list[_Episode]) -> Episodes:
         clipped = [episode.clipped_return for episode in group]
@@ -103,3 +145,12 @@ class Arena:
             lengths=[episode.length for episode in group],
             clipped_returns=clipped if self.record_clipped else None,
         )
+
+
+class Arena(Evaluator):
+    """The first release's names."""
+
+    play_with = Evaluator.rollout
+
+    def play(self, model: DecisionTransformer, trials: Sequence[Trial]) -> list[Episodes]:
+        return self.rollout(partial(Agent, model), trials)

@@ -98,7 +98,7 @@ def _mix_rows(vectors: Tensor, rows: Tensor, matrices: Tensor) -> Tensor:
     return F.embedding_bag(rows, table, mode="sum", per_sample_weights=weights).view(vectors.shape)
 
 
-def householder_products(centres: Tensor, deviation: float, size: int) -> Tensor:
+def householder_products(centres: Tensor, std: float, size: int) -> Tensor:
     """(C, size, size) orthogonal matrices, from reflections drawn around each of C centres.
 
     With a centre of zero this is Stewart's (1980) uniform draw from the orthogonal group.
@@ -106,7 +106,7 @@ def householder_products(centres: Tensor, deviation: float, size: int) -> Tensor
     matrices = torch.eye(size, dtype=torch.float64).repeat(len(centres), 1, 1)
     for column in range(size):
         noise = torch.randn(len(centres), size - column, 1, dtype=torch.float64)
-        direction = F.normalize(centres[:, None, None] + deviation * noise, dim=1)
+        direction = F.normalize(centres[:, None, None] + std * noise, dim=1)
         # The reflection that takes the first axis to `direction`, in its stable form.
         sign = torch.ones_like(direction[:, :1]).copysign(direction[:, :1])
         direction[:, :1] += sign

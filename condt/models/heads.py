@@ -1,9 +1,11 @@
-"""From the transformer's output at a state token to an action, and the loss L_DT."""
+"""From the backbone's output at a state token to an action, and the loss L_DT."""
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from condt.models.layout import Layout
 from condt.models.linear import gpt_linear
+from condt.spec.settings import Settings
 
 
 class ContinuousHead(nn.Module):
@@ -15,11 +17,11 @@ class ContinuousHead(nn.Module):
         """(..., D) to actions (..., A)."""
         return self.linear(hidden).tanh()
 
-    def errors(self, predictions: Tensor, actions: Tensor) -> Tensor:
+    def loss(self, predictions: Tensor, actions: Tensor) -> Tensor:
         """(B, K) the loss of each step."""
         return F.mse_loss(predictions, actions, reduction="none").mean(dim=-1)
 
-    def choose(self, predictions: Tensor, uniform: Tensor) -> Tensor:
+    def act(self, predictions: Tensor, uniform: Tensor) -> Tensor:
         return predictions
 
 
@@ -32,11 +34,16 @@ class DiscreteHead(nn.Module):
         """(..., D) to logits (..., A)."""
         return self.linear(hidden)
 
-    def errors(self, predictions: Tensor, actions: Tensor) -> Tensor:
+    def loss(self, predictions: Tensor, actions: Tensor) -> Tensor:
         """(B, K) the loss of each step."""
         return F.cross_entropy(predictions.transpose(1, 2), actions, reduction="none")
 
-    def choose(self, predictions: Tensor, uniform: Tensor) -> Tensor:
-        """Sample (B,) actions by (B,) numbers in [0, 1), so that each episode has its own luck."""
+    def act(self, predictions: Tensor, uniform: Tensor) -> Tensor:
+        """Sample (B,) actions. `uniform` (B, A) is from each episode's own random stream."""
         cumulative = predictions.softmax(dim=-1).cumsum(dim=-1)
-        return (cumulative[:, :-1] <= uniform[:, None]).sum(dim=-1)
+        return (cumulative[:, :-1] <= uniform[:, :1]).sum(dim=-1)
+
+
+def linear_head(settings: Settings, layout: Layout) -> nn.Module:
+    head = DiscreteHead if layout.discrete else ContinuousHead
+    return head(settings.model.width, layout.actions)

@@ -12,17 +12,18 @@ from condt.data.steps import Steps
 from condt.data.store import Store
 from condt.models.conditionings import Tokens
 from condt.models.encoders import action_encoder, state_encoder
-from condt.models.heads import ContinuousHead, DiscreteHead
 from condt.models.layout import Layout
-from condt.models.parts import build_conditioning, build_loss
+from condt.models.parts import build, build_conditioning, build_loss
 from condt.models.precision import autocast
 from condt.models.time import StepTime, WindowTime
-from condt.models.transformer import Transformer
+from condt.moved import moved_from
 from condt.spec.identity import derive_seed
 from condt.spec.run import Run
 from condt.spec.settings import Settings
 
-PART_NUMBERS = 1 << 19  # in the tokens of one part of a batch
+MICRO_BATCH = 1 << 19  # numbers in the tokens of one
+
+__getattr__ = moved_from(__name__)
 
 
 @contextmanager
@@ -38,6 +39,7 @@ class DecisionTransformer(nn.Module):
         super().__init__()
         self.layout, self.precision = layout, settings.training.precision
         self.context, self.return_scale = settings.model.context, settings.model.return_scale
+        self.width = settings.model.width
         with seeded(seed, "states"):
             self.encode_states = state_encoder(settings, layout)
         with seeded(seed, "actions"):
@@ -49,10 +51,10 @@ class DecisionTransformer(nn.Module):
             time = WindowTime if layout.frames else StepTime
             self.add_time = time(settings.model, layout, self.conditioning.tokens)
         with seeded(seed, "transformer"):
-            self.transformer = Transformer(settings.model)
+            # Any backbone has this name, as checkpoints know it.
+            self.transformer = build("backbone", settings, settings, layout, conditioning.tokens)
         with seeded(seed, "head"):
-            head = DiscreteHead if layout.discrete else ContinuousHead
-            self.head = head(settings.model.width, layout.actions)
+            self.head = build("head", settings, settings, layout)
 
     @classmethod
     def untrained(cls, run: Run, store: Store) -> Self:
@@ -62,7 +64,7 @@ class DecisionTransformer(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.head.linear.weight.device
+        return self.add_time.table.weight.device
 
     def embedding_layers(self) -> nn.ModuleList:
         return nn.ModuleList([self.encode_states, self.encode_actions, self.conditioning])
@@ -81,25 +83,28 @@ class DecisionTransformer(nn.Module):
         return torch.cat(self.tokens(steps)[-2:], dim=-1)
 
     def predict(self, tokens: Tensor, times: Tensor, last_only: bool = False) -> Tensor:
-        """Tokens (B, K, tokens, D) to actions or logits (B, K, A), or (B, 1, A) for the last."""
+        """Tokens (B, K, tokens, D) to the head's output (B, K, P), or (B, 1, P) for the last."""
         per_step = tokens.shape[2]
         sequence = self.add_time(tokens, times)[:, :-1]  # nothing reads the last action
         states = slice(-1, None) if last_only else slice(per_step - 2, None, per_step)
         with autocast(sequence.device, self.precision):
-            hidden = self.transformer(sequence, read=states)
+            if getattr(self.transformer, "takes_read", False):
+                hidden = self.transformer(sequence, read=states)
+            else:
+                hidden = self.transformer(sequence)[:, states]
         return self.head(hidden.float())
 
     def forward(self, windows: Steps) -> Tensor:
         return self.predict(torch.stack(self.tokens(windows), dim=2), windows.times)
 
     def action_loss(self, windows: Steps, weights: Tensor) -> Tensor:
-        """L_DT, where `weights` (B, K) is each step's share of the mean: 0 for padding."""
-        return (self.head.errors(self(windows), windows.actions) * weights).sum()
+        """L_DT, where `weights` (B, K) is each step's weight in the mean: 0 for padding."""
+        return (self.head.loss(self(windows), windows.actions) * weights).sum()
 
-    def parts(self, windows: int) -> list[slice]:
-        """A batch in equal parts that fit a CPU's cache. A GPU takes it whole."""
-        numbers = self.context * self.conditioning.tokens * self.head.linear.in_features
-        count = ceil(windows * numbers / PART_NUMBERS) if self.device.type == "cpu" else 1
+    def micro_batches(self, windows: int) -> list[slice]:
+        """A batch in equal slices that fit a CPU's cache. A GPU takes it whole."""
+        numbers = self.context * self.conditioning.tokens * self.width
+        count = ceil(windows * numbers / MICRO_BATCH) if self.device.type == "cpu" else 1
         size = ceil(windows / count)
         return [slice(start, start + size) for start in range(0, windows, size)]
 

@@ -51,7 +51,8 @@ def train(run: Run, task: Task, folders: Folders) -> Path:
             with _device(run, store, "training.batch") as device:
                 from condt.training.trainer import Trainer
 
-                Trainer(run, _store_of(run, store), device, state).train().save(path)
+                events = folders.events(run.training_key)
+                Trainer(run, _store_of(run, store), device, state, events).train().save(path)
         state.unlink(missing_ok=True)
     return path
 

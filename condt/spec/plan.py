@@ -3,22 +3,27 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, product
+from math import prod
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
 from condt.spec.errors import InputError, unknown
-from condt.spec.loading.catalogue import Catalogue, config_folders
-from condt.spec.loading.entries import Method, Rule, Suite
-from condt.spec.loading.layers import MethodSettings, check_options, spelt
+from condt.spec.loading.catalogue import Catalogue, config_files
+from condt.spec.loading.entries import Method, Rule, Suite, Tune
+from condt.spec.loading.layers import check_options
+from condt.spec.loading.planner import Planner, Point
 from condt.spec.loading.reporting import Reporting
-from condt.spec.loading.typed import MAX_RUNS, Name, Names, Seeds
+from condt.spec.loading.typed import MAX_RUNS, Name, Names, Seeds, nested
+from condt.spec.loading.unheeded import beaten_overrides, impossible_overrides
 from condt.spec.loading.yaml_files import read_yaml
 from condt.spec.run import VARIANT, Folders, Run
 from condt.spec.schema import parse
 from condt.spec.settings import Scalar
 from condt.spec.tasks import Task
+from condt.spec.tuning import Tuning
 
 Folder = Annotated[Path, BeforeValidator(str), AfterValidator(Path.expanduser)]
 
@@ -35,14 +40,6 @@ class Request(Folders):
     reports_dir: Folder = Path("reports")
 
 
-class Point(NamedTuple):
-    """One run of a sweep. At the suite's own value, that is the method's ordinary run."""
-
-    setting: str
-    value: Scalar
-    run: Run
-
-
 @dataclass(frozen=True)
 class Plan:
     request: Request
@@ -54,10 +51,29 @@ class Plan:
     points: list[Point] = field(default_factory=list)
     rules: dict[str, Path] = field(default_factory=dict)  # the outside baselines' files
     reporting: Reporting = field(default_factory=Reporting)
+    tuning: Tuning | None = None
+    possible: list[Run] = field(default_factory=list)  # what the provisional runs may become
+    all_tasks: dict[str, Task] = field(default_factory=dict)  # with the tuning's
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def all_runs(self) -> list[Run]:
+        """With the tuning's, which come first."""
+        return [*(self.tuning.runs if self.tuning else ()), *self.runs]
 
     @property
     def unfinished(self) -> list[Run]:
-        return [run for run in self.runs if not self.request.result(run.result_key).exists()]
+        return [run for run in self.all_runs if not self.request.result(run.result_key).exists()]
+
+    @property
+    def possible_runs(self) -> list[Run]:
+        """Every run that the workflow may come to ask for."""
+        return [run for run in (*self.all_runs, *self.possible) if not run.provisional]
+
+    @property
+    def possibly_unfinished(self) -> list[Run]:
+        result = self.request.result
+        return [run for run in self.possible_runs if not result(run.result_key).exists()]
 
     @property
     def report_dir(self) -> Path:
@@ -66,8 +82,7 @@ class Plan:
 
 def read_request(config: Mapping[str, Any]) -> Request:
     """`config`, over what the working folder's config/config.yaml says, over the project's."""
-    paths = (folder / "config.yaml" for folder in config_folders())
-    layers: dict[object, Mapping[str, Any]] = {p: read_yaml(p) for p in paths if p.exists()}
+    layers: dict[object, Mapping[str, Any]] = {path: read_yaml(path) for path in config_files()}
     merged: dict[str, Any] = {}
     for where, layer in (layers | {"the workflow's config": config}).items():
         given = {key: value for key, value in layer.items() if value is not None}
@@ -85,66 +100,95 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
             return values
         raise InputError(f"Suite '{request.suite}' lists no {key}. Add '{key}:' or 'extends:'.")
 
-    tasks = _look_up("task", listed("tasks"), catalogue.tasks)
-    if request.tasks:
-        tasks = _select_tasks(request.tasks, tasks, catalogue)
+    own = _look_up("task", listed("tasks"), catalogue.tasks)
+    tasks = _select_tasks(request.tasks, own, catalogue) if request.tasks else own
     names = request.methods or [*listed("methods"), *catalogue.joining(request.suite)]
     methods = _look_up("method", [name.partition(VARIANT)[0] for name in names], catalogue.methods)
     seeds = sorted(set(request.seeds or listed("seeds")))
     vary: dict[str, list[Scalar]] = _inherited(suites, "vary") or {}
-    _check_size(len(tasks), len(methods), len(seeds), 1 + sum(map(len, vary.values())))
-    check_options(catalogue, request.suite, vary)
+    tune = _tune(suites)
+    grid = tune.grid if tune else {}
+    variants = (1 + sum(map(len, vary.values()))) * prod(map(len, grid.values()))
+    _check_size(len(tasks), len(methods), len(seeds) + len(tune.seeds if tune else ()), variants)
+    check_options(catalogue, request.suite, [*vary, *grid])
 
-    sources = {name: MethodSettings(catalogue, request.suite, name) for name in methods}
+    planner, tuning = Planner(catalogue, request.suite, request), None
+    if tune:
+        _check_seeds(request.suite, tune, seeds)
+        on = [*_select_tasks(tune.tasks or [], own, catalogue)]
+        choices = [one for name in methods for one in planner.choices(tune, on, [*tasks], name)]
+        tuning = Tuning(tune.grid, sorted(set(tune.seeds)), choices)
+
+    def cell(task: str, method: str, tuned: dict[str, Scalar]) -> tuple[list[Run], list[Point]]:
+        runs, swept = planner.cell(task, method, seeds, vary, nested(tuned))
+        points = [point for name, point in swept if method in names or name in names]
+        return runs + [point.run for point in points if point.run.is_variant], points
+
     runs: list[Run] = []
     points: list[Point] = []
-    for task_name, task in tasks.items():
-        dataset = task.dataset(request.data_dir)
-        shared: dict[str, Any] = {"task": task_name, "env": task.env, "dataset": dataset}
-        for name, method in methods.items():
-            if not method.is_for(task.scopes(task_name)):
-                continue
-            settings = sources[name].on(task_name, task)
-            ordinary = [Run(**shared, method=name, seed=seed, settings=settings) for seed in seeds]
-            runs += ordinary
-            for setting, values in vary.items():
-                for value, varied in sources[name].swept(task_name, task, setting, values):
-                    variant, cell = f"{name}{VARIANT}{setting}={spelt(value)}", ordinary
-                    if name not in names and variant not in names:
-                        continue
-                    if varied != settings:
-                        cell = [
-                            Run(**shared, method=variant, seed=s, settings=varied) for s in seeds
-                        ]
-                        runs += cell
-                    points += [Point(setting, value, run) for run in cell]
+    possible: list[Run] = []
+    warnings = [*impossible_overrides(catalogue, request.suite, [*methods])]
+    for task, method in (pair for pair in product(tasks, methods) if planner.applies(*pair)):
+        warnings += beaten_overrides(planner.source(method), task, tasks[task], [*grid])
+        choice = tuning.choice(method, task) if tuning else None
+        if choice and choice.pending:
+            cells = [cell(task, method, one.values)[0] for one in choice.candidates]
+            possible += chain(*cells)
+            runs += [run.model_copy(update={"provisional": True}) for run in cells[0]]
+        else:
+            found = cell(task, method, choice.winner.values if choice and choice.winner else {})
+            runs += found[0]
+            points += found[1]
     if not runs:
         limits = "; ".join(f"{name} is for {', '.join(m.only)}" for name, m in methods.items())
         raise InputError(f"No chosen method applies to a chosen task: {limits}.")
-    planned = {run.method for run in runs}
+    planned = {run.method for run in (*runs, *possible)}
     for name in names:
         if VARIANT in name and name not in planned:
             raise InputError(f"In suite '{request.suite}': {unknown('variant', name, planned)}")
-    idle = {*vary} - {point.setting for point in points}
-    if idle and not request.methods and not request.tasks:  # a part may lack what a sweep is for
-        raise InputError(
-            f"Suite '{request.suite}' varies {min(idle)}, which changes none of its runs. Check "
-            "its values, and that a method uses it: pre-training, for one, has no contrast.beta."
-        )
-    tasks = {run.task: tasks[run.task] for run in runs}
+    if not (request.methods or request.tasks):  # a part may lack what a setting is for
+        if not possible:
+            _check_used(request.suite, "varies", {*vary} - {point.setting for point in points})
+        if tuning:
+            used = {key for c in tuning.choices for one in c.candidates for key in one.values}
+            _check_used(request.suite, "tunes", {*grid} - used)
     methods = {name: method for name, method in methods.items() if name in planned}
-    rules = {name: catalogue.files[name] for name in methods if isinstance(methods[name], Rule)}
-    description, reporting = suites[-1].description, _reporting(suites, request.suite, catalogue)
-    return Plan(request, description, tasks, methods, seeds, runs, points, rules, reporting)
+    return Plan(
+        request,
+        suites[-1].description,
+        {run.task: tasks[run.task] for run in runs},
+        methods,
+        seeds,
+        runs,
+        points,
+        {name: catalogue.files[name] for name in methods if isinstance(methods[name], Rule)},
+        _reporting(suites, request.suite, catalogue),
+        tuning,
+        possible,
+        {run.task: catalogue.tasks[run.task] for run in (*runs, *(tuning.runs if tuning else ()))},
+        [*dict.fromkeys([*warnings, *(tuning.warnings() if tuning else ())])],
+    )
 
 
 def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tuple[Plan, Run]:
     """The one run that a stage's command names."""
-    plan = make_plan({**config, "tasks": [task], "methods": [method], "seeds": [seed]})
-    runs = [run for run in plan.runs if run.method == method.lower()]
+    tune = _tune(Catalogue.load().lineage(read_request(config).suite))
+    method, part = method.lower(), {"tasks": [task], "methods": [method], "seeds": [seed]}
+    if tunes := tune and seed in tune.seeds:
+        part |= {"methods": [method.partition(VARIANT)[0]], "seeds": [max(tune.seeds) + 1]}
+    plan = make_plan({**config, **part})
+    known = plan.tuning.runs if plan.tuning and tunes else plan.runs
+    if not (runs := [run for run in known if (run.method, run.seed) == (method, seed)]):
+        choices = unknown("variant", method, {run.method for run in known})
+        raise InputError(
+            f"Seed {seed} is for the tuning of suite '{plan.request.suite}'. {choices}"
+        )
     run, *others = [run for run in runs if run.task == task.lower()] or runs
-    if others:
-        raise InputError(f"'{task}' names several tasks. Choose one: {', '.join(plan.tasks)}.")
+    if others or run.task not in plan.tasks:
+        choices = ", ".join(dict.fromkeys(run.task for run in runs))
+        raise InputError(f"'{task}' names several tasks. Choose one: {choices}.")
+    if run.provisional:
+        raise InputError(f"The settings of {run} await its tuning. Run the workflow.")
     return plan, run
 
 
@@ -155,13 +199,34 @@ def results_of_any_suite(plan: Plan) -> set[Path]:
     runs = []
     for suite in Catalogue.load().suites:
         with suppress(InputError):  # one that cannot run them has no result of theirs
-            runs += make_plan(config | {"suite": suite}).runs
+            runs += make_plan(config | {"suite": suite}).all_runs
     return {plan.request.result(run.result_key) for run in runs}
 
 
 def _inherited(suites: list[Suite], key: str) -> Any:
     values = (getattr(suite, key) for suite in reversed(suites))
     return next((value for value in values if value is not None), None)
+
+
+def _tune(suites: list[Suite]) -> Tune | None:
+    """`tune: null` ends an inherited one."""
+    return next((s.tune for s in reversed(suites) if "tune" in s.model_fields_set), None)
+
+
+def _check_seeds(suite: str, tune: Tune, seeds: list[int]) -> None:
+    if shared := {*tune.seeds} & {*seeds}:
+        raise InputError(
+            f"Suite '{suite}' tunes on seed {min(shared)}, which is also a seed of its final runs, "
+            "so the choice would flatter them. List other seeds under 'tune', such as [1000, 1001]."
+        )
+
+
+def _check_used(suite: str, verb: str, idle: set[str]) -> None:
+    if idle:
+        raise InputError(
+            f"Suite '{suite}' {verb} {min(idle)}, which changes none of its runs. Check its "
+            "values, and that a method uses it: pre-training, for one, has no contrast.beta."
+        )
 
 
 def _reporting(suites: list[Suite], name: str, catalogue: Catalogue) -> Reporting:

@@ -1,10 +1,14 @@
 """One run: a task, a method and a seed, with all that decides its result."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field, field_validator
+
 from condt.spec.environments import Environment, EnvironmentSpec, environment
 from condt.spec.identity import REVISIONS, derive_seed, identity
+from condt.spec.roles import ACTING, ROLES
 from condt.spec.schema import Record
 from condt.spec.settings import Settings
 from condt.spec.sources import DataKind
@@ -30,6 +34,9 @@ class Run(Record):
     env: EnvironmentSpec
     dataset: Dataset
     settings: Settings
+    trained_as: str | None = None  # the method whose checkpoints it shares, if it only acts anew
+    # Its tuning is not finished, so its settings are not final and no file can be its own.
+    provisional: bool = Field(default=False, exclude=True)
 
     def __str__(self) -> str:
         return f"{self.task} / {self.method} / seed {self.seed}"
@@ -70,14 +77,33 @@ class Run(Record):
 
     @property
     def training_id(self) -> str:
-        incidental: Any = {"evaluation": True, "conditioning": {"file"}, "loss": {"file"}}
-        settings = self.settings.model_dump(exclude=incidental, exclude_defaults=True)
+        if self.provisional:
+            return "untuned"
+        settings = self._decisive(exclude={"evaluation", *ACTING})
         return identity(REVISIONS["training"], self.dataset.id, self.seed, settings)
 
     @property
     def evaluation_id(self) -> str:
         settings = self.settings.evaluation.model_dump(exclude_defaults=True)
-        return identity(REVISIONS["evaluation"], settings)
+        return identity(REVISIONS["evaluation"], settings | self._decisive(include=set(ACTING)))
+
+    def _decisive(self, **keys: Any) -> dict[str, Any]:
+        """Some of the settings, without defaults or the names of the classes' files."""
+        settings = self.settings.model_dump(**keys, exclude_defaults=True)
+        for role in settings.keys() & self.settings.user_parts.keys():
+            del settings[role]["file"]
+        return settings
+
+    @property
+    def as_trained(self) -> "Run":
+        """As its checkpoint records it: without the parts that only act."""
+        if not self.trained_as:
+            return self
+        evaluation = self.settings.evaluation.model_copy(update={"options": {}})
+        plain = {role: ROLES[role].default for role in ACTING} | {"evaluation": evaluation}
+        settings = self.settings.model_copy(update=plain)
+        update = {"method": self.trained_as, "trained_as": None, "settings": settings}
+        return self.model_copy(update=update)
 
     @property
     def store_key(self) -> str:
@@ -86,7 +112,8 @@ class Run(Record):
     @property
     def training_key(self) -> str:
         """Variants that differ only in their evaluation share it."""
-        return f"{self.task}/{self.base_method}/seed{self.seed}-{self.training_id}"
+        method = self.trained_as or self.base_method
+        return f"{self.task}/{method}/seed{self.seed}-{self.training_id}"
 
     @property
     def result_key(self) -> str:
@@ -99,6 +126,14 @@ class Folders(Record):
     data_dir: Path = Path("data")
     results_dir: Path = Path("results")
     reports_dir: Path = Path("reports")
+    tensorboard: bool = False  # whether training writes event files
+
+    @field_validator("tensorboard")
+    @classmethod
+    def _is_installed(cls, asked: bool) -> bool:
+        if asked and not find_spec("tensorboard"):
+            raise ValueError("it is not installed. Run: pip install tensorboard")
+        return asked
 
     @property
     def cache(self) -> Path:
@@ -129,6 +164,9 @@ class Folders(Record):
     def training_state(self, key: str) -> Path:
         """What an unfinished training has saved, to carry on from."""
         return self.cache / "unfinished" / f"{key}.safetensors"
+
+    def events(self, key: str) -> Path | None:
+        return self.cache / "tensorboard" / key if self.tensorboard else None
 
     def log(self, key: str, stage: str) -> Path:
         return self.cache / "logs" / f"{key}.{stage}.log"

@@ -1,6 +1,8 @@
 """The base of every typed record, and its validation."""
 
+from collections.abc import Iterable
 from functools import cache
+from types import NoneType
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
@@ -11,6 +13,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 
 from condt.moved import moved_from
 from condt.spec.errors import InputError, unknown
@@ -45,12 +48,25 @@ class Record(BaseModel):
         for key, value in data.items():
             if key not in fields:
                 raise ValueError(unknown("key", key, fields))
-            if key in choices and isinstance(value, str):
+            if isinstance(value, str) and value.lower() == "none" and _optional_number(fields[key]):
+                data[key] = None
+            elif key in choices and isinstance(value, str):
                 data[key] = value.lower()
             elif key in tags and isinstance(value, dict):
                 items = lower_keys(value).items()
                 data[key] = {k: str(v).lower() if k == tags[key] else v for k, v in items}
         return data
+
+
+def _optional_number(field: FieldInfo) -> bool:
+    """Where "none" can mean nothing else, YAML's null need not be spelt."""
+
+    def numeric(kind: Any) -> bool:
+        if get_origin(kind) is Annotated:
+            return numeric(get_args(kind)[0])
+        return kind in (int, float) or any(map(numeric, get_args(kind)))
+
+    return NoneType in get_args(field.annotation) and numeric(field.annotation)
 
 
 @cache
@@ -65,9 +81,9 @@ def _choices_and_tags(record: type[Record]) -> tuple[set[str], dict[str, object]
     return choices, {name: field.discriminator for name, field in fields if field.discriminator}
 
 
-def lower_keys(data: dict[Any, Any]) -> dict[str, Any]:
+def lower_keys(data: dict[Any, Any] | Iterable[tuple[Any, Any]]) -> dict[str, Any]:
     lowered = {}
-    for key, value in data.items():
+    for key, value in data.items() if isinstance(data, dict) else data:
         if (name := str(key).lower()) in lowered:
             raise ValueError(f"'{name}' is given twice; merge the two.")
         lowered[name] = value

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from condt.spec.roles import ROLES, Part, Parts
 from condt.spec.schema import Count, NonNegative, Positive, Record, Share, Whole
 
 Conditioning = Literal["token", "product", "rotation"]
@@ -17,17 +18,8 @@ BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Several = Annotated[Count, Field(ge=2)]
 HandsBack = Literal["policy", "result"]
 Scalar = bool | int | float | str
-
-
-class Part(Record):
-    """A user's class."""
-
-    file: str  # from config/methods
-    name: str
-    digest: str  # of the code that it needs
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.name}"
+Options = dict[str, Scalar | list[Scalar] | None]
+EpisodeCount = Annotated[Count, Field(le=100_000)]
 
 
 class Outside(Record):
@@ -51,6 +43,10 @@ class ModelSettings(Record):
     # For frames. A convolution is (channels, kernel, stride).
     convolutions: tuple[tuple[Count, Count, Count], ...] = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
     pixels: Literal["unit", "centred"] = "unit"
+
+    @property
+    def context_length(self) -> int:
+        return self.context
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -98,9 +94,14 @@ class TrainingSettings(Record):
     decayed: Literal["all", "matrices"] = "all"
     clip: Positive = 0.25
     windows: Windows = "step"
+    held_out: BelowOne = 0.0  # this fraction of the episodes only measures the action loss
     snapshots: Count = 5  # evenly spaced points of the learning curve, the last model included
     threads: Count = 1
     precision: Literal["auto", "fp32", "bf16"] = "auto"  # auto: bf16 where the hardware has it
+
+    @property
+    def batch_size(self) -> int:
+        return self.batch
 
     @model_validator(mode="after")
     def _warm_up_ends(self) -> Self:
@@ -113,13 +114,14 @@ class TrainingSettings(Record):
 
 
 class EvaluationSettings(Record):
-    episodes: Count = 100
+    episodes: EpisodeCount = 100
     target: float | None = None  # by default, the data's 90th-percentile return
     curve_episodes: Count = 10
     # Targets as places in the data's range of returns: 0 is its worst episode, 1 its best.
-    sweep: tuple[float, ...] = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
-    sweep_episodes: Count = 10
+    sweep: Annotated[tuple[float, ...], Field(max_length=100)] = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
+    sweep_episodes: EpisodeCount = 10
     step_limit: Count | None = None  # by default, the environment's own
+    options: Options = Field(default_factory=dict)  # those that a user's inference takes
     # For Atari.
     subtract: Literal["raw", "clipped"] = "raw"
     sticky_actions: Share = 0.0
@@ -136,11 +138,9 @@ class EvaluationSettings(Record):
         return self
 
 
-class Settings(Record):
-    conditioning: Conditioning | Part = "token"
-    loss: Loss | Part | None = None
+class Settings(Parts):  # type: ignore[misc, valid-type]
     outside: Outside | None = None
-    options: dict[str, Scalar | list[Scalar] | None] = Field(default_factory=dict)
+    options: Options = Field(default_factory=dict)
     model: ModelSettings = ModelSettings()
     rotation: RotationSettings = RotationSettings()
     contrast: ContrastSettings = ContrastSettings()
@@ -157,8 +157,22 @@ class Settings(Record):
         return self
 
     @property
+    def user_parts(self) -> dict[str, Part]:
+        return {role: part for role in ROLES if isinstance(part := getattr(self, role), Part)}
+
+    @property
     def has_user_part(self) -> bool:
-        return isinstance(self.conditioning, Part) or isinstance(self.loss, Part)
+        return bool(self.user_parts)
+
+    def options_of(self, role: str) -> Options:
+        return self.options if ROLES[role].trains else self.evaluation.options
+
+    def value(self, setting: str) -> Any:
+        """Of a setting such as `training.rate`, with null as "none"."""
+        group, _, key = setting.partition(".")
+        options = self.options | self.evaluation.options
+        value = options[key] if group == "options" else getattr(getattr(self, group), key)
+        return "none" if value is None else value
 
     @property
     def pretrains(self) -> bool:
@@ -170,7 +184,9 @@ class Settings(Record):
         active = self.loss is not None and (not self.pretrains or self.contrast.keep_loss)
         return self.contrast.beta if active else 0.0
 
-    def without_unused(self, frames: bool, keep_contrast: bool = False) -> "Settings":
+    def without_unused(
+        self, frames: bool, keep_contrast: bool = False, keep_rotation: bool = False
+    ) -> "Settings":
         """With all that cannot affect this run at its default, so editing it retrains nothing.
 
         A user's conditioning may read `rotation`, and a user's loss any setting of the losses.
@@ -193,7 +209,7 @@ class Settings(Record):
             unused["contrast"] = True
         if keep_contrast:
             del unused["contrast"]
-        if self.conditioning in ("token", "product"):
+        if self.conditioning in ("token", "product") and not keep_rotation:
             unused["rotation"] = True
         if self.outside:
             unused |= {"model": True, "rotation": True, "contrast": True}

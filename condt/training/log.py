@@ -3,8 +3,10 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 
 from condt.spec.result import LossPoint
+from condt.training.events import Events
 from condt.training.phase import Phase
 
 POINTS = 20
@@ -18,8 +20,16 @@ class Diverged(ArithmeticError):
 
 
 class LossLog:
-    def __init__(self, phase: Phase, done: int, points: list[LossPoint]) -> None:
+    def __init__(
+        self,
+        phase: Phase,
+        done: int,
+        points: list[LossPoint],
+        held_out_loss: Callable[[], float] | None = None,
+        events: Events | None = None,
+    ) -> None:
         self.phase, self.points = phase, points
+        self.held_out_loss, self.events = held_out_loss, events
         self.spacing = math.ceil(phase.steps / POINTS)
         self.shown_step, self.shown_time = done, time.perf_counter()
 
@@ -30,9 +40,11 @@ class LossLog:
             return
         steps_summed = (step - 1) % self.spacing + 1
         values = (self.phase.sums / steps_summed).tolist()
-        if not all(map(math.isfinite, values)):
-            raise Diverged(f"a loss stopped being finite by {self.phase.name} step {step}")
         means = dict(zip(self.phase.objectives, values, strict=True))
+        if point_due and self.held_out_loss:
+            means["held_out"] = self.held_out_loss()
+        if not all(map(math.isfinite, means.values())):
+            raise Diverged(f"a loss stopped being finite by {self.phase.name} step {step}")
         self._show(step, means)
         if point_due:
             self.points.append(LossPoint(phase=self.phase.name, step=step, **means))
@@ -46,3 +58,7 @@ class LossLog:
         place = f"{self.phase.name} step {step}/{self.phase.steps}"
         left = (self.phase.steps - step) / speed
         logger.info(f"{place}: {losses}, {speed:.1f} steps/s, {left:.0f} s left")
+        if self.events:
+            values = {f"{name}_loss": mean for name, mean in means.items()}
+            values |= {"lr": self.phase.rate_at(step), "steps_per_second": speed}
+            self.events.add(self.phase.name, step, values)

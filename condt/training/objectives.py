@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from condt.data.samplers import WindowSampler, positive_sampler
 from condt.data.steps import StepTable
-from condt.models.model import DecisionTransformer
+from condt.models.model import DecisionTransformer, seeded
+from condt.models.parts import build
 from condt.spec.run import Run
 
 
@@ -15,16 +16,18 @@ class ActionObjective:
     def __init__(self, run: Run, model: DecisionTransformer, table: StepTable) -> None:
         self.model, self.table = model, table
         training, seed = run.settings.training, run.seed_for("windows")
-        self.windows = WindowSampler(table, training.batch, model.context, seed, training.windows)
-        self.parts = model.parts(training.batch)
+        with seeded(seed, "sampler"):
+            sampler = build("sampler", run.settings, run.settings, table).to(table.device)
+        self.windows = WindowSampler(table, training.batch, model.context, seed, sampler)
+        self.micro_batches = model.micro_batches(training.batch)
 
     def __call__(self, step: Tensor) -> Tensor:
         rows, real = self.windows(step.to(self.table.device))
         weights = (real / real.sum()).to(self.model.device)
         losses = []
-        for part in self.parts:
-            windows = self.table[rows[part]].to(self.model.device)
-            loss = self.model.action_loss(windows, weights[part])
+        for batch in self.micro_batches:
+            windows = self.table[rows[batch]].to(self.model.device)
+            loss = self.model.action_loss(windows, weights[batch])
             loss.backward()
             losses.append(loss.detach())
         return torch.stack(losses).sum()

@@ -12,10 +12,13 @@ from torch import Tensor, nn
 from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.models.model import DecisionTransformer, contrast_head
+from condt.models.parts import graph_safe
 from condt.spec.result import UNRECORDED, Machine, Training
 from condt.spec.run import Run
 from condt.training.checkpoint import Checkpoint, Header
 from condt.training.devices import data_device, describe
+from condt.training.events import Events
+from condt.training.held_out import action_loss, held_out_episodes
 from condt.training.log import Diverged, LossLog
 from condt.training.objectives import ActionObjective, ContrastObjective
 from condt.training.optimiser import Optimiser, rate_at
@@ -28,19 +31,33 @@ logger = logging.getLogger(__name__)
 
 
 class Trainer:
-    """If `state` names a file, training is saved there at intervals, and carries on from it."""
+    """If `state` names a file, training is saved there at intervals, and carries on from it.
+
+    If `events` names a folder, TensorBoard's files go there.
+    """
 
     def __init__(
-        self, run: Run, store: Store, device: torch.device, state: Path | None = None
+        self,
+        run: Run,
+        store: Store,
+        device: torch.device,
+        state: Path | None = None,
+        events: Path | None = None,
     ) -> None:
+        run = run.as_trained
         self.run, self.settings, self.store, self.state = run, run.settings, store, state
+        self.events = Events(events) if events else None
         self.table = StepTable(store, data_device(store, device))
+        self.held_out: StepTable | None = None
+        if run.settings.training.held_out:
+            chosen = torch.from_numpy(held_out_episodes(run, store))
+            self.table, self.held_out = self.table.only(~chosen), self.table.only(chosen)
         self.model = DecisionTransformer.untrained(run, store).to(device)
         self.contrast: nn.Module = nn.Identity()
         if run.settings.loss:
             self.contrast = contrast_head(run.settings, run.seed_for("weights")).to(device)
         # A user's part may wait for the host or branch on values, which a graph cannot record.
-        self.graphed = self.table.device.type == "cuda" and not run.settings.has_user_part
+        self.graphed = self.table.device.type == "cuda" and all(graph_safe(run.settings).values())
 
         self.progress, self.saved = load_state(state, store.digest)
         self.progress.machines.append(describe(device, precision=self.settings.training.precision))
@@ -48,8 +65,8 @@ class Trainer:
         fixed = {name: _copy(self.model.get_buffer(name)) for name in buffers}
         self.kept = below("kept", self.saved) or prefixed("fixed", fixed)  # for the checkpoint
         training = self.settings.training
-        shares = range(1, training.snapshots + 1)
-        self.snapshot_steps = {training.steps * share // training.snapshots for share in shares}
+        numbers = range(1, training.snapshots + 1)
+        self.snapshot_steps = {training.steps * number // training.snapshots for number in numbers}
 
     def train(self) -> Checkpoint:
         torch.cuda.manual_seed(self.run.seed_for("dropout", self.progress.step))
@@ -127,7 +144,10 @@ class Trainer:
 
     def steps(self, phase: Phase) -> Iterator[int]:
         """Take the steps that remain, and yield the number of each."""
-        log = LossLog(phase, self.progress.step, self.progress.losses)
+        measure = None
+        if self.held_out and phase.name == "train":
+            measure = partial(action_loss, self.run, self.model, self.held_out)
+        log = LossLog(phase, self.progress.step, self.progress.losses, measure, self.events)
         for step in range(self.progress.step + 1, phase.steps + 1):
             phase.take(step)
             log.after(step)

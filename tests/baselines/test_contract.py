@@ -61,7 +61,8 @@ def test_built_in_methods_and_the_examples_keep_the_contract(folder, method):
     [
         ("states, actions, actions", "gives tokens of the right shape"),
         ("returns, actions", "gives tokens of the right shape"),
-        ("states * returns.log(), actions", "has finite gradients"),
+        ("states * returns.log(), actions", "gives a loss for each step"),
+        ("states + (0 * states).sqrt(), actions", "has finite gradients"),
         ("states + torch.randn_like(states), actions", "repeats in evaluation"),
         ("0 * states + returns, actions", "sees the present state"),
         ("states + actions, actions", "ignores its own action"),

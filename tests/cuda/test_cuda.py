@@ -142,7 +142,7 @@ def test_the_papers_size_trains_and_acts_in_bf16_as_in_fp32(tmp_path, method, en
         model.head.register_forward_hook(lambda _, __, output: outputs.append(output.cpu()))
     agents, rows = [Agent(model, 4) for model in models], np.arange(4) * 100
     for step in range(models[0].context + 2):
-        for agent in agents:  # with a luck of 2, both take the last discrete action
+        for agent in agents:  # with a number above 1, both take the last discrete action
             agent.act(store.returns_to_go[rows], store.observations[rows], np.full(len(rows), 2))
         assert (outputs[-2] - outputs[-1]).norm() / outputs[-1].norm() < 0.05
         going = np.arange(len(rows)) >= (step % 10 == 3)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
-from condt.data.samplers import BucketPairs, WindowSampler, WindowViews, bucket_of
+from condt.data.samplers import BucketPairs, UniformStarts, WindowSampler, WindowViews, bucket_of
 from condt.data.steps import StepTable
 from condt.data.store import Episode
 from condt.spec.errors import InputError
@@ -37,7 +37,7 @@ def test_windows_start_anywhere_and_stop_at_their_episodes_end(tmp_path):
 )
 def test_the_authors_windows_start_where_theirs_do(tmp_path, kind, chances):
     table = StepTable(make_store(tmp_path / "store", random_episodes(lengths=(5, 1, 3))))
-    rows, _ = WindowSampler(table, batch=9000, length=3, seed=0, kind=kind, margin=2)(STEP)
+    rows, _ = WindowSampler(table, 9000, 3, 0, UniformStarts(table, 3, kind, margin=2))(STEP)
     seen = Counter(rows[:, 0].tolist())
     assert set(seen) == set(chances)
     expected = [9000 * chance / sum(chances.values()) for chance in chances.values()]
@@ -46,7 +46,7 @@ def test_the_authors_windows_start_where_theirs_do(tmp_path, kind, chances):
 
 def test_windows_by_episode_need_one_that_is_long_enough(tmp_path):
     with pytest.raises(InputError, match="more than 3 steps"):
-        WindowSampler(table_with_returns(tmp_path, [1, 2]), 4, 3, 0, "episode", margin=3)
+        UniformStarts(table_with_returns(tmp_path, [1, 2]), 3, "episode", margin=3)
 
 
 def test_buckets_have_equal_width_and_catch_what_lies_outside():

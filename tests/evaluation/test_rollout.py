@@ -1,10 +1,13 @@
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
 import torch
 
 from condt.data.steps import Steps
-from condt.evaluation.rollout import Arena, Trial
+from condt.evaluation.agent import Agent
+from condt.evaluation.rollout import Evaluator, Trial
 from condt.spec.identity import derive_seed
 from tests.builders import SIX, lively_model
 
@@ -51,9 +54,9 @@ TRIALS = [Trial(35, [2, 0]), Trial(12, [1, 3], clipped=True)]
 
 
 def played(model, frames):
-    arena = Arena(lambda: Tape(frames), step_limit=99, record_clipped=False)
-    arena.play(model, TRIALS)
-    return zip(arena.envs, [trial for trial in TRIALS for _ in trial.seeds], strict=True)
+    evaluator = Evaluator(lambda: Tape(frames), step_limit=99, record_clipped=False)
+    evaluator.rollout(partial(Agent, model), TRIALS)
+    return zip(evaluator.envs, [trial for trial in TRIALS for _ in trial.seeds], strict=True)
 
 
 @pytest.mark.parametrize("method", SIX)
@@ -73,23 +76,23 @@ def test_a_batch_of_games_samples_as_one_at_a_time_and_encodes_each_frame_once(m
     hook.remove()
     assert sum(encoded) == sum(len(tape.actions) for tape, _ in games)
     for tape, trial in games:
-        luck = np.random.default_rng(derive_seed(tape.seed, "actions"))
+        uniform = np.random.default_rng(derive_seed(tape.seed, "actions"))
         expected = [
-            np.searchsorted(logits.softmax(0).cumsum(0).numpy(), luck.random())
+            np.searchsorted(logits.softmax(0).cumsum(0).numpy(), uniform.random())
             for logits in one_episode_predictions(model, tape, trial.target, trial.clipped)
         ]
         assert [int(action) for action in tape.actions] == expected
 
 
 def test_returns_and_lengths_stop_at_the_end_or_the_limit():
-    arena = Arena(Tape, step_limit=10, record_clipped=True)
-    first, second = arena.play(lively_model("dt"), TRIALS)
+    evaluator = Evaluator(Tape, step_limit=10, record_clipped=True)
+    first, second = evaluator.rollout(partial(Agent, lively_model("dt")), TRIALS)
     assert (first.target, first.lengths, second.target, second.lengths) == (
         35,
         [10, 6],
         12,
         [9, 10],
     )
-    rewards = [tape.rewards[:10] for tape in arena.envs]
+    rewards = [tape.rewards[:10] for tape in evaluator.envs]
     assert first.returns + second.returns == pytest.approx([r.sum() for r in rewards])
     assert first.clipped_returns == pytest.approx([r.clip(-1, 1).sum() for r in rewards[:2]])

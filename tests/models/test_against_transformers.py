@@ -74,12 +74,12 @@ def test_dt_gives_the_same_actions(heads, real_steps):
 def test_a_training_step_has_the_same_loss_and_gradients(
     tmp_path, monkeypatch, heads, precision, least, most
 ):
-    monkeypatch.setattr("condt.models.model.PART_NUMBERS", 5000)
+    monkeypatch.setattr("condt.models.model.MICRO_BATCH", 5000)
     changes = {"model": {"heads": heads}, "training": {"batch": 64, "precision": precision}}
     model, step = lively_model("dt", **changes), torch.tensor(1)
     table = StepTable(make_store(tmp_path / "store", random_episodes()))
     objective = ActionObjective(make_run("dt", **changes), model, table)
-    assert len(objective.parts) == 3
+    assert len(objective.micro_batches) == 3
     ours = objective(step)
 
     twin, pairs = twin_of(model, heads)

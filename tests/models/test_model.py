@@ -82,5 +82,5 @@ def test_states_are_standardised_and_a_constant_feature_is_left_unscaled(tmp_pat
 
 def test_discrete_actions_are_sampled_in_proportion():
     logits = torch.tensor([0.1, 0.0, 0.6, 0.3]).log().expand(1000, -1)
-    actions = DiscreteHead(4, 4).choose(logits, (torch.arange(1000) + 0.5) / 1000)
+    actions = DiscreteHead(4, 4).act(logits, (torch.arange(1000)[:, None] + 0.5) / 1000)
     assert actions.bincount().tolist() == [100, 0, 600, 300]

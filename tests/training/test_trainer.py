@@ -1,10 +1,13 @@
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
 import torch
 
 from condt.data.store import Episode
-from condt.evaluation.rollout import Arena, Trial
+from condt.evaluation.agent import Agent
+from condt.evaluation.rollout import Evaluator, Trial
 from condt.models.model import DecisionTransformer
 from condt.spec.errors import InputError
 from condt.training.checkpoint import Checkpoint
@@ -55,7 +58,7 @@ def test_every_method_follows_the_target_when_nothing_else_tells_the_action(
         training={"steps": 150, "batch": 64, "rate": 1e-2, "final_rate_share": 0},
     ).model()
     trials = [Trial(10 * level, range(20)) for level in levels]
-    for episodes in Arena(Dial, 1, record_clipped=False).play(model, trials):
+    for episodes in Evaluator(Dial, 1, record_clipped=False).rollout(partial(Agent, model), trials):
         assert np.abs(np.array(episodes.returns) - episodes.target).mean() < 1
 
 

@@ -1,22 +1,47 @@
 """A command keeps its own log, since Snakemake would delete that of a job which is still running."""
 
-EVALUATIONS = {run.result_key: run for run in plan.runs}
-# Reversed, so that a checkpoint which variants share records the ordinary run.
-TRAININGS = {run.training_key: run for run in reversed(plan.runs) if not run.outside}
-UNFINISHED = plan.unfinished
+from condt.check.planned import receipts
+
+EVALUATIONS = {run.result_key: run for run in plan.possible_runs}
+# Of the runs that share a checkpoint, the first trains it. One that only acts anew comes last.
+SHARING = sorted(plan.possible_runs, key=lambda run: run.trained_as is not None)
+TRAININGS = {run.training_key: run for run in reversed(SHARING) if not run.outside}
+UNFINISHED = plan.possibly_unfinished
 UNTRAINED = [run for run in UNFINISHED if not run.outside and not request.trained(run).exists()]
 # What the scheduler reserves for a job. The job itself uses the count in its own settings.
-THREADS = max(run.settings.training.threads for run in plan.runs)
+THREADS = max(run.settings.training.threads for run in plan.possible_runs)
+RECEIPTS = receipts(plan)
+CHECKS = {path.name: method for method, path in RECEIPTS.items()}
 
 
-def store_and_checkpoint(wildcards):
+def store_and_receipt(run):
+    receipt = [str(RECEIPTS[run.base_method])] if run.base_method in RECEIPTS else []
+    return [str(request.store(run.store_key)), *receipt]
+
+
+def evaluation_inputs(wildcards):
     run = EVALUATIONS[wildcards.key]
-    return [str(request.store(run.store_key)), str(request.trained(run))]
+    return [*store_and_receipt(run), str(request.trained(run))]
+
+
+rule check_method:
+    output:
+        update(str(request.cache / "checked" / "{key}")),
+    localrule: True
+    priority: 3  # a fault should show at once
+    params:
+        command=lambda wildcards, output: condt_line(
+            "admit", "--", CHECKS[wildcards.key], request.model_dump_json(), *output
+        ),
+    message:
+        "Checking {wildcards.key}"
+    shell:
+        STAGE
 
 
 rule train:
     input:
-        lambda wildcards: str(request.store(TRAININGS[wildcards.key].store_key)),
+        lambda wildcards: store_and_receipt(TRAININGS[wildcards.key]),
     output:
         update(str(request.checkpoint("{key}"))),
     params:
@@ -30,7 +55,7 @@ rule train:
 
 rule evaluate:
     input:
-        store_and_checkpoint,
+        evaluation_inputs,
     output:
         update(str(request.result("{key}"))),
     params:
@@ -43,5 +68,6 @@ rule evaluate:
         STAGE
 
 
+restrict_rule("check_method", (path for path in RECEIPTS.values() if not path.exists()))
 restrict_rule("train", map(request.trained, UNTRAINED))
 restrict_rule("evaluate", (request.result(run.result_key) for run in UNFINISHED))

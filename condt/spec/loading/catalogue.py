@@ -12,8 +12,9 @@ from condt.spec.files import HOME
 from condt.spec.identity import identity
 from condt.spec.loading.entries import Layered, Method, Rule, Suite
 from condt.spec.loading.yaml_files import parse_yaml, read_small, read_yaml
+from condt.spec.roles import ACTING, ROLES, TRAINED
 from condt.spec.schema import parse
-from condt.spec.settings import Conditioning, Outside, Schedule
+from condt.spec.settings import Outside, Schedule
 from condt.spec.tasks import Task
 
 BUILT_IN = HOME / "config"
@@ -46,14 +47,60 @@ class Catalogue:
                 catalogue.methods[name] = layered[path] = _read_method(path)
                 catalogue.files[name] = path
             catalogue.tasks.update(_tasks_in(config / "tasks"))
+        catalogue._inherit()
         for path, entry in layered.items():
             catalogue._check_scopes(entry, path)
         return catalogue
 
+    def _inherit(self) -> None:
+        """Give each method the parts of those that it extends, where it names none itself."""
+        for name, method in self.methods.items():
+            if method.extends is None and method.parts(ACTING):
+                self.methods[name] = method.model_copy(update={"extends": self._plain(method)})
+        written = dict(self.methods)
+        for name, method in written.items():
+            family = [*(written[ancestor] for ancestor in self.ancestors(name)), method]
+            keys = {*ROLES, "only", "check"}
+            given = {key: getattr(m, key) for m in family for key in keys & m.model_fields_set}
+            self.methods[name] = method.model_copy(update=given)
+
+    def _plain(self, method: Method) -> str | None:
+        """The first method that is just these trained parts."""
+        for name, other in self.methods.items():
+            bare = type(other) is Method and not (
+                other.extends or other.settings or other.overrides
+            )
+            if bare and other.parts(ROLES) == method.parts(TRAINED):
+                return name
+        return None
+
+    def ancestors(self, name: str) -> dict[str, Method]:
+        """The methods that one extends, the furthest first."""
+        chain: dict[str, Method] = {}
+        heir = name
+        while (link := self.methods[heir].extends) is not None:
+            where = f"In {self.files[heir]}"
+            if link not in self.methods:
+                raise InputError(f"{where}: {unknown('method', link, self.methods)}")
+            if link == name or link in chain:
+                raise InputError(f"{where}: '{link}' extends itself. Remove one 'extends'.")
+            if isinstance(self.methods[link], Rule):
+                raise InputError(f"{where}: '{link}' is a rule, with no parts. Remove 'extends'.")
+            chain[link], heir = self.methods[link], link
+        return dict(reversed(chain.items()))
+
+    def trained_as(self, name: str) -> str | None:
+        """For a method with its own inference, the nearest ancestor with just its other parts."""
+        method = self.methods[name]
+        for ancestor, other in reversed(self.ancestors(name).items()):
+            if method.parts(ACTING) and other.parts(ROLES) == method.parts(TRAINED):
+                return ancestor
+        return None
+
     def _check_scopes(self, entry: Layered, path: Path) -> None:
         """A scope that can never hold would be ignored in silence."""
         of_tasks = {*get_args(Domain), *ENVIRONMENTS, *self.tasks}
-        of_runs = {*of_tasks, *self.methods, *get_args(Conditioning)}
+        of_runs = {*of_tasks, *self.methods, *ROLES["conditioning"].built_in}
         uses = []
         if isinstance(entry, Method):
             of_runs |= set(get_args(Schedule))  # which the suite has by then decided
@@ -98,6 +145,12 @@ class Catalogue:
             for file in files_of_rule(path)
         }
         return Outside(digest=identity(texts), hands_back=rule.hands_back)
+
+
+def config_files() -> list[Path]:
+    """Each folder's config.yaml, however its ending is spelt."""
+    found = (_named([p for p in _files(f) if p.stem.lower() == "config"]) for f in config_folders())
+    return [named["config"] for named in found if named]
 
 
 def files_of_rule(path: Path) -> list[Path]:
@@ -157,5 +210,7 @@ def _tasks_in(folder: Path) -> dict[str, Task]:
             name = _name(key, path)
             if name in tasks:
                 raise InputError(f"In {path}: task '{name}' is already defined. Rename one.")
+            if name == "cache":
+                raise InputError(f"In {path}: rename 'cache', as results/cache is condt's own.")
             tasks[name] = parse(Task, entry, f"{path}, task '{name}'")
     return tasks

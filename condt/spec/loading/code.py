@@ -12,9 +12,7 @@ from condt.spec.errors import InputError, unknown
 from condt.spec.identity import identity
 from condt.spec.loading.catalogue import config_folders
 from condt.spec.loading.yaml_files import read_small
-from condt.spec.settings import Part
-
-GIVEN_ARGUMENTS = {"conditioning": ("self", "settings", "layout"), "loss": ("self", "settings")}
+from condt.spec.roles import ROLES, Part
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Code:
 
 
 def read_code(reference: str, role: str) -> Code:
-    """`reference` is FILE:CLASS, and `role` is "conditioning" or "loss"."""
+    """`reference` is FILE:CLASS."""
     file, _, name = reference.rpartition(":")
     places = [folder / "methods" / file for folder in reversed(config_folders())]
     path = next((place for place in places if place.is_file()), None)
@@ -48,7 +46,7 @@ def read_code(reference: str, role: str) -> Code:
     module = ast.Module(_needed(body, name), type_ignores=[])
     _refuse_local_imports(module, path)
     part = Part(file=file, name=name, digest=identity(_outline(module)))
-    return Code(part, path, module, _options(name, classes, len(GIVEN_ARGUMENTS[role])))
+    return Code(part, path, module, _options(name, classes, 1 + len(ROLES[role].arguments)))
 
 
 def find_code(part: Part, role: str) -> Code:
@@ -63,6 +61,11 @@ def find_code(part: Part, role: str) -> Code:
         f"{part.name} in {read_code(str(part), role).path} has changed since this run was planned "
         "or trained. Restore it, or run the workflow again."
     )
+
+
+def digest_of(path: Path) -> str:
+    """Of a Python file, without its layout, comments and docstrings."""
+    return identity(_outline(ast.parse(path.read_bytes(), path)))
 
 
 def _needed(body: list[ast.stmt], name: str) -> list[ast.stmt]:
@@ -135,10 +138,14 @@ def _refuse_local_imports(module: ast.Module, path: Path) -> None:
             files = (f"{top}.py", f"{top}/__init__.py", f"{stem}.py", f"{stem}/__init__.py")
             nearby = (folder / file for folder in (path.parent, Path()) for file in files)
             if not top or (top != "condt" and any(file.is_file() for file in nearby)):
-                raise InputError(
-                    f"{path} imports '{name}', a local module whose edits would retrain nothing. "
-                    f"Move what it needs into {path.name}."
-                )
+                raise InputError(local_import(path, name))
+
+
+def local_import(path: Path, name: object) -> str:
+    return (
+        f"{path} imports '{name}', a local module whose edits would retrain nothing. "
+        f"Move what it needs into {path.name}."
+    )
 
 
 def _options(name: str, classes: dict[str, ast.ClassDef], given: int) -> dict[str, bool]:

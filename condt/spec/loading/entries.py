@@ -1,25 +1,53 @@
 """What the file of a suite, a method or a baseline rule may say."""
 
+from collections.abc import Iterable
 from pathlib import PureWindowsPath
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from condt.spec.errors import unknown
+from condt.spec.loading.aliases import Layer, canonical_keys
 from condt.spec.loading.reporting import Reporting
-from condt.spec.loading.typed import Layer, Name, Names, Seeds, Words
+from condt.spec.loading.typed import Name, Names, Seeds, Words
+from condt.spec.roles import ROLES, NamedParts
 from condt.spec.schema import Record, lower_keys
-from condt.spec.settings import Conditioning, HandsBack, Loss, Scalar
+from condt.spec.settings import HandsBack, Scalar
 
 
 def _compact_keys(value: Any) -> Any:
     if not isinstance(value, dict):
         return {} if value is None else value
-    return {key.replace(" ", ""): item for key, item in lower_keys(value).items()}
+    return lower_keys(("".join(str(key).split()), item) for key, item in value.items())
 
 
 def options_in(layer: Layer) -> list[str]:
     return list(group) if isinstance(group := layer.get("options"), dict) else []
+
+
+def _leaves_the_parts_alone(layer: Layer) -> Layer:
+    """Or else a method would be reported under the label of another."""
+    if keys := layer.keys() & {*ROLES, "outside"}:
+        raise ValueError(
+            f"'{min(keys)}' is no setting. A method's parts go at the top of its own file."
+        )
+    return layer
+
+
+SettingsLayer = Annotated[Layer, AfterValidator(_leaves_the_parts_alone)]
+# Some values for each of some settings.
+Values = Annotated[
+    dict[str, Annotated[list[Scalar], Field(min_length=1)]],
+    BeforeValidator(_compact_keys),
+    AfterValidator(canonical_keys),
+]
 
 
 class Layered(Record):
@@ -29,8 +57,8 @@ class Layered(Record):
     as `qbert+product`. Later overrides win.
     """
 
-    settings: Layer = Field(default_factory=dict)
-    overrides: Annotated[dict[str, Layer], BeforeValidator(_compact_keys)] = Field(
+    settings: SettingsLayer = Field(default_factory=dict)
+    overrides: Annotated[dict[str, SettingsLayer], BeforeValidator(_compact_keys)] = Field(
         default_factory=dict
     )
 
@@ -45,41 +73,34 @@ class Layered(Record):
         """The names of the options that any layer sets."""
         return set().union(*map(options_in, (self.settings, *self.overrides.values())))
 
-    @model_validator(mode="after")
-    def _leave_the_parts_alone(self) -> Self:
-        """Or else a method would be reported under the label of another."""
-        for layer in (self.settings, *self.overrides.values()):
-            if keys := layer.keys() & {"conditioning", "loss", "outside"}:
-                raise ValueError(
-                    f"'{min(keys)}' is no setting. A method's conditioning and loss go at the top "
-                    "of its own file."
-                )
-        return self
 
-
-class Method(Layered):
+class Method(Layered, NamedParts):  # type: ignore[misc, valid-type]
     label: Annotated[str, Field(coerce_numbers_to_str=True)]
     latex_label: str | None = None  # used as written
-    conditioning: str = "token"  # a built-in one, or FILE:CLASS
-    loss: str | None = None
+    extends: Name | None = None  # a method whose parts, settings and overrides it starts from
     only: Words = Field(default_factory=list)  # scopes of the tasks it is for; by default all
     suites: Words | None = None  # those that it joins; by default all, unless one lists it
+    check: bool = True  # whether the workflow holds its classes to the contract
 
     def is_for(self, task_scopes: set[str]) -> bool:
         return not self.only or not task_scopes.isdisjoint(self.only)
 
-    @field_validator("conditioning", "loss")
+    def parts(self, roles: Iterable[str]) -> dict[str, str]:
+        """Those that are not their role's default."""
+        return self.model_dump(include={*roles}, exclude_defaults=True)
+
+    @field_validator(*ROLES)
     @classmethod
     def _built_in_or_a_class(cls, value: str | None, info: ValidationInfo) -> str | None:
-        choices = get_args(Loss if info.field_name == "loss" else Conditioning)
-        if value is None or (value.lower() == "none" and info.field_name == "loss"):
+        role = ROLES[str(info.field_name)]
+        if value is None or (value.lower() == "none" and role.default is None):
             return None
-        if value.lower() in choices:
+        if value.lower() in role.built_in:
             return value.lower()
         file, _, name = (word.strip() for word in value.rpartition(":"))
         if not file.endswith(".py"):
             hint = "A class of your own is written FILE.py:CLASS."
-            raise ValueError(f"{unknown('value', value, choices)} {hint}")
+            raise ValueError(f"{unknown('value', value, role.built_in)} {hint}")
         if (path := PureWindowsPath(file)).anchor or file.startswith("~"):
             raise ValueError("give the file's path from config/methods, as results record it.")
         return f"{path.as_posix()}:{name}"
@@ -90,10 +111,25 @@ class Rule(Method):
 
     hands_back: HandsBack = "policy"
 
-    @field_validator("conditioning", "loss")
+    @field_validator(*ROLES, "extends")
     @classmethod
     def _has_no_parts(cls, value: object) -> None:
         raise ValueError("a rule trains a model of its own. Remove this key.")
+
+
+class Tune(Record):
+    """A joint grid that every method tries, on seeds of its own."""
+
+    grid: Annotated[Values, Field(min_length=1)]
+    seeds: Seeds
+    tasks: Names | None = None  # they choose for their domains; by default each task for itself
+    settings: SettingsLayer = Field(default_factory=dict)  # for the grid's runs alone
+
+    @model_validator(mode="after")
+    def _offers_a_choice(self) -> Self:
+        if all(len(set(values)) == 1 for values in self.grid.values()):
+            raise ValueError("the grid has one point, so nothing to choose. Move it to 'settings'.")
+        return self
 
 
 class Suite(Layered, Reporting):
@@ -102,9 +138,5 @@ class Suite(Layered, Reporting):
     tasks: Names | None = None
     methods: Names | None = None
     seeds: Seeds | None = None
-    vary: (
-        Annotated[
-            dict[str, Annotated[list[Scalar], Field(min_length=1)]], BeforeValidator(_compact_keys)
-        ]
-        | None
-    ) = None
+    vary: Values | None = None
+    tune: Tune | None = None

@@ -6,10 +6,12 @@ from functools import cached_property, reduce
 
 from condt.spec.environments import environment
 from condt.spec.errors import InputError, unknown
+from condt.spec.loading.aliases import Layer
 from condt.spec.loading.catalogue import Catalogue
 from condt.spec.loading.code import Code, read_code
 from condt.spec.loading.entries import Method, Suite, options_in
-from condt.spec.loading.typed import Layer, nested
+from condt.spec.loading.typed import nested
+from condt.spec.roles import ROLES
 from condt.spec.schema import parse
 from condt.spec.settings import Scalar, Settings
 from condt.spec.tasks import Task
@@ -23,27 +25,38 @@ def merge(base: Layer, layer: Layer) -> Layer:
     return merged
 
 
-def resolve(
-    suites: list[Suite], name: str, method: Method, scopes: set[str], varied: Layer | None = None
-) -> Layer:
-    """The suite's layers, then the method's, which may depend on the schedule, then a sweep's.
+def layers_of(
+    suites: list[Suite], family: dict[str, Method], scopes: set[str], varied: Layer
+) -> tuple[list[Layer], list[Layer]]:
+    """The suites' layers, and the method's, which may depend on the schedule that those set.
 
-    Options that a suite gives the method by name come after the method's own.
+    `family` is the method, after those that it extends. Options that a suite gives it by name
+    come after its own.
     """
-    scopes, varied = scopes | {name, method.conditioning}, varied or {}
-    parts: Layer = {"conditioning": method.conditioning, "loss": method.loss}
-    layers = [layer for suite in suites for layer in suite.layers(scopes)]
-    merged = reduce(merge, [*layers, varied], parts)
-    contrast = merged.get("contrast")
+    *_, method = family.values()
+    scopes = scopes | {*family, method.conditioning}
+    theirs = [layer for suite in suites for layer in suite.layers(scopes)]
+    contrast = reduce(merge, [*theirs, varied]).get("contrast")
     schedule = contrast.get("schedule", "joint") if isinstance(contrast, dict) else "joint"
-    by_name = [
-        {"options": layer["options"]}
-        for suite in suites
-        for layer in suite.overriding(scopes, naming=name)
-        if "options" in layer
-    ]
-    own = method.layers(scopes | {str(schedule).lower()})
-    return reduce(merge, [*own, *by_name, varied], merged)
+    own: list[Layer] = []
+    for name, member in family.items():
+        own += member.layers(scopes | {str(schedule).lower()})
+        by_name = (layer for suite in suites for layer in suite.overriding(scopes, naming=name))
+        own += [{"options": layer["options"]} for layer in by_name if "options" in layer]
+    return theirs, own
+
+
+def resolve(
+    suites: list[Suite],
+    name: str,
+    method: Method,
+    scopes: set[str],
+    varied: Layer | None = None,
+    ancestors: dict[str, Method] | None = None,
+) -> Layer:
+    """The suite's layers, then the method's, then the values of a sweep or a tuning."""
+    theirs, own = layers_of(suites, (ancestors or {}) | {name: method}, scopes, varied or {})
+    return reduce(merge, [*theirs, *own, varied or {}], method.model_dump(include={*ROLES}))
 
 
 class MethodSettings:
@@ -52,6 +65,7 @@ class MethodSettings:
     def __init__(self, catalogue: Catalogue, suite: str, name: str) -> None:
         self.suite, self.suites = suite, catalogue.lineage(suite)
         self.name, self.method, self.file = name, catalogue.methods[name], catalogue.files[name]
+        self.ancestors = catalogue.ancestors(name)
         self.outside = catalogue.outside(name)
         if strays := self.method.options() - self.options:
             hint = "Options are the further arguments of its class's __init__."
@@ -61,66 +75,80 @@ class MethodSettings:
 
     @cached_property
     def code(self) -> dict[str, Code]:
-        parts = {"conditioning": self.method.conditioning, "loss": self.method.loss or ""}
+        parts = {role: getattr(self.method, role) or "" for role in ROLES}
         return {role: read_code(name, role) for role, name in parts.items() if ":" in name}
 
     @cached_property
     def options(self) -> set[str]:
         """Those that its classes take, or that its rule's header sets."""
-        if self.outside:
+        return self._options(trains=True) | self._options(trains=False)
+
+    def _options(self, trains: bool) -> set[str]:
+        if self.outside and trains:
             return self.method.options()
-        return {name.lower() for code in self.code.values() for name in code.options}
+        codes = (code for role, code in self.code.items() if ROLES[role].trains == trains)
+        return {name.lower() for code in codes for name in code.options}
 
     def on(self, name: str, task: Task, varied: Layer | None = None) -> Settings:
-        layer = resolve(self.suites, self.name, self.method, task.scopes(name), varied)
+        scopes = task.scopes(name)
+        layer = resolve(self.suites, self.name, self.method, scopes, varied, self.ancestors)
         for role, code in self.code.items():
             if layer[role] == str(code.part):
                 layer[role] = code.part
         layer["outside"] = self.outside
         if self.outside:  # it has no warm-up of ours to outlast its steps
             layer = merge(layer, {"training": {"warmup_steps": 1}})
-        if isinstance(options := layer.get("options"), dict):
-            layer["options"] = {key: options[key] for key in options if key in self.options}
+        if isinstance(given := layer.get("options"), dict):
+            layer["options"] = {key: given[key] for key in given if key in self._options(True)}
+            if acting := {key: given[key] for key in given if key in self._options(False)}:
+                layer = merge(layer, {"evaluation": {"options": acting}})
         where = f"the settings that suite '{self.suite}' gives {self.name} on {name}"
         settings = parse(Settings, layer, where)
-        for code in self.code.values():
+        for role, code in self.code.items():
             for option, required in code.options.items():
-                if required and option.lower() not in settings.options:
+                if required and option.lower() not in settings.options_of(role):
                     raise InputError(
                         f"{code.part} needs '{option}'. Give it a default, or add "
                         f"'settings: {{options: {{{option}: VALUE}}}}' to {self.file}."
                     )
-        conditioning = self.code.get("conditioning")
         return settings.without_unused(
             frames=environment(task.env).domain == "atari",
-            keep_contrast=conditioning is not None and conditioning.mentions("contrast"),
+            keep_contrast=self._reads("contrast"),
+            keep_rotation=self._reads("rotation"),
+        )
+
+    def _reads(self, group: str) -> bool:
+        """Whether one of its classes may read a group that the built-in parts leave unused."""
+        return any(
+            code.mentions(group)
+            for role, code in self.code.items()
+            if ROLES[role].trains and role != "loss"  # a loss is given `contrast` alone
         )
 
     def swept(
-        self, name: str, task: Task, setting: str, values: list[Scalar]
+        self, name: str, task: Task, setting: str, values: list[Scalar], tuned: Layer
     ) -> Iterator[tuple[Scalar, Settings]]:
         """Each value, as the settings hold it, unless none makes a difference to this method."""
-        group, dot, key = setting.partition(".")
-        if not dot:
+        self.check_setting(setting, values)
+        variants = [self.on(name, task, merge(tuned, nested({setting: v}))) for v in values]
+        base = self.on(name, task, tuned)
+        if all(settings == base for settings in variants):
+            return
+        yield from {spelt(s.value(setting)): (s.value(setting), s) for s in variants}.values()
+
+    def check_setting(self, setting: str, values: list[Scalar]) -> None:
+        if "." not in setting:
             raise InputError(
                 f"Suite '{self.suite}' varies '{setting}'. Name a setting with its group, as in "
                 "'contrast.beta'."
             )
-        variants = [self.on(name, task, nested({setting: value})) for value in values]
-        base = self.on(name, task)
-        if all(settings == base for settings in variants):
-            return
-        seen = set()
-        for settings in variants:
-            value = settings.model_dump()[group][key]
-            if not re.fullmatch(r"[a-z0-9_.+-]{1,40}", word := spelt(value)):
+        for value in values:
+            word = spelt(value if setting.startswith("options.") else str(value).lower())
+            if not re.fullmatch(r"[a-z0-9_.+-]{1,40}", word):
                 raise InputError(
                     f"Suite '{self.suite}' cannot vary {setting} over {value!r:.50}. Values name "
                     "folders, so they must be numbers, or short words in lower case."
                 )
-            if word not in seen:
-                seen.add(word)
-                yield value, settings
 
 
 def check_options(catalogue: Catalogue, suite: str, varied: Iterable[str]) -> None:

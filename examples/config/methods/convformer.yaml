@@ -1,0 +1,2 @@
+label: DC
+backbone: convformer.py:ConvFormer

@@ -1,0 +1,3 @@
+label: DT (Gaussian)
+head: gaussian.py:Gaussian
+only: [gym, adroit]

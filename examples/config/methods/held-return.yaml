@@ -1,0 +1,3 @@
+label: DT (held return)
+extends: dt
+inference: held.py:HeldReturn
