@@ -4,7 +4,9 @@ import os
 import subprocess
 import tempfile
 from collections import Counter
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from threading import Barrier, BrokenBarrierError
 
 import pytest
 import torch
@@ -118,7 +120,26 @@ def test_four_cards_fill_evenly(install, take):
     assert handles[12] is None
 
 
+def test_jobs_that_start_together_take_different_gpus(install):
+    """https://github.com/snakemake/snakemake/issues/281"""
+    install(16, 16, 16, 16)
+    gpus, together = visible_cards(), Barrier(4, timeout=1)
+
+    def need(gpu):
+        """Holds each job in the middle of its choice, until all are there or cannot get there."""
+        with suppress(BrokenBarrierError):
+            together.wait()
+        return GIB
+
+    with ThreadPoolExecutor(4) as pool:
+        taken = list(pool.map(lambda _: try_slot(gpus, need), range(4)))
+    for _, file in taken:
+        file.close()
+    assert sorted(gpu.uuid for gpu, _ in taken) == UUIDS
+
+
 def test_jobs_stay_inside_cuda_visible_devices(install, take, monkeypatch):
+    """https://github.com/snakemake/snakemake/issues/116"""
     install(16, 16, 16, 16)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,GPU-bbbb")
     assert Counter(take(6) for _ in range(5)) == {"3": 2, "GPU-bbbb": 2, None: 1}

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import chdir, suppress
 
 import pytest
@@ -101,13 +101,19 @@ def test_a_dataset_that_failed_fails_its_runs(tmp_path):
         assert closing_words(plan).count("lost.hdf5 does not exist") == 7
 
 
-def test_a_second_process_waits_and_then_finds_the_work_done(plan, caplog):
-    key = plan.runs[1].training_key
+@pytest.mark.parametrize("stage", [stages.train, stages.evaluate])
+def test_a_second_process_waits_and_then_finds_the_work_done(plan, caplog, stage):
+    """https://github.com/snakemake/snakemake-executor-plugin-slurm/issues/459"""
+    run, folders = plan.runs[1], plan.request
+    key = run.training_key if stage is stages.train else run.result_key
+    output = folders.checkpoint(key) if stage is stages.train else folders.result(key)
     with ThreadPoolExecutor() as pool:
-        with job(plan.request.log(key, "train")):
-            second = pool.submit(do, stages.train, plan, 1)
+        with job(folders.log(key, stage.__name__)):
+            second = pool.submit(do, stage, plan, 1)
             wait_until(lambda: "Waiting for another process" in caplog.text or second.done())
-            write(plan.request.checkpoint(key), "the first one's")
+            assert not wait([second], timeout=1).done
+            assert folders.log(key, stage.__name__).read_text().count("Started") == 1
+            write(output, "the first one's")
         assert second.result().read_text() == "the first one's"
 
 
