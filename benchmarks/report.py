@@ -27,7 +27,7 @@ def errors() -> None:
             max(any_supported(verdicts(noise, seeds, TASKS[:n], 0, own)) for n in range(1, 10))
             for seeds in SEEDS
         )
-        row(name, *(f"{share:.1%}" for share in worst))
+        row(name, *(f"{fraction:.1%}" for fraction in worst))
 
 
 def power() -> None:

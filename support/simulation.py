@@ -53,8 +53,13 @@ def verdicts(noise, seeds, tasks, gain=0.0, own_noise=None):
         rows = [i for i, scopes in enumerate(tasks) if claim.scope in {None, *scopes}]
         if rows:
             findings = [
-                part.finding(*(values(m, part.measure)[:, rows] for m in (part.method, part.rival)))
-                for part in claim.parts
+                comparison.finding(
+                    *(
+                        values(m, comparison.measure)[:, rows]
+                        for m in (comparison.method, comparison.rival)
+                    )
+                )
+                for comparison in claim.comparisons
             ]
             found[claim.name] = decide(findings)
     return found

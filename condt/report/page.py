@@ -10,7 +10,7 @@ from condt.report.analysis.claims import LEVEL
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.verdicts import Verdict
 from condt.report.tables.formats import Bold, Table
-from condt.report.tables.notes import basis, far_targets, mixed_code
+from condt.report.tables.notes import context_note, far_targets, mixed_code
 
 
 def page(
@@ -40,7 +40,7 @@ def page(
         scored=len(grid.scored),
         gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*methods])),
         warnings=mixed_code(grid, grid.plan.runs) + far_targets(grid, list(grid.plan.tasks)),
-        basis=basis(grid, list(grid.plan.tasks)),
+        context_note=context_note(grid, list(grid.plan.tasks)),
         level=LEVEL,
         verdicts=verdicts,
         tables=tables,

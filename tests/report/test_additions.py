@@ -69,7 +69,7 @@ def test_added_methods_are_in_every_table_that_can_hold_them(tmp_path, read):
 def test_added_methods_are_in_every_figure_that_can_hold_them(tmp_path):
     grid = Grid.load(added(tmp_path, "hopper-medium"))
     figures = {n: draw() for n, draw in build.drawings(grid, aggregates.aggregate(grid)).items()}
-    colours = {method: colour.lower() for method, (colour, _) in canvas.looks(grid).items()}
+    colours = {method: colour.lower() for method, (colour, _) in canvas.styles(grid).items()}
     assert [to_hex(bar.get_fc()) for bar in figures["returns"].axes[0].patches] == [
         *colours.values()
     ]
@@ -121,7 +121,7 @@ def test_any_number_of_methods_get_colours_of_their_own(tmp_path):
     for name in names:
         configure(tmp_path, f"methods/{name}.yaml", f"label: {name}")
     plan = write(tmp_path, lambda run: None, tasks="pong", methods=["dt", "condt", *names], seeds=1)
-    colours = [np.array(to_rgb(colour)) for colour, _ in canvas.looks(Grid.load(plan)).values()]
+    colours = [np.array(to_rgb(colour)) for colour, _ in canvas.styles(Grid.load(plan)).values()]
     assert min(np.linalg.norm(a - b) for a, b in combinations([np.ones(3), *colours], 2)) > 0.2
 
 

@@ -14,15 +14,15 @@ def test_aggregates_match_worked_values():
     assert ours.interquartile_mean(SCORES).value == (3 + 4 + 6 + 10) / 4
     # Wins of each run, with ties as halves: 1 + 2 + 3 + 4 of 16, then 0 + 2 + 2 + 4 of 16.
     assert ours.improvement(SCORES, BASELINE).value == (10 / 16 + 8 / 16) / 2
-    share, low, high = ours.profile(SCORES, np.array([0, 3, 10, 100]))
-    assert share.tolist() == [1, 5 / 8, 2 / 8, 0]
-    assert (low <= share).all() and (share <= high).all() and low[1] < high[1]
+    fraction, low, high = ours.profile(SCORES, np.array([0, 3, 10, 100]))
+    assert fraction.tolist() == [1, 5 / 8, 2 / 8, 0]
+    assert (low <= fraction).all() and (fraction <= high).all() and low[1] < high[1]
 
 
 def test_tasks_weigh_the_same_whatever_their_seeds():
     values = np.array([[1.0, 3, nan, nan], [10, 10, 14, 14]])
     assert ours.estimate(values).value == (2 + 12) / 2
-    assert ours.deviation(values) == approx(np.sqrt(2 + 16 / 3) / 2)
+    assert ours.std(values) == approx(np.sqrt(2 + 16 / 3) / 2)
     assert ours.profile(values, np.array([2.0]))[0] == approx((1 / 2 + 1) / 2)
 
 
@@ -44,7 +44,7 @@ def test_sign_flips_match_scipy(tasks, tolerance):
     expected = stats.permutation_test(
         (values.ravel(),), np.mean, permutation_type="samples", alternative="greater", rng=0
     )
-    assert ours.flip_chance(values) == approx(expected.pvalue, abs=tolerance)
+    assert ours.sign_flip_p_value(values) == approx(expected.pvalue, abs=tolerance)
 
 
 def test_five_pairs_are_the_fewest_that_give_a_direction():
@@ -74,7 +74,7 @@ def test_fiellers_bounds_are_where_the_t_test_turns():
     ],
 )
 def test_a_percentage_needs_a_baseline_well_above_zero(scores, clear):
-    assert ours.clear_of_zero(np.array([scores], dtype=float)) == clear
+    assert ours.well_above_zero(np.array([scores], dtype=float)) == clear
 
 
 def test_seeds_to_settle_give_the_paired_t_test_its_power():

@@ -35,7 +35,7 @@ def explain(grid: Grid) -> Iterator[Explanation]:
             continue
         gains = ours - base, theirs - base, ours - theirs
         gain, control_gain, rest = (estimate(values).interval() for values in gains)
-        share = ratio(gains[1], gains[0]) if gain.low > 0 else UNKNOWN
-        percent = Interval(*(100 * part for part in share))
+        fraction = ratio(gains[1], gains[0]) if gain.low > 0 else UNKNOWN
+        percent = Interval(*(100 * part for part in fraction))
         figures = gain, control_gain, rest, percent
         yield Explanation(domain, method, control, len(tasks), *figures, grid.data_kind(tasks))

@@ -39,7 +39,7 @@ class Claim:
     name: str
     statement: str
     scope: str | None  # a domain or an environment; None for all tasks
-    parts: tuple[Comparison, ...]
+    comparisons: tuple[Comparison, ...]
     stated: float | None = None  # the ratio that the paper gives
     aside: Comparison | None = None  # shown beside the verdict, and no part of it
 
@@ -96,5 +96,7 @@ def claims(methods: Sequence[str]) -> Iterator[Claim]:
             claim,
             name=f"{claim.name}-released",
             statement=f"{claim.statement}, as the authors' code has it",
-            parts=tuple(replace(part, method=RELEASED) for part in claim.parts),
+            comparisons=tuple(
+                replace(comparison, method=RELEASED) for comparison in claim.comparisons
+            ),
         )

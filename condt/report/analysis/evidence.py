@@ -16,7 +16,7 @@ from condt.report.analysis.wording import bounded, counted, span
 class Evidence:
     """One comparison's paired runs."""
 
-    part: Comparison
+    comparison: Comparison
     name: str
     tasks: list[str]
     ours: Array  # (tasks, seeds)
@@ -26,7 +26,7 @@ class Evidence:
 
     @property
     def differences(self) -> Array:
-        return self.part.differences(self.ours, self.theirs)
+        return self.comparison.differences(self.ours, self.theirs)
 
     @property
     def effect(self) -> Interval:
@@ -35,55 +35,57 @@ class Evidence:
     @property
     def lead(self) -> float:
         """The effect in the claim's direction."""
-        return self.part.sign * self.effect.value
+        return self.comparison.sign * self.effect.value
 
     @property
     def seeds(self) -> list[int]:
         return seed_counts(self.ours).tolist()
 
     def __str__(self) -> str:
-        digits = 1 if self.part.measure in (normalized, raw) else 3
-        runs = f"{counted(len(self.tasks), 'task')} × {span(self.seeds)} seed"
-        effect = bounded(self.effect, digits, "+")
-        return f"{self.name}: {effect} {self.part.unit}, from {runs}{'s' * (max(self.seeds) > 1)}."
+        digits = 1 if self.comparison.measure in (normalized, raw) else 3
+        seeds = f"{span(self.seeds)} seed{'s' * (max(self.seeds) > 1)}"
+        effect = f"{bounded(self.effect, digits, '+')} {self.comparison.unit}"
+        return f"{self.name}: {effect}, from {counted(len(self.tasks), 'task')} × {seeds}."
 
 
-def gather(grid: Grid, part: Comparison, tasks: list[str]) -> Evidence | None:
+def gather(grid: Grid, comparison: Comparison, tasks: list[str]) -> Evidence | None:
     """From the tasks with two pairs of runs, since one pair shows no noise; else from any."""
-    sides = [part.method, part.rival]
-    used, values = grid.matched(part.measure, sides, tasks, least=2)
+    sides = [comparison.method, comparison.rival]
+    used, values = grid.matched(comparison.measure, sides, tasks, least=2)
     if not used:
-        used, values = grid.matched(part.measure, sides, tasks)
+        used, values = grid.matched(comparison.measure, sides, tasks)
     if not used:
         return None
-    finding = int(part.finding(*values))
+    finding = int(comparison.finding(*values))
     winner = sides[finding < 0]
     withheld = bool(finding) and any(p.kind == "diverged" for p in grid.unscored(tasks, [winner]))
-    factor = "" if part.factor == 1 else f"{part.factor:g} × "
-    name = f"{grid.labels[part.method]} − {factor}{grid.labels[part.rival]}"
-    return Evidence(part, name, used, values[0], values[1], 0 if withheld else finding, withheld)
+    factor = "" if comparison.factor == 1 else f"{comparison.factor:g} × "
+    name = f"{grid.labels[comparison.method]} − {factor}{grid.labels[comparison.rival]}"
+    return Evidence(
+        comparison, name, used, values[0], values[1], 0 if withheld else finding, withheld
+    )
 
 
 def to_settle(evidence: tuple[Evidence, ...]) -> tuple[int | None, list[str]]:
     """About how many seeds would give a verdict, and that in words."""
     if any(one.withheld for one in evidence):
         return None, ["No verdict is given for a method with diverged runs: its mean omits them."]
-    open_parts = [one for one in evidence if not one.finding]
-    least = max(fewest_seeds(len(one.tasks)) for one in open_parts)
-    if any(isnan(one.effect.low) for one in open_parts):
+    unsettled = [one for one in evidence if not one.finding]
+    least = max(fewest_seeds(len(one.tasks)) for one in unsettled)
+    if any(isnan(one.effect.low) for one in unsettled):
         return least, [f"One seed shows no noise. A verdict takes at least {least} seeds a task."]
 
     def needed(one: Evidence) -> float:
         return statistics.seeds_to_settle(one.differences, TAIL) or np.inf
 
     # One part that fails would settle it; to hold, all must.
-    against = [needed(one) for one in open_parts if one.lead < 0]
-    seeds = min(against) if against else max(map(needed, open_parts))
+    against = [needed(one) for one in unsettled if one.lead < 0]
+    seeds = min(against) if against else max(map(needed, unsettled))
     reasons = []
-    if any(sum(one.seeds) < statistics.FEWEST_PAIRS for one in open_parts):
+    if any(sum(one.seeds) < statistics.FEWEST_PAIRS for one in unsettled):
         reasons = [f"No verdict rests on fewer than {statistics.FEWEST_PAIRS} pairs of runs."]
-    elif any(one.effect.low > 0 or one.effect.high < 0 for one in open_parts):
-        reasons = ["The interval excludes zero, but the sign-flip test does not rule out luck."]
+    elif any(one.effect.low > 0 or one.effect.high < 0 for one in unsettled):
+        reasons = ["The interval excludes zero, but the sign-flip test is not significant."]
     if seeds == np.inf:
         return None, [*reasons, f"Even {statistics.MOST_SEEDS:,} seeds a task would not settle it."]
     advice = f"About {seeds} seeds a task would settle it, if this effect and its noise are real."

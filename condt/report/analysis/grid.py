@@ -233,7 +233,7 @@ def _files_by_seed(folder: Path) -> dict[str, set[Path]]:
     return files
 
 
-def _circumstances(result: Scored) -> dict[str, str]:
+def _provenance(result: Scored) -> dict[str, str]:
     facts = {"data digest": result.data.digest[:12]} | result.evaluation.machine.versions
     if result.training:
         machine = result.training.machine
@@ -250,7 +250,7 @@ def _mixed(results: list[Scored]) -> Iterator[Problem]:
     precision only rounds differently, as does another processor that collects data: those runs are
     just named. So is a self-reported run, whose simulator is its own and has no vote.
     """
-    facts = [_circumstances(result) for result in results]
+    facts = [_provenance(result) for result in results]
     for name in sorted({name for fact in facts for name in fact}):
         known = [(r, fact[name]) for r, fact in zip(results, facts, strict=True) if name in fact]
         ours = [value for result, value in known if not result.run.self_reported]

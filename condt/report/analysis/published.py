@@ -7,7 +7,7 @@ from typing import Literal
 
 from condt.report.analysis.grid import Grid, normalized, raw
 from condt.report.analysis.paper import REPLICAS, Paper, stands_for
-from condt.report.analysis.statistics import mean_and_deviation
+from condt.report.analysis.statistics import mean_and_std
 from condt.report.layout import SOURCE
 from condt.spec.loading.yaml_files import read_yaml
 from condt.spec.schema import Record
@@ -49,5 +49,5 @@ def matches(grid: Grid, paper: Paper) -> Iterator[Match]:
                     values = grid.values(
                         raw if source.unit == "raw" else normalized, method, [task]
                     )
-                    theirs, ours = (stated[0], [*stated, nan][1]), mean_and_deviation(values)
+                    theirs, ours = (stated[0], [*stated, nan][1]), mean_and_std(values)
                     yield Match(task, method, source, theirs, ours, len(results), kind, original)

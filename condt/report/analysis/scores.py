@@ -7,7 +7,7 @@ from math import isnan, nan
 import numpy as np
 
 from condt.report.analysis.grid import BASELINE, Grid, Scored, cap, codes, normalized, raw
-from condt.report.analysis.statistics import clear_of_zero, deviation, estimate, seed_counts
+from condt.report.analysis.statistics import estimate, seed_counts, std, well_above_zero
 from condt.spec.environments import Domain
 
 AVERAGE = "Average"  # no task can have this name, since theirs are in lower case
@@ -22,9 +22,9 @@ class Score:
     method: str
     label: str
     normalized_mean: float
-    normalized_deviation: float
+    normalized_std: float
     raw_mean: float
-    raw_deviation: float
+    raw_std: float
     seeds: int  # of an average, the fewest on any task
     tasks: int
     gain_points: float
@@ -65,7 +65,7 @@ def _row(
     ranked, order = (values, means) if grid.referenced(tasks) else (returns, raw_means)
     best = max(methods, key=order.__getitem__)
     base = means.get(BASELINE, nan)
-    has_percent = BASELINE in values and clear_of_zero(values[BASELINE])
+    has_percent = BASELINE in values and well_above_zero(values[BASELINE])
     for method in methods:
         results = [result for task in tasks for result in grid.cell(task, method)]
         behind = order[method] < order[best]
@@ -76,9 +76,9 @@ def _row(
             method=method,
             label=grid.labels[method],
             normalized_mean=means[method],
-            normalized_deviation=deviation(values[method]),
+            normalized_std=std(values[method]),
             raw_mean=raw_means[method],
-            raw_deviation=nan if name == AVERAGE else deviation(returns[method]),
+            raw_std=nan if name == AVERAGE else std(returns[method]),
             seeds=int(seed_counts(returns[method]).min()),
             tasks=len(tasks),
             gain_points=means[method] - base,

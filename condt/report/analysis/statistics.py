@@ -15,8 +15,8 @@ from scipy import special
 Array = NDArray[np.float64]
 
 NEAR_ZERO = 5.0  # normalized points; no percentage is taken of a score below this
-FLIP_LEVEL = 0.05
-FEWEST_PAIRS = 5  # with fewer, no pattern of signs is as rare as FLIP_LEVEL
+SIGN_FLIP_ALPHA = 0.05
+FEWEST_PAIRS = 5  # with fewer, no pattern of signs is as rare as SIGN_FLIP_ALPHA
 MOST_SEEDS = 1000
 SIGN_PATTERNS = 4096
 RESAMPLES = 2000
@@ -36,11 +36,11 @@ class Estimate:
 
     value: Array
     error: Array
-    freedom: Array
+    dof: Array  # degrees of freedom
 
     def margin(self, tail: float) -> Array:
         """Half the width of the t interval that leaves out `tail` on each side."""
-        return self.error * special.stdtrit(self.freedom, 1 - tail)
+        return self.error * special.stdtrit(self.dof, 1 - tail)
 
     def interval(self, tail: float = 0.025) -> Interval:
         value, margin = float(self.value), float(self.margin(tail))
@@ -65,8 +65,8 @@ def _pooled(variances: Array, counts: NDArray[np.int64]) -> tuple[Array, Array]:
     parts = variances / counts
     total = parts.sum(axis=-1)
     with np.errstate(invalid="ignore"):
-        freedom = total**2 / (parts**2 / (counts - 1)).sum(axis=-1)
-    return np.sqrt(total) / variances.shape[-1], np.where(total == 0, 1.0, freedom)
+        dof = total**2 / (parts**2 / (counts - 1)).sum(axis=-1)
+    return np.sqrt(total) / variances.shape[-1], np.where(total == 0, 1.0, dof)
 
 
 def estimate(values: Array) -> Estimate:
@@ -75,32 +75,32 @@ def estimate(values: Array) -> Estimate:
     return Estimate(means.mean(axis=-1), *_pooled(variances, seed_counts(values)))
 
 
-def deviation(values: Array) -> float:
+def std(values: Array) -> float:
     """Over seeds, of the average of one run on each task. For one task, the sample deviation."""
     return float(np.sqrt(_moments(values)[1].sum()) / len(values))
 
 
-def mean_and_deviation(values: Array) -> tuple[float, float]:
-    return float(estimate(values).value), deviation(values)
+def mean_and_std(values: Array) -> tuple[float, float]:
+    return float(estimate(values).value), std(values)
 
 
-def flip_chance(differences: Array) -> Array:
-    """How often the mean would be as high if a coin had chosen each pair's sign.
+def sign_flip_p_value(differences: Array) -> Array:
+    """One-sided: how often the mean would be as high if a coin had chosen each pair's sign.
 
     Takes (..., tasks, seeds). Exact for up to 12 pairs, and sampled with a fixed seed for more.
     """
-    shares = differences / seed_counts(differences)[..., None]
-    shares = shares.reshape(*shares.shape[:-2], -1)
-    shares = np.nan_to_num(shares[..., ~np.isnan(np.atleast_2d(shares)).all(axis=0)])
-    pairs = shares.shape[-1]
+    terms = differences / seed_counts(differences)[..., None]
+    terms = terms.reshape(*terms.shape[:-2], -1)
+    terms = np.nan_to_num(terms[..., ~np.isnan(np.atleast_2d(terms)).all(axis=0)])
+    pairs = terms.shape[-1]
     if 2**pairs <= SIGN_PATTERNS:
         flipped = np.arange(2**pairs) >> np.arange(pairs)[:, None] & 1  # (pairs, patterns)
     else:
         flipped = np.random.default_rng(0).integers(2, size=(pairs, SIGN_PATTERNS))
         flipped[:, 0] = 0  # what was observed is one of the patterns
     # Flipping some pairs keeps the mean as high exactly when their sum is not positive.
-    rounding = 1e-12 * np.abs(shares).sum(axis=-1, keepdims=True)
-    return (shares @ flipped.astype(float) <= rounding).mean(axis=-1)
+    rounding = 1e-12 * np.abs(terms).sum(axis=-1, keepdims=True)
+    return (terms @ flipped.astype(float) <= rounding).mean(axis=-1)
 
 
 def direction(differences: Array, tail: float) -> NDArray[np.int64]:
@@ -109,7 +109,9 @@ def direction(differences: Array, tail: float) -> NDArray[np.int64]:
     mean = estimate(grids)
     signs = np.where(np.abs(mean.value) > mean.margin(tail), np.sign(mean.value), 0).astype(int)
     if (found := signs != 0).any():
-        signs[found] *= flip_chance(grids[found] * signs[found, None, None]) <= FLIP_LEVEL
+        signs[found] *= (
+            sign_flip_p_value(grids[found] * signs[found, None, None]) <= SIGN_FLIP_ALPHA
+        )
     return signs.reshape(differences.shape[:-2])
 
 
@@ -123,8 +125,8 @@ def seeds_to_settle(differences: Array, tail: float, power: float = 0.8) -> int 
     means, variances = _moments(differences)
     first = max(fewest_seeds(len(differences)), seed_counts(differences).min() + 1)
     seeds = np.arange(first, MOST_SEEDS + 1)
-    error, freedom = _pooled(variances, seeds[:, None])
-    needed = error * (special.stdtrit(freedom, 1 - tail) + special.stdtrit(freedom, power))
+    error, dof = _pooled(variances, seeds[:, None])
+    needed = error * (special.stdtrit(dof, 1 - tail) + special.stdtrit(dof, power))
     enough = seeds[abs(means.mean()) > needed]
     return int(enough[0]) if enough.size else None
 
@@ -136,7 +138,7 @@ def ratio(top: Array, bottom: Array, tail: float = 0.025, tested: float = 1.0) -
     """
     a, b, gap = estimate(top), estimate(bottom), estimate(top - tested * bottom)
     covariance = (a.error**2 + (tested * b.error) ** 2 - gap.error**2) / (2 * tested)
-    t2 = special.stdtrit(gap.freedom, 1 - tail) ** 2
+    t2 = special.stdtrit(gap.dof, 1 - tail) ** 2
     square = b.value**2 - t2 * b.error**2
     cross = a.value * b.value - t2 * covariance
     constant = a.value**2 - t2 * a.error**2
@@ -147,7 +149,7 @@ def ratio(top: Array, bottom: Array, tail: float = 0.025, tested: float = 1.0) -
     return Interval(value, float((cross - reach) / square), float((cross + reach) / square))
 
 
-def clear_of_zero(scores: Array, floor: float = NEAR_ZERO) -> bool:
+def well_above_zero(scores: Array, floor: float = NEAR_ZERO) -> bool:
     """Whether a percentage of these scores' mean would mean anything."""
     mean = estimate(scores)
     return bool(mean.value >= np.fmax(floor, 2 * mean.error))
@@ -212,7 +214,7 @@ def improvement(scores: Array, baseline: Array) -> Interval:
 
 
 def profile(scores: Array, thresholds: Array) -> tuple[Array, Array, Array]:
-    """The share of runs above each threshold, and its pointwise band."""
+    """The fraction of runs above each threshold, and its pointwise band."""
 
     above = [np.less.outer(thresholds, task) / len(task) for task in _present(scores)]
 

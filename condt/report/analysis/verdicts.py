@@ -43,7 +43,11 @@ def judge(grid: Grid, paper: Paper) -> list[Verdict]:
 def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
     envs = {name: grid.plan.tasks[name].env for name in grid.referenced(grid.plan.tasks)}
     tasks = [n for n, env in envs.items() if claim.scope in (None, env, environment(env).domain)]
-    methods = list(dict.fromkeys(m for part in claim.parts for m in (part.method, part.rival)))
+    methods = list(
+        dict.fromkeys(
+            m for comparison in claim.comparisons for m in (comparison.method, comparison.rival)
+        )
+    )
     if not tasks and claim.scope is None:
         return Verdict(claim, "not tested", "no task has reference scores")
     if not tasks:
@@ -52,8 +56,10 @@ def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
         return Verdict(claim, "not tested", f"needs {' and '.join(unplanned)}")
     gaps = Counter(problem.kind for problem in grid.unscored(tasks, methods))
     left_out = [f"{counted(count, f'{kind} run')} left out" for kind, count in gaps.items()]
-    evidence = tuple(filter(None, (gather(grid, part, tasks) for part in claim.parts)))
-    if len(evidence) < len(claim.parts):
+    evidence = tuple(
+        filter(None, (gather(grid, comparison, tasks) for comparison in claim.comparisons))
+    )
+    if len(evidence) < len(claim.comparisons):
         return Verdict(claim, "not tested", "; ".join(["no pair of runs to compare", *left_out]))
 
     used = [task for task in tasks if any(task in one.tasks for one in evidence)]
@@ -69,7 +75,7 @@ def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
     ratio = _ratio(evidence[0]) if claim.scope else None
     seeds, advice = (None, []) if sign else to_settle(evidence)
     remarks = [_size(claim, ratio, "replica" in grid.kinds(used))] if claim.scope else []
-    remarks += _by_construction(grid, used) if claim.parts[0].measure is within_bins else []
+    remarks += _by_construction(grid, used) if claim.comparisons[0].measure is within_bins else []
     aside = gather(grid, claim.aside, tasks) if claim.aside else None
     return Verdict(claim, WORDS[sign], scope, evidence, (*remarks, *advice), ratio, seeds, aside)
 
@@ -88,18 +94,18 @@ def _coverage(claim: Claim, used: list[str]) -> Iterator[str]:
 
 def _ratio(evidence: Evidence) -> Interval | None:
     """None where the baseline is too near zero to divide by."""
-    if evidence.part.measure is normalized:
-        usable = statistics.clear_of_zero(evidence.theirs)
+    if evidence.comparison.measure is normalized:
+        usable = statistics.well_above_zero(evidence.theirs)
     else:
-        usable = statistics.clear_of_zero(evidence.theirs, floor=RAW_FLOOR)
+        usable = statistics.well_above_zero(evidence.theirs, floor=RAW_FLOOR)
     ours, theirs = evidence.ours, evidence.theirs
-    return statistics.ratio(ours, theirs, TAIL, evidence.part.factor) if usable else None
+    return statistics.ratio(ours, theirs, TAIL, evidence.comparison.factor) if usable else None
 
 
 def _size(claim: Claim, ratio: Interval | None, replicas: bool) -> str:
     if ratio is None:
         return "The baseline is too near zero for a ratio."
-    if (factor := claim.parts[0].factor) != 1:
+    if (factor := claim.comparisons[0].factor) != 1:
         return (
             f"The ratio of raw returns is {bounded(ratio, 2)}. It is held against {factor:g}, "
             f"the least that rounds to the stated {claim.stated:g}."

@@ -12,8 +12,8 @@ def number(value: float, digits: int = 1, sign: str = "") -> str:
     return ABSENT if isnan(value) else f"{value:{sign}z.{digits}f}".replace("-", "−")
 
 
-def spread(mean: float, deviation: float, digits: int = 1) -> str:
-    return number(mean, digits) + ("" if isnan(deviation) else f" ± {number(deviation, digits)}")
+def spread(mean: float, std: float, digits: int = 1) -> str:
+    return number(mean, digits) + ("" if isnan(std) else f" ± {number(std, digits)}")
 
 
 def bounded(interval: Interval, digits: int = 1, sign: str = "", unit: str = "") -> str:

@@ -11,7 +11,7 @@ from condt.report.analysis.aggregates import Aggregate
 from condt.report.analysis.grid import BASELINE, Grid
 from condt.report.analysis.statistics import Interval, profile
 from condt.report.analysis.wording import counted
-from condt.report.figures.canvas import GUIDE, WIDTH, band, blank, looks, panels
+from condt.report.figures.canvas import GUIDE, WIDTH, band, blank, panels, styles
 
 
 def _title(aggregate: Aggregate) -> str:
@@ -24,7 +24,7 @@ def _why_empty(grid: Grid) -> str:
 
 def _dots(grid: Grid, axes: Axes, methods: list[str], found: dict[str, Interval]) -> None:
     for method, (value, low, high) in found.items():
-        colour, marker = looks(grid)[method]
+        colour, marker = styles(grid)[method]
         row = methods.index(method)
         axes.plot([low, high], [row, row], color=colour, linewidth=2, solid_capstyle="butt")
         axes.plot(value, row, color=colour, marker=marker, markersize=5, clip_on=False)
@@ -67,12 +67,12 @@ def profiles(grid: Grid, aggregates: list[Aggregate]) -> Figure:
         margin = 0.05 * (high - low) or 1
         thresholds = np.linspace(low - margin, high + margin, 80)
         for method, scores in one.scores.items():
-            colour, marker = looks(grid)[method]
-            share, least, most = profile(scores, thresholds)
-            axes.plot(thresholds, share, color=colour, marker=marker, markevery=16, markersize=3)
+            colour, marker = styles(grid)[method]
+            fraction, least, most = profile(scores, thresholds)
+            axes.plot(thresholds, fraction, color=colour, marker=marker, markevery=16, markersize=3)
             band(axes, thresholds, least, most, colour, alpha=0.1)
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
         axes.xaxis.set_major_locator(MaxNLocator(3))
     figure.supxlabel("Normalized score τ")
-    figure.supylabel("Share of runs above τ")
+    figure.supylabel("Fraction of runs above τ")
     return figure

@@ -29,7 +29,7 @@ WIDTH = 5.5  # inches: a paper's line, and still legible on a phone
 DPI = 200
 WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of some 80 tasks passes
 # Okabe and Ito's colours, then Tol's. Markers tell methods apart in grey too.
-LOOKS = {
+STYLES = {
     "dt": ("#0072B2", "o"),
     "dt-rot": ("#56B4E9", "s"),
     "dt-prod": ("#009E73", "^"),
@@ -79,11 +79,11 @@ def style() -> Iterator[None]:
         yield
 
 
-def looks(grid: Grid) -> dict[str, tuple[str, str]]:
+def styles(grid: Grid) -> dict[str, tuple[str, str]]:
     """Each method's colour and marker."""
-    added = [method for method in grid.plan.methods if method not in LOOKS]
+    added = [method for method in grid.plan.methods if method not in STYLES]
     spare = zip(_spare_colours(len(added)), cycle(SPARE_MARKERS))
-    known = LOOKS | dict(zip(added, spare, strict=True))
+    known = STYLES | dict(zip(added, spare, strict=True))
     return {method: known[method] for method in grid.plan.methods}
 
 
@@ -91,7 +91,7 @@ def looks(grid: Grid) -> dict[str, tuple[str, str]]:
 def _spare_colours(count: int) -> list[str]:
     """Past the listed ones, each is as far as can be from white and from all those before."""
     colours = [*SPARE_COLOURS]
-    taken = ["#FFFFFF", *(colour for colour, _ in LOOKS.values())]
+    taken = ["#FFFFFF", *(colour for colour, _ in STYLES.values())]
     candidates = np.array([*product(np.linspace(0, 0.9, 10), repeat=3)])
     while len(colours) < count:
         gaps = np.linalg.norm(candidates[:, None] - to_rgba_array(taken + colours)[:, :3], axis=-1)
@@ -120,7 +120,7 @@ def panels(grid: Grid, titles: list[str], extras: dict[str, Artist]) -> tuple[Fi
         panel.spines[:].set_in_layout(False)
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_label_coords(0.5, 0.5)
-    handles: list[Artist] = [Line2D([], [], color=c, marker=m) for c, m in looks(grid).values()]
+    handles: list[Artist] = [Line2D([], [], color=c, marker=m) for c, m in styles(grid).values()]
     figure.legend(
         handles + list(extras.values()),
         labels,

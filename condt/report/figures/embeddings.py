@@ -15,7 +15,7 @@ from matplotlib.patches import Rectangle
 
 from condt.report.analysis.embeddings import REFERENCES, embedding, probed, similarity
 from condt.report.analysis.grid import Grid
-from condt.report.figures.canvas import LOOKS, WIDTH, blank, task_title
+from condt.report.figures.canvas import STYLES, WIDTH, blank, task_title
 
 Column = tuple[str, bool]  # a method, and whether its model is trained
 BINS = 10
@@ -70,8 +70,8 @@ def maps(grid: Grid) -> Figure:
     """Of three built-in methods, ConDT and its references first, and of every added one."""
     if not (methods := probed(grid)):
         return _empty()
-    built_in = [method for method in [*dict(REFERENCES), *LOOKS] if method in methods]
-    added = [method for method in methods if method not in LOOKS]
+    built_in = [method for method in [*dict(REFERENCES), *STYLES] if method in methods]
+    added = [method for method in methods if method not in STYLES]
     columns = _columns([*dict.fromkeys(built_in)][:3] + added)
     palette = colormaps["viridis"].resampled(BINS)
     colours = ScalarMappable(Normalize(0.5, BINS + 0.5), palette)

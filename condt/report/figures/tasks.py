@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from condt.report.analysis.grid import Grid, Scored, raw
 from condt.report.analysis.sweeps import Sweep, score_of
 from condt.report.analysis.wording import span
-from condt.report.figures.canvas import GUIDE, WIDTH, band, blank, looks, panels, task_title
+from condt.report.figures.canvas import GUIDE, WIDTH, band, blank, panels, styles, task_title
 from condt.spec.result import Episodes
 
 RANGE: dict = {"color": "0.9", "linewidth": 0}
@@ -57,13 +57,13 @@ def returns(grid: Grid) -> Figure:
         results, order = grid.on(task), grid.methods([task])
         begun = {x: method for x, method in enumerate(order) if grid.cell(task, method)}
         means = [fmean(map(raw, grid.cell(task, method))) for method in begun.values()]
-        axes.bar([*begun], means, color=[looks(grid)[m][0] for m in begun.values()], linewidth=0)
+        axes.bar([*begun], means, color=[styles(grid)[m][0] for m in begun.values()], linewidth=0)
         for x, method in begun.items():
             axes.plot(
                 x + places,
                 grid.values(raw, method, [task])[0],
                 linestyle="",
-                marker=looks(grid)[method][1],
+                marker=styles(grid)[method][1],
                 markersize=3,
                 markerfacecolor="white",
                 markeredgecolor="black",
@@ -75,22 +75,22 @@ def returns(grid: Grid) -> Figure:
     return figure
 
 
-def _line(axes: Axes, look: tuple[str, str], points: Iterable[tuple[float, float]]) -> None:
+def _line(axes: Axes, style: tuple[str, str], points: Iterable[tuple[float, float]]) -> None:
     """The mean at each x, within a band from the worst seed to the best."""
     seen: dict[float, list[float]] = {}
     for x, y in sorted(points):
         seen.setdefault(x, []).append(y)
     if seen:
-        colour, marker = look
+        colour, marker = style
         low, mean, high = ([f(ys) for ys in seen.values()] for f in (min, fmean, max))
         axes.plot(list(seen), mean, color=colour, marker=marker, markersize=3)
         band(axes, list(seen), low, high, colour, alpha=0.12)
 
 
-def _level(axes: Axes, look: tuple[str, str], scores: list[float]) -> None:
+def _level(axes: Axes, style: tuple[str, str], scores: list[float]) -> None:
     """The mean of a method whose score does not depend on x."""
     if scores:
-        colour, marker = look
+        colour, marker = style
         axes.axhline(fmean(scores), color=colour, marker=marker, ms=3, ls=":", clip_on=False)
 
 
@@ -114,11 +114,11 @@ def curves(grid: Grid) -> Figure:
     steps = "Training steps" + _curve_episodes(grid)
     figure, tasks = _task_panels(grid, _begun(grid), {}, steps, "Raw return")
     for task, axes in tasks:
-        for method, look in looks(grid).items():
+        for method, style in styles(grid).items():
             results = grid.cell(task, method)
             points = (point for result in results for point in _curve(result))
-            _line(axes, look, ((step, episodes.mean_return) for step, episodes in points))
-            _level(axes, look, [raw(result) for result in results if result.run.outside])
+            _line(axes, style, ((step, episodes.mean_return) for step, episodes in points))
+            _level(axes, style, [raw(result) for result in results if result.run.outside])
         axes.set_xlim(left=0)
     return figure
 
@@ -137,12 +137,12 @@ def targets(grid: Grid) -> Figure:
             blank(axes, "no sweep")
             continue
         clipped = first.run.environment.domain == "atari"
-        for method, look in looks(grid).items():
+        for method, style in styles(grid).items():
             results = grid.cell(task, method)
             trials = (trial for result in results for trial in result.evaluation.sweep)
-            _line(axes, look, ((trial.target, _achieved(trial)) for trial in trials))
+            _line(axes, style, ((trial.target, _achieved(trial)) for trial in trials))
             finals = (result.evaluation.final for result in results if result.run.outside)
-            _level(axes, look, [_achieved(e) for e in finals if e.clipped_returns or not clipped])
+            _level(axes, style, [_achieved(e) for e in finals if e.clipped_returns or not clipped])
         ends = [first.data.return_min, first.data.return_max]
         axes.axvspan(*ends, zorder=0, **RANGE)
         axes.plot(ends, ends, **GUIDE)
@@ -166,16 +166,19 @@ def against_setting(grid: Grid, sweep: Sweep) -> Figure:
     for task, axes in tasks:
         measure = score_of(grid, task)
         affected = [method for home, method in sweep.results if home == task]
-        for method, look in looks(grid).items():
+        for method, style in styles(grid).items():
             if method not in affected:
-                _level(axes, look, [measure(result) for result in grid.cell(task, method)])
+                _level(axes, style, [measure(result) for result in grid.cell(task, method)])
                 continue
             scores = [[measure(r) for r in results] for results in sweep.results[task, method]]
             if sweep.numeric:
-                _line(axes, look, ((x, y) for x, ys in enumerate(scores) for y in ys))
+                _line(axes, style, ((x, y) for x, ys in enumerate(scores) for y in ys))
             else:
                 _bars(
-                    axes, look, scores, 0.5 * ((affected.index(method) + 0.5) / len(affected) - 0.5)
+                    axes,
+                    style,
+                    scores,
+                    0.5 * ((affected.index(method) + 0.5) / len(affected) - 0.5),
                 )
         axes.set_xticks(range(len(sweep.values)), sweep.names, rotation=90 * crowded)
         axes.set_xlim(-0.4, len(sweep.values) - 0.6)
@@ -184,9 +187,9 @@ def against_setting(grid: Grid, sweep: Sweep) -> Figure:
     return figure
 
 
-def _bars(axes: Axes, look: tuple[str, str], scores: list[list[float]], shift: float) -> None:
+def _bars(axes: Axes, style: tuple[str, str], scores: list[list[float]], shift: float) -> None:
     """For values with nothing between them: the mean, on a bar from the worst seed to the best."""
-    colour, marker = look
+    colour, marker = style
     for x, ys in enumerate(scores):
         if ys:
             axes.vlines(x + shift, min(ys), max(ys), color=colour, linewidth=0.8)

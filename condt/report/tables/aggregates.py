@@ -6,7 +6,7 @@ from condt.report.analysis.aggregates import Aggregate
 from condt.report.analysis.grid import BASELINE, Grid
 from condt.report.analysis.wording import bounded
 from condt.report.tables.formats import Table, csv
-from condt.report.tables.notes import basis, left_raw
+from condt.report.tables.notes import context_note, left_raw
 
 
 def aggregates_csv(grid: Grid, aggregates: list[Aggregate]) -> str:
@@ -36,7 +36,7 @@ def aggregate_tables(grid: Grid, aggregates: list[Aggregate]) -> Iterator[Table]
     baseline = grid.labels.get(BASELINE, "DT")
     header = ["Scope", "Method", "Tasks", "Seeds", "IQM", "Mean", f"P(beats {baseline})"]
     notes = [
-        basis(grid, grid.referenced(grid.plan.tasks)),
+        context_note(grid, grid.referenced(grid.plan.tasks)),
         "Normalized scores, on the tasks and seeds that all these methods have. IQM is the mean of "
         "the middle half of the runs.",
         "Brackets are 95% intervals: t for the mean, and otherwise a bootstrap of seeds within "

@@ -6,7 +6,7 @@ from condt.report.analysis.audit import Explanation
 from condt.report.analysis.grid import DOMAINS, Grid
 from condt.report.analysis.wording import bounded
 from condt.report.tables.formats import Table, csv
-from condt.report.tables.notes import basis
+from condt.report.tables.notes import context_note
 
 
 def audit_csv(found: list[Explanation]) -> str:
@@ -31,7 +31,7 @@ def audit_tables(grid: Grid, found: list[Explanation]) -> Iterator[Table]:
     ]
     header = ["Domain", "Method", "Control", "Tasks", "Gain", "Control's gain", "Rest", "Explained"]
     notes = [
-        basis(grid, grid.referenced(grid.plan.tasks)),
+        context_note(grid, grid.referenced(grid.plan.tasks)),
         "Gains over DT in normalized points, paired by seed on the tasks that the control applies "
         "to, with 95% intervals. Explained is the control's gain as a share of the method's, given "
         "only where the method's is clearly above zero.",

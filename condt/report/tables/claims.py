@@ -14,7 +14,7 @@ def claims_csv(verdicts: list[Verdict]) -> str:
         figures: tuple[object, ...] = (None,) * 7
         if weakest:
             counts = len(weakest.tasks), sum(weakest.seeds)
-            figures = (weakest.name, weakest.part.unit, *weakest.effect, *counts)
+            figures = (weakest.name, weakest.comparison.unit, *weakest.effect, *counts)
         return (
             *(verdict.claim.name, verdict.word, verdict.scope, verdict.claim.statement, *figures),
             *(verdict.ratio or (None,) * 3),

@@ -8,7 +8,7 @@ from condt.report.analysis.costs import Cost, devices_of
 from condt.report.analysis.grid import DOMAINS, Grid
 from condt.report.analysis.wording import ABSENT, number
 from condt.report.tables.formats import Table, csv
-from condt.report.tables.notes import basis
+from condt.report.tables.notes import context_note
 
 
 def costs_csv(found: list[Cost]) -> str:
@@ -26,7 +26,7 @@ def cost_tables(grid: Grid, found: list[Cost]) -> Iterator[Table]:
     header = ["Domain", "Method", "Parameters", "Training (s)", "of it, pre-training"]
     header += ["Evaluation (s)", "Training / DT's"]
     notes = [
-        basis(grid, list(grid.plan.tasks)),
+        context_note(grid, list(grid.plan.tasks)),
         "Means for one run, by the clock, so other jobs on the machine count too.",
     ]
     if devices := "; ".join(devices_of(grid.scored)):

@@ -15,7 +15,7 @@ from condt.report.analysis.grid import DOMAINS, Grid, Measure, Scored
 from condt.report.analysis.statistics import Array, estimate
 from condt.report.analysis.wording import number
 from condt.report.tables.formats import Table
-from condt.report.tables.notes import basis
+from condt.report.tables.notes import context_note
 
 
 def _rank(result: Scored, when: str) -> float:
@@ -49,7 +49,7 @@ def embedding_tables(grid: Grid) -> Iterator[Table]:
             )
             rows.append([DOMAINS[domain], grid.labels[method], *means])
     notes = [
-        basis(grid, list(grid.plan.tasks)),
+        context_note(grid, list(grid.plan.tasks)),
         "Mean cosine similarity of two steps' joined state and action embeddings, within one bin "
         "of return-to-go and across two, over the tasks that all methods have.",
         "Rank is the effective rank of the state embeddings; a fall towards 1 means that the state "

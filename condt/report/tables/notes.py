@@ -26,7 +26,7 @@ def suite_and_data(grid: Grid, tasks: Iterable[str]) -> str:
     return f"Suite {grid.plan.request.suite}, on {kinds}."
 
 
-def basis(grid: Grid, tasks: list[str]) -> str:
+def context_note(grid: Grid, tasks: list[str]) -> str:
     """The suite, its data, and all that sets the scores on these tasks apart."""
     runs = [run for run in grid.runs if run.task in tasks]
     sentences = [suite_and_data(grid, tasks)]

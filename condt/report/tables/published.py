@@ -6,7 +6,7 @@ from condt.report.analysis.grid import DOMAINS, Grid
 from condt.report.analysis.published import Match
 from condt.report.analysis.wording import spread
 from condt.report.tables.formats import Table, csv
-from condt.report.tables.notes import basis, raw_digits
+from condt.report.tables.notes import context_note, raw_digits
 from condt.spec.environments import Domain
 
 ON_THE_ORIGINAL = "‡ Measured on the original data. Ours is on a replica of it."
@@ -46,4 +46,6 @@ def published_tables(grid: Grid, domain: Domain, found: list[Match]) -> Iterator
         header = ["Task", "Method", "Source", "Unit", "Published", "Ours", "Our seeds"]
         draw = ["Each study draws its own 1% of DQN replay."] if domain == "atari" else []
         title = f"{DOMAINS[domain]}: beside published scores"
-        yield Table(title, header, rows, [basis(grid, tasks), *draw, *notes.values()], words=4)
+        yield Table(
+            title, header, rows, [context_note(grid, tasks), *draw, *notes.values()], words=4
+        )

@@ -37,4 +37,5 @@ def runs_csv(grid: Grid) -> str:
 
 def scores_csv(grid: Grid) -> str:
     scores = (score for domain in grid.domains for score in domain_scores(grid, domain).values())
-    return csv(list(Score.__annotations__), map(astuple, scores))
+    columns = [name.replace("_std", "_deviation") for name in Score.__annotations__]  # format 1
+    return csv(columns, map(astuple, scores))

@@ -6,14 +6,14 @@ from statistics import fmean
 
 from condt.report.analysis.grid import BASELINE, DOMAINS, Grid, Measure, raw
 from condt.report.analysis.scores import AVERAGE, Score, consistent, domain_scores
-from condt.report.analysis.statistics import NEAR_ZERO, estimate, mean_and_deviation
+from condt.report.analysis.statistics import NEAR_ZERO, estimate, mean_and_std
 from condt.report.analysis.wording import ABSENT, bounded, counted, number, span, spread
 from condt.report.tables.formats import Bold, Table
-from condt.report.tables.notes import basis, far_targets, left_raw, raw_digits
+from condt.report.tables.notes import context_note, far_targets, left_raw, raw_digits
 from condt.spec.environments import Domain, environment, normalized_score
 
 BOLD = "Bold marks the best mean, and all that a paired t-test at 5% cannot tell apart from it."
-UNTESTED = "† Too few pairs of runs for that test, so the gap to the best may be luck."
+UNTESTED = "† Too few pairs of runs for that test, so the gap to the best may be noise."
 REFERENCES_FROM = {"gym": "D4RL", "adroit": "D4RL", "atari": "Dopamine", "custom": "the task files"}
 
 
@@ -67,7 +67,7 @@ def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], 
     def cell(task: str, method: str) -> str:
         if (score := scores.get((task, method))) is None:
             return ABSENT
-        return _marked(grid, score, spread(score.normalized_mean, score.normalized_deviation))
+        return _marked(grid, score, spread(score.normalized_mean, score.normalized_std))
 
     # Atari's data holds clipped rewards, which have no normalized score.
     data = {
@@ -79,7 +79,7 @@ def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], 
         for task in tasks
     ]
     notes = [
-        basis(grid, tasks),
+        context_note(grid, tasks),
         "The last model at the target fixed in advance: mean ± deviation over training seeds. "
         f"Random play is 0 and {'a human' if domain == 'atari' else 'an expert'} is 100.",
         *left_raw(grid, grid.domains[domain]),
@@ -110,7 +110,7 @@ def _raw_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score])
     def cell(task: str, method: str) -> str:
         if (score := scores.get((task, method))) is None:
             return ABSENT
-        text = spread(score.raw_mean, score.raw_deviation, raw_digits(grid, task))
+        text = spread(score.raw_mean, score.raw_std, raw_digits(grid, task))
         return _marked(grid, score, text)
 
     rows = [
@@ -119,7 +119,7 @@ def _raw_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score])
         for task in tasks
     ]
     notes = [
-        basis(grid, tasks),
+        context_note(grid, tasks),
         "Mean ± deviation over training seeds. Data is the mean return of the dataset's episodes"
         + (", with rewards clipped to ±1, unlike the scores." if domain == "atari" else "."),
         _marks(rows),
@@ -147,7 +147,7 @@ def _constants(grid: Grid, domain: Domain) -> list[str]:
 
 def _summarised(grid: Grid, measure: Measure, task: str, method: str, digits: int) -> str:
     values = grid.values(measure, method, [task])
-    return spread(*mean_and_deviation(values), digits)
+    return spread(*mean_and_std(values), digits)
 
 
 def _consistent_table(grid: Grid, domain: Domain) -> Table:
@@ -164,7 +164,7 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
                 cells = (_summarised(grid, measure, task, method, digits) for method in methods)
                 rows.append([task, protocol, ", ".join(targets), *cells])
     notes = [
-        basis(grid, tasks),
+        context_note(grid, tasks),
         "Both rows are raw returns. The headline asks for a raw score and subtracts raw rewards, "
         "although the model learned from clipped ones. The consistent protocol asks for the data's "
         "best clipped return and subtracts clipped rewards.",
@@ -181,7 +181,7 @@ def _gain_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]
     rows = [[task, *(_gain(scores.get((task, m))) for m in methods)] for task in tasks]
     baseline = grid.labels[BASELINE]
     notes = [
-        basis(grid, tasks),
+        context_note(grid, tasks),
         f"Differences of mean normalized scores. No percentage is given where {baseline} scores "
         f"below {NEAR_ZERO:g}, or within two standard errors of zero.",
     ]
@@ -199,7 +199,7 @@ def _raw_gain_table(grid: Grid, domain: Domain) -> Table:
 
     rows = [[task, *(cell(task, method) for method in methods)] for task in tasks]
     notes = [
-        basis(grid, tasks),
+        context_note(grid, tasks),
         "Differences of raw returns, paired by seed, with 95% t intervals. These tasks have no "
         "reference scores, so they enter no average and no verdict.",
     ]

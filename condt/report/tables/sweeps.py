@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from condt.report.analysis.grid import Grid, Measure, Scored, normalized, raw
-from condt.report.analysis.statistics import Array, mean_and_deviation
+from condt.report.analysis.statistics import Array, mean_and_std
 from condt.report.analysis.sweeps import score_of, sweeps
 from condt.report.analysis.wording import spread
 from condt.report.tables.formats import Table, csv
-from condt.report.tables.notes import basis, mixed_code, raw_digits
+from condt.report.tables.notes import context_note, mixed_code, raw_digits
 
 
 def _summary(measure: Measure, results: list[Scored]) -> tuple[float, float]:
     values: Array = np.array([[measure(result) for result in results] or [np.nan]])
-    return mean_and_deviation(values)
+    return mean_and_std(values)
 
 
 def sweeps_csv(grid: Grid) -> str:
@@ -47,7 +47,7 @@ def sweep_tables(grid: Grid) -> Iterator[Table]:
         ]
         runs = (point.run for point in grid.plan.points if point.setting == sweep.setting)
         notes = [
-            basis(grid, sweep.tasks),
+            context_note(grid, sweep.tasks),
             *mixed_code(grid, (run for run in runs if run.is_variant)),
             "Mean ± deviation over training seeds, with every other setting as in the suite. "
             "problems.csv names any run that a mean lacks. No verdict rests on these scores, and "
