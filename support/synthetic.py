@@ -11,7 +11,7 @@ from condt.spec.result import Result
 MACHINE = {
     "device": "Test CPU",
     "precision": "fp32",
-    "versions": {"torch": "2.13.0", "mujoco": "4.2.0"},
+    "versions": {"torch": "2.13.0", "mujoco": "4.2.0", "ale-py": "0.12.1"},
 }
 BINS = 10
 

@@ -35,6 +35,7 @@ from condt.spec.plan import Plan
 
 def write_report(plan: Plan) -> None:
     """Write `plan.report_dir` from whichever of the plan's results exist."""
+    stamp = layout.stamp(plan)  # first, so that a result that changes meanwhile outdates it
     grid, paper = Grid.load(plan), Paper()
     overall = aggregates.aggregate(grid)
     draws = drawings(grid, overall)
@@ -60,7 +61,7 @@ def write_report(plan: Plan) -> None:
     webps = {name: figure.webp for name, figure in figures.items()}
     write(layout.PAGE, page(grid, judged, sections, webps))
     counts = {"format": layout.FORMAT, "planned": len(plan.runs), "scored": len(grid.scored)}
-    write(layout.stamp(plan, grid.keys).name, json.dumps(counts) + "\n")
+    write(stamp.name, json.dumps(counts) + "\n")
 
 
 def tabulate(

@@ -1,6 +1,5 @@
 """The files of a report, and the stamp that says what it was drawn from. Light, for planning."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
 
@@ -43,14 +42,24 @@ def caption(figure: str) -> Path:
     return SOURCE / "figures" / "captions" / f"{figure.partition('-')[0]}.rst"
 
 
-def stamp(plan: Plan, result_keys: Iterable[str]) -> Path:
+def stamp(plan: Plan) -> Path:
     """A name that changes with all that a report shows, so Snakemake needs no metadata to tell."""
     files = (path for path in SOURCE.rglob("[!.]*") if path.suffix in SOURCE_SUFFIXES)
     source = {path.relative_to(SOURCE).as_posix(): sha256_of(path) for path in files}
-    planned = [(run.result_key, run.dataset.description) for run in plan.runs]
-    labels = {name: method.label for name, method in plan.methods.items()}
+    results = [
+        (run.dataset.description, key, _contents(plan.request.result(key)))
+        for run in plan.runs
+        for key in [run.result_key]
+    ]
+    labels = [(name, method.label, method.latex_label) for name, method in plan.methods.items()]
     # For their reference scores, and for the published ones.
     envs = [(task.model_dump(include={"env"}), task.original) for task in plan.tasks.values()]
+    changes = [task.changes() for task in plan.tasks.values()]
     points = [(point.setting, point.value, point.run.result_key) for point in plan.points]
-    digest = identity(source, planned, labels, envs, points, plan.description, sorted(result_keys))
+    suite = plan.description, plan.reporting.model_dump(), _contents(Path("matplotlibrc"))
+    digest = identity(source, results, labels, envs, changes, points, suite)
     return plan.report_dir / STAMPS.replace("*", digest)
+
+
+def _contents(path: Path) -> str | None:
+    return sha256_of(path) if path.is_file() else None

@@ -95,13 +95,13 @@ def test_a_self_reported_simulator_is_named_but_ousts_no_run(tmp_path, read):
     plan = write(
         tmp_path,
         lambda r: None if (r.method, r.seed) == ("dt", 1) else 9,
-        tasks="pong",
+        tasks="hopper-medium",
         methods="own,dt",
         seeds=2,
     )
     older = {"versions": {"mujoco": "2.1"}}
     for seed in plan.seeds:
-        edit(plan, "pong-dqn", "own", seed, lambda d: d["evaluation"]["machine"].update(older))
+        edit(plan, "hopper-medium", "own", seed, lambda d: d["evaluation"]["machine"].update(older))
     mixed = [p for p in read(plan)["problems.csv"] if p["problem"] == "mixed version"]
     assert [(p["method"], p["outcome"]) for p in mixed] == [("own", "counted")] * 2
 

@@ -42,13 +42,9 @@ def plan(tmp_path_factory):
             seeds=2,
         )
         plan.report_dir.mkdir(parents=True)
-        layout.stamp(plan, keys(plan)).touch()
+        (plan.report_dir / "drawn-from-0.json").touch()
         build.write_report(plan)
     return plan
-
-
-def keys(plan):
-    return [run.result_key for run in plan.runs]
 
 
 def text(plan, name):
@@ -71,9 +67,19 @@ def test_the_report_is_the_files_that_the_workflow_expects(plan):
     folder = plan.report_dir
     found = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
     figures = {f"figures/{name}.{kind}" for name in layout.FIGURES for kind in ("png", "pdf")}
-    partial = layout.stamp(plan, Grid.load(plan).keys)
-    assert found == {layout.PAGE, *layout.TABLES, *figures, partial.name}
-    assert partial != layout.stamp(plan, keys(plan))
+    assert found == {layout.PAGE, *layout.TABLES, *figures, layout.stamp(plan).name}
+
+
+def test_the_stamp_follows_the_results_contents_and_not_their_dates(tmp_path):
+    plan = write(tmp_path, tasks="pong", methods="dt", seeds=1)
+    path, first = plan.request.result(plan.runs[0].result_key), layout.stamp(plan)
+    os.utime(path, (1e9, 1e9))
+    assert layout.stamp(plan) == first
+    path.write_text(path.read_text().replace('"seconds":60.0', '"seconds":70.0'))
+    os.utime(path, (1e9, 1e9))
+    second = layout.stamp(plan)
+    path.unlink()
+    assert len({first, second, layout.stamp(plan)}) == 3
 
 
 def test_the_stamp_follows_selection_settings_labels_and_code(tmp_path, monkeypatch):
@@ -82,7 +88,7 @@ def test_the_stamp_follows_selection_settings_labels_and_code(tmp_path, monkeypa
 
     def stamp(seeds=1):
         plan = write(tmp_path, lambda run: None, tasks="pong", methods="dt", seeds=seeds)
-        return layout.stamp(plan, keys(plan))
+        return layout.stamp(plan)
 
     stamps = [stamp(), stamp(seeds=2)]
     assert stamp() == stamps[0]

@@ -76,7 +76,7 @@ def test_new_reference_scores_redraw_the_report_from_the_same_results(tmp_path, 
     configure(tmp_path, "tasks/mine.yaml", TASKS.replace("kwargs", scale))
     after = write(tmp_path, lambda run: None, tasks="plain", **PAIR)
     assert float(read(after)["runs.csv"][0]["normalized_score"]) == approx(25)
-    assert layout.stamp(before, []) != layout.stamp(after, [])
+    assert layout.stamp(before) != layout.stamp(after)
 
 
 @pytest.mark.parametrize(
@@ -95,3 +95,28 @@ def test_a_target_far_outside_the_data_is_named(tmp_path, read, target, far):
     edit(plan, "plain", "dt", 0, lambda data: data["evaluation"]["final"].update(target=target))
     warning = f"{abs(target)}.0, with returns of 0.0 to 100.0"
     assert (warning in read(plan)["scores.md"]) == far
+
+
+@pytest.mark.parametrize("odd", [{"world.py": "edited"}, None], ids=["edited", "not recorded"])
+def test_two_versions_of_an_environments_code_share_no_mean(tmp_path, read, odd):
+    plan = write(tmp_path, score, tasks="plain", methods="dt", seeds=3)
+    for seed, code in enumerate([{"world.py": "first"}] * 2 + [odd]):
+        edit(
+            plan, "plain", "dt", seed, lambda d, c=code: d["evaluation"].update(environment_code=c)
+        )
+    files = read(plan)
+    assert [(row["seed"], row["outcome"]) for row in files["problems.csv"]] == [("2", "left out")]
+    assert files["scores.csv"][0]["raw_mean"] == "150"
+
+
+@pytest.mark.parametrize(
+    ("name", "outcomes"),
+    [("CartPole-v1", []), ("Hopper-v5", ["left out"]), ("world:World-v0", ["counted"])],
+)
+def test_another_mujoco_matters_as_far_as_the_environment_uses_it(tmp_path, read, name, outcomes):
+    configure(tmp_path, "tasks/mine.yaml", TASKS.replace("Absent-v0", f"'{name}'"))
+    plan = write(tmp_path, score, tasks="plain", methods="dt", seeds=3)
+    edit(
+        plan, "plain", "dt", 0, lambda d: d["evaluation"]["machine"]["versions"].update(mujoco="2")
+    )
+    assert [row["outcome"] for row in read(plan)["problems.csv"]] == outcomes

@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 from condt.spec.errors import InputError
+from condt.spec.tasks import Task
 from support.synthetic import diverge, edit, write
 
 WORKED = {
@@ -120,6 +121,41 @@ def test_an_odd_run_is_named(tmp_path, read, change, problem, counts):
     assert list(named.values())[:4] == ["hopper-medium", "dt", "0", problem]
     assert by_cell(files)["hopper-medium", "dt"]["normalized_mean"] == ("50" if counts else "55")
     assert problem in files["scores.tex"]
+
+
+@pytest.mark.parametrize(
+    ("task", "package", "outcomes"),
+    [
+        ("hopper-medium", "ale-py", []),
+        ("pen-mixture", "mujoco", ["left out"]),
+        ("pong-dqn", "mujoco", []),
+        ("pong-dqn", "ale-py", ["left out"]),
+    ],
+)
+def test_a_task_is_judged_by_its_own_simulator(tmp_path, read, task, package, outcomes):
+    plan = write(tmp_path, tasks=task, methods="dt", seeds=3)
+    edit(plan, task, "dt", 0, library("evaluation", package))
+    assert [row["outcome"] for row in read(plan)["problems.csv"]] == outcomes
+
+
+def test_a_run_whose_actions_diverged_says_so(tmp_path, read):
+    plan = write(tmp_path, worked, **GRID)
+    edit(plan, "hopper-medium", "dt", 0, lambda data: data.update(evaluation=None))
+    edit(plan, "hopper-medium", "dt", 1, diverge)
+    assert [(row["problem"], row["detail"]) for row in read(plan)["problems.csv"]] == [
+        ("diverged", "an action stopped being finite"),
+        ("diverged", "a loss or a weight stopped being finite"),
+    ]
+
+
+def test_changed_data_is_labelled_and_is_not_the_papers(tmp_path, read, monkeypatch):
+    monkeypatch.setattr(Task, "changes", lambda task: ["delayed rewards"])
+    files = read(write(tmp_path, worked, **GRID))
+    assert "| hopper-medium (delayed rewards) | 3 |" in files["scores.md"]
+    for name in ("runs.csv", "scores.csv"):
+        assert {row["data_changes"] for row in files[name]} == {"delayed rewards"}
+    assert files["claims.csv"][0]["scope"].startswith("changed data (delayed rewards), not the")
+    assert not files["published.csv"]
 
 
 def coded(training, evaluation):

@@ -1,9 +1,10 @@
 from condt.report import layout
 
 FOLDER = plan.report_dir
-# The stamp's name changes with the runs, the labels and the report's code. A report of only some
-# runs has another name, so it never passes for this one.
-STAMP = layout.stamp(plan, [run.result_key for run in plan.runs])
+# The stamp's name changes with the results' contents, the labels and the report's code. So it is
+# known only when all runs are finished. Until then, `all` asks for the others, which redraws too.
+UNFINISHED = [request.result(run.result_key) for run in plan.unfinished]
+STAMP = [] if UNFINISHED else [layout.stamp(plan)]
 FIGURES = layout.figures(plan)
 PDFS = [FOLDER / "figures" / f"{name}.pdf" for name in FIGURES]
 # What `snakemake --report` shows: each file's category, label and caption.
@@ -13,7 +14,7 @@ SHOWN |= {
     FOLDER / "figures" / f"{name}.png": ("Figures", title, str(layout.caption(name)))
     for name, title in FIGURES.items()
 }
-REPORT = [str(path) for path in (STAMP, *PDFS, *SHOWN)]
+REPORT = [str(path) for path in (*UNFINISHED, *STAMP, *PDFS, *SHOWN)]
 
 
 report: "../report/workflow.rst"

@@ -10,9 +10,10 @@ from typing import Literal, Self
 
 import numpy as np
 
+from condt.report.analysis.simulators import simulators, unused
 from condt.report.analysis.statistics import Array
 from condt.spec.environments import Domain, environment, normalized_score
-from condt.spec.identity import REVISIONS
+from condt.spec.identity import REVISIONS, identity
 from condt.spec.plan import Plan, results_of_any_suite
 from condt.spec.result import UNRECORDED, DataSummary, Evaluation, Machine, Result, Training
 from condt.spec.run import Run
@@ -25,7 +26,8 @@ DOMAINS: dict[Domain, str] = {
     "atari": "Atari",
     "custom": "Custom",
 }
-SIMULATORS = ("ale-py", "gymnasium", "gymnasium-robotics", "mujoco")
+DATA_DIGEST = "data digest"
+ENVIRONMENT_CODE = "the environment's code"
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,11 @@ class Grid:
     plan: Plan
     scored: list[Scored]  # in the plan's order, with the variants of a sweep
     problems: list[Problem]
-    keys: list[str]  # of the planned files that exist, whether they count or not
 
     @classmethod
     def load(cls, plan: Plan) -> Self:
         candidates: dict[str, list[Scored]] = {task: [] for task in plan.tasks}
-        problems, keys = [], []
+        problems = []
         current = cache(lambda: results_of_any_suite(plan))
         listed = cache(_files_by_seed)
         for run in plan.runs:
@@ -107,20 +108,21 @@ class Grid:
                 problems.append(Problem(run, "missing", "no result yet"))
             if not found:
                 continue
-            keys.append(key)
             result = Result.load(path)
             if result.revisions != REVISIONS or result.run.result_key != key:
                 detail = f"{path.name} holds another run or revision than its name says; delete it"
                 problems.append(Problem(run, "stale", detail))
             elif result.evaluation is None or (result.training and result.training.diverged):
-                problems.append(Problem(run, "diverged", "a loss or a weight stopped being finite"))
+                trained = result.training is None or not result.training.diverged
+                what = "an action" if trained else "a loss or a weight"
+                problems.append(Problem(run, "diverged", f"{what} stopped being finite"))
             else:
                 one = Scored(run, result.data, result.training, result.evaluation)
                 candidates[run.task].append(one)
         problems += [problem for group in candidates.values() for problem in _mixed(group)]
         left_out = {str(problem.run) for problem in problems if not problem.scored}
         scored = [r for group in candidates.values() for r in group if str(r.run) not in left_out]
-        return cls(plan, scored, [*problems, *_mixed_code(scored)], keys)
+        return cls(plan, scored, [*problems, *_mixed_code(scored)])
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -141,6 +143,11 @@ class Grid:
     def label(self, run: Run) -> str:
         """Its method's label, and what a sweep changed."""
         return self.labels[run.base_method] + run.method.removeprefix(run.base_method)
+
+    def task_label(self, task: str) -> str:
+        """Its name, and what it changes in its source's episodes."""
+        changes = self.plan.tasks[task].changes()
+        return f"{task} ({', '.join(changes)})" if changes else task
 
     def kinds(self, tasks: Iterable[str]) -> list[DataKind]:
         return list(dict.fromkeys(self.plan.tasks[task].source.describe()[0] for task in tasks))
@@ -234,7 +241,10 @@ def _files_by_seed(folder: Path) -> dict[str, set[Path]]:
 
 
 def _provenance(result: Scored) -> dict[str, str]:
-    facts = {"data digest": result.data.digest[:12]} | result.evaluation.machine.versions
+    facts = {DATA_DIGEST: result.data.digest[:12]} | result.evaluation.machine.versions
+    if not result.run.self_reported:
+        modules = result.evaluation.environment_code
+        facts[ENVIRONMENT_CODE] = identity(modules) if modules else UNRECORDED
     if result.training:
         machine = result.training.machine
         facts |= {f"{name} in training": version for name, version in machine.versions.items()}
@@ -244,24 +254,33 @@ def _provenance(result: Scored) -> dict[str, str]:
 
 
 def _mixed(results: list[Scored]) -> Iterator[Problem]:
-    """The runs of one task that differ from its majority in data or libraries.
+    """The runs of one task that differ from its majority in data, environment or libraries.
 
     Another simulator or dataset is another task, so such a run is left out. Another torch or
     precision only rounds differently, as does another processor that collects data: those runs are
     just named. So is a self-reported run, whose simulator is its own and has no vote.
     """
-    facts = [_provenance(result) for result in results]
-    for name in sorted({name for fact in facts for name in fact}):
+    if not results:
+        return
+    env, facts = results[0].run.env, [_provenance(result) for result in results]
+    for name in sorted({name for fact in facts for name in fact} - unused(env)):
         known = [(r, fact[name]) for r, fact in zip(results, facts, strict=True) if name in fact]
         ours = [value for result, value in known if not result.run.self_reported]
         [(usual, _)] = Counter(ours or [value for _, value in known]).most_common(1)
         for result, value in known:
             if value != usual:
-                fixed_data = name == "data digest" and result.run.dataset.kind != "collected"
-                counts = not (fixed_data or (name in SIMULATORS and not result.run.self_reported))
-                detail = f"{name} is {value}, but {usual} in the task's other runs"
-                mend = "" if counts else "; delete its result to run it again"
-                yield Problem(result.run, "mixed version", detail + mend, scored=counts)
+                mend = _mend(result.run, name)
+                detail = f"{name} is {value}, but {usual} in the task's other runs{mend}"
+                yield Problem(result.run, "mixed version", detail, scored=not mend)
+
+
+def _mend(run: Run, differing: str) -> str:
+    """What to do about a run that cannot share a mean with the others; empty if it can."""
+    if differing == ENVIRONMENT_CODE:
+        return "; delete the results of the older code to evaluate them again"
+    other_data = differing == DATA_DIGEST and run.dataset.kind != "collected"
+    other_simulator = differing in simulators(run.env) and not run.self_reported
+    return "; delete its result to run it again" * (other_data or other_simulator)
 
 
 def _mixed_code(scored: list[Scored]) -> Iterator[Problem]:

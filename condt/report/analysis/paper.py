@@ -47,7 +47,9 @@ class Paper:
         name, kind = stands_for(grid, run.task), run.dataset.kind
         pinned = pins.of_data(grid.plan.tasks[run.task]) in self._pins.data.get(name, ())
         whole = domain != "atari" or abs(result.data.steps / REPLAY_STEPS - 1) < 0.1
-        if not (pinned and whole):
+        if changes := grid.plan.tasks[run.task].changes():
+            yield f"changed data ({', '.join(changes)}), not the paper's"
+        elif not (pinned and whole):
             yield f"{OTHER_DATA[kind]}, not the paper's"
         elif kind == "mixture":
             yield "an approximation of the paper's Adroit mixtures"

@@ -35,6 +35,7 @@ class Score:
     gain_raw: float
     untested: bool  # it trails the best, with too few pairs of runs to test the gap
     code: str  # the digests of its runs
+    data_changes: str
 
 
 def consistent(result: Scored) -> float:
@@ -66,6 +67,7 @@ def _row(
     best = max(methods, key=order.__getitem__)
     base = means.get(BASELINE, nan)
     has_percent = BASELINE in values and well_above_zero(values[BASELINE])
+    changes = [change for task in tasks for change in grid.plan.tasks[task].changes()]
     for method in methods:
         results = [result for task in tasks for result in grid.cell(task, method)]
         behind = order[method] < order[best]
@@ -89,4 +91,5 @@ def _row(
             gain_raw=raw_means[method] - raw_means.get(BASELINE, nan),
             untested=behind and isnan(least_gap),
             code=" + ".join(codes(results)),
+            data_changes=", ".join(dict.fromkeys(changes)),
         )

@@ -101,7 +101,7 @@ def _spare_colours(count: int) -> list[str]:
 
 def task_title(grid: Grid, task: str, width: int) -> str:
     capped = any(cap(run) for run in grid.runs if run.task == task)
-    return fill(task + " (capped)" * capped, width)
+    return fill(grid.task_label(task) + " (capped)" * capped, width)
 
 
 def panels(grid: Grid, titles: list[str], extras: dict[str, Artist]) -> tuple[Figure, list[Axes]]:

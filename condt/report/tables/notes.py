@@ -30,6 +30,8 @@ def context_note(grid: Grid, tasks: list[str]) -> str:
     """The suite, its data, and all that sets the scores on these tasks apart."""
     runs = [run for run in grid.runs if run.task in tasks]
     sentences = [suite_and_data(grid, tasks)]
+    if changed := [grid.task_label(task) for task in tasks if grid.plan.tasks[task].changes()]:
+        sentences.append(f"The data is changed in {'; '.join(changed)}.")
     if caps := dict.fromkeys(f"{run.task} at {cap(run)} steps" for run in runs if cap(run)):
         sentences.append(
             f"Episodes are capped ({', '.join(caps)}), so those scores are not comparable with "

@@ -69,7 +69,7 @@ def data_table(grid: Grid) -> Table:
         )
         rows.append(
             [
-                task,
+                grid.task_label(task),
                 _environment(runs[0].env),
                 runs[0].dataset.description,
                 _distinct(r.data.digest[:16] for r in results),

@@ -11,7 +11,7 @@ RUN_COLUMNS = (
     *("episodes", "target", "capped_at", "consistent_raw_return", "consistent_target"),
     *("data_kind", "data_description", "data_return_mean", "data_rewards", "data_digest"),
     *("parameters", "training_seconds", "evaluation_seconds", "device", "precision"),
-    *("self_reported", "result", "code", "commit"),
+    *("self_reported", "result", "code", "commit", "data_changes", "learning_rate"),
 )
 
 
@@ -30,6 +30,8 @@ def runs_csv(grid: Grid) -> str:
             *((training.machine.device, training.machine.precision) if training else (None, None)),
             *(run.self_reported, f"{run.result_key}.json"),
             *(" + ".join(names([result])) for names in (codes, commits)),
+            ", ".join(grid.plan.tasks[run.task].changes()),
+            None if run.outside else run.settings.training.rate,
         )
 
     return csv(RUN_COLUMNS, map(row, grid.scored))

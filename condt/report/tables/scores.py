@@ -75,7 +75,12 @@ def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], 
         for task, spec in grid.plan.tasks.items()
     }
     rows = [
-        [task, _seeds(grid, task), number(data[task]), *(cell(task, m) for m in methods)]
+        [
+            grid.task_label(task),
+            _seeds(grid, task),
+            number(data[task]),
+            *(cell(task, m) for m in methods),
+        ]
         for task in tasks
     ]
     notes = [
@@ -114,7 +119,11 @@ def _raw_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score])
         return _marked(grid, score, text)
 
     rows = [
-        [task, _seeds(grid, task), number(_data_mean(grid, task), raw_digits(grid, task))]
+        [
+            grid.task_label(task),
+            _seeds(grid, task),
+            number(_data_mean(grid, task), raw_digits(grid, task)),
+        ]
         + [cell(task, method) for method in methods]
         for task in tasks
     ]
@@ -162,7 +171,7 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
         ):
             if targets := dict.fromkeys(f"{e.target:g}".replace("-", "−") for e in episodes if e):
                 cells = (_summarised(grid, measure, task, method, digits) for method in methods)
-                rows.append([task, protocol, ", ".join(targets), *cells])
+                rows.append([grid.task_label(task), protocol, ", ".join(targets), *cells])
     notes = [
         context_note(grid, tasks),
         "Both rows are raw returns. The headline asks for a raw score and subtracts raw rewards, "
@@ -178,7 +187,9 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
 def _gain_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
     tasks = grid.referenced(grid.domains[domain])
     methods = [method for method in grid.methods(tasks) if method != BASELINE]
-    rows = [[task, *(_gain(scores.get((task, m))) for m in methods)] for task in tasks]
+    rows = [
+        [grid.task_label(task), *(_gain(scores.get((task, m))) for m in methods)] for task in tasks
+    ]
     baseline = grid.labels[BASELINE]
     notes = [
         context_note(grid, tasks),
@@ -197,7 +208,7 @@ def _raw_gain_table(grid: Grid, domain: Domain) -> Table:
         gains = grid.values(raw, method, [task]) - grid.values(raw, BASELINE, [task])
         return bounded(estimate(gains).interval(), raw_digits(grid, task), "+")
 
-    rows = [[task, *(cell(task, method) for method in methods)] for task in tasks]
+    rows = [[grid.task_label(task), *(cell(task, method) for method in methods)] for task in tasks]
     notes = [
         context_note(grid, tasks),
         "Differences of raw returns, paired by seed, with 95% t intervals. These tasks have no "

@@ -41,7 +41,11 @@ def sweep_tables(grid: Grid) -> Iterator[Table]:
 
     for sweep in sweeps(grid):
         rows = [
-            [task, grid.labels[method], "normalized" if grid.referenced([task]) else "raw"]
+            [
+                grid.task_label(task),
+                grid.labels[method],
+                "normalized" if grid.referenced([task]) else "raw",
+            ]
             + [cell(task, results) for results in cells]
             for (task, method), cells in sweep.results.items()
         ]
