@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from condt.report.analysis.claims import RELEASED, claims, decide
+from condt.report.analysis.claims import RELEASED, decide, paper_claims
 
 GRIDS = 2000
 # Tasks are dealt to the domains in turn, so that as many claims as possible are judged.
@@ -49,8 +49,8 @@ def verdicts(noise, seeds, tasks, gain=0.0, own_noise=None):
         return levels + 10 * (draw(rng, (GRIDS, len(tasks), seeds)) + gain * ours)
 
     found = {}
-    for claim in claims([RELEASED]):
-        rows = [i for i, scopes in enumerate(tasks) if claim.scope in {None, *scopes}]
+    for claim in paper_claims([RELEASED]):
+        rows = [i for i, scopes in enumerate(tasks) if scopes >= {*claim.scopes}]
         if rows:
             findings = [
                 comparison.finding(

@@ -6,7 +6,6 @@ from collections import Counter
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from condt.report import layout
-from condt.report.analysis.claims import LEVEL
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.verdicts import Verdict
 from condt.report.tables.formats import Bold, Table
@@ -41,7 +40,7 @@ def page(
         gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*methods])),
         warnings=mixed_code(grid, grid.plan.runs) + far_targets(grid, list(grid.plan.tasks)),
         context_note=context_note(grid, list(grid.plan.tasks)),
-        level=LEVEL,
+        level=verdicts[0].claim.level,
         verdicts=verdicts,
         tables=tables,
         figures=figures,

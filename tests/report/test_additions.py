@@ -52,10 +52,7 @@ def test_added_methods_are_in_every_table_that_can_hold_them(tmp_path, read):
         assert ("| Mine |" in table) == ("published" not in title)
         for label in ("| IQL |", "| Own (self-reported) |"):
             assert (label in table) == ("published" not in title and title != "Embeddings")
-    gains = (
-        "| +5.0 (+25.0%) | +10.0 (+50.0%) | +20.0 (+100.0%) | +30.0 (+150.0%) | +40.0 (+200.0%) |"
-    )
-    assert f"| hopper-medium {gains}" in files["scores.md"]
+    assert "| In percent | +25.0% | +50.0% | +100.0% | +150.0% | +200.0% |" in files["scores.md"]
     assert [row["improvement"] for row in files["aggregates.csv"]] == ["", *"11111"]
     assert "| Gym | IQL | – | – | – | 6.0 | – |" in files["scores.md"]
     rows = {row["method"]: (row["precision"], row["self_reported"]) for row in files["runs.csv"]}

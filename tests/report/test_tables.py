@@ -34,9 +34,11 @@ def test_tables_match_worked_values(tmp_path, read):
         "| hopper-medium | 3 | 40.0 | 50.0 ± 10.0 | **70.0 ± 9.0** |",
         "| walker2d-medium | 3 | 40.0 | **30.0 ± 10.0** | **28.0 ± 8.0** |",
         "| Average of 2 tasks |  | 40.0 | **40.0 ± 7.1** | **49.0 ± 6.0** |",
-        "| Gain over DT |  |  | – | +9.0 (+22.5%) |",
+        # Gains of 21, 20, 19 and of 16, -2, -20: t(0.975, 2.01) × √(1 / 3 + 324 / 3) / 2 = 22.3.
+        "| Gain over DT |  |  | – | +9.0 [−13.3, +31.3] |",
+        "| In percent | +22.5% |",
         "| hopper-medium | 3 | 1282 | 1607 ± 325 | **2258 ± 293** |",
-        "| hopper-medium | +20.0 (+40.0%) |",
+        "| hopper-medium | +20.0 [+17.5, +22.5] |",  # t(0.975, 2) / √3 = 2.5
         "hopper −20.27 and 3234.30",
     ]:
         assert line in files["scores.md"]

@@ -90,7 +90,7 @@ def test_a_gain_over_nothing_is_no_percentage(tmp_path, read):
     claim = by_claim(files)["1"]
     assert claim["ratio"] == "" and "too near zero" in claim["evidence"]
     assert {row["gain_percent"] for row in files["scores.csv"]} == {""}
-    assert "%)" not in files["scores.md"]
+    assert "| In percent | – |" in files["scores.md"]
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import nan
 
 from condt.report.analysis import statistics
-from condt.report.analysis.grid import BASELINE, DOMAINS, Grid, normalized
-from condt.report.analysis.statistics import Array, Interval
+from condt.report.analysis.grid import DOMAINS, Grid, normalized
+from condt.report.analysis.statistics import UNKNOWN, Array, Interval
 from condt.report.analysis.wording import span
-
-UNKNOWN = Interval(nan, nan, nan)
 
 
 @dataclass(frozen=True)
@@ -19,6 +16,7 @@ class Aggregate:
     name: str
     tasks: list[str]
     scores: dict[str, Array]  # (tasks, seeds) for each method
+    baseline: str
 
     @property
     def seeds(self) -> str:
@@ -30,10 +28,12 @@ class Aggregate:
 
     @cached_property
     def improvements(self) -> dict[str, Interval]:
-        rivals = [method for method in self.scores if method != BASELINE]
-        if BASELINE not in self.scores:
+        rivals = [method for method in self.scores if method != self.baseline]
+        if self.baseline not in self.scores:
             return {}
-        return {m: statistics.improvement(self.scores[m], self.scores[BASELINE]) for m in rivals}
+        return {
+            m: statistics.improvement(self.scores[m], self.scores[self.baseline]) for m in rivals
+        }
 
     def figures(self, method: str) -> tuple[Interval, Interval, Interval]:
         mean = statistics.estimate(self.scores[method]).interval()
@@ -50,5 +50,6 @@ def aggregate(grid: Grid) -> list[Aggregate]:
         if methods := grid.comparable(planned):
             tasks, scores = grid.matched(normalized, methods, planned)
             if tasks:
-                found.append(Aggregate(name, tasks, dict(zip(methods, scores, strict=True))))
+                by_method = dict(zip(methods, scores, strict=True))
+                found.append(Aggregate(name, tasks, by_method, grid.baseline))
     return found

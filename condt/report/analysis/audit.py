@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from condt.report.analysis.aggregates import UNKNOWN
 from condt.report.analysis.claims import RELEASED
-from condt.report.analysis.grid import BASELINE, Grid, normalized
-from condt.report.analysis.statistics import Interval, estimate, ratio
+from condt.report.analysis.grid import Grid, normalized
+from condt.report.analysis.statistics import UNKNOWN, Interval, estimate, ratio
 from condt.spec.environments import Domain
 
 GAINERS = ("condt", RELEASED)
@@ -29,7 +28,7 @@ class Explanation:
 
 def explain(grid: Grid) -> Iterator[Explanation]:
     for domain, method, control in product(grid.domains, GAINERS, CONTROLS):
-        sides = [BASELINE, method, control]
+        sides = ["dt", method, control]
         tasks, (base, ours, theirs) = grid.matched(normalized, sides, grid.domains[domain])
         if not tasks:
             continue

@@ -1,17 +1,21 @@
-"""The paper's claims, and the rule that judges them. Both are fixed before any run."""
+"""The paper's claims and a suite's own, and the rule that judges them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from condt.report.analysis.embeddings import across_bins, separation, within_bins
-from condt.report.analysis.grid import Measure, normalized, raw
+from condt.report.analysis.grid import DOMAINS, Grid, Measure, normalized, raw
 from condt.report.analysis.statistics import Array, direction
+from condt.spec.environments import ENVIRONMENTS, environment
+from condt.spec.loading.reporting import StatedClaim
+from condt.spec.loading.yaml_files import read_yaml
 
-TAIL = 0.004  # for each of 12 claims, so under 5% that any is wrongly supported
-LEVEL = f"{1 - 2 * TAIL:.1%}"
+ALPHA = 0.05  # the chance of wrongly supporting any claim of a family: the paper's, or a suite's
+TAIL = 0.004  # each claim's part of that, for up to 12 claims (Bonferroni)
 RELEASED = "condt-released"
 
 
@@ -25,60 +29,58 @@ class Comparison:
     unit: str = "normalized points"
     factor: float = 1.0
     sign: int = 1  # -1 if lower is claimed
+    tail: float = TAIL
 
     def differences(self, ours: Array, theirs: Array) -> Array:
         return ours - self.factor * theirs
 
     def finding(self, ours: Array, theirs: Array) -> NDArray[np.int64]:
         """1 for the claim, -1 against it, else 0, from two (..., tasks, seeds) arrays."""
-        return self.sign * direction(self.differences(ours, theirs), TAIL)
+        return self.sign * direction(self.differences(ours, theirs), self.tail)
 
 
 @dataclass(frozen=True)
 class Claim:
-    name: str
+    name: str  # the paper's have numbers
     statement: str
-    scope: str | None  # a domain or an environment; None for all tasks
+    scopes: tuple[str, ...]  # words that select its tasks; none for all
     comparisons: tuple[Comparison, ...]
     stated: float | None = None  # the ratio that the paper gives
     aside: Comparison | None = None  # shown beside the verdict, and no part of it
 
+    @property
+    def own(self) -> bool:
+        """Whether the suite makes it: such a claim has no number, and goes by its statement."""
+        return self.name == self.statement
 
-def decide(findings: Sequence[NDArray[np.int64] | int]) -> NDArray[np.int64]:
-    """A claim holds if all its parts do, and fails if one does."""
-    return np.array(findings).min(axis=0)
+    @property
+    def level(self) -> str:
+        return f"{100 * (1 - 2 * self.comparisons[0].tail):.4g}%"
 
 
-_BEATS_DT = (Comparison("condt", "dt"),)
+class _PaperClaim(StatedClaim):
+    stated: float | None = None
+
+
+def _claim(name: str, given: StatedClaim, in_raw: bool, tail: float = TAIL) -> Claim:
+    measure, unit = (raw, "raw return") if in_raw else (normalized, "normalized points")
+    comparisons = tuple(
+        Comparison(given.better, rival, measure, unit, given.times, tail=tail)
+        for rival in dict.fromkeys(given.than)
+    )
+    return Claim(name, given.name, tuple(given.tasks), comparisons, getattr(given, "stated", None))
+
+
 PAPER_CLAIMS = (
-    Claim("1", "ConDT beats DT in Gym", "gym", _BEATS_DT, stated=1.10),
-    Claim("2", "ConDT beats DT in Atari", "atari", _BEATS_DT, stated=1.39),
-    Claim("3", "ConDT beats DT in Adroit", "adroit", _BEATS_DT),
-    # The poster's own bars give 2.85, so "three times" is read as what rounds to three or more.
-    Claim(
-        "4",
-        "ConDT earns three times DT's return in Qbert",
-        "qbert",
-        (Comparison("condt", "dt", raw, "raw return", factor=2.5),),
-        stated=3,
-    ),
-    Claim("5", "Fixed separation already helps", None, (Comparison("dt-rot", "dt"),)),
-    Claim(
-        "6",
-        "Each part of ConDT contributes",
-        None,
-        (Comparison("condt", "dt-prod"), Comparison("condt", "condt-no-prod")),
-    ),
-    Claim(
-        "7",
-        "SimRCRL is better than RCRL's loss (our question, not the paper's)",
-        None,
-        (Comparison("condt", "condt-rcrl"),),
+    *(
+        _claim(number, given, given.measure == "raw")
+        for number, entry in read_yaml(Path(__file__).with_suffix(".yaml")).items()
+        for given in [_PaperClaim(**entry)]
     ),
     Claim(
         "8",
         "ConDT's embeddings are more alike within a return bin, and less across bins, than DT's",
-        None,
+        (),
         (
             Comparison("condt", "dt", within_bins, "cosine similarity within bins"),
             Comparison("condt", "dt", across_bins, "cosine similarity across bins", sign=-1),
@@ -88,7 +90,7 @@ PAPER_CLAIMS = (
 )
 
 
-def claims(methods: Sequence[str]) -> Iterator[Claim]:
+def paper_claims(methods: Sequence[str]) -> Iterator[Claim]:
     """The eight, and the first four again for the authors' code if it is among the methods."""
     yield from PAPER_CLAIMS
     for claim in PAPER_CLAIMS[:4] if RELEASED in methods else ():
@@ -96,7 +98,32 @@ def claims(methods: Sequence[str]) -> Iterator[Claim]:
             claim,
             name=f"{claim.name}-released",
             statement=f"{claim.statement}, as the authors' code has it",
-            comparisons=tuple(
-                replace(comparison, method=RELEASED) for comparison in claim.comparisons
-            ),
+            comparisons=tuple(replace(one, method=RELEASED) for one in claim.comparisons),
         )
+
+
+def own_claims(grid: Grid) -> Iterator[Claim]:
+    """A lone task needs no common scale, so without reference scores it is judged raw."""
+    stated = grid.plan.reporting.claims
+    for given in stated:
+        tasks = tasks_in(grid, given.tasks)
+        unscaled = len(tasks) == 1 and not grid.referenced(tasks)
+        in_raw = given.measure == "raw" if given.measure else unscaled
+        yield _claim(given.name, given, in_raw, min(TAIL, ALPHA / len(stated)))
+
+
+def tasks_in(grid: Grid, scopes: Sequence[str]) -> list[str]:
+    """A task that is merely named after a domain or an environment is not in it."""
+
+    def holds(scope: str, name: str) -> bool:
+        task = grid.plan.tasks[name]
+        if scope in DOMAINS or scope in ENVIRONMENTS:
+            return scope in (task.env, environment(task.env).domain)
+        return scope in task.scopes(name)
+
+    return [name for name in grid.plan.tasks if not scopes or any(holds(s, name) for s in scopes)]
+
+
+def decide(findings: Sequence[NDArray[np.int64] | int]) -> NDArray[np.int64]:
+    """A claim holds if all its comparisons do, and fails if one does."""
+    return np.array(findings).min(axis=0)

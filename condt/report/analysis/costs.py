@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import nan
 
-from condt.report.analysis.grid import BASELINE, Grid, Measure, Scored
+from condt.report.analysis.grid import Grid, Measure, Scored
 from condt.report.analysis.statistics import estimate
 from condt.spec.environments import Domain
 
@@ -22,6 +22,7 @@ class Cost:
     training_relative_to_dt: float  # NaN unless both ran on one kind of device, in one precision
     devices: str
     data_kind: str
+    training_relative_to_baseline: float
 
 
 _SPENT: tuple[Measure, ...] = (
@@ -51,11 +52,14 @@ def _cost(grid: Grid, domain: Domain, method: str, tasks: list[str]) -> Cost:
         )
 
     parameters, training, pretraining, evaluation = (mean(measure, method) for measure in _SPENT)
-    base = mean(_SPENT[1], BASELINE)
-    relative = training / base if base > 0 and len(devices(method, BASELINE)) == 1 else nan
-    where = "; ".join(devices(method))
+
+    def relative(other: str) -> float:
+        base = mean(_SPENT[1], other)
+        return training / base if base > 0 and len(devices(method, other)) == 1 else nan
+
     spent = parameters, training, pretraining, evaluation
-    return Cost(domain, method, *spent, relative, where, grid.data_kind(tasks))
+    where, kind = "; ".join(devices(method)), grid.data_kind(tasks)
+    return Cost(domain, method, *spent, relative("dt"), where, kind, relative(grid.baseline))
 
 
 def devices_of(results: Iterable[Scored]) -> list[str]:

@@ -6,7 +6,7 @@ from math import isnan
 import numpy as np
 
 from condt.report.analysis import statistics
-from condt.report.analysis.claims import TAIL, Comparison
+from condt.report.analysis.claims import Comparison
 from condt.report.analysis.grid import Grid, normalized, raw
 from condt.report.analysis.statistics import Array, Interval, estimate, fewest_seeds, seed_counts
 from condt.report.analysis.wording import bounded, counted, span
@@ -23,6 +23,7 @@ class Evidence:
     theirs: Array
     finding: int
     withheld: bool  # the side that would win has diverged runs, so its mean flatters it
+    digits: int
 
     @property
     def differences(self) -> Array:
@@ -30,7 +31,7 @@ class Evidence:
 
     @property
     def effect(self) -> Interval:
-        return estimate(self.differences).interval(TAIL)
+        return estimate(self.differences).interval(self.comparison.tail)
 
     @property
     def lead(self) -> float:
@@ -42,9 +43,8 @@ class Evidence:
         return seed_counts(self.ours).tolist()
 
     def __str__(self) -> str:
-        digits = 1 if self.comparison.measure in (normalized, raw) else 3
         seeds = f"{span(self.seeds)} seed{'s' * (max(self.seeds) > 1)}"
-        effect = f"{bounded(self.effect, digits, '+')} {self.comparison.unit}"
+        effect = f"{bounded(self.effect, self.digits, '+')} {self.comparison.unit}"
         return f"{self.name}: {effect}, from {counted(len(self.tasks), 'task')} × {seeds}."
 
 
@@ -61,8 +61,10 @@ def gather(grid: Grid, comparison: Comparison, tasks: list[str]) -> Evidence | N
     withheld = bool(finding) and any(p.kind == "diverged" for p in grid.unscored(tasks, [winner]))
     factor = "" if comparison.factor == 1 else f"{comparison.factor:g} × "
     name = f"{grid.labels[comparison.method]} − {factor}{grid.labels[comparison.rival]}"
+    digits = {normalized: 1, raw: max(1, *map(grid.raw_digits, used))}.get(comparison.measure, 3)
+    ours, theirs = values
     return Evidence(
-        comparison, name, used, values[0], values[1], 0 if withheld else finding, withheld
+        comparison, name, used, ours, theirs, finding * (not withheld), withheld, digits
     )
 
 
@@ -76,9 +78,9 @@ def to_settle(evidence: tuple[Evidence, ...]) -> tuple[int | None, list[str]]:
         return least, [f"One seed shows no noise. A verdict takes at least {least} seeds a task."]
 
     def needed(one: Evidence) -> float:
-        return statistics.seeds_to_settle(one.differences, TAIL) or np.inf
+        return statistics.seeds_to_settle(one.differences, one.comparison.tail) or np.inf
 
-    # One part that fails would settle it; to hold, all must.
+    # One comparison that fails would settle it; to hold, all must.
     against = [needed(one) for one in unsettled if one.lead < 0]
     seeds = min(against) if against else max(map(needed, unsettled))
     reasons = []

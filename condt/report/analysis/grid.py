@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import groupby
+from math import floor, log10
 from pathlib import Path
 from typing import Literal, Self
 
@@ -19,7 +20,6 @@ from condt.spec.result import UNRECORDED, DataSummary, Evaluation, Machine, Resu
 from condt.spec.run import Run
 from condt.spec.sources import DataKind
 
-BASELINE = "dt"
 DOMAINS: dict[Domain, str] = {
     "gym": "Gym",
     "adroit": "Adroit",
@@ -122,7 +122,18 @@ class Grid:
         problems += [problem for group in candidates.values() for problem in _mixed(group)]
         left_out = {str(problem.run) for problem in problems if not problem.scored}
         scored = [r for group in candidates.values() for r in group if str(r.run) not in left_out]
-        return cls(plan, scored, [*problems, *_mixed_code(scored)])
+        order = [*filter(plan.methods.__contains__, plan.reporting.method_order), *plan.methods]
+        ordered = replace(plan, methods={name: plan.methods[name] for name in order})
+        return cls(ordered, scored, [*problems, *_mixed_code(scored)])
+
+    @property
+    def baseline(self) -> str:
+        return self.plan.reporting.baseline
+
+    @property
+    def baseline_label(self) -> str:
+        """Its name, if the plan lacks it."""
+        return self.labels.get(self.baseline, self.baseline)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -187,6 +198,15 @@ class Grid:
 
     def on(self, task: str) -> list[Scored]:
         return [result for method in self.plan.methods for result in self.cell(task, method)]
+
+    def raw_digits(self, task: str) -> int:
+        """Enough decimals for three figures of the task's scale."""
+        facts = environment(self.plan.tasks[task].env)
+        scale = facts.expert_return - facts.random_return
+        if not facts.has_references:
+            ends = (max(-r.data.return_min, r.data.return_max) for r in self.on(task))
+            scale = max(ends, default=0) or 1
+        return 0 if scale > 1000 else max(1, 2 - floor(log10(scale)))
 
     def values(self, measure: Measure, method: str, tasks: Sequence[str]) -> Array:
         """(tasks, seeds), with NaN for a run that has no score."""

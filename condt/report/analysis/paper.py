@@ -37,6 +37,8 @@ OTHER_DATA = {
 class Paper:
     def __init__(self) -> None:
         self._pins = pins.Pins.load()
+        # Any other method has no settings of the paper's to depart from.
+        self._methods = {method for methods in self._pins.settings.values() for method in methods}
 
     def departures(self, grid: Grid, results: Iterable[Scored]) -> list[str]:
         """A phrase for each way in which any of these runs is not the paper's."""
@@ -61,10 +63,13 @@ class Paper:
             yield "other environments than the paper's"
         elif _size(run) != SIZES[domain]:
             yield "not the paper's size"
-        elif pins.of_settings(run.settings) != self._pins.settings.get(name, {}).get(run.method):
+        elif run.method in self._methods and not self._has_settings(name, run):
             yield "not the paper's settings"
         if cap(run):
             yield "capped episodes"
+
+    def _has_settings(self, task: str, run: Run) -> bool:
+        return pins.of_settings(run.settings) == self._pins.settings.get(task, {}).get(run.method)
 
 
 def stands_for(grid: Grid, name: str) -> str:

@@ -6,8 +6,15 @@ from math import isnan, nan
 
 import numpy as np
 
-from condt.report.analysis.grid import BASELINE, Grid, Scored, cap, codes, normalized, raw
-from condt.report.analysis.statistics import estimate, seed_counts, std, well_above_zero
+from condt.report.analysis.grid import Grid, Measure, Scored, cap, codes, normalized, raw
+from condt.report.analysis.statistics import (
+    UNKNOWN,
+    Interval,
+    estimate,
+    seed_counts,
+    std,
+    well_above_zero,
+)
 from condt.spec.environments import Domain
 
 AVERAGE = "Average"  # no task can have this name, since theirs are in lower case
@@ -36,11 +43,39 @@ class Score:
     untested: bool  # it trails the best, with too few pairs of runs to test the gap
     code: str  # the digests of its runs
     data_changes: str
+    baseline: str
+    # From the seeds that both methods have, with 95% intervals.
+    paired_gain: float
+    paired_gain_low: float
+    paired_gain_high: float
+    paired_gain_percent: float
+    paired_gain_raw: float
+    paired_gain_raw_low: float
+    paired_gain_raw_high: float
+
+    @property
+    def gain(self) -> Interval:
+        return Interval(self.paired_gain, self.paired_gain_low, self.paired_gain_high)
+
+    @property
+    def raw_gain(self) -> Interval:
+        return Interval(self.paired_gain_raw, self.paired_gain_raw_low, self.paired_gain_raw_high)
 
 
 def consistent(result: Scored) -> float:
     episodes = result.evaluation.consistent
     return episodes.mean_return if episodes else nan
+
+
+def paired_gain(
+    grid: Grid, measure: Measure, method: str, tasks: list[str], tail: float = 0.025
+) -> tuple[Interval, float]:
+    """Over the baseline, and in percent of its mean. Unknown if some task has no pair of runs."""
+    paired, (ours, base) = grid.matched(measure, [method, grid.baseline], tasks)
+    if method == grid.baseline or paired != tasks:
+        return UNKNOWN, nan
+    gain = estimate(ours - base).interval(tail)
+    return gain, 100 * gain.value / float(estimate(base).value) if well_above_zero(base) else nan
 
 
 def domain_scores(grid: Grid, domain: Domain) -> dict[tuple[str, str], Score]:
@@ -65,13 +100,15 @@ def _row(
     raw_means = {m: nan if name == AVERAGE else float(np.nanmean(returns[m])) for m in methods}
     ranked, order = (values, means) if grid.referenced(tasks) else (returns, raw_means)
     best = max(methods, key=order.__getitem__)
-    base = means.get(BASELINE, nan)
-    has_percent = BASELINE in values and well_above_zero(values[BASELINE])
+    base = means.get(grid.baseline, nan)
+    has_percent = grid.baseline in values and well_above_zero(values[grid.baseline])
     changes = [change for task in tasks for change in grid.plan.tasks[task].changes()]
     for method in methods:
         results = [result for task in tasks for result in grid.cell(task, method)]
         behind = order[method] < order[best]
         least_gap = estimate(ranked[best] - ranked[method]).interval().low
+        gain, percent = paired_gain(grid, normalized, method, tasks)
+        raw_gain = UNKNOWN if name == AVERAGE else paired_gain(grid, raw, method, tasks)[0]
         yield Score(
             domain=domain,
             task=name,
@@ -88,8 +125,16 @@ def _row(
             among_best=not behind or least_gap <= 0,
             data_kind=grid.data_kind(tasks),
             capped=any(cap(result.run) for result in results),
-            gain_raw=raw_means[method] - raw_means.get(BASELINE, nan),
+            gain_raw=raw_means[method] - raw_means.get(grid.baseline, nan),
             untested=behind and isnan(least_gap),
             code=" + ".join(codes(results)),
             data_changes=", ".join(dict.fromkeys(changes)),
+            baseline=grid.baseline,
+            paired_gain=gain.value,
+            paired_gain_low=gain.low,
+            paired_gain_high=gain.high,
+            paired_gain_percent=percent,
+            paired_gain_raw=raw_gain.value,
+            paired_gain_raw_low=raw_gain.low,
+            paired_gain_raw_high=raw_gain.high,
         )

@@ -30,6 +30,9 @@ class Interval(NamedTuple):
     high: float
 
 
+UNKNOWN = Interval(np.nan, np.nan, np.nan)
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A mean with its standard error. The fields keep any leading axes of the input."""

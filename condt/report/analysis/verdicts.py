@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from condt.report.analysis import paper as original
 from condt.report.analysis import statistics
-from condt.report.analysis.claims import TAIL, Claim, claims, decide
+from condt.report.analysis.claims import Claim, decide, own_claims, paper_claims, tasks_in
 from condt.report.analysis.embeddings import REFERENCES, across_bins, within_bins
 from condt.report.analysis.evidence import Evidence, gather, to_settle
-from condt.report.analysis.grid import DOMAINS, Grid, codes, normalized
+from condt.report.analysis.grid import DOMAINS, Grid, codes, raw
 from condt.report.analysis.paper import Paper
 from condt.report.analysis.statistics import Interval, estimate
 from condt.report.analysis.wording import bounded, counted, number
-from condt.spec.environments import environment
 
 WORDS = {1: "supported", -1: "contradicted", 0: "inconclusive"}
-RAW_FLOOR = 100.0  # no ratio is taken of a Qbert return below this; random play earns 164
+UNTESTED = "not tested"
+QBERT_FLOOR = 100.0  # no ratio is taken of a Qbert return below this; random play earns 164
 
 
 @dataclass(frozen=True)
@@ -37,81 +37,86 @@ class Verdict:
 
 
 def judge(grid: Grid, paper: Paper) -> list[Verdict]:
-    return [_verdict(grid, paper, claim) for claim in claims(list(grid.plan.methods))]
+    claims = *paper_claims(list(grid.plan.methods)), *own_claims(grid)
+    return [_verdict(grid, paper, claim) for claim in claims]
 
 
 def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
-    envs = {name: grid.plan.tasks[name].env for name in grid.referenced(grid.plan.tasks)}
-    tasks = [n for n, env in envs.items() if claim.scope in (None, env, environment(env).domain)]
-    methods = list(
-        dict.fromkeys(
-            m for comparison in claim.comparisons for m in (comparison.method, comparison.rival)
-        )
-    )
-    if not tasks and claim.scope is None:
-        return Verdict(claim, "not tested", "no task has reference scores")
+    chosen, measure = tasks_in(grid, claim.scopes), claim.comparisons[0].measure
+    tasks = chosen if measure is raw else grid.referenced(chosen)
+    methods = list(dict.fromkeys(m for one in claim.comparisons for m in (one.method, one.rival)))
+    if not chosen:
+        wanted = " or ".join(s if claim.own else s.capitalize() for s in claim.scopes)
+        return Verdict(claim, UNTESTED, f"no {wanted} task was chosen")
     if not tasks:
-        return Verdict(claim, "not tested", f"no {str(claim.scope).capitalize()} task was chosen")
+        mend = "; give them some, or state a claim for each task" * claim.own
+        return Verdict(claim, UNTESTED, f"no task has reference scores{mend}")
     if unplanned := [method for method in methods if method not in grid.methods(tasks)]:
-        return Verdict(claim, "not tested", f"needs {' and '.join(unplanned)}")
+        return Verdict(claim, UNTESTED, f"needs {' and '.join(unplanned)}")
     gaps = Counter(problem.kind for problem in grid.unscored(tasks, methods))
     left_out = [f"{counted(count, f'{kind} run')} left out" for kind, count in gaps.items()]
-    evidence = tuple(
-        filter(None, (gather(grid, comparison, tasks) for comparison in claim.comparisons))
-    )
+    evidence = tuple(filter(None, (gather(grid, one, tasks) for one in claim.comparisons)))
     if len(evidence) < len(claim.comparisons):
-        return Verdict(claim, "not tested", "; ".join(["no pair of runs to compare", *left_out]))
+        return Verdict(claim, UNTESTED, "; ".join(["no pair of runs to compare", *left_out]))
 
     used = [task for task in tasks if any(task in one.tasks for one in evidence)]
     results = [result for task in used for method in methods for result in grid.cell(task, method)]
     ways = paper.departures(grid, results) or ["the paper's data and size"]
     if ways == [original.REPLICAS]:
         ways.append("the paper's size")
-    ways += _coverage(claim, [original.stands_for(grid, task) for task in used])
+    if not claim.own:
+        ways += _coverage(claim, [original.stands_for(grid, task) for task in used])
+    elif unscaled := [task for task in chosen if task not in tasks]:
+        left_out.append(f"{', '.join(unscaled)} left out, for want of reference scores")
     if (versions := len(codes(results))) > 1:
         ways.append(f"runs from {versions} versions of the code")
     scope = "; ".join([*ways, *left_out])
     sign = int(decide([one.finding for one in evidence]))
-    ratio = _ratio(evidence[0]) if claim.scope else None
+    sized = len(evidence) == 1 and (claim.own or claim.scopes)
+    ratio = _ratio(claim, evidence[0]) if sized else None
     seeds, advice = (None, []) if sign else to_settle(evidence)
-    remarks = [_size(claim, ratio, "replica" in grid.kinds(used))] if claim.scope else []
-    remarks += _by_construction(grid, used) if claim.comparisons[0].measure is within_bins else []
+    remarks = [_size(claim, ratio, "replica" in grid.kinds(used))] if sized else []
+    remarks += _by_construction(grid, used) if measure is within_bins else []
     aside = gather(grid, claim.aside, tasks) if claim.aside else None
     return Verdict(claim, WORDS[sign], scope, evidence, (*remarks, *advice), ratio, seeds, aside)
 
 
 def _coverage(claim: Claim, used: list[str]) -> Iterator[str]:
+    [scope] = claim.scopes or [""]
     theirs = [
         task
         for domain, tasks in original.TASKS.items()
         for task in tasks
-        if claim.scope in (None, domain, task.partition("-")[0])
+        if scope in ("", domain, task.partition("-")[0])
     ]
     if 0 < (shared := len({*used} & {*theirs})) < len(theirs):
-        kind = f"{DOMAINS[claim.scope]} " if claim.scope in DOMAINS else ""
+        kind = f"{DOMAINS[scope]} " if scope in DOMAINS else ""
         yield f"{shared} of the paper's {len(theirs)} {kind}tasks"
 
 
-def _ratio(evidence: Evidence) -> Interval | None:
-    """None where the baseline is too near zero to divide by."""
-    if evidence.comparison.measure is normalized:
-        usable = statistics.well_above_zero(evidence.theirs)
-    else:
-        usable = statistics.well_above_zero(evidence.theirs, floor=RAW_FLOOR)
-    ours, theirs = evidence.ours, evidence.theirs
-    return statistics.ratio(ours, theirs, TAIL, evidence.comparison.factor) if usable else None
+def _ratio(claim: Claim, evidence: Evidence) -> Interval | None:
+    """None where the rival's mean is too near zero, or below it, to divide by."""
+    comparison, floor = evidence.comparison, statistics.NEAR_ZERO
+    if comparison.measure is raw:
+        floor = 10.0**-evidence.digits if claim.own else QBERT_FLOOR
+    if not statistics.well_above_zero(evidence.theirs, floor):
+        return None
+    return statistics.ratio(evidence.ours, evidence.theirs, comparison.tail, comparison.factor)
 
 
 def _size(claim: Claim, ratio: Interval | None, replicas: bool) -> str:
     if ratio is None:
         return "The baseline is too near zero for a ratio."
-    if (factor := claim.comparisons[0].factor) != 1:
+    comparison = claim.comparisons[0]
+    score = "raw return" if comparison.measure is raw else "normalized score"
+    if comparison.factor != 1:
+        why = f", the least that rounds to the stated {claim.stated:g}" if claim.stated else ""
         return (
-            f"The ratio of raw returns is {bounded(ratio, 2)}. It is held against {factor:g}, "
-            f"the least that rounds to the stated {claim.stated:g}."
+            f"The ratio of {score}s is {bounded(ratio, 2)}. "
+            f"It is held against {comparison.factor:g}{why}."
         )
     percent = Interval(*(100 * (part - 1) for part in ratio))
-    ours = f"The mean normalized score changes by {bounded(percent, 0, '+', '%')}."
+    ours = f"The mean {score} changes by {bounded(percent, 0, '+', '%')}."
     if claim.stated is None:
         return ours
     outside = claim.stated < ratio.low or claim.stated > ratio.high

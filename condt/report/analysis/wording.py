@@ -8,8 +8,8 @@ from condt.report.analysis.statistics import Interval
 ABSENT = "–"
 
 
-def number(value: float, digits: int = 1, sign: str = "") -> str:
-    return ABSENT if isnan(value) else f"{value:{sign}z.{digits}f}".replace("-", "−")
+def number(value: float, digits: int = 1, sign: str = "", unit: str = "") -> str:
+    return ABSENT if isnan(value) else f"{value:{sign}z.{digits}f}".replace("-", "−") + unit
 
 
 def spread(mean: float, std: float, digits: int = 1) -> str:
@@ -19,7 +19,7 @@ def spread(mean: float, std: float, digits: int = 1) -> str:
 def bounded(interval: Interval, digits: int = 1, sign: str = "", unit: str = "") -> str:
     if isnan(interval.value):
         return ABSENT
-    value, low, high = (number(part, digits, sign) + unit for part in interval)
+    value, low, high = (number(part, digits, sign, unit) for part in interval)
     return value if isnan(interval.low) else f"{value} [{low}, {high}]"
 
 

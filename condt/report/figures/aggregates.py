@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from condt.report.analysis.aggregates import Aggregate
-from condt.report.analysis.grid import BASELINE, Grid
+from condt.report.analysis.grid import Grid
 from condt.report.analysis.statistics import Interval, profile
 from condt.report.analysis.wording import counted
 from condt.report.figures.canvas import GUIDE, WIDTH, band, blank, panels, styles
@@ -53,7 +53,7 @@ def intervals(grid: Grid, aggregates: list[Aggregate]) -> Figure:
         else:
             blank(right, "nothing to compare")
     rows[-1, 0].set_xlabel("Interquartile mean\nof normalized scores")
-    rows[-1, 1].set_xlabel(f"Probability of improvement\nover {labels.get(BASELINE, 'DT')}")
+    rows[-1, 1].set_xlabel(f"Probability of improvement\nover {fill(grid.baseline_label, 24)}")
     return figure
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from condt.report.analysis.aggregates import Aggregate
-from condt.report.analysis.grid import BASELINE, Grid
+from condt.report.analysis.grid import Grid
 from condt.report.analysis.wording import bounded
 from condt.report.tables.formats import Table, csv
 from condt.report.tables.notes import context_note, left_raw
@@ -18,11 +18,12 @@ def aggregates_csv(grid: Grid, aggregates: list[Aggregate]) -> str:
             *(x for figure in one.figures(method) for x in figure),
             " ".join(one.tasks),
             grid.data_kind(one.tasks),
+            grid.baseline,
         )
         for one in aggregates
         for method in one.scores
     )
-    return csv(["scope", "method", *figures, "tasks", "data_kind"], rows)
+    return csv(["scope", "method", *figures, "tasks", "data_kind", "baseline"], rows)
 
 
 def aggregate_tables(grid: Grid, aggregates: list[Aggregate]) -> Iterator[Table]:
@@ -33,7 +34,7 @@ def aggregate_tables(grid: Grid, aggregates: list[Aggregate]) -> Iterator[Table]
             counts = str(len(one.tasks)), one.seeds
             figures = bounded(middle), bounded(mean), bounded(chance, 2)
             rows.append([one.name, grid.labels[method], *counts, *figures])
-    baseline = grid.labels.get(BASELINE, "DT")
+    baseline = grid.baseline_label
     header = ["Scope", "Method", "Tasks", "Seeds", "IQM", "Mean", f"P(beats {baseline})"]
     notes = [
         context_note(grid, grid.referenced(grid.plan.tasks)),

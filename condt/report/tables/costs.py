@@ -20,11 +20,11 @@ def cost_tables(grid: Grid, found: list[Cost]) -> Iterator[Table]:
         [DOMAINS[cost.domain], grid.labels[cost.method]]
         + [ABSENT if isnan(cost.parameters) else f"{cost.parameters:,.0f}"]
         + [number(seconds) for seconds in astuple(cost)[3:6]]
-        + [number(cost.training_relative_to_dt, 2)]
+        + [number(cost.training_relative_to_baseline, 2)]
         for cost in found
     ]
     header = ["Domain", "Method", "Parameters", "Training (s)", "of it, pre-training"]
-    header += ["Evaluation (s)", "Training / DT's"]
+    header += ["Evaluation (s)", f"Training / {grid.baseline_label}'s"]
     notes = [
         context_note(grid, list(grid.plan.tasks)),
         "Means for one run, by the clock, so other jobs on the machine count too.",

@@ -2,11 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from math import floor, log10
 
 from condt.report.analysis.grid import Grid, cap, codes
 from condt.report.analysis.wording import number
-from condt.spec.environments import environment
 from condt.spec.run import Run
 
 DATA_KINDS = {
@@ -73,19 +71,7 @@ def far_targets(grid: Grid, tasks: list[str]) -> list[str]:
             low, high = result.data.return_min, result.data.return_max
             target, reach = result.evaluation.final.target, FAR * (high - low)
             if not result.run.outside and not low - reach <= target <= high + reach:
-                asked, worst, best = (
-                    number(x, raw_digits(grid, task)) for x in (target, low, high)
-                )
+                asked, worst, best = (number(x, grid.raw_digits(task)) for x in (target, low, high))
                 unit = "clipped returns" if result.run.environment.domain == "atari" else "returns"
                 found[f"{task} asks for {asked}, with {unit} of {worst} to {best}"] = None
     return [f"The target lies far outside the data: {'; '.join(found)}."] if found else []
-
-
-def raw_digits(grid: Grid, task: str) -> int:
-    """Enough decimals for three figures of the task's scale."""
-    facts = environment(grid.plan.tasks[task].env)
-    scale = facts.expert_return - facts.random_return
-    if not facts.has_references:
-        ends = (max(-r.data.return_min, r.data.return_max) for r in grid.on(task))
-        scale = max(ends, default=0) or 1
-    return 0 if scale > 1000 else max(1, 2 - floor(log10(scale)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from condt.report.analysis.grid import Grid, Problem, cap
 from condt.report.analysis.wording import ABSENT, number
 from condt.report.tables.formats import Table, csv
-from condt.report.tables.notes import raw_digits, suite_and_data
+from condt.report.tables.notes import suite_and_data
 from condt.spec.environments import EnvironmentSpec
 from condt.spec.identity import REVISIONS
 from condt.spec.result import UNRECORDED
@@ -62,7 +62,7 @@ def data_table(grid: Grid) -> Table:
     rows = []
     for task in grid.plan.tasks:
         runs, results = [run for run in grid.runs if run.task == task], grid.on(task)
-        digits = raw_digits(grid, task)
+        digits = grid.raw_digits(task)
         clipped = " (clipped)" * (runs[0].environment.domain == "atari")
         ranges = (
             (number(r.data.return_min, digits), number(r.data.return_max, digits)) for r in results

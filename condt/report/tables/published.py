@@ -6,7 +6,7 @@ from condt.report.analysis.grid import DOMAINS, Grid
 from condt.report.analysis.published import Match
 from condt.report.analysis.wording import spread
 from condt.report.tables.formats import Table, csv
-from condt.report.tables.notes import context_note, raw_digits
+from condt.report.tables.notes import context_note
 from condt.spec.environments import Domain
 
 ON_THE_ORIGINAL = "‡ Measured on the original data. Ours is on a replica of it."
@@ -33,7 +33,7 @@ def published_tables(grid: Grid, domain: Domain, found: list[Match]) -> Iterator
     notes: dict[str, str] = {}
     for match in (match for match in found if match.task in tasks):
         source = match.source
-        digits = raw_digits(grid, match.task) if source.unit == "raw" else 1
+        digits = grid.raw_digits(match.task) if source.unit == "raw" else 1
         name = f"{source.name} ({source.caveat})" if source.caveat else source.name
         theirs = "≈ " * (source.caveat == "approximate") + spread(*match.theirs, digits)
         if match.data_kind == "replica":

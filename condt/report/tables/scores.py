@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from math import isnan, nan
 from statistics import fmean
 
-from condt.report.analysis.grid import BASELINE, DOMAINS, Grid, Measure, raw
+from condt.report.analysis.grid import DOMAINS, Grid, Measure, raw
 from condt.report.analysis.scores import AVERAGE, Score, consistent, domain_scores
-from condt.report.analysis.statistics import NEAR_ZERO, estimate, mean_and_std
+from condt.report.analysis.statistics import NEAR_ZERO, mean_and_std
 from condt.report.analysis.wording import ABSENT, bounded, counted, number, span, spread
 from condt.report.tables.formats import Bold, Table
-from condt.report.tables.notes import context_note, far_targets, left_raw, raw_digits
+from condt.report.tables.notes import context_note, far_targets, left_raw
 from condt.spec.environments import Domain, environment, normalized_score
 
 BOLD = "Bold marks the best mean, and all that a paired t-test at 5% cannot tell apart from it."
 UNTESTED = "† Too few pairs of runs for that test, so the gap to the best may be noise."
+PAIRED = "paired by seed, with 95% t intervals that are not corrected for the many comparisons."
 REFERENCES_FROM = {"gym": "D4RL", "adroit": "D4RL", "atari": "Dopamine", "custom": "the task files"}
 
 
@@ -25,12 +26,11 @@ def domain_tables(grid: Grid, domain: Domain) -> Iterator[Table]:
     yield _raw_table(grid, domain, scores)
     if any(result.evaluation.consistent for task in tasks for result in grid.on(task)):
         yield _consistent_table(grid, domain)
-    rivals = [score for score in scores.values() if score.method != BASELINE]
-    compared = {score.task for score in rivals if not isnan(score.gain_raw)}
-    if len(referenced) > 1 and compared.intersection(referenced):
+    compared = {score.task for score in scores.values() if not isnan(score.raw_gain.value)}
+    if compared.intersection(referenced):
         yield _gain_table(grid, domain, scores)
     if compared.difference(referenced):
-        yield _raw_gain_table(grid, domain)
+        yield _raw_gain_table(grid, domain, scores)
 
 
 def _marked(grid: Grid, score: Score, text: str) -> str:
@@ -46,10 +46,7 @@ def _marks(rows: list[list[str]]) -> str:
 
 
 def _gain(score: Score | None) -> str:
-    if score is None or score.method == BASELINE:
-        return ABSENT
-    percent = "" if isnan(score.gain_percent) else f" ({number(score.gain_percent, sign='+')}%)"
-    return number(score.gain_points, sign="+") + percent
+    return bounded(score.gain, sign="+") if score else ABSENT
 
 
 def _data_mean(grid: Grid, task: str) -> float:
@@ -95,9 +92,10 @@ def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], 
         data_mean = number(fmean(data[task] for task in averaged))
         if len(tasks) > 1:
             summary.append([name, "", data_mean, *(cell(AVERAGE, method) for method in methods)])
-        if (AVERAGE, BASELINE) in scores:
+        if (AVERAGE, grid.baseline) in scores and len(methods) > 1:
             gains = (_gain(scores.get((AVERAGE, method))) for method in methods)
-            summary.append([f"Gain over {grid.labels[BASELINE]}", "", "", *gains])
+            summary.append([f"Gain over {grid.baseline_label}", "", "", *gains])
+            notes.append(f"Gains are {PAIRED}")
         if lacking := [task for task in tasks if task not in averaged]:
             notes.append(f"The average leaves out what some method lacks: {', '.join(lacking)}.")
     notes.insert(2, _marks(rows + summary))
@@ -115,14 +113,14 @@ def _raw_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score])
     def cell(task: str, method: str) -> str:
         if (score := scores.get((task, method))) is None:
             return ABSENT
-        text = spread(score.raw_mean, score.raw_std, raw_digits(grid, task))
+        text = spread(score.raw_mean, score.raw_std, grid.raw_digits(task))
         return _marked(grid, score, text)
 
     rows = [
         [
             grid.task_label(task),
             _seeds(grid, task),
-            number(_data_mean(grid, task), raw_digits(grid, task)),
+            number(_data_mean(grid, task), grid.raw_digits(task)),
         ]
         + [cell(task, method) for method in methods]
         for task in tasks
@@ -144,7 +142,7 @@ def _constants(grid: Grid, domain: Domain) -> list[str]:
     scales = {}
     for task in grid.referenced(grid.domains[domain]):
         facts = environment(env := grid.plan.tasks[task].env)
-        digits = max(2, raw_digits(grid, task))
+        digits = max(2, grid.raw_digits(task))
         ends = (number(end, digits) for end in (facts.random_return, facts.expert_return))
         scales[task if domain == "custom" else env] = " and ".join(ends)
     listed = "; ".join(f"{name} {ends}" for name, ends in scales.items())
@@ -164,7 +162,7 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
     methods = grid.methods(tasks)
     rows = []
     for task in tasks:
-        digits = raw_digits(grid, task)
+        digits = grid.raw_digits(task)
         for protocol, measure, episodes in (
             ("headline", raw, [result.evaluation.final for result in grid.on(task)]),
             ("consistent", consistent, [result.evaluation.consistent for result in grid.on(task)]),
@@ -186,33 +184,37 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
 
 def _gain_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
     tasks = grid.referenced(grid.domains[domain])
-    methods = [method for method in grid.methods(tasks) if method != BASELINE]
-    rows = [
-        [grid.task_label(task), *(_gain(scores.get((task, m))) for m in methods)] for task in tasks
-    ]
-    baseline = grid.labels[BASELINE]
-    notes = [
-        context_note(grid, tasks),
-        f"Differences of mean normalized scores. No percentage is given where {baseline} scores "
-        f"below {NEAR_ZERO:g}, or within two standard errors of zero.",
-    ]
-    header = ["Task", *(grid.labels[method] for method in methods)]
-    return Table(f"{DOMAINS[domain]}: gain over {baseline}", header, rows, notes)
+    methods = [method for method in grid.methods(tasks) if method != grid.baseline]
+    rows = [[grid.task_label(t), *(_gain(scores.get((t, m))) for m in methods)] for t in tasks]
+    means = [scores.get((AVERAGE, method)) for method in methods]
+    percents = [number(s.paired_gain_percent if s else nan, sign="+", unit="%") for s in means]
+    summary = []
+    if averaged := grid.common(tasks)[1]:
+        if len(tasks) > 1:
+            summary.append([f"{AVERAGE} of {counted(len(averaged), 'task')}", *map(_gain, means)])
+        summary.append(["In percent", *percents])
+    notes = [context_note(grid, tasks), f"Normalized points, {PAIRED}"]
+    if summary and any(s and isnan(s.paired_gain_percent) for s in means):
+        notes.append(
+            f"No percentage is given where {grid.baseline_label} scores below {NEAR_ZERO:g}, or "
+            "within two standard errors of zero."
+        )
+    title = f"{DOMAINS[domain]}: gain over {grid.baseline_label}"
+    return Table(title, ["Task", *(grid.labels[m] for m in methods)], rows, notes, summary)
 
 
-def _raw_gain_table(grid: Grid, domain: Domain) -> Table:
+def _raw_gain_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
     tasks = [task for task in grid.domains[domain] if not grid.referenced([task])]
-    methods = [method for method in grid.methods(tasks) if method != BASELINE]
+    methods = [method for method in grid.methods(tasks) if method != grid.baseline]
 
     def cell(task: str, method: str) -> str:
-        gains = grid.values(raw, method, [task]) - grid.values(raw, BASELINE, [task])
-        return bounded(estimate(gains).interval(), raw_digits(grid, task), "+")
+        score = scores.get((task, method))
+        return bounded(score.raw_gain, grid.raw_digits(task), "+") if score else ABSENT
 
-    rows = [[grid.task_label(task), *(cell(task, method) for method in methods)] for task in tasks]
+    rows = [[grid.task_label(task), *(cell(task, m) for m in methods)] for task in tasks]
     notes = [
         context_note(grid, tasks),
-        "Differences of raw returns, paired by seed, with 95% t intervals. These tasks have no "
-        "reference scores, so they enter no average and no verdict.",
+        f"Raw returns, {PAIRED} These tasks have no reference scores, so they enter no average.",
     ]
-    title = f"{DOMAINS[domain]}: raw gain over {grid.labels[BASELINE]}"
+    title = f"{DOMAINS[domain]}: raw gain over {grid.baseline_label}"
     return Table(title, ["Task", *(grid.labels[method] for method in methods)], rows, notes)

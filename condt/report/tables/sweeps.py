@@ -9,7 +9,7 @@ from condt.report.analysis.statistics import Array, mean_and_std
 from condt.report.analysis.sweeps import score_of, sweeps
 from condt.report.analysis.wording import spread
 from condt.report.tables.formats import Table, csv
-from condt.report.tables.notes import context_note, mixed_code, raw_digits
+from condt.report.tables.notes import context_note, mixed_code
 
 
 def _summary(measure: Measure, results: list[Scored]) -> tuple[float, float]:
@@ -36,7 +36,7 @@ def sweeps_csv(grid: Grid) -> str:
 def sweep_tables(grid: Grid) -> Iterator[Table]:
     def cell(task: str, results: list[Scored]) -> str:
         measure = score_of(grid, task)
-        text = spread(*_summary(measure, results), raw_digits(grid, task) if measure is raw else 1)
+        text = spread(*_summary(measure, results), grid.raw_digits(task) if measure is raw else 1)
         return text + f" (n={len(results)})" * (0 < len(results) < len(grid.plan.seeds))
 
     for sweep in sweeps(grid):
