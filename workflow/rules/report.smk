@@ -32,7 +32,7 @@ rule report:
         ],
     localrule: True
     params:
-        command=stage_line("report"),
+        command=lambda wildcards: stage_line("report"),
     shell:
         "{params.command}"
 
@@ -41,6 +41,6 @@ rule figures:
     """Redraw the report from the results that exist. Never trains or downloads."""
     localrule: True
     params:
-        command=stage_line("report"),
+        command=lambda wildcards: stage_line("report"),
     shell:
         "{params.command}"
