@@ -26,13 +26,15 @@ def _by_method(given: Any) -> Any:
 
 
 Colour = Annotated[str, BeforeValidator(_colour)]
-Line = Annotated[str, AfterValidator(lambda text: " ".join(text.split()))]
+Line = Annotated[
+    str, Field(coerce_numbers_to_str=True), AfterValidator(lambda text: " ".join(text.split()))
+]
 
 
 class StatedClaim(Record):
     """That one method scores above each of some others."""
 
-    name: Annotated[Line, Field(coerce_numbers_to_str=True)]
+    name: Line
     better: Name
     than: Names
     tasks: Words = Field(default_factory=list)  # scopes; by default, all of the suite's tasks
