@@ -23,7 +23,7 @@ from condt.running.play import play
 from condt.running.slots import gpu_slot
 from condt.running.status import overview, status_of
 from condt.running.storage import estimate
-from condt.running.summary import facts, find_device
+from condt.running.summary import facts, find_device, warnings
 from condt.running.time_left import time_left
 from condt.spec.errors import InputError, unknown
 from condt.spec.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, alone_in
@@ -75,7 +75,7 @@ def status(
     selection = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
     plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
     typer.echo(f"Suite '{plan.request.suite}' in {plan.request.results_dir}\n")
-    typer.echo(overview(statuses := [status_of(run, plan.request) for run in plan.runs]))
+    typer.echo(overview(statuses := [status_of(run, plan.request) for run in plan.all_runs]))
     if left := time_left(statuses, plan.request):
         typer.echo(f"\n{left}")
 
@@ -97,8 +97,8 @@ def show_plan(
     plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
     storage, (device, _) = estimate(plan), find_device()
     typer.echo("\n".join(facts(plan, storage, device)))
-    for obstacle in obstacles(plan, storage):
-        typer.echo(f"WARNING: {obstacle}")
+    for warning in (*warnings(plan), *obstacles(plan, storage)):
+        typer.echo(f"WARNING: {warning}")
     if not device.startswith("WARNING"):
         logging.getLogger("condt").setLevel(logging.WARNING)
         typer.echo(f"  Time     {hours(plan, cores or usable_cpus())}")
@@ -136,15 +136,18 @@ def _stage(work: Callable[[Run, Task, Folders], Path], hidden: bool = False) -> 
         suite: Suite = None,
         data_dir: DataDir = None,
         results_dir: ResultsDir = None,
+        tensorboard: Annotated[
+            bool | None, typer.Option(help="Write event files.", hidden=work is not stages.train)
+        ] = None,
         planned: Annotated[str | None, typer.Option(hidden=True)] = None,
     ) -> None:
         config = {"suite": suite, "data_dir": data_dir, "results_dir": results_dir}
-        plan, run = plan_run(config, task, method, seed)
+        plan, run = plan_run(config | {"tensorboard": tensorboard}, task, method, seed)
         if planned not in (None, run.training_key, run.result_key):
             raise InputError(f"The settings or code of {run} have changed. Run Snakemake again.")
         if planned:  # many jobs share Snakemake's terminal, so progress goes to the log alone
             logging.root.handlers[0].setLevel(logging.WARNING)
-        path = work(run, plan.tasks[run.task], plan.request)
+        path = work(run, plan.all_tasks[run.task], plan.request)
         if not planned:
             typer.echo(f"{path} is ready")
 
@@ -178,7 +181,7 @@ def report(
 def files(suite: Suite = None) -> None:
     """List a suite's report and the results that it rests on, for `make publish`."""
     plan = make_plan({"suite": suite})
-    results = (plan.request.result(run.result_key) for run in plan.runs)
+    results = (plan.request.result(run.result_key) for run in plan.all_runs)
     typer.echo("\n".join(map(str, [plan.report_dir, *filter(Path.exists, results)])))
 
 

@@ -19,6 +19,7 @@ from condt.spec.errors import InputError
 from condt.spec.identity import identity
 from condt.spec.plan import Plan
 from condt.spec.result import Result
+from condt.spec.roles import ROLES
 from condt.spec.run import Run
 from condt.spec.sources import (
     CollectedSource,
@@ -34,8 +35,7 @@ JOB_SECONDS = 0.4  # to schedule a job, build its model and write its file
 FALLING = ("hopper", "walker2d")  # a trained policy lasts about half their step limit
 # The settings that decide how long a step takes.
 PACE: Any = {
-    "conditioning": True,
-    "loss": True,
+    **dict.fromkeys(ROLES, True),
     "options": True,
     "model": {"layers", "heads", "width", "context", "activation", "dropout", "convolutions"},
     "contrast": {"schedule", "keep_loss", "batch", "views"},
@@ -60,25 +60,25 @@ def hours(plan: Plan, cores: int) -> str:
     simulator = {task: simulators[repr(run.env)] for task, run in tasks.items()}
     length = {task: _episode_length(plan, run) for task, run in tasks.items()}
 
-    costs: dict[str, Cost] = {}
-    trained = set()  # variants of an evaluation share a training
+    costs: list[Cost] = []
+    trained = set()  # runs that differ only in how they act share a training
     for run in runs:
         steps = min(length[run.task], run.step_limit)
         cost = cost_of(run, paces[_model(run)], simulator[run.task], steps)
         cost = Cost(evaluate=cost.evaluate) if run.training_key in trained else cost
-        costs[run.result_key] = remaining(run, cost, plan.request)
+        costs.append(remaining(run, cost, plan.request))
         trained.add(run.training_key)
     data = {
-        task: _playing(plan.tasks[task].source, simulator[task], length[task])
+        task: _playing(plan.all_tasks[task].source, simulator[task], length[task])
         * (not plan.request.store(run.store_key).exists())
         for task, run in tasks.items()
     }
-    each = [sum(cost) + 2 * JOB_SECONDS for cost in costs.values()]
+    each = [sum(cost) + 2 * JOB_SECONDS for cost in costs]
     chains = (data[run.task] + seconds for run, seconds in zip(runs, each, strict=True))
-    training = sum(cost.pretrain + cost.train for cost in costs.values())
+    training = sum(cost.pretrain + cost.train for cost in costs)
     # Runs take turns on a card.
     total = max(together([*each, *data.values()], jobs), *chains, cards and training / cards)
-    evaluation = sum(cost.evaluate for cost in costs.values())
+    evaluation = sum(cost.evaluate for cost in costs)
     return (
         f"about {in_words(total)}, {jobs} at a time, besides downloads and the report.{left_out}"
         f"\n    One at a time: {in_words(sum(data.values()))} to draw data, {in_words(training)} "
@@ -88,7 +88,7 @@ def hours(plan: Plan, cores: int) -> str:
 
 def obstacles(plan: Plan, storage: Storage) -> Iterator[str]:
     missing = {r.task for r in plan.unfinished if not plan.request.store(r.store_key).exists()}
-    files = [partial(_locate, plan.tasks[name].source, plan) for name in sorted(missing)]
+    files = [partial(_locate, plan.all_tasks[name].source, plan) for name in sorted(missing)]
     for check in (partial(storage.check), *files):
         try:
             check()
@@ -116,7 +116,8 @@ def _model(run: Run) -> str:
 
 def _episode_length(plan: Plan, run: Run) -> float:
     """That of the task's finished runs, or else of its data, or else a guess."""
-    paths = (plan.request.result(other.result_key) for other in plan.runs if other.task == run.task)
+    alike = (other for other in plan.all_runs if other.task == run.task)
+    paths = (plan.request.result(other.result_key) for other in alike)
     played = (Result.load(path).evaluation for path in paths if path.exists())
     if lengths := [length for one in played if one for length in one.final.lengths]:
         return fmean(lengths)

@@ -71,7 +71,7 @@ def clean_up(plan: Plan) -> None:
 
 def closing_words(plan: Plan) -> str:
     """Name the runs that went wrong, whose own messages have long scrolled away."""
-    statuses = (status_of(run, plan.request) for run in plan.runs)
+    statuses = (status_of(run, plan.request) for run in plan.all_runs)
     lines = [str(status) for status in statuses if status.state in (State.DIVERGED, State.FAILED)]
     if len(lines) > MOST_NAMED:
         lines[MOST_NAMED:] = [f"and {len(lines) - MOST_NAMED} more, which `condt status` shows"]

@@ -2,13 +2,16 @@
 
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import condt
 from condt.spec.errors import InputError
 from condt.spec.result import Result
+
+if TYPE_CHECKING:
+    from gymnasium import Env
 
 
 def play(
@@ -22,6 +25,7 @@ def play(
     import numpy as np
     import torch
 
+    from condt.evaluation.rollout import seed_globals
     from condt.running.video import Video, filmed_env
 
     if result.suffix != ".json":
@@ -39,10 +43,15 @@ def play(
     policy.reset(target=target, seed=seed)
     aim = "" if run.outside else f"   target {target:.6g}"
 
+    def make_env(**kwargs: object) -> "Env":
+        seed_globals(0)  # as the evaluator does, here and before the reset
+        return policy.make_env(**kwargs)
+
     with ExitStack() as stack:
-        env = filmed_env(run, policy.make_env) if video else policy.make_env()
+        env = filmed_env(run, make_env) if video else make_env()
         stack.enter_context(closing(env))
         film = stack.enter_context(Video.open(video.expanduser(), env)) if video else None
+        seed_globals(seed)
         observation, _ = env.reset(seed=seed)
         step, reward, total, over = 0, None, 0.0, False
         while True:

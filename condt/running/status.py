@@ -39,6 +39,8 @@ class Status(NamedTuple):
 
 
 def status_of(run: Run, folders: Folders) -> Status:
+    if run.provisional:
+        return Status(run, State.WAITING)
     if (path := folders.result(run.result_key)).exists():
         try:
             result = Result.load(path)

@@ -25,6 +25,7 @@ from condt.spec.sources import (
     Slice,
     Source,
     UnpluggedSource,
+    arrow_files,
 )
 
 # TensorFlow Datasets' copy of a run of RL Unplugged, divided by its 50 million steps.
@@ -71,8 +72,10 @@ def estimate(plan: Plan, all_datasets: bool = False) -> Storage:
     """For the runs whose results are missing, or else for preparing every dataset and no run."""
     folders = plan.request
     unfinished = plan.unfinished
-    stores = {run.store_key: run.task for run in (plan.runs if all_datasets else unfinished)}
-    tasks = [plan.tasks[name] for key, name in stores.items() if not folders.store(key).exists()]
+    stores = {run.store_key: run.task for run in (plan.all_runs if all_datasets else unfinished)}
+    tasks = [
+        plan.all_tasks[name] for key, name in stores.items() if not folders.store(key).exists()
+    ]
     # By path, because two tasks may need one file.
     downloads = {
         path: size
@@ -83,8 +86,8 @@ def estimate(plan: Plan, all_datasets: bool = False) -> Storage:
         _store_bytes(task.source, environment(task.env), folders.data_dir) for task in tasks
     )
     if not all_datasets:
-        untrained = (run for run in unfinished if not folders.checkpoint(run.training_key).exists())
-        store += sum(map(_checkpoint_bytes, untrained))
+        trainings = {folders.checkpoint(run.training_key): run for run in unfinished}
+        store += sum(_checkpoint_bytes(run) for path, run in trainings.items() if not path.exists())
     return Storage(sum(downloads.values()), store, folders)
 
 
@@ -123,7 +126,10 @@ def _store_bytes(source: Source, env: Environment, data_dir: Path) -> int:
         case FileSource():
             return _size(data_dir / source.path.expanduser())
         case MinariSource():
-            return max(_size(folder / MINARI_FILE) for folder in source.places(data_dir))
+            return max(
+                sum(map(_size, [folder / MINARI_FILE, *arrow_files(folder / "data")]))
+                for folder in source.places(data_dir)
+            )
         case ReplicaSource():
             return (source.steps or (source.episodes or 0) * episode) * _row_bytes(env)
         case MixtureSource():

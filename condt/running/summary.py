@@ -3,6 +3,7 @@
 from collections import Counter
 
 from condt.running.costs import flops
+from condt.running.edits import edited_environments
 from condt.running.hardware import (
     ON_THE_CPU,
     torch_advice,
@@ -18,7 +19,7 @@ SLOW_ON_A_CPU = 1e15  # operations in all, which take a core some hours
 
 def summarise(plan: Plan, storage: Storage, cluster: bool = False) -> str:
     device, on_cpu = ("whatever the cluster gives each job", False) if cluster else find_device()
-    datasets = {run.task: run.dataset.description for run in plan.runs}
+    datasets = {run.task: run.dataset.description for run in plan.all_runs}
     width = max(map(len, datasets))
     lines = [
         *facts(plan, storage, device),
@@ -27,6 +28,7 @@ def summarise(plan: Plan, storage: Storage, cluster: bool = False) -> str:
         "Choose another suite with --config suite=NAME, and a part of one with tasks=, methods= "
         "and seeds=. `condt list` shows them all, `condt plan` the hours, and `condt status` how "
         "far the runs are.",
+        *(f"WARNING: {warning}" for warning in warnings(plan)),
     ]
     if on_cpu and sum(flops(run) for run in plan.unfinished if not run.outside) > SLOW_ON_A_CPU:
         lines.append(
@@ -36,10 +38,15 @@ def summarise(plan: Plan, storage: Storage, cluster: bool = False) -> str:
     return "\n".join(lines) + "\n"
 
 
+def warnings(plan: Plan) -> list[str]:
+    return [*plan.warnings, *edited_environments(plan)]
+
+
 def facts(plan: Plan, storage: Storage, device: str) -> list[str]:
+    tuning = f" ({len(plan.tuning.runs)} for tuning)" if plan.tuning else ""
     return [
         f"condt suite '{plan.request.suite}': {plan.description}",
-        f"  Runs     {len(plan.runs)}, of which {len(plan.unfinished)} are still to do",
+        f"  Runs     {len(plan.all_runs)}{tuning}, of which {len(plan.unfinished)} are still to do",
         f"  Methods  {', '.join(plan.methods)}",
         f"  Seeds    {', '.join(map(str, plan.seeds))}",
         f"  Device   {device}",

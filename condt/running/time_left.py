@@ -29,10 +29,15 @@ def time_left(statuses: list[Status], folders: Folders) -> str:
         known = (pace[key] for group in _groups(run) if (key := (stage, *group)) in pace)
         return next(known, 0.0) * _work(run, stage)
 
-    costs = (
-        remaining(run, Cost(*(expected(run, stage) for stage in Cost._fields)), folders)
-        for run in runs
-    )
+    def cost(run: Run) -> Cost:
+        whole = Cost(*(expected(run, stage) for stage in Cost._fields))
+        shares_a_training = trainers[run.training_key] is not run
+        return remaining(
+            run, Cost(evaluate=whole.evaluate) if shares_a_training else whole, folders
+        )
+
+    trainers = {run.training_key: run for run in reversed(runs)}
+    costs = map(cost, runs)
     jobs = sum(status.state == State.RUNNING for status in statuses) or usable_cpus()
     unseen = ", besides evaluation" * (("evaluate",) not in seen)
     unseen += ", besides pre-training" * (

@@ -14,12 +14,13 @@ import torch
 
 from condt.data.store import Episode, Store, write_store
 from condt.envs import make_env
-from condt.evaluation.agent import Agent
+from condt.evaluation.agent import SteeredAgent, agents
 from condt.models.model import DecisionTransformer
 from condt.running.costs import Cost
 from condt.running.slots import gpu_slot, memory_needed
 from condt.spec.environments import Environment, EnvironmentSpec
 from condt.spec.run import Run
+from condt.spec.settings import Settings
 from condt.training.devices import prepare_device
 from condt.training.graph import EAGER_CALLS
 from condt.training.phase import Phase
@@ -59,7 +60,7 @@ def time_model(run: Run) -> ModelPace:
         trainer = Trainer(Run.model_validate(fields), Store(Path(folder, "store")), device)
         pretrain = _time_steps(trainer.pretraining()) if run.settings.pretrains else 0.0
         train = _time_steps(trainer.whole_model()) * training.batch / batch
-        few, many = (_time_acting(trainer.model.eval(), size) for size in (FEW, MANY))
+        few, many = (_time_acting(trainer.model.eval(), run.settings, size) for size in (FEW, MANY))
     each = max(many - few, 0) / (MANY - FEW)
     return ModelPace(pretrain, train, max(few - FEW * each, 0), each)
 
@@ -105,13 +106,17 @@ def _time_steps(phase: Phase) -> float:
     return _timed(take)
 
 
-def _time_acting(model: DecisionTransformer, episodes: int) -> float:
+def _time_acting(model: DecisionTransformer, settings: Settings, episodes: int) -> float:
     """With a full window."""
-    agent, zeros = Agent(model, episodes), np.zeros(episodes)
-    agent.past = agent.past.new_zeros(episodes, model.context - 1, *agent.past.shape[2:])
-    agent.time = model.context
+    agent, zeros = agents(model, settings)(episodes), np.zeros(episodes)
     shape = (episodes, *model.layout.observation_shape)
     observations = np.zeros(shape, np.uint8 if model.layout.frames else np.float32)
+    if isinstance(agent, SteeredAgent):
+        for _ in range(model.context - 1):
+            agent.act(zeros, observations, zeros)
+    else:  # its window is only tokens, so it can be filled at once
+        agent.past = agent.past.new_zeros(episodes, model.context - 1, *agent.past.shape[2:])
+        agent.time = model.context
     return _timed(lambda: agent.act(zeros, observations, zeros))
 
 

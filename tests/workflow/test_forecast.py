@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shutil
 from contextlib import chdir
 
 import pytest
@@ -13,8 +14,9 @@ from condt.running.costs import Cost, in_words, together
 from condt.running.hardware import Card
 from condt.running.jobs import job
 from condt.running.status import status_of
+from condt.running.storage import estimate
 from condt.running.time_left import time_left
-from condt.running.timing import ModelPace, SimulatorPace, cost_of
+from condt.running.timing import ModelPace, SimulatorPace, cost_of, time_model
 from condt.spec.plan import make_plan
 from tests.workflow.driving import CONDT, REPOSITORY, call, write
 
@@ -115,3 +117,28 @@ def test_the_time_left_follows_finished_runs(monkeypatch):
     for path in (REPOSITORY / "results" / f"{r.result_key}.json" for r in make_plan(part).runs):
         spent += sum(map(float, re.findall(r'"seconds": ?([\d.]+)', path.read_text())))
     assert in_words(20 * spent) in left(make_plan(part | {"seeds": 105}))
+
+
+TUNED = """
+extends: smoke
+tasks: [hopper-tiny]
+methods: [dt]
+tune: {grid: {training.rate: [0.001, 0.002, 0.003]}, seeds: [100, 101]}
+"""
+
+
+def test_the_tunings_runs_are_counted_and_wait_with_the_final_one(folder):
+    write(folder / "config/suites/tuned.yaml", TUNED)
+    output = CliRunner().invoke(app, ["status", "--suite=tuned"]).output
+    assert re.search(r"all tasks[ .]+7\n", output)
+    plan = make_plan({"suite": "tuned"})
+    assert "7 (6 for tuning), of which 7" in summary.summarise(plan, estimate(plan))
+
+
+def test_a_method_that_only_acts_anew_is_timed_and_needs_no_room_of_its_own(folder):
+    shutil.copytree(REPOSITORY / "examples/config", folder / "config")
+    part = {"suite": "smoke", "tasks": "hopper"}
+    alone, both = (make_plan(part | {"methods": names}) for names in ("dt", "dt,held-return"))
+    assert estimate(alone).store == estimate(both).store
+    pace = time_model(both.runs[1])
+    assert pace.act + pace.act_each > 0

@@ -2,10 +2,10 @@
 
 from condt.baselines.rule import Baseline, check_rule_file, draft
 
-EXPORTS = {run.store_key for run in plan.runs if run.outside}
+EXPORTS = {run.store_key for run in plan.possible_runs if run.outside}
 HANDED_BACK = {
     request.trained(run).relative_to(request.handed_back).as_posix(): run
-    for run in plan.unfinished
+    for run in plan.possibly_unfinished
     if run.outside and not request.trained(run).exists()
 }
 

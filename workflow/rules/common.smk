@@ -16,6 +16,7 @@ from functools import cache
 
 from condt.baselines.rule import INVOCATION, drafts
 from condt.running.arguments import check_folders, config_as_typed
+from condt.running.edits import edited_environments
 from condt.running.hardware import usable_cpus
 from condt.running.lifetime import clean_up, closing_words, drop_stale_locks, revive_preempted_jobs
 from condt.running.server import serving
@@ -84,6 +85,8 @@ if workflow.is_main_process:
             clean_up(plan)
             with plain_errors():
                 needs.check()
+                if edits := "\n".join(edited_environments(plan)):
+                    raise InputError(edits)
             until_exit = ExitStack()
             atexit.register(until_exit.close)
             if plan.rules:
@@ -137,4 +140,6 @@ def stage_line(command, run=None):
             if chosen := getattr(request, key):
                 options[key] = f"[{','.join(map(str, chosen))}]"
     flags = [f"--{key}={value}" for key, value in options.items()]
+    if command == "train":
+        flags.append("--tensorboard" if request.tensorboard else "--no-tensorboard")
     return condt_line(command, *arguments, *flags)

@@ -1,4 +1,4 @@
-STORES = {run.store_key: run for run in plan.runs}
+STORES = {run.store_key: run for run in plan.all_runs}
 
 
 rule datasets:
