@@ -22,6 +22,7 @@ MODULES = {
     **_each("report", "report.analysis", "sweeps verdicts"),
     **_each("report", "report.tables", "formats notes provenance"),
     **_each("report", "report.figures", "canvas"),
+    "condt.data.sources.hdf5": "condt.data.sources.file",
     "condt.report.score_tables": "condt.report.tables.scores",
     "condt.report.task_figures": "condt.report.figures.tasks",
     "condt.report.aggregate_figures": "condt.report.figures.aggregates",

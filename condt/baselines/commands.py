@@ -8,4 +8,4 @@ def export(store: Path, file: Path) -> None:
     from condt.baselines.export import export_store
     from condt.data.store import Store
 
-    export_store(Store(store), file)
+    export_store(Store.in_cache(store), file)

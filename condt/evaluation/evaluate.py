@@ -36,7 +36,7 @@ def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.devic
     if header.data.digest != store.digest:
         raise InputError(
             f"{run} was trained on other episodes than its store now holds, as when data is "
-            "collected again on another processor. Delete its checkpoint to train it again."
+            "collected again on another processor. Move its checkpoint away to train it again."
         )
     evaluation = None
     if not header.training.diverged:

@@ -9,6 +9,7 @@ import onnxruntime
 from condt.evaluation.agent import NotFinite
 from condt.spec.environments import FRAME_STACK
 from condt.spec.errors import InputError
+from condt.spec.files import is_out_of_memory
 from condt.spec.spaces import Spaces
 
 FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
@@ -17,6 +18,12 @@ TYPES = FLOATS | {"tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(
 INPUTS = {name: name for name in ("observations", "returns_to_go", "actions", "timesteps", "mask")}
 INPUTS |= {"states": "observations", "attention_mask": "mask"}
 CONTEXT = "context_length"  # in the metadata of a graph whose history may have any length
+
+
+def _unless_out_of_memory(error: Exception) -> None:
+    """That is no fault of the file's."""
+    if is_out_of_memory(error) or "bad_alloc" in str(error):
+        raise MemoryError(str(error)) from None
 
 
 class OnnxPolicy:
@@ -32,6 +39,7 @@ class OnnxPolicy:
         try:
             self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # its errors share no other base
+            _unless_out_of_memory(error)
             raise self._fault(
                 f"is not a whole ONNX file with its weights inside ({error})"
             ) from None
@@ -77,6 +85,7 @@ class OnnxPolicy:
             output = np.asarray(self.session.run(None, batch)[0])
             finite = np.isfinite(output)
         except Exception as error:
+            _unless_out_of_memory(error)
             raise self._fault(
                 f"cannot act on observations of shape {self.shape} ({error})"
             ) from None

@@ -99,7 +99,7 @@ def load_policy(path: str | PathLike[str]) -> Policy:
             "itself, or delete the result and run the workflow to train it again."
         )
     if not run.outside:
-        return _from_checkpoint(run, Checkpoint.load(trained))
+        return _from_checkpoint(run, Checkpoint.of(run, trained))
     return Policy(run, result.data, partial(OnnxActor, OnnxPolicy(trained, run.environment.spaces)))
 
 

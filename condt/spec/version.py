@@ -12,6 +12,7 @@ PACKAGE = Path(__file__).parents[1]
 DECIDING = (
     *(f"{name}/**/*.py" for name in ("behaviour", "data", "envs", "models", "training")),
     "evaluation/**/*.py",
+    "spec/datafiles/*.py",
     *(f"spec/{name}.py" for name in ("environments", "identity", "run", "settings", "spaces")),
     *(f"baselines/{name}.py" for name in ("export", "take_back")),
 )

@@ -59,7 +59,7 @@ class Trainer:
         # A user's part may wait for the host or branch on values, which a graph cannot record.
         self.graphed = self.table.device.type == "cuda" and all(graph_safe(run.settings).values())
 
-        self.progress, self.saved = load_state(state, store.digest)
+        self.progress, self.saved = load_state(state, store.digest, run)
         self.progress.machines.append(describe(device, precision=self.settings.training.precision))
         buffers = self.model.state_dict().keys() & dict(self.model.named_buffers()).keys()
         fixed = {name: _copy(self.model.get_buffer(name)) for name in buffers}

@@ -1,14 +1,17 @@
 """`condt check` passes sound methods, and names the fault of unsound ones."""
 
 import shutil
+import sys
 
 import pytest
 from typer.testing import CliRunner
 
-from condt.check.contract import check_method
+from condt.check.contract import OF_ROLES, check_method
 from condt.check.subject import Subject, runs_to_check
 from condt.cli import app
+from condt.models.parts import BUILT_IN
 from condt.spec.errors import InputError
+from condt.spec.roles import ROLES
 from tests.builders import SIX
 from tests.manual import write_files
 from tests.workflow.driving import REPOSITORY, write
@@ -47,12 +50,17 @@ def faults(method):
     return {check: fault for _, check, fault in check_method(method) if fault}
 
 
-@pytest.mark.parametrize("method", [*SIX, "condt-released", "bc", "film", "infonce"])
+EXAMPLES = ["bc", "bc-10", "convformer", "film", "gaussian", "held-return"]
+
+
+@pytest.mark.parametrize("method", [*SIX, "condt-released", "infonce", *EXAMPLES])
 def test_built_in_methods_and_the_examples_keep_the_contract(folder, method):
     shutil.copytree(REPOSITORY / "examples/config", folder / "config")
     write_files("A new loss", folder)
     found = list(check_method(method))
-    assert {kind for kind, _, _ in found} == {"vectors", "frames"}
+    assert {kind for kind, _, _ in found} == {"vectors", "frames"} - {
+        method == "gaussian" and "frames"
+    }
     assert [fault for _, _, fault in found if fault] == []
 
 
@@ -113,3 +121,89 @@ def test_a_checkpoint_follows_its_class_to_another_file_but_not_through_an_edit(
     moved.unlink()
     with pytest.raises(InputError, match="has changed since"):
         checkpoint.model()
+
+
+PARTS = """
+import random
+import torch
+from torch import nn
+
+class Part(nn.Module):
+    graph_safe = {safe}
+
+    def __init__(self, settings, given, tokens=None):
+        super().__init__()
+        self.given, self.calls = given, 0
+        self.linear = nn.Linear(settings.model.width, 3)
+
+    def forward(self, {arguments}):
+        self.calls += 1
+        return {forward}
+
+    def loss(self, p, actions):
+        return {loss}
+
+    def act(self, p, uniform):
+        return {act}
+"""
+ARGUMENTS = {"sampler": "draws, step", "inference": "predict, history, targets"}
+SOUND = {"forward": "self.linear(x)", "loss": "(p - actions).square().mean(-1)", "act": "p"}
+
+
+@pytest.mark.parametrize(
+    ("role", "code", "check"),
+    [
+        ("backbone", {"forward": "x[:, -1]"}, "keeps the sequences shape"),
+        ("backbone", {"forward": "x + x.roll(-1, 1)"}, "ignores its own action"),
+        ("backbone", {"forward": "x + x.roll(-4, 1)"}, "ignores the future and padding"),
+        ("backbone", {"forward": "x + x.mean(0)"}, "ignores other episodes"),
+        ("backbone", {"forward": "x * (x.sum().item() != 7)", "safe": True}, "is graph safe"),
+        ("head", {"loss": "(p - actions).square().mean()"}, "gives a loss for each step"),
+        ("head", {"loss": "(p - actions.mean(1, True)).sum(-1)"}, "gives a loss for each step"),
+        ("head", {"loss": "p.square().sum(-1)"}, "gives a loss for each step"),
+        ("head", {"act": "p[:, 0]"}, "gives valid actions"),
+        ("head", {"act": "p + torch.randn_like(p)"}, "acts as it was trained"),
+        ("sampler", {"forward": "draws % (len(self.given) + 1)"}, "draws rows of the data"),
+        ("sampler", {"forward": "draws.float()"}, "draws rows of the data"),
+        ("sampler", {"forward": "(draws + self.calls) % 9"}, "draws rows of the data"),
+        ("inference", {"forward": "predict(history)[:1]"}, "steers each episode"),
+        ("inference", {"forward": "predict(history) * self.calls / 20"}, "steers each episode"),
+        ("inference", {"forward": "predict(history) * targets.mean() / 1e4"}, "steers each"),
+    ],
+)
+def test_a_fault_in_another_role_fails_its_check(folder, role, code, check):
+    given = {"safe": False, "arguments": ARGUMENTS.get(role, "x"), **SOUND, **code}
+    write(folder / "config/methods/mine.yaml", f"{{label: M, {role}: m.py:Part, only: gym}}")
+    write(folder / "config/methods/m.py", PARTS.format(**given))
+    assert any(name.startswith(check) for name in faults("mine"))
+
+
+def test_every_role_has_a_contract_and_its_built_in_classes():
+    assert OF_ROLES.keys() == ROLES.keys()
+    assert {r: tuple(c) for r, c in BUILT_IN.items()} == {r: ROLES[r].built_in for r in ROLES}
+
+
+@pytest.mark.parametrize(
+    "loading",
+    [
+        "sys.path.insert(0, {lib!r}); import {name}",
+        "sys.path.insert(0, {lib!r}); importlib.import_module({name!r})",
+        "runpy.run_path({lib!r} + '/{name}.py')",
+        "spec = importlib.util.spec_from_file_location('x', {lib!r} + '/{name}.py'); "
+        "spec.loader.exec_module(importlib.util.module_from_spec(spec))",
+    ],
+)
+@pytest.mark.parametrize("inside", [True, False])
+def test_a_local_module_is_refused_however_and_whenever_it_is_loaded(
+    folder, tmp_path_factory, monkeypatch, loading, inside
+):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    lib, name = folder / "lib" if inside else tmp_path_factory.mktemp("lib"), "hidden_helper"
+    write(lib / f"{name}.py", "GAIN = 2")
+    code = "import importlib.util, runpy, sys" + CONDITIONING.format("states, actions").replace(
+        "self.calls += self.training", loading.format(lib=str(lib), name=name)
+    )
+    write(folder / "config/methods/mine.yaml", "{label: M, conditioning: m.py:Mine, only: gym}")
+    write(folder / "config/methods/m.py", code)
+    [fault] = faults("mine").values()
+    assert f"{name}.py', a local module" in fault

@@ -45,7 +45,6 @@ def test_only_new_baselines_train_and_they_appear_in_the_report(finished, copy):
     for heading in (*headings, "A baseline rule", "Handing back a result"):
         write_files(heading, copy)
     labels = {
-        "bc": "BC",
         "condt-cold": "ConDT (cold)",
         "film": "DT+FiLM",
         "infonce": "ConDT (InfoNCE)",
@@ -53,7 +52,7 @@ def test_only_new_baselines_train_and_they_appear_in_the_report(finished, copy):
         "ridge": "Ridge regression",
     }
     output = type_in(copy, RUN)
-    assert worked_on(output, "Training") == ["bc", "condt-cold", "film", "infonce"]
+    assert worked_on(output, "Training") == ["condt-cold", "film", "infonce"]
     assert worked_on(output, "Evaluating") == list(labels)
     assert measurements(finished / "results").items() <= measurements(copy / "results").items()
 

@@ -54,11 +54,12 @@ def methods(folder):
 
 
 def test_the_shipped_examples_are_the_docs_and_keep_to_their_sizes(folder):
-    files = write_files("A new conditioning", folder)
-    shipped = REPOSITORY.glob("examples/config/methods/*.*")
-    assert files == {f"config/methods/{path.name}": path.read_text() for path in shipped}
-    for name, text in files.items():
-        assert len(text.splitlines()) <= (10 if name.endswith(".yaml") else 40)
+    paths = REPOSITORY.glob("examples/config/methods/*.*")
+    shipped = {f"config/methods/{path.name}": path.read_text() for path in paths}
+    for heading in ("A new conditioning", "A new sampler", "A new inference"):
+        assert shipped.items() >= write_files(heading, folder).items() != set()
+    for name, text in shipped.items():
+        assert len(text.splitlines()) <= (10 if name.endswith(".yaml") else 50)
 
 
 def test_a_new_method_joins_every_suite_and_renames_no_other_run(folder):

@@ -10,6 +10,8 @@ import pytest
 import torch
 
 import condt
+from importlib import import_module
+from condt import moved
 from condt.baselines.export import export_store
 from condt.baselines.rule import describe_job
 from condt.data.store import Store
@@ -81,3 +83,12 @@ def test_a_rule_is_given_the_same_job_and_export(facts, plan):
         assert dict(new.attrs) == dict(old.attrs)
         for key in old:
             np.testing.assert_array_equal(new[key], old[key], strict=True)
+
+
+def test_what_a_users_class_could_import_is_still_there(facts):
+    """names.json has the release's names in all that a class is built on."""
+    for module, names in json.loads(Path("names.json").read_text()).items():
+        found = import_module(module)
+        assert [name for name in names.split() if not hasattr(found, name)] == [], module
+    for module in moved.MODULES:
+        assert import_module(module) is import_module(moved.MODULES[module])

@@ -1,0 +1,172 @@
+"""The shipped example of each role does what its paper says, and has the right identity."""
+
+import shutil
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+import condt
+from condt.data.steps import StepTable
+from condt.data.store import Episode
+from condt.evaluation.agent import Agent, SteeredAgent, agents, spread
+from condt.models.inference import ReturnToGo
+from condt.models.parts import build, graph_safe
+from condt.running import stages
+from condt.spec.errors import InputError
+from condt.spec.plan import make_plan, plan_run
+from condt.spec.result import Result
+from condt.training.checkpoint import Checkpoint
+from tests.builders import lively_model, make_store, random_episodes
+from tests.workflow.driving import REPOSITORY, write
+
+
+@pytest.fixture(autouse=True)
+def examples(folder):
+    shutil.copytree(REPOSITORY / "examples/config", folder / "config")
+
+
+def run_of(method, suite="smoke"):
+    return plan_run({"suite": suite}, "hopper", method, 0)[1]
+
+
+def part(role, method, *arguments):
+    settings = run_of(method).settings
+    return build(role, settings, settings, *arguments)
+
+
+def test_convformer_mixes_six_tokens_by_the_filter_of_the_last_ones_kind():
+    block = part("backbone", "convformer", None, 3).layers[1].eval()
+    x = torch.randn(1, 11, 16)
+    weights, bias = block.filters.weight.view(16, 3, 6), block.filters.bias.view(16, 3)
+    normed, mixed = block.norm(x)[0], x[0].clone()
+    for place in range(11):
+        mixed[place] += bias[:, place % 3]
+        for back in range(min(6, place + 1)):
+            mixed[place] += weights[:, place % 3, 5 - back] * normed[place - back]
+    torch.testing.assert_close(block(x)[0], mixed + block.mlp(mixed))
+
+
+def test_the_gaussian_head_has_torchs_likelihood_and_samples_its_distribution():
+    head = part("head", "gaussian", lively_model("dt").layout)
+    mean, std = torch.tensor([0.1, -0.4, 0.0]), torch.tensor([0.5, 0.1, 2.0])
+    predictions, action = torch.cat([mean, std.log()]), torch.tensor([0.3, 0.2, -1.0])
+    nll = -torch.distributions.Normal(mean, std).log_prob(action).mean()
+    assert head.loss(predictions, action) == pytest.approx(nll - np.log(2 * np.pi) / 2)
+    uniform = spread(np.random.default_rng(0).random(20_000), 3)
+    noise = ((head.act(predictions[None], uniform) - mean) / std).numpy()
+    np.testing.assert_allclose(noise.mean(axis=0), 0, atol=0.03)
+    np.testing.assert_allclose(np.cov(noise.T), np.eye(3), atol=0.04)
+
+
+def test_bc_10_trains_on_every_step_of_the_best_tenth_and_no_other(folder):
+    returns = [3, 19, 0, 7, 18, *range(-15, 0)]
+    episodes = (Episode(np.ones((2, 11)), np.ones((2, 3)), np.array([0, r])) for r in returns)
+    sampler = part("sampler", "bc-10", StepTable(make_store(folder / "store", episodes)))
+    assert set(sampler(torch.arange(99), torch.tensor(1)).tolist()) == {2, 3, 8, 9}
+
+
+def actions(agent, returns, observations):
+    taken = []
+    for time, given in enumerate(zip(returns, observations, strict=True)):
+        rows = slice(None) if time < 5 else [0, 2]
+        taken += [*agent.act(given[0][rows], given[1][rows], np.array([0.2, 0.5, 0.9])[rows])]
+        if time == 4:
+            agent.keep(np.array([True, False, True]))
+    return np.array(taken)
+
+
+@pytest.mark.parametrize(
+    ("method", "env"), [("dt", "hopper"), ("dt-rot", "pen"), ("condt", "pong")]
+)
+def test_the_fast_agent_is_the_built_in_inference(method, env):
+    model = lively_model(method, env)
+    seen = np.stack([e.observations for e in random_episodes(env, [9] * 3)], axis=1)
+    returns = np.random.default_rng(0).uniform(0, 40, (9, 3))
+    fast, plain = Agent(model, 3), SteeredAgent(model, ReturnToGo(), 3)
+    np.testing.assert_allclose(
+        actions(fast, returns, seen), actions(plain, returns, seen), atol=1e-5
+    )
+
+
+def test_held_return_acts_as_dt_does_when_no_reward_comes():
+    model, rng = lively_model("dt"), np.random.default_rng(0)
+    falling, seen = np.linspace([40, 30, 20], 0, 9), rng.normal(size=(9, 3, 11))
+    held = actions(agents(model, run_of("held-return").settings)(3), falling, seen)
+    np.testing.assert_allclose(held, actions(Agent(model, 3), falling[[0] * 9], seen), atol=1e-5)
+    assert np.abs(held - actions(Agent(model, 3), falling, seen)).max() > 0.01
+
+
+SHORT = """
+from torch import nn
+
+class Short(nn.Module):
+    def __init__(self, settings, layout, steps=1):
+        super().__init__()
+        self.steps = steps
+
+    def forward(self, predict, history, targets):
+        return predict(history.last(self.steps))
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "parent"),
+    [("", "dt"), ("extends: condt", "condt"), ("conditioning: product", "dt-prod")],
+)
+def test_a_method_that_only_acts_anew_has_its_parents_checkpoint(folder, keys, parent):
+    """In `study`, where the suite gives each parent a rate of its own."""
+    write(folder / "config/methods/short.py", SHORT)
+    path, text = folder / "config/methods/short.yaml", "label: S\ninference: short.py:Short\n"
+    found = [run_of(parent, "study")]
+    for steps in (1, 2):
+        write(path, f"{text}{keys}\nsettings: {{options.steps: {steps}}}")
+        found.append(run_of("short", "study"))
+    write(path.with_suffix(".py"), SHORT.replace("self.steps)", "self.steps + 1)"))
+    found.append(run_of("short", "study"))
+    assert len({run.training_key for run in found}) == 1
+    assert len({run.evaluation_id for run in found}) == 4
+    assert found[1].as_trained == found[0]
+
+
+def test_a_shared_checkpoint_is_the_parents_whoever_trains_it():
+    plan = make_plan({"suite": "smoke", "tasks": "hopper", "methods": "held-return,dt"})
+    (held, dt), [task], folders = plan.runs, plan.tasks.values(), plan.request
+    assert Checkpoint.load(stages.train(held, task, folders)).header.run == dt
+    paths = [stages.evaluate(run, task, folders) for run in plan.runs]
+    ours, theirs = map(Result.load, paths)
+    assert ours.training == theirs.training
+    assert ours.evaluation.final.returns != theirs.evaluation.final.returns
+    assert [type(condt.load_policy(path)._actor) for path in paths] == [SteeredAgent, Agent]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "method"),
+    [
+        ("convformer.py", "nn.GELU", "nn.ReLU", "convformer"),
+        ("gaussian.py", "0.5 *", "0.6 *", "gaussian"),
+        ("best.py", "descending=True", "descending=False", "bc-10"),
+        ("bc-10.yaml", "0.1", "0.25", "bc-10"),
+    ],
+)
+def test_an_edit_retrains_its_method_alone(folder, file, old, new, method):
+    plan, path = partial(make_plan, {"suite": "smoke"}), folder / "config/methods" / file
+    before = {run.training_key for run in plan().runs}
+    path.write_text(path.read_text().replace(old, new))
+    assert {run.method for run in plan().runs if run.training_key not in before} == {method}
+
+
+def test_a_graph_records_only_classes_that_allow_it():
+    assert graph_safe(run_of("bc-10").settings) == {"conditioning": False, "sampler": True}
+    assert graph_safe(run_of("held-return").settings) == {}
+
+
+@pytest.mark.parametrize(
+    ("parent", "words"),
+    [("mine", "extends itself"), ("dtt", "Did you mean 'dt'"), ("iql", "a rule")],
+)
+def test_a_method_must_extend_another_that_has_parts(folder, parent, words):
+    write(folder / "config/methods/mine.yaml", f"{{label: M, extends: {parent}}}")
+    with pytest.raises(InputError, match=words):
+        run_of("dt")

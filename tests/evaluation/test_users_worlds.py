@@ -1,0 +1,143 @@
+"""Evaluation in environments that users bring, and of policies that went wrong."""
+
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import torch
+from gymnasium.envs.registration import registry
+
+import condt
+from condt.evaluation import rollout
+from condt.evaluation.evaluate import evaluate
+from condt.evaluation.rollout import Tally
+from condt.running import stages
+from condt.running.edits import edited_environments
+from condt.spec.errors import InputError
+from condt.spec.plan import make_plan
+from condt.spec.result import Result
+from condt.training.trainer import Trainer
+from tests.builders import CPU, make_run, make_store, random_episodes
+from tests.workflow.driving import write
+
+WORLD = """
+import random
+import gymnasium, numpy as np, torch
+from gymnasium.spaces import Box
+from physics import GAIN
+
+class World(gymnasium.Env):
+    observation_space, action_space = Box(-9, 9, (2,)), Box(-1, 1, (1,))
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(2, "f4"), {{}}
+    def step(self, action):
+        return np.zeros(2, "f4"), GAIN * {}, False, False, {{}}
+
+gymnasium.register("Theirs-v0", World, disable_env_checker=True)
+"""
+TASK = (
+    "mine:\n  env: {id: 'theirs:Theirs-v0', step_limit: 10}\n  source: {kind: file, path: a.h5}\n"
+)
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def make(reward, task=""):
+        write(Path("theirs.py"), WORLD.format(reward))
+        write(Path("physics.py"), "GAIN = 1")
+        write(Path("config/tasks/mine.yaml"), TASK + task)
+        with h5py.File("a.h5", "w") as file:
+            rng = np.random.default_rng(0)
+            file["observations"], file["actions"] = rng.random((40, 2)), rng.random((40, 1))
+            file["rewards"], file["terminals"] = rng.random(40), np.arange(40) % 10 == 9
+        return make_plan({"suite": "smoke", "tasks": "mine", "methods": "dt", "data_dir": "."})
+
+    yield make
+    for name in ("theirs", "physics"):
+        sys.modules.pop(name, None)
+    registry.pop("Theirs-v0", None)
+
+
+def evaluated(plan):
+    (run,), task = plan.runs, plan.tasks["mine"]
+    plan.request.result(run.result_key).unlink(missing_ok=True)
+    stages.train(run, task, plan.request)
+    return Result.load(stages.evaluate(run, task, plan.request)).evaluation
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [np.ones(1), np.ones((1, 1)), [1], np.float16(1), np.uint8(1), np.True_, torch.ones(1)],
+)
+def test_one_number_in_any_form_is_a_reward(reward):
+    tally = Tally(3000, False, 0)
+    for _ in range(2500):  # past what uint8 or float16 could count
+        tally.add(reward)
+    assert (tally.raw_return, type(tally.return_to_go)) == (2500, float)
+
+
+@pytest.mark.parametrize("reward", [np.ones(2), None, "1", np.nan])
+def test_anything_else_is_refused(reward):
+    with pytest.raises(InputError, match="one finite number"):
+        Tally(0, False, 0).add(reward)
+
+
+def test_global_generators_repeat_from_our_seeds(world, caplog):
+    plan = world("(np.random.rand() + random.random() + torch.rand(1).item())")
+    first, second = evaluated(plan).final.returns, evaluated(plan).final.returns
+    assert first == second and len(set(first)) == 2
+    assert "does not repeat" not in caplog.text
+
+
+def test_an_environment_that_cannot_repeat_is_named(world, caplog):
+    evaluated(world("np.random.default_rng().random()"))
+    assert "theirs:Theirs-v0 does not repeat from a seed" in caplog.text
+
+
+def test_an_edit_to_any_module_that_it_loaded_is_noticed_but_not_a_comment(world):
+    plan = world("1")
+    assert evaluated(plan).environment_code.keys() == {"theirs.py", "physics.py"}
+    write(Path("physics.py"), "GAIN = 1  # as measured")
+    assert list(edited_environments(plan)) == []
+    write(Path("physics.py"), "GAIN = 2")
+    [message] = edited_environments(plan)
+    assert message.startswith("physics.py has changed since it gave 1 of the results")
+
+
+@pytest.mark.parametrize(("task", "falls"), [("", 1), ("  delayed_rewards: true", 0)])
+def test_with_delayed_rewards_the_target_never_falls(world, monkeypatch, task, falls):
+    told, act = [], rollout.Agent.act
+    monkeypatch.setattr(rollout.Agent, "act", lambda s, r, *a: told.append(r[0]) or act(s, r, *a))
+    final = evaluated(plan := world("1", task)).final
+    assert final.returns == [10, 10]
+    assert told[:10] == pytest.approx(final.target - falls * np.arange(10))
+    policy = condt.load_policy(plan.request.result(plan.runs[0].result_key))
+    for reward in (None, 1):
+        policy.act(np.zeros(2), reward)
+    assert told[-1] == pytest.approx(final.target - falls)
+
+
+def test_episodes_past_one_batch_score_as_in_it(world, monkeypatch):
+    whole = evaluated(plan := world("(self.np_random.random() + action[0])"))
+    monkeypatch.setattr(rollout, "AT_ONCE", 3)
+    split = evaluated(plan)
+    for ours, theirs in zip([split.final, *split.sweep], [whole.final, *whole.sweep], strict=True):
+        assert ours.returns == pytest.approx(theirs.returns, rel=1e-5)
+
+
+@pytest.mark.parametrize("env", ["hopper", "pong"])
+def test_finite_weights_whose_actions_are_not_are_recorded_as_diverged(tmp_path, env):
+    run = make_run(env=env, evaluation={"episodes": 1, "curve_episodes": 1, "step_limit": 2})
+    store = make_store(tmp_path / "store", random_episodes(env))
+    checkpoint = Trainer(run, store, CPU).train()
+    assert evaluate(run, checkpoint, store, CPU).evaluation
+    for name, tensor in checkpoint.tensors.items():
+        if "mlp" in name:
+            tensor.fill_(1e30)
+    assert evaluate(run, checkpoint, store, CPU).evaluation is None
