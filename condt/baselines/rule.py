@@ -49,7 +49,7 @@ def describe_job(run: Run) -> str:
 
 
 class Baseline:
-    """The object that a rule's file knows as `baseline`. docs/rules.md lists its attributes."""
+    """The object that a rule's file knows as `baseline`. docs/baselines.md lists its attributes."""
 
     def __init__(self, plan: Plan, name: str) -> None:
         folders, home = plan.request, plan.request.handed_back / name

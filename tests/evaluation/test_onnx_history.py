@@ -59,7 +59,9 @@ class Summing(torch.nn.Module):
 def exported(path, shape, names=("observations", "returns_to_go"), context=None, free=False):
     axes = {name: {1: "steps"} for name in names} if free else None
     example = torch.zeros(*shape, 11), torch.zeros(shape)
-    torch.onnx.export(Summing(), example, path, input_names=[*names], dynamic_axes=axes, dynamo=False)
+    torch.onnx.export(
+        Summing(), example, path, input_names=[*names], dynamic_axes=axes, dynamo=False
+    )
     if context:
         onnx.helper.set_model_props(graph := onnx.load(path), {"context_length": context})
         onnx.save(graph, path)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import h5py
@@ -10,7 +11,6 @@ import pytest
 import torch
 
 import condt
-from importlib import import_module
 from condt import moved
 from condt.baselines.export import export_store
 from condt.baselines.rule import describe_job
