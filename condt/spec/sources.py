@@ -16,7 +16,8 @@ Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 DataKind = Literal["official", "mixture", "replica", "sample", "local", "minari", "collected"]
 
 BEHAVIOUR_DIR = Path(__file__).parents[1] / "behaviour"
-SCRIPTED = ("pong", "breakout")  # played by scripts, which the data revision covers
+# Played by scripts, which the data revision covers.
+SCRIPTED = ("pong", "breakout", "qbert", "seaquest")
 REPLAY_CHECKPOINTS = 50  # a run of DQN replay was saved after each million steps
 MINARI_FILE = Path("data/main_data.hdf5")
 DQNRun = Annotated[int, Field(ge=1, le=5)]
@@ -357,7 +358,7 @@ class CollectedSource(Record):
         if env in SCRIPTED:
             return recipe
         if "clumsiness" in self.model_fields_set:
-            raise InputError(f"Only {' and '.join(SCRIPTED)} take a clumsiness. Remove {env}'s.")
+            raise InputError(f"Only Atari games take a clumsiness. Remove {env}'s.")
         weights = BEHAVIOUR_DIR / f"{env}.safetensors"
         if not weights.is_file():
             trained = [path.stem for path in BEHAVIOUR_DIR.glob("*.safetensors")]

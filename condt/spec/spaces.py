@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
 from typing import TYPE_CHECKING, Any, Self
 
 from condt.spec.errors import InputError
@@ -64,7 +66,7 @@ class Spaces:
     def flatten(self, observation: Any) -> "ndarray":
         """One observation of the environment, as a store holds it. A flat one passes unchanged."""
         import numpy as np
-        from gymnasium.spaces import flatten
+        from gymnasium.spaces import Discrete, flatten
 
         if self.structure is None:
             return np.asarray(observation)
@@ -73,7 +75,10 @@ class Spaces:
                 return np.asarray(observation)
         with suppress(ValueError, TypeError, LookupError, OverflowError):
             flat = np.asarray(flatten(self.structure, observation), np.float32)
-            if flat.shape == self.observation_shape:
+            choices = ((at, x) for at, x in leaves(self.structure) if isinstance(x, Discrete))
+            # Gymnasium would count a choice below the first from the end.
+            valid = all(reduce(getitem, at, observation) >= x.start for at, x in choices)
+            if valid and flat.shape == self.observation_shape:
                 return flat
         raise InputError(
             f"{observation!r:.80} is not an observation of {self.structure!s:.200}. Give one as "
@@ -103,7 +108,7 @@ class Spaces:
         return (high + low) / 2, (high - low) / 2
 
 
-def leaves(space: "Space", place: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+def leaves(space: "Space", place: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
     """The spaces within Dicts and Tuples, in Gymnasium's order, each with the keys to it."""
     from gymnasium.spaces import Dict, Tuple
 
@@ -111,7 +116,7 @@ def leaves(space: "Space", place: tuple[str, ...] = ()) -> Iterator[tuple[tuple[
         yield place, space
         return
     for key, part in space.items() if isinstance(space, Mapping) else enumerate(space):
-        yield from leaves(part, (*place, str(key)))
+        yield from leaves(part, (*place, key))
 
 
 def _observed(space: "Space", name: str) -> tuple[tuple[int, ...], "Space | None"]:

@@ -27,6 +27,20 @@ pong-collected:
 breakout-collected:
   env: breakout
   source: {kind: collected, episodes: 36, step_limit: 1500}
+qbert-collected:
+  env: qbert
+  source:
+    kind: collected
+    episodes: 36
+    step_limit: 1500
+    clumsiness: [0.9, 0.6, 0.4, 0.2, 0.1, 0.02]
+seaquest-collected:
+  env: seaquest
+  source:
+    kind: collected
+    episodes: 36
+    step_limit: 1500
+    clumsiness: [0.95, 0.8, 0.6, 0.3, 0.1, 0.02]
 pong-tiny:
   env: pong
   source: {kind: collected, episodes: 2, step_limit: 300}

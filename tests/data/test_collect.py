@@ -33,9 +33,11 @@ def test_a_row_holds_the_observation_before_its_action():
     assert reward == pytest.approx(episode.rewards[3], abs=1e-6)
 
 
-@pytest.mark.parametrize(("game", "least"), [("pong", -1), ("breakout", 8)])
+@pytest.mark.parametrize(
+    ("game", "least"), [("pong", -1), ("breakout", 8), ("qbert", 4000), ("seaquest", 200)]
+)
 def test_a_script_plays_far_better_than_chance(game, least):
-    """In 400 steps, random play scores about -9 in Pong and 1 in Breakout."""
+    """In 400 steps, chance scores about -9 in Pong, 1 in Breakout, 150 in Qbert, 50 in Seaquest."""
     env = condt.make_env(game)
     env.reset(seed=0)
     rewards = [env.step(SCRIPTS[game](env.unwrapped.ale.getRAM()))[1] for _ in range(400)]

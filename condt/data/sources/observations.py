@@ -43,7 +43,7 @@ def fits(where: object, column: Column, space: "Space") -> bool:
 def _parts(where: object, column: Joined, space: "Space") -> Iterator[tuple[str, Any, Column]]:
     saved = {name.replace("_index_", ""): part for name, part in column.parts.items()}  # Minari's
     for place, leaf in leaves(space):
-        if (part := saved.get(name := "/".join(place))) is None:
+        if (part := saved.get(name := "/".join(map(str, place)))) is None:
             raise InputError(
                 f"{where}: the observations have the parts {', '.join(saved)}, but the task's "
                 f"environment observes {space!s:.200}. Check the task's 'env'."

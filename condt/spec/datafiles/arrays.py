@@ -151,9 +151,9 @@ def _within(group: h5py.Group, name: str) -> Any:
     if isinstance(link, h5py.ExternalLink):
         return Elsewhere()
     found = group.get(name) if isinstance(link, h5py.SoftLink) else group[name]
-    if not isinstance(found, h5py.Group | h5py.Dataset):
+    if isinstance(found, h5py.Datatype):
         return None
-    if found.id.fileno != group.id.fileno:  # a soft link to an external one
+    if found is None or found.id.fileno != group.id.fileno:  # a soft link to an external one
         return Elsewhere()
     if isinstance(found, h5py.Dataset) and (found.is_virtual or found.external):
         return Elsewhere()

@@ -102,12 +102,14 @@ class FlatFile:
         )
 
     def _signs(self, keys: Iterable[str]) -> list[Sign]:
-        # Beside real flags, a key such as `masks` may well mean something else.
-        flagged = {Role.TERMINAL, Role.DONE} & {*map(self.role, self.others)}
-        unused = (Role.NEXT, Role.CONTINUES) if flagged else (Role.NEXT,)
-        roles = {key: role for key in keys if (role := self.role(key)) and role not in unused}
+        roles = {key: role for key in keys if (role := self.role(key)) and role is not Role.NEXT}
         shown = ((key, role, self._shown(key, role)) for key, role in roles.items())
-        return [Sign(key, role, ends) for key, role, ends in shown if ends is not None]
+        found = [Sign(key, role, ends) for key, role, ends in shown if ends is not None]
+        if not {Role.TERMINAL, Role.DONE} & {*map(self.role, self.others)}:
+            return found
+        # If it strays from the real flags, a key such as `masks` means something else.
+        flagged = self.union(sign for sign in found if sign.role is not Role.CONTINUES)
+        return [sign for sign in found if (sign.ends <= flagged).all()]
 
     def _shown(self, key: str, role: Role) -> np.ndarray | None:
         column = child(self.tree, key)
