@@ -1,6 +1,7 @@
 """The commands. Heavy imports wait until one is called."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ def check(
     """Hold a method to the contract that the built-in ones keep. Needs no data."""
     from condt.check.contract import check_method
 
+    _hide_training_progress()
     failed = False
     for subject, check, fault in check_method(method, suite):
         typer.echo(f"{'FAIL' if fault else 'ok':<4}  {subject}: {check}")
@@ -34,6 +36,7 @@ def admit(method: str, request: str, receipt: Path) -> None:
     from condt.check.contract import check_runs
     from condt.check.subject import shrunk
 
+    _hide_training_progress()
     plan = make_plan(json.loads(request))
     for run in cases(plan, method).values():
         found = check_runs({run.task: shrunk(run)})
@@ -45,3 +48,7 @@ def admit(method: str, request: str, receipt: Path) -> None:
             )
     with atomic(receipt) as partial:
         partial.touch()
+
+
+def _hide_training_progress() -> None:
+    logging.getLogger("condt").setLevel(logging.WARNING)

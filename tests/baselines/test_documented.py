@@ -1,6 +1,7 @@
 """The docs' examples of baselines, word for word, in a folder with finished results."""
 
 import csv
+import json
 import re
 import shutil
 
@@ -89,3 +90,37 @@ def test_iql_trains_in_an_environment_of_its_own(copy):
     assert worked_on(follow("IQL", copy), "Evaluating") == ["iql"]
     methods = [row["method"] for row in rows(copy / "reports/smoke/runs.csv")]
     assert methods == ["dt", "condt", "iql"]
+
+
+@pytest.mark.ci
+def test_the_tutorial_tunes_a_new_method_and_judges_its_claim(tmp_path):
+    assert "FAIL" not in follow("3. Write a method", tmp_path)
+    output = follow("4. Tune it, and state a claim", tmp_path)
+    assert output.count("Checking gru") == 1
+    assert len(re.findall(r"Training \S+/seed100", output)) == 6
+    assert worked_on(output, "Training") == ["dt", "gru"]
+
+    results = [json.loads(path.read_text()) for path in tmp_path.glob("results/*/*/*.json")]
+    for method in ("dt", "gru"):
+        own = [one for one in results if one["run"]["method"].partition("@")[0] == method]
+        tried = [one for one in own if one["run"]["seed"] == 100]
+        best = max(tried, key=lambda one: sum(one["evaluation"]["final"]["returns"]))
+        final = [one["run"]["settings"] for one in own if one not in tried]
+        assert final == [best["run"]["settings"]] * 3
+    [claim] = (row for row in rows(tmp_path / "reports/recurrent/claims.csv") if "GRU" in str(row))
+    assert claim["verdict"] == "inconclusive"
+    assert "Training" not in type_in(tmp_path, f"{RUN} --config suite=recurrent")
+
+
+@pytest.mark.ci
+def test_a_method_that_sees_the_future_is_never_trained(tmp_path):
+    write_files("3. Write a method", tmp_path)
+    code = tmp_path / "config/methods/gru.py"
+    code.write_text(code.read_text().replace("self.gru(x)[0]", "self.gru(x.flip(1))[0].flip(1)"))
+    output = type_in(tmp_path, f"! {RUN} --config suite=smoke tasks=hopper methods=gru")
+    assert "gru breaks the contract" in output and "sees the action that it predicts" in output
+    assert not list(tmp_path.glob("results/**/*.safetensors"))
+
+
+def test_the_tuning_example_chooses_from_the_joint_grid(tmp_path):
+    assert len(re.findall(r"Evaluating \S+/seed10[01]", follow("Tuning", tmp_path))) == 2 * 6 * 2
