@@ -107,7 +107,7 @@ def show_plan(
 @app.command(hidden=True)
 def with_gpu(command: list[str]) -> None:
     """Run another program in a GPU slot."""
-    with gpu_slot(lambda card: OUTSIDE_BYTES):
+    with gpu_slot(lambda gpu: OUTSIDE_BYTES):
         raise typer.Exit(subprocess.call(command))
 
 

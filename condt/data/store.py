@@ -195,8 +195,13 @@ class Store:
         return total / len(self)
 
     @cached_property
-    def observation_deviation(self) -> np.ndarray:
+    def observation_std(self) -> np.ndarray:
         """In chunks, because `std` would copy the whole array as float64."""
         chunks = np.array_split(self.observations, self.observations.nbytes // CHUNK_BYTES + 1)
         squares = sum(np.square(chunk - self.observation_mean).sum(axis=0) for chunk in chunks)
         return np.sqrt(squares / len(self))
+
+    @property
+    def observation_deviation(self) -> np.ndarray:
+        """The first release's name."""
+        return self.observation_std

@@ -11,7 +11,7 @@ import torch
 
 from condt.data.store import Store
 from condt.running.costs import Cost, in_words, together
-from condt.running.hardware import usable_cpus, visible_cards
+from condt.running.hardware import usable_cpus, visible_gpus
 from condt.running.status import remaining
 from condt.running.storage import TYPICAL_GAME_STEPS, Storage
 from condt.running.timing import SimulatorPace, cost_of, time_model, time_simulator
@@ -49,12 +49,12 @@ def hours(plan: Plan, cores: int) -> str:
     left_out = " Baseline rules are not timed." * (len(runs) < len(plan.unfinished))
     if not runs:
         return f"none.{left_out}"
-    cores, cards = min(cores, usable_cpus()), len(visible_cards())
+    cores, gpus = min(cores, usable_cpus()), len(visible_gpus())
     jobs = max(cores // max(run.settings.training.threads for run in runs), 1)
     models, tasks = {_model(run): run for run in runs}, {run.task: run for run in runs}
     envs = {repr(run.env): run.env for run in runs}
     torch.set_num_threads(1)
-    with ProcessPoolExecutor(cards or jobs, get_context("fork")) as pool:
+    with ProcessPoolExecutor(gpus or jobs, get_context("fork")) as pool:
         paces = dict(zip(models, pool.map(time_model, models.values()), strict=True))
         simulators = dict(zip(envs, pool.map(time_simulator, envs.values()), strict=True))
     simulator = {task: simulators[repr(run.env)] for task, run in tasks.items()}
@@ -69,15 +69,15 @@ def hours(plan: Plan, cores: int) -> str:
         costs.append(remaining(run, cost, plan.request))
         trained.add(run.training_key)
     data = {
-        task: _playing(plan.all_tasks[task].source, simulator[task], length[task])
+        task: _collection_seconds(plan.all_tasks[task].source, simulator[task], length[task])
         * (not plan.request.store(run.store_key).exists())
         for task, run in tasks.items()
     }
     each = [sum(cost) + 2 * JOB_SECONDS for cost in costs]
     chains = (data[run.task] + seconds for run, seconds in zip(runs, each, strict=True))
     training = sum(cost.pretrain + cost.train for cost in costs)
-    # Runs take turns on a card.
-    total = max(together([*each, *data.values()], jobs), *chains, cards and training / cards)
+    # Runs take turns on a GPU.
+    total = max(together([*each, *data.values()], jobs), *chains, gpus and training / gpus)
     evaluation = sum(cost.evaluate for cost in costs)
     return (
         f"about {in_words(total)}, {jobs} at a time, besides downloads and the report.{left_out}"
@@ -126,7 +126,7 @@ def _episode_length(plan: Plan, run: Run) -> float:
     return min(run.environment.step_limit / (2 if run.env in FALLING else 1), TYPICAL_GAME_STEPS)
 
 
-def _playing(source: Source, simulator: SimulatorPace, length: float) -> float:
+def _collection_seconds(source: Source, simulator: SimulatorPace, length: float) -> float:
     """Seconds in the simulator, to make a source's episodes."""
     match source:
         case CollectedSource():
@@ -135,5 +135,5 @@ def _playing(source: Source, simulator: SimulatorPace, length: float) -> float:
         case ReplicaSource():
             return (source.steps or (source.episodes or 0) * length) * simulator.step
         case MixtureSource():
-            return sum(_playing(part.source, simulator, length) for part in source.parts)
+            return sum(_collection_seconds(part.source, simulator, length) for part in source.parts)
     return 0.0

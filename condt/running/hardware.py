@@ -31,8 +31,8 @@ BUILDS = (
 
 
 @dataclass(frozen=True)
-class Card:
-    handle: str  # what CUDA_VISIBLE_DEVICES must hold to show this card alone
+class Gpu:
+    handle: str  # what CUDA_VISIBLE_DEVICES must hold to show this GPU alone
     uuid: str
     name: str
     total: int  # bytes; 0 if the driver does not say, as for a MIG instance
@@ -44,50 +44,50 @@ def usable_cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def visible_cards() -> list[Card]:
+def visible_gpus() -> list[Gpu]:
     """The GPUs inside CUDA_VISIBLE_DEVICES, found without starting CUDA."""
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    installed = _installed_cards() if chosen != "" else {}
+    installed = _installed_gpus() if chosen != "" else {}
     if chosen is None or not installed:
         return list(installed.values())
-    cards = {}
+    gpus = {}
     for entry in map(str.strip, chosen.split(",")):
         matches = [
-            card
-            for index, card in installed.items()
-            if entry == index or (entry.startswith("GPU-") and card.uuid.startswith(entry))
+            gpu
+            for index, gpu in installed.items()
+            if entry == index or (entry.startswith("GPU-") and gpu.uuid.startswith(entry))
         ]
         if entry.startswith("MIG-"):
-            matches = [Card(entry, entry, "MIG instance", 0, 0, shared=False)]
+            matches = [Gpu(entry, entry, "MIG instance", 0, 0, shared=False)]
         if len(matches) != 1:
-            break  # as CUDA does at an entry that names no card, such as -1
-        # The user's own word: CUDA may number unlike cards in another order than nvidia-smi.
-        cards[matches[0].uuid] = replace(matches[0], handle=entry)
-    return list(cards.values())
+            break  # as CUDA does at an entry that names no GPU, such as -1
+        # The user's own word: CUDA may number unlike GPUs in another order than nvidia-smi.
+        gpus[matches[0].uuid] = replace(matches[0], handle=entry)
+    return list(gpus.values())
 
 
-def slurm_gave_a_card() -> bool:
-    """True even on a node where nvidia-smi is missing or broken, unless the card was hidden."""
+def slurm_gave_a_gpu() -> bool:
+    """True even on a node where nvidia-smi is missing or broken, unless the GPU was hidden."""
     shown = re.match(r"\d|GPU-|MIG-", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
     return bool(shown and (os.environ.get("SLURM_STEP_GPUS") or os.environ.get("SLURM_JOB_GPUS")))
 
 
 def torch_has_cuda() -> bool:
-    """Whether a kernel runs. `is_available` is true even of a card that the build has none for."""
+    """Whether a kernel runs. `is_available` is true even of a GPU that the build has none for."""
     script = "import torch; torch.ones(1, device='cuda').item()"
     return subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
 
 
-def torch_advice(card: Card | None) -> str:
-    """What to do when torch cannot use `card`, which is None if nvidia-smi lists none."""
+def torch_advice(gpu: Gpu | None) -> str:
+    """What to do when torch cannot use `gpu`, which is None if nvidia-smi lists none."""
     rows = _query("index,uuid,driver_version,compute_cap")
-    # A MIG instance has no row of its own, and any card's will do for it.
-    row = next((row for row in rows if card and card.uuid in row), rows[0] if rows else [])
+    # A MIG instance has no row of its own, and any GPU's will do for it.
+    row = next((row for row in rows if gpu and gpu.uuid in row), rows[0] if rows else [])
     release = version("torch").partition("+")[0]
     if not (facts := re.fullmatch(r"(\d+)\S* (\d+\.\d+)", " ".join(row[2:]))):
         return (
             f"Check that nvidia-smi works there. A driver from 580 takes torch=={release}+cu130; "
-            f"one from 525, or a card as old as the V100, takes torch=={release}+cu126."
+            f"one from 525, or a GPU as old as the V100, takes torch=={release}+cu126."
         )
     driver, capability = int(facts[1]), float(facts[2])
     machine = f"driver {driver} and compute capability {capability}"
@@ -95,7 +95,7 @@ def torch_advice(card: Card | None) -> str:
         if driver >= build.driver and build.lowest <= capability <= build.highest:
             return (
                 f"For {machine}, install torch=={release}+{build.tag} from PyTorch's own index. "
-                "If you have that build, the card is busy or faulty."
+                "If you have that build, the GPU is busy or faulty."
             )
     return (
         f"No build of torch {release} is known to fit {machine}. They need a driver from 525, "
@@ -104,21 +104,24 @@ def torch_advice(card: Card | None) -> str:
 
 
 def _query(fields: str) -> list[list[str]]:
-    """nvidia-smi's row for each card. The first field must be `index`."""
+    """nvidia-smi's row for each GPU. The first field must be `index`."""
     command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
     try:
         lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     except FileNotFoundError:
         return []
-    # A complaint about the driver or about one card comes among the rows.
+    # A complaint about the driver or about one GPU comes among the rows.
     return [line.split(", ", fields.count(",")) for line in lines if line[:1].isdecimal()]
 
 
-def _installed_cards() -> dict[str, Card]:
-    cards = {}
+def _installed_gpus() -> dict[str, Gpu]:
+    gpus = {}
     for index, uuid, total, free, mode, name in _query(QUERY):
         known = total.isdecimal() and free.isdecimal()
         sizes = (int(total) * MIB, int(free) * MIB) if known else (0, 0)
         if mode != "Prohibited":
-            cards[index] = Card(uuid, uuid, name, *sizes, shared=known and mode == "Default")
-    return cards
+            gpus[index] = Gpu(uuid, uuid, name, *sizes, shared=known and mode == "Default")
+    return gpus
+
+
+Card, visible_cards = Gpu, visible_gpus  # the first release's names

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from condt.running.hardware import ON_THE_CPU, Card, torch_advice
+from condt.running.hardware import ON_THE_CPU, Gpu, torch_advice
 from condt.spec.errors import InputError
 from condt.spec.files import FREE_MEMORY, is_out_of_memory
 
@@ -56,7 +56,7 @@ def job(log: Path) -> Iterator[None]:
 
 
 @contextmanager
-def explaining_unusable_gpu(card: Card | None) -> Iterator[None]:
+def explaining_unusable_gpu(gpu: Gpu | None) -> Iterator[None]:
     """Around the first use of CUDA. A build of torch for the CPU alone fails an assertion."""
     try:
         yield
@@ -65,8 +65,8 @@ def explaining_unusable_gpu(card: Card | None) -> Iterator[None]:
             raise
         reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         raise InputError(
-            f"Torch cannot use this job's {card.name if card else 'GPU'}: {reason}. "
-            f"{torch_advice(card)} {ON_THE_CPU}"
+            f"Torch cannot use this job's {gpu.name if gpu else 'GPU'}: {reason}. "
+            f"{torch_advice(gpu)} {ON_THE_CPU}"
         ) from None
 
 
@@ -78,7 +78,7 @@ def explaining_gpu_memory(setting: str) -> Iterator[None]:
         if not OUT_OF_GPU_MEMORY.search(str(error)):
             raise
         raise InputError(
-            "The GPU ran out of memory. Lower --cores, so that fewer runs share a card, and run "
-            f"again. If this run had the card to itself, lower {setting} or model.context in the "
+            "The GPU ran out of memory. Lower --cores, so that fewer runs share a GPU, and run "
+            f"again. If this run had the GPU to itself, lower {setting} or model.context in the "
             f"suite, which changes the result.\n{str(error).splitlines()[0]}"
         ) from None

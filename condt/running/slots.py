@@ -11,11 +11,11 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, gettempdir
 from typing import IO, NamedTuple
 
-from condt.running.hardware import Card, visible_cards
+from condt.running.hardware import Gpu, visible_gpus
 from condt.spec.files import in_units, is_locked
 from condt.spec.run import Run
 
-USABLE = 0.9  # of a card's memory, since needs are estimates
+USABLE = 0.9  # of a GPU's memory, since needs are estimates
 PROCESS_BYTES = 1 << 30  # CUDA's context, libraries and workspaces
 FRAME_BYTES = 600_000  # a stack of Atari frames as floats, its convolutions, and their gradients
 PAUSE_SECONDS = 2.0
@@ -27,59 +27,59 @@ logger = logging.getLogger(__name__)
 class Slot(NamedTuple):
     uuid: str
     need: int  # bytes
-    budget: int  # the card's memory that other programs leave for all our jobs
+    budget: int  # the GPU's memory that other programs leave for all our jobs
 
 
-def memory_needed(run: Run, store_bytes: int, card: Card) -> int:
-    """Bytes of the card, by counting tensors generously."""
+def memory_needed(run: Run, store_bytes: int, gpu: Gpu) -> int:
+    """Bytes of the GPU, by counting tensors generously."""
     model, settings = run.settings.model, run.settings
     steps = model.context * max(settings.training.batch, settings.evaluation.episodes)
     weights = 12 * model.layers * model.width**2  # each with a gradient and two moments
     token = model.layers * (40 * model.width + 12 * model.heads * model.context) + model.width**2
     frames = steps * FRAME_BYTES if run.environment.domain == "atari" else 0
-    store = store_bytes if store_bytes <= card.total / 4 else 0  # or else it stays on the host
+    store = store_bytes if store_bytes <= gpu.total / 4 else 0  # or else it stays on the host
     return PROCESS_BYTES + 4 * (4 * weights + 3 * steps * token) + frames + store
 
 
 @contextmanager
-def gpu_slot(need: Callable[[Card], int]) -> Iterator[Card | None]:
-    """Wait for room on a visible card, and hide the others. Enter before CUDA starts."""
+def gpu_slot(need: Callable[[Gpu], int]) -> Iterator[Gpu | None]:
+    """Wait for room on a visible GPU, and hide the others. Enter before CUDA starts."""
     waited = False
-    while (cards := visible_cards()) and not (taken := try_slot(cards, need)):
+    while (gpus := visible_gpus()) and not (taken := try_slot(gpus, need)):
         if not waited:
             logger.info(WAITING)
         waited = True
         time.sleep(PAUSE_SECONDS)
-    if not cards or not taken:
+    if not gpus or not taken:
         yield None
         return
-    card, file = taken
+    gpu, file = taken
     before = os.environ.get("CUDA_VISIBLE_DEVICES")
-    os.environ["CUDA_VISIBLE_DEVICES"] = card.handle
-    logger.info(f"Took a slot of {in_units(need(card))} on GPU {card.handle} ({card.name})")
+    os.environ["CUDA_VISIBLE_DEVICES"] = gpu.handle
+    logger.info(f"Took a slot of {in_units(need(gpu))} on GPU {gpu.handle} ({gpu.name})")
     try:
-        yield card
+        yield gpu
     finally:
         file.close()
         del os.environ["CUDA_VISIBLE_DEVICES"]
         os.environ.update({} if before is None else {"CUDA_VISIBLE_DEVICES": before})
 
 
-def try_slot(cards: list[Card], need: Callable[[Card], int]) -> tuple[Card, IO[str]] | None:
-    """The least busy card that has room, and an open file that holds the slot until closed."""
-    # For the machine, not the results folder: all of a user's workflows share the cards.
+def try_slot(gpus: list[Gpu], need: Callable[[Gpu], int]) -> tuple[Gpu, IO[str]] | None:
+    """The least busy GPU that has room, and an open file that holds the slot until closed."""
+    # For the machine, not the results folder: all of a user's workflows share the GPUs.
     folder = Path(gettempdir(), f"condt-gpu-slots-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     with (folder / "turn").open("ab") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        if not (choice := _choose(cards, _living_slots(folder), need)):
+        if not (choice := _choose(gpus, _living_slots(folder), need)):
             return None
-        card, slot = choice
+        gpu, slot = choice
         file = NamedTemporaryFile("w", dir=folder, suffix=".slot", delete=False)  # noqa: SIM115
         fcntl.flock(file, fcntl.LOCK_EX)
         json.dump(slot, file)
         file.flush()
-        return card, file
+        return gpu, file
 
 
 def _living_slots(folder: Path) -> list[Slot]:
@@ -93,18 +93,18 @@ def _living_slots(folder: Path) -> list[Slot]:
 
 
 def _choose(
-    cards: list[Card], slots: list[Slot], need: Callable[[Card], int]
-) -> tuple[Card, Slot] | None:
+    gpus: list[Gpu], slots: list[Slot], need: Callable[[Gpu], int]
+) -> tuple[Gpu, Slot] | None:
     offers, any_running = [], False
-    for card in cards:
-        ours = [slot for slot in slots if slot.uuid == card.uuid]
+    for gpu in gpus:
+        ours = [slot for slot in slots if slot.uuid == gpu.uuid]
         any_running |= bool(ours)
         # A job that has just started holds no memory yet, so what is free now is no guide alone.
-        budget = max([card.free, *(slot.budget for slot in ours)])
-        room = min(USABLE * budget - sum(slot.need for slot in ours), card.free)
-        idle = not ours and card.free >= USABLE * card.total  # the most that any job can get
-        fits = idle or (need(card) <= room and (card.shared or not ours))
-        offers.append(((fits, -len(ours), room), card, Slot(card.uuid, need(card), budget)))
-    (fits, _, _), card, slot = max(offers, key=lambda offer: offer[0])
+        budget = max([gpu.free, *(slot.budget for slot in ours)])
+        room = min(USABLE * budget - sum(slot.need for slot in ours), gpu.free)
+        idle = not ours and gpu.free >= USABLE * gpu.total  # the most that any job can get
+        fits = idle or (need(gpu) <= room and (gpu.shared or not ours))
+        offers.append(((fits, -len(ours), room), gpu, Slot(gpu.uuid, need(gpu), budget)))
+    (fits, _, _), gpu, slot = max(offers, key=lambda offer: offer[0])
     # With none of our jobs to wait for, trying is better than waiting for ever.
-    return (card, slot) if fits or not any_running else None
+    return (gpu, slot) if fits or not any_running else None

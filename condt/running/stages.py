@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from condt.baselines.rule import draft
-from condt.running.hardware import slurm_gave_a_card
+from condt.running.hardware import slurm_gave_a_gpu
 from condt.running.jobs import explaining_gpu_memory, explaining_unusable_gpu, job
 from condt.running.slots import gpu_slot, memory_needed
 from condt.spec.errors import InputError
@@ -111,17 +111,17 @@ def _store_of(run: Run, path: Path) -> "Store":
 
 @contextmanager
 def _device(run: Run, store: Path, setting: str) -> Iterator["torch.device"]:
-    """`setting` is the one that decides how much of a card the stage needs."""
+    """`setting` is the one that decides how much of a GPU the stage needs."""
     size = sum(file.stat().st_size for file in store.iterdir())
-    with gpu_slot(partial(memory_needed, run, size)) as card, explaining_gpu_memory(setting):
+    with gpu_slot(partial(memory_needed, run, size)) as gpu, explaining_gpu_memory(setting):
         import torch
 
         from condt.training.devices import describe, prepare_device
 
         device = prepare_device(run.settings.training.threads)
-        if card or slurm_gave_a_card() or device.type == "cuda":
-            with explaining_unusable_gpu(card):
-                # `is_available` gives no reason, and is true of a card that has no kernels.
+        if gpu or slurm_gave_a_gpu() or device.type == "cuda":
+            with explaining_unusable_gpu(gpu):
+                # `is_available` gives no reason, and is true of a GPU that has no kernels.
                 torch.ones(1, device="cuda").item()
         logger.info(f"Computing on {describe(device).device}, with torch {torch.__version__}")
         yield device

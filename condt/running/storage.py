@@ -104,11 +104,11 @@ def _downloads(source: Source, env: str, data_dir: Path) -> dict[Path, int]:
     # A file's size stands in for its checksum, which would take too long here.
     match source:
         case UnpluggedSource():
-            share = source.steps * SHARD_BYTES_A_STEP[env] // REPLAY_CHECKPOINTS
+            size = source.steps * SHARD_BYTES_A_STEP[env] // REPLAY_CHECKPOINTS
             fetched = source.fetched(env, data_dir)
             placed = (source.placed(env, index, data_dir) for index in range(REPLAY_CHECKPOINTS))
             shards = [fetched / path.name for path in placed if not path.exists()]
-            return {path: share for path in shards if not path.exists()}
+            return {path: size for path in shards if not path.exists()}
         case MixtureSource():
             parts = (_downloads(part.source, env, data_dir) for part in source.parts)
             return {path: size for part in parts for path, size in part.items()}

@@ -9,7 +9,7 @@ from condt.running.hardware import (
     torch_advice,
     torch_has_cuda,
     usable_cpus,
-    visible_cards,
+    visible_gpus,
 )
 from condt.running.storage import Storage
 from condt.spec.plan import Plan
@@ -56,11 +56,11 @@ def facts(plan: Plan, storage: Storage, device: str) -> list[str]:
 
 def find_device() -> tuple[str, bool]:
     """What the jobs will compute on, and whether that is the processor."""
-    if not (cards := visible_cards()):
+    if not (gpus := visible_gpus()):
         return f"CPU, {usable_cpus()} cores (no GPU is visible)", True
-    counts = Counter(card.name for card in cards)
+    counts = Counter(gpu.name for gpu in gpus)
     names = ", ".join(f"{count} × {name}" for name, count in counts.items())
     if not torch_has_cuda():
-        mend = f"{torch_advice(cards[0])} {ON_THE_CPU}"
+        mend = f"{torch_advice(gpus[0])} {ON_THE_CPU}"
         return f"WARNING: torch cannot use {names}, so its jobs will stop. {mend}", False
     return f"{names}, fed by {usable_cpus()} cores", False

@@ -56,7 +56,7 @@ def time_model(run: Run) -> ModelPace:
         if device.type == "cpu" and run.environment.domain == "atari":
             batch = min(batch, max(MOST_FRAMES // context, 1))
         fields["settings"]["training"]["batch"] = batch
-        write_store(Path(folder, "store"), _made_up(run.environment))
+        write_store(Path(folder, "store"), _random_episodes(run.environment))
         trainer = Trainer(Run.model_validate(fields), Store(Path(folder, "store")), device)
         pretrain = _time_steps(trainer.pretraining()) if run.settings.pretrains else 0.0
         train = _time_steps(trainer.whole_model()) * training.batch / batch
@@ -132,7 +132,7 @@ def _timed(work: Callable[[], object]) -> float:
     return spent / calls
 
 
-def _made_up(env: Environment, episodes: int = 8, length: int = 64) -> list[Episode]:
+def _random_episodes(env: Environment, episodes: int = 8, length: int = 64) -> list[Episode]:
     rng, shape = np.random.default_rng(0), (episodes, length)
     observations = rng.integers(256, size=(*shape, *env.observation_shape), dtype=np.uint8)
     actions = (

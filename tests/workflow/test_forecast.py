@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from condt.cli import app
 from condt.running import forecast, summary
 from condt.running.costs import Cost, in_words, together
-from condt.running.hardware import Card
+from condt.running.hardware import Gpu
 from condt.running.jobs import job
 from condt.running.status import status_of
 from condt.running.storage import estimate
@@ -82,11 +82,11 @@ def test_the_command_times_real_models_names_a_missing_file_and_writes_nothing(f
     assert [path.name for path in folder.iterdir()] == ["config"]
 
 
-def test_a_small_disk_and_an_unusable_card_are_named(folder, monkeypatch):
+def test_a_small_disk_and_an_unusable_gpu_are_named(folder, monkeypatch):
     task = "huge: {env: pong, source: {kind: collected, episodes: 1e9}}"
     write(folder / "config/tasks/huge.yaml", task)
-    card = Card(handle="0", uuid="GPU-0", name="Tesla V100", total=1, free=1, shared=True)
-    monkeypatch.setattr(summary, "visible_cards", lambda: [card])
+    gpu = Gpu(handle="0", uuid="GPU-0", name="Tesla V100", total=1, free=1, shared=True)
+    monkeypatch.setattr(summary, "visible_gpus", lambda: [gpu])
     monkeypatch.setattr(summary, "torch_has_cuda", lambda: False)
     output = CliRunner().invoke(app, ["plan", "--tasks=huge"]).output
     assert "torch cannot use 1 × Tesla V100" in output and "Make room" in output

@@ -1,4 +1,4 @@
-"""Scheduling on simulated cards: a stand-in for nvidia-smi lists them, and nothing computes."""
+"""Scheduling on simulated GPUs: a stand-in for nvidia-smi lists them, and nothing computes."""
 
 import os
 import subprocess
@@ -14,11 +14,11 @@ import torch
 from condt.running import slots, stages, summary
 from condt.running.hardware import (
     BUILDS,
-    Card,
-    slurm_gave_a_card,
+    Gpu,
+    slurm_gave_a_gpu,
     torch_advice,
     usable_cpus,
-    visible_cards,
+    visible_gpus,
 )
 from condt.running.slots import gpu_slot, memory_needed, try_slot
 from condt.running.storage import estimate
@@ -33,7 +33,7 @@ without_a_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs CUDA
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
-    """Give the machine a card of 16 GiB for each count of free GiB."""
+    """Give the machine a GPU of 16 GiB for each count of free GiB."""
     for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
@@ -67,11 +67,11 @@ def train(tmp_path):
 
 @pytest.fixture
 def take():
-    """Take a slot and keep it. Gives the card's handle, or None if the job must wait."""
+    """Take a slot and keep it. Gives the GPU's handle, or None if the job must wait."""
     with ExitStack() as stack:
 
         def take(gib):
-            if taken := try_slot(visible_cards(), lambda card: gib * GIB):
+            if taken := try_slot(visible_gpus(), lambda gpu: gib * GIB):
                 stack.enter_context(taken[1])
             return taken and taken[0].handle
 
@@ -79,7 +79,7 @@ def take():
 
 
 @pytest.mark.parametrize(
-    ("variable", "cards"),
+    ("variable", "gpus"),
     [
         (None, [0, 1, 2, 3]),
         ("", []),
@@ -93,27 +93,27 @@ def take():
         ("GPU-", []),
     ],
 )
-def test_only_cards_inside_cuda_visible_devices_are_seen(install, monkeypatch, variable, cards):
+def test_only_gpus_inside_cuda_visible_devices_are_seen(install, monkeypatch, variable, gpus):
     install(16, 16, 16, 16)
     if variable is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", variable)
-    assert [card.uuid for card in visible_cards()] == [UUIDS[index] for index in cards]
+    assert [gpu.uuid for gpu in visible_gpus()] == [UUIDS[index] for index in gpus]
 
 
 @pytest.mark.parametrize("text", [None, "NVIDIA-SMI has failed because it couldn't communicate"])
-def test_with_no_card_a_job_neither_waits_nor_sets_anything(install, text):
+def test_with_no_gpu_a_job_neither_waits_nor_sets_anything(install, text):
     install(text=text)
-    with gpu_slot(lambda card: GIB) as card:
-        assert (card, os.environ.get("CUDA_VISIBLE_DEVICES")) == (None, None)
+    with gpu_slot(lambda gpu: GIB) as gpu:
+        assert (gpu, os.environ.get("CUDA_VISIBLE_DEVICES")) == (None, None)
 
 
-def test_one_card_takes_jobs_as_its_memory_allows(install, take):
+def test_one_gpu_takes_jobs_as_its_memory_allows(install, take):
     install(16)
     # 14.4 GiB are usable.
     assert [bool(take(gib)) for gib in (6, 6, 6, 2, 1)] == [True, True, False, True, False]
 
 
-def test_four_cards_fill_evenly(install, take):
+def test_four_gpus_fill_evenly(install, take):
     install(16, 16, 16, 16)
     handles = [take(4) for _ in range(13)]
     assert set(handles[:4]) == set(handles[4:8]) == set(handles[8:12]) == set(UUIDS)
@@ -123,7 +123,7 @@ def test_four_cards_fill_evenly(install, take):
 def test_jobs_that_start_together_take_different_gpus(install):
     """https://github.com/snakemake/snakemake/issues/281"""
     install(16, 16, 16, 16)
-    gpus, together = visible_cards(), Barrier(4, timeout=1)
+    gpus, together = visible_gpus(), Barrier(4, timeout=1)
 
     def need(gpu):
         """Holds each job in the middle of its choice, until all are there or cannot get there."""
@@ -143,7 +143,7 @@ def test_jobs_stay_inside_cuda_visible_devices(install, take, monkeypatch):
     install(16, 16, 16, 16)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,GPU-bbbb")
     assert Counter(take(6) for _ in range(5)) == {"3": 2, "GPU-bbbb": 2, None: 1}
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")  # the same card, by another name
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")  # the same GPU, by another name
     assert take(6) is None
 
 
@@ -164,12 +164,12 @@ def test_a_job_that_fits_nowhere_is_tried_alone_and_does_not_wait_for_ever(insta
     assert [take(40), take(40), take(40)] == [UUIDS[1], UUIDS[2], None]
 
 
-def test_a_card_that_others_have_filled_is_tried_when_there_is_nothing_to_wait_for(install, take):
+def test_a_gpu_that_others_have_filled_is_tried_when_there_is_nothing_to_wait_for(install, take):
     install(1, 2)
     assert [take(4), take(4)] == [UUIDS[1], None]
 
 
-def test_a_card_that_cannot_be_shared_takes_one_job(install, take, monkeypatch):
+def test_a_gpu_that_cannot_be_shared_takes_one_job(install, take, monkeypatch):
     install(16, mode="Exclusive_Process")
     assert [take(1), take(1)] == [UUIDS[0], None]
     install(text=f"0, {UUIDS[1]}, [N/A], [N/A], Default, NVIDIA GB10")
@@ -188,15 +188,15 @@ def test_a_waiting_job_gets_the_slot_of_one_that_is_killed(install, monkeypatch)
         monkeypatch.setattr(
             slots.time, "sleep", lambda _: waits.append(holder.kill() or holder.wait())
         )
-        with gpu_slot(lambda card: 4 * GIB):
+        with gpu_slot(lambda gpu: 4 * GIB):
             assert (waits, os.environ["CUDA_VISIBLE_DEVICES"]) == ([-9], UUIDS[0])
     assert "CUDA_VISIBLE_DEVICES" not in os.environ
 
 
-def test_the_estimate_counts_a_store_only_on_a_card_that_will_hold_it():
+def test_the_estimate_counts_a_store_only_on_a_gpu_that_will_hold_it():
     plan = make_plan({"suite": "paper", "tasks": "hopper-medium,pong", "methods": "dt", "seeds": 1})
     gym, atari = plan.runs
-    small, large = (Card("0", "", "", gib * GIB, gib * GIB, True) for gib in (12, 80))
+    small, large = (Gpu("0", "", "", gib * GIB, gib * GIB, True) for gib in (12, 80))
     store = 3_500_000_000
     assert memory_needed(atari, store, large) - memory_needed(atari, store, small) == store
     assert GIB < memory_needed(gym, 300_000_000, large) < 3 * GIB
@@ -210,7 +210,7 @@ def test_the_estimate_counts_a_store_only_on_a_card_that_will_hold_it():
         RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
     ],
 )
-def test_training_sees_one_card_and_names_what_to_lower(install, train, monkeypatch, error):
+def test_training_sees_one_gpu_and_names_what_to_lower(install, train, monkeypatch, error):
     install(2, 16)
     seen = []
 
@@ -225,7 +225,7 @@ def test_training_sees_one_card_and_names_what_to_lower(install, train, monkeypa
 
 
 @without_a_gpu
-def test_a_job_that_cannot_use_its_card_stops_and_names_the_build(install, train, tmp_path):
+def test_a_job_that_cannot_use_its_gpu_stops_and_names_the_build(install, train, tmp_path):
     install(16)
     with pytest.raises(InputError, match=r"Tesla T4: .*driver 570.*torch==[\d.]+\+cu126"):
         train()
@@ -233,7 +233,7 @@ def test_a_job_that_cannot_use_its_card_stops_and_names_the_build(install, train
     assert "Computing on" not in log.read_text()
 
 
-def test_a_card_that_torch_lists_but_has_no_kernels_for_stops_the_job(install, train, monkeypatch):
+def test_a_gpu_that_torch_lists_but_has_no_kernels_for_stops_the_job(install, train, monkeypatch):
     def first_kernel(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available for execution\nMore advice")
 
@@ -246,13 +246,13 @@ def test_a_card_that_torch_lists_but_has_no_kernels_for_stops_the_job(install, t
 
 @without_a_gpu
 @pytest.mark.parametrize("variable", ["SLURM_JOB_GPUS", "SLURM_STEP_GPUS"])
-def test_slurms_card_counts_where_nvidia_smi_is_broken(install, train, monkeypatch, variable):
+def test_slurms_gpu_counts_where_nvidia_smi_is_broken(install, train, monkeypatch, variable):
     install(text="Failed to initialize NVML: Driver/library version mismatch")
     monkeypatch.setenv(variable, "0")
     with pytest.raises(InputError, match="Check that nvidia-smi works"):
         train()
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert not slurm_gave_a_card()
+    assert not slurm_gave_a_gpu()
 
 
 @pytest.mark.parametrize(
@@ -267,9 +267,9 @@ def test_slurms_card_counts_where_nvidia_smi_is_broken(install, train, monkeypat
         ("535.54.03", "[N/A]", "Check that nvidia-smi works"),
     ],
 )
-def test_the_build_fits_the_driver_and_the_card(install, driver, capability, words):
+def test_the_build_fits_the_driver_and_the_gpu(install, driver, capability, words):
     install(16, driver=driver, capability=capability)
-    assert words in torch_advice(visible_cards()[0])
+    assert words in torch_advice(visible_gpus()[0])
 
 
 def test_the_builds_are_those_that_torch_itself_lists():
@@ -286,7 +286,7 @@ def test_the_builds_are_those_that_torch_itself_lists():
         (1, False, "cannot use 1 × Tesla T4, so its jobs will stop. For driver 570"),
     ],
 )
-def test_the_summary_names_the_cards(install, tmp_path, monkeypatch, count, usable, words):
+def test_the_summary_names_the_gpus(install, tmp_path, monkeypatch, count, usable, words):
     install(*[16] * count)
     monkeypatch.setattr(summary, "torch_has_cuda", lambda: usable)
     plan = make_plan({"suite": "paper", "methods": "dt", "results_dir": tmp_path})
@@ -299,7 +299,7 @@ def test_the_summary_names_the_cards(install, tmp_path, monkeypatch, count, usab
 @pytest.mark.slow
 @without_a_gpu
 @pytest.mark.skipif(usable_cpus() < 2, reason="needs 2 cores")
-def test_the_workflow_spreads_runs_over_cards_and_not_beyond_the_processors(install, tmp_path):
+def test_the_workflow_spreads_runs_over_gpus_and_not_beyond_the_processors(install, tmp_path):
     install(16, 16, 16, 16)
     part = {"suite": "smoke", "tasks": "hopper", "methods": "dt", "seeds": 3}
     plan = make_plan(part)
@@ -308,7 +308,7 @@ def test_the_workflow_spreads_runs_over_cards_and_not_beyond_the_processors(inst
     two = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
     command = [*two, *SNAKEMAKE, "--cores", "8", *targets, "--config", *config]
     shown = os.environ | {"CUDA_VISIBLE_DEVICES": "1,3"}
-    output = call(tmp_path, *command, env=shown, fails=True)  # each job stops at its card
+    output = call(tmp_path, *command, env=shown, fails=True)  # each job stops at its GPU
     assert "so its jobs will stop" in output
 
     logs = [log.read_text() for log in tmp_path.rglob("*.train.log")]

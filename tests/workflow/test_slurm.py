@@ -102,8 +102,8 @@ def test_a_preempted_job_comes_back_and_carries_on(tmp_path):
     assert_close(load_file(tmp_path / checkpoint), load_file(calm), rtol=0, atol=0)
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs cards that do not work")
-def test_a_job_stops_if_it_cannot_use_its_card_and_one_that_asks_for_none_does_not(tmp_path):
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs GPUs that do not work")
+def test_a_job_stops_if_it_cannot_use_its_gpu_and_one_that_asks_for_none_does_not(tmp_path):
     checkpoint, _, log = training_alone(tmp_path)
     workflow = [*SNAKEMAKE, *PROFILE, *POLLING, "--retries=0", checkpoint, "--config", "suite=one"]
     shown = os.environ | {"SHOW_CARDS": "1"}
