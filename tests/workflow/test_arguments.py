@@ -135,7 +135,7 @@ def test_a_folder_that_snakemake_takes_for_a_wildcard_is_refused_by_name(key, fo
 
 def test_the_workflow_plans_with_what_was_typed(tmp_path):
     config = ["suite=smoke", "tasks=hopper", "methods=dt", "seeds=010", "reports_dir=1.10"]
-    output = call(tmp_path, *SNAKEMAKE, "-n", "--config", *config)
+    output = call(tmp_path, *SNAKEMAKE, "-n", "--config", *config, "data_dir={data}")
     assert "Runs     10," in output and "Report   1.10/smoke" in output
 
 
@@ -144,7 +144,7 @@ def test_the_workflow_plans_with_what_was_typed(tmp_path):
 def test_a_run_needs_no_home_and_bears_braces_around_it(tmp_path):
     (folder := tmp_path / "{work}").mkdir()
     homeless = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "MPL"))}
-    config = ["suite=smoke", "tasks=hopper", "methods=dt", "reports_dir=1.10"]
+    config = ["suite=smoke", "tasks=hopper", "methods=dt", "reports_dir=1.10", "data_dir={data}"]
     command = [*CONDT, "run", "-c1", "all", "--config", *config, "results_dir={my results}"]
     output = call(folder, *command, env=homeless | {"HOME": os.devnull})
     assert (folder / "1.10/smoke/index.html").exists()

@@ -192,7 +192,7 @@ def test_pre_emption_as_a_job_ends_keeps_its_output(tmp_path, monkeypatch, stage
     pre_empt = "atexit.register(os.killpg, 0, signal.SIGTERM)"
     hook = f"if sys.orig_argv[2:4] == ['condt', '{stage}']: {pre_empt}"
     write(tmp_path / "hook/sitecustomize.py", f"import atexit, os, signal, sys\n{hook}\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "hook"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "hook"), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     config = ["--config", "suite=smoke", "tasks=hopper", "methods=dt", "seeds=1"]
     with launcher(tmp_path / "output") as launch:
