@@ -22,16 +22,11 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
-def test_every_pitfall_names_tests_that_exist():
-    rows = (REPOSITORY / "docs/pitfalls.md").read_text(encoding="utf-8").split("|---|\n")[1]
-    for row in rows.splitlines():
-        named = re.findall(r"`(\S+)::(\w+)`", row)
-        assert named
-        for file, test in named:
-            assert f"def {test}(" in (REPOSITORY / "tests" / file).read_text(encoding="utf-8")
-
-
 def test_no_abandoned_or_heavy_library_is_installed():
+    """https://github.com/takuseno/d3rlpy/issues/412
+    https://github.com/Farama-Foundation/D4RL/issues/231
+    https://github.com/tinkoff-ai/CORL/issues/16
+    """
     locked = set(re.findall(r"^[\w-]+", (REPOSITORY / "requirements.lock").read_text(), re.M))
     assert "mujoco" in locked
     assert not locked & {"d4rl", "mujoco-py", "mujoco_py", "gym", "tensorflow", "gsutil"}

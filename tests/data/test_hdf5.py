@@ -48,6 +48,9 @@ def test_an_episode_ends_at_either_flag_and_a_tail_is_reported(tmp_path, caplog)
 
 
 def test_only_a_file_without_timeouts_is_cut_at_the_step_limit(tmp_path):
+    """https://github.com/Farama-Foundation/D4RL/issues/137
+    https://github.com/Farama-Foundation/D4RL/issues/162
+    """
     arrays = columns(rows=480, terminals=(29, 129, 379), timeouts=(479,))
     assert lengths(save(tmp_path / "with.hdf5", arrays)) == [30, 100, 250, 100]
     without = save(tmp_path / "without.hdf5", arrays | {"timeouts": None})
@@ -210,6 +213,9 @@ def test_a_local_file_must_have_the_checksum_that_its_task_pins(tmp_path):
     ],
 )
 def test_inspect_gives_the_known_figures_of_real_files(shared_data, file, expected):
+    """https://github.com/Farama-Foundation/D4RL/issues/137
+    https://github.com/Farama-Foundation/D4RL/issues/162
+    """
     facts = json.loads(
         CliRunner().invoke(app, ["inspect", str(shared_data / file), "--json"]).stdout
     )

@@ -16,6 +16,9 @@ def rewarded(*episodes):
 
 
 def test_returns_to_go_and_times_match_worked_episodes(tmp_path):
+    """https://github.com/kzl/decision-transformer/issues/22
+    https://github.com/kzl/decision-transformer/issues/6
+    """
     store = make_store(tmp_path / "store", rewarded([1, 2, 4], [-8], [0, 0.5, -1, 3]))
     assert store.returns_to_go.tolist() == [7, 6, 4, -8, 2.5, 2.5, 2, 3]
     assert store.times.tolist() == [0, 1, 2, 0, 0, 1, 2, 3]

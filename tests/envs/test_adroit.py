@@ -14,6 +14,9 @@ RANDOM = {"pen": 96.3, "hammer": -274.9, "relocate": -6.4, "door": -56.5}  # D4R
     ("name", "episodes"), [("pen", 30), ("hammer", 10), ("relocate", 6), ("door", 6)]
 )
 def test_experts_score_their_reference(shared_data, name, episodes):
+    """https://github.com/Farama-Foundation/Minari/issues/303
+    https://github.com/Farama-Foundation/Minari/issues/323
+    """
     returns, _ = play(name, expert(shared_data / f"adroit/{name}-expert.safetensors"), episodes)
     mean, error = EXPERTS[name]
     assert abs(returns.mean() - mean) < 3 * np.hypot(sem(returns), error)

@@ -45,6 +45,8 @@ def test_atari_has_the_papers_protocol_and_the_consistent_one():
 
 
 def test_methods_share_their_starts_and_seeds_do_not():
+    """https://github.com/kzl/decision-transformer/issues/46"""
+
     def starts(method, seed):
         return plan_trials(make_run(method, seed=seed), DATA)[0].seeds
 
@@ -69,6 +71,11 @@ def test_a_result_repeats_and_holds_all_that_the_report_needs(store, tmp_path):
 
 
 def test_the_headline_is_the_last_models_at_the_target_fixed_in_advance(store):
+    """https://github.com/Toshihiro-Ota/decision-mamba/issues/2
+    https://github.com/kzl/decision-transformer/issues/16
+    https://github.com/srzer/LaMo-2023/issues/1
+    """
+
     def measure(snapshots, sweep):
         training = {"steps": 12, "rate": 0.03, "snapshots": snapshots}
         evaluation = BRIEF | {"target": 5, "sweep": sweep, "curve_episodes": 3, "sweep_episodes": 3}
@@ -102,6 +109,7 @@ def test_a_diverged_run_gets_a_result_with_no_score(store):
 
 
 def test_a_checkpoint_is_not_evaluated_against_other_data(store, tmp_path):
+    """https://github.com/Farama-Foundation/D4RL/issues/76"""
     checkpoint = Trainer(make_run(), store, CPU).train()
     with pytest.raises(InputError, match="trained on other episodes"):
         evaluate(make_run(), checkpoint, make_store(tmp_path / "other", random_episodes()), CPU)

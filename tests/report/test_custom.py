@@ -91,6 +91,7 @@ def test_two_sets_of_raw_results_are_compared_raw(tmp_path, shift, outcome):
 
 @pytest.mark.parametrize(("target", "far"), [(150, False), (151, True), (-50, False), (-51, True)])
 def test_a_target_far_outside_the_data_is_named(tmp_path, read, target, far):
+    """https://github.com/takuseno/d4rl-atari/issues/13"""
     plan = write(tmp_path, score, tasks="plain", methods="dt", seeds=1)
     edit(plan, "plain", "dt", 0, lambda data: data["evaluation"]["final"].update(target=target))
     warning = f"{abs(target)}.0, with returns of 0.0 to 100.0"

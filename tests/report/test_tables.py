@@ -25,6 +25,9 @@ def by_cell(files):
 
 
 def test_tables_match_worked_values(tmp_path, read):
+    """https://github.com/kzl/decision-transformer/issues/21
+    https://github.com/beanie00/Decision-ConvFormer/issues/5
+    """
     files = read(write(tmp_path, worked, **GRID))
     first = files["runs.csv"][0]
     assert list(first)[:5] == ["task", "method", "seed", "raw_return", "normalized_score"]
@@ -248,6 +251,7 @@ def test_published_scores_stand_only_beside_the_same_data(tmp_path, read):
 
 
 def test_ataris_clipped_data_and_second_protocol_are_labelled(tmp_path, read):
+    """https://github.com/takuseno/d4rl-atari/issues/13"""
     files = read(write(tmp_path, lambda run: 50, tasks="qbert", methods="dt", seeds=1))
     assert files["runs.csv"][0]["data_rewards"] == "clipped"
     assert "| Task | Seeds | DT |" in files["scores.md"]

@@ -82,6 +82,9 @@ def test_a_passing_fault_is_survived(host, source, tmp_path, impatient, fault):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_lasting_fault_moves_to_the_next_mirror(host, second, source, tmp_path, impatient, fault):
+    """https://github.com/Farama-Foundation/D4RL/issues/244
+    https://github.com/seohongpark/ogbench/issues/49
+    """
     host.faults[PATH] = [fault] * 99
     assert obtain(source, tmp_path).read_bytes() == DATA
     assert second.requests == [(PATH, 0)]
@@ -175,6 +178,9 @@ def test_a_host_that_ignores_ranges_still_gives_the_file(host, source, tmp_path)
 
 
 def test_a_later_run_resumes_and_no_half_file_is_in_place(host, source, tmp_path):
+    """https://github.com/Farama-Foundation/D4RL/issues/244
+    https://github.com/seohongpark/ogbench/issues/49
+    """
     host.faults[PATH] = ["drop", "page", 503, 503]
     with pytest.raises(InputError):
         obtain(source, tmp_path)
@@ -205,6 +211,9 @@ def test_progress_is_logged_in_plain_lines(host, source, tmp_path, monkeypatch, 
 
 @pytest.mark.parametrize("folder", ["data", "d4rl-cache"])
 def test_a_good_copy_is_used_where_it_lies(host, source, tmp_path, folder):
+    """https://github.com/Farama-Foundation/D4RL/issues/244
+    https://github.com/seohongpark/ogbench/issues/49
+    """
     copy = tmp_path / folder / "walk.hdf5"
     copy.parent.mkdir()
     copy.write_bytes(DATA)
@@ -214,6 +223,7 @@ def test_a_good_copy_is_used_where_it_lies(host, source, tmp_path, folder):
 
 @pytest.mark.parametrize("folder", ["data", "d4rl-cache"])
 def test_a_wrong_copy_is_neither_used_nor_touched(host, source, tmp_path, caplog, folder):
+    """https://github.com/Farama-Foundation/D4RL/issues/76"""
     copy = tmp_path / folder / "walk.hdf5"
     copy.parent.mkdir()
     copy.write_bytes(DATA[::-1])

@@ -39,6 +39,10 @@ def test_a_wrapped_buffer_that_dopamine_saved():
 
 
 def test_the_built_in_task_reads_the_buckets_layout(tmp_path):
+    """https://github.com/takuseno/d4rl-atari/issues/19
+    https://github.com/pytorch/rl/issues/3113
+    https://github.com/Toshihiro-Ota/decision-mamba/issues/4
+    """
     played = [made_up_episode("pong", 3, RNG) for _ in range(50)]
     for index, episode in enumerate(played):
         rows, ends = end_to_end([A, padded(episode), padded(B)])
@@ -128,6 +132,7 @@ def test_a_pinned_folder_plans_without_its_files_and_refuses_others(tmp_path):
 
 
 def test_a_missing_checkpoint_is_named_at_planning(tmp_path):
+    """https://github.com/takuseno/d4rl-atari/issues/18"""
     write_checkpoint(tmp_path, 0, ROWS, ENDS)
     with pytest.raises(InputError, match=r"observation_ckpt.1.gz does not exist"):
         task(5, checkpoints=2).identity(tmp_path)

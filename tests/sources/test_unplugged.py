@@ -130,6 +130,7 @@ def test_a_shard_that_tensorflow_wrote():
 
 
 def test_each_shard_gives_an_equal_share_of_whole_episodes(bucket, tmp_path):
+    """https://github.com/takuseno/d4rl-atari/issues/18"""
     # 5 steps are due from each. The first gives 3 + 4, so the second owes only 3.
     expected = [e for n, episodes in enumerate(PLAYED) for e in episodes[1 : 3 - n % 2]]
     assert_same_episodes(episodes_of(pong(250), tmp_path), expected)
@@ -169,6 +170,10 @@ def test_a_changed_action_is_caught_by_the_records_checksum(bucket, tmp_path):
 
 
 def test_a_failed_import_keeps_its_shards_and_takes_one_placed_by_hand(bucket, tmp_path):
+    """https://github.com/takuseno/d4rl-atari/issues/19
+    https://github.com/pytorch/rl/issues/3113
+    https://github.com/Toshihiro-Ota/decision-mamba/issues/4
+    """
     shard = bucket.files.pop(SHARD_7)
     placed = tmp_path / "atari_episodes_ordered" / SHARD_7
     with pytest.raises(InputError) as error:

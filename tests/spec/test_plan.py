@@ -171,4 +171,7 @@ def test_a_suite_as_people_type_and_save_it_plans_the_same_runs(write, text):
     ],
 )
 def test_normalized_scores_match_worked_values(name, raw, score):
+    """https://github.com/kzl/decision-transformer/issues/21
+    https://github.com/beanie00/Decision-ConvFormer/issues/5
+    """
     assert condt.normalized_score(name, raw) == pytest.approx(score, abs=0.01)

@@ -95,6 +95,7 @@ def test_a_changed_setting_retrains_its_runs_and_a_changed_evaluation_none(smoke
 
 
 def test_a_deleted_result_returns_identical_on_other_cores_and_alone(smoke, clone):
+    """https://github.com/kzl/decision-transformer/issues/46"""
     (path,) = (clone / RESULTS / "hopper-tiny/condt").iterdir()
     path.unlink()
     output = snakemake(clone, path.relative_to(clone), cores=1)
