@@ -149,3 +149,18 @@ def test_a_run_needs_no_home_and_bears_braces_around_it(tmp_path):
     output = call(folder, *command, env=homeless | {"HOME": os.devnull})
     assert (folder / "1.10/smoke/index.html").exists()
     assert "atplotlib" not in output
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("suite: smoke\ntasks:\n\t- pen", "Line 3 has a tab"),
+        ("suite:\xa0smoke\nseeds: 2", "Line 1 has a no-break space"),
+        ("seeds: 2\nsuite:\xa0smoke\ntasks: pen", "Line 2 has a no-break space"),
+        ("```yaml\nsuite: smoke\n```", "Line 1 has a Markdown fence"),
+    ],
+)
+def test_a_character_that_breaks_a_file_is_named(text, hint):
+    write(Path("config/config.yaml"), text)
+    with pytest.raises(InputError, match=hint):
+        read_request({})

@@ -15,6 +15,12 @@ MAX_DEPTH = 32
 
 # Under these keys a value may be of any type, so its spelling decides which.
 SETTINGS = {"settings", "overrides", "vary", "grid", "options", "kwargs"}
+_STRAYS = {
+    "\t": "a tab; use spaces",
+    "\xa0": "a no-break space; type an ordinary one",
+    "```": "a Markdown fence; remove it",
+}
+_STRAY = re.compile("|".join(_STRAYS))
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d*|-?(0|[1-9]\d{0,9})\.\d{0,3}[1-9]")  # prints as typed
 _ZERO_PADDED = re.compile(r"([-+]?)0[0_]*(\d[\d_]*)")
@@ -94,10 +100,23 @@ def parse_yaml(content: bytes, path: Path) -> dict[str, Any]:
         data = yaml.load(content, _Loader)
     except (yaml.YAMLError, ValueError) as error:  # the latter for a date such as 2024-13-01
         reason = str(error).replace('in "<byte string>", ', "at ")
-        raise InputError(f"{path} is not valid YAML in UTF-8: {reason}") from None
+        raise InputError(
+            f"{path} is not valid YAML in UTF-8: {reason}{_hint(content, error)}"
+        ) from None
     if not isinstance(data, dict):
         raise InputError(f"{path} must hold 'key: value' lines.")
     return data
+
+
+def _hint(content: bytes, error: Exception) -> str:
+    """YAML's own messages do not name a character that cannot be seen."""
+    marks = (getattr(error, name, None) for name in ("context_mark", "problem_mark"))
+    lines = content.decode(errors="replace").split("\n")
+    for row in [mark.line for mark in marks if mark]:
+        for number, line in list(enumerate(lines, start=1))[max(row - 1, 0) : row + 1]:
+            if found := _STRAY.search(line):
+                return f"\nLine {number} has {_STRAYS[found[0]]}."
+    return ""
 
 
 def _check_size(content: bytes) -> None:
