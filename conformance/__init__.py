@@ -1,4 +1,4 @@
-"""Tests against the real d4rl, Dopamine, Minari and TensorFlow Datasets: `conformance/run`."""
+"""Tests against the real d3rlpy, d4rl, Dopamine, Minari and TensorFlow Datasets."""
 
 import sys
 from types import SimpleNamespace

@@ -12,6 +12,13 @@ import gymnasium
 import minari
 
 FOLDER = Path(__file__).parents[1] / "tests" / "sources" / "fixtures" / "minari"
+DATASETS = {
+    "cartpole/random-v0": ("CartPole-v1", "hdf5"),
+    "pendulum/random-v0": ("Pendulum-v1", "hdf5"),
+    "pendulum/arrow-v0": ("Pendulum-v1", "arrow"),
+    "blackjack/random-v0": ("Blackjack-v1", "hdf5"),
+    "blackjack/parquet-v0": ("Blackjack-v1", "parquet"),
+}
 
 
 def record(name, env, episodes, **options):
@@ -28,8 +35,8 @@ def record(name, env, episodes, **options):
 def main():
     with TemporaryDirectory() as scratch:
         os.environ["MINARI_DATASETS_PATH"] = scratch
-        for name, env in {"cartpole": "CartPole-v1", "pendulum": "Pendulum-v1"}.items():
-            record(dataset := f"{name}/random-v0", gymnasium.make(env, max_episode_steps=15), 3)
+        for dataset, (env, data_format) in DATASETS.items():
+            record(dataset, gymnasium.make(env, max_episode_steps=15), 3, data_format=data_format)
             shutil.copytree(Path(scratch) / dataset, FOLDER / dataset, dirs_exist_ok=True)
 
 

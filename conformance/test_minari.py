@@ -5,13 +5,14 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple, flatten
 
 from condt.data.sources import episodes_of
-from condt.spec.errors import InputError
 from condt.spec.tasks import Task
 from conformance.minari_fixtures import record
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of the authorship left unset
+in_every_format = pytest.mark.parametrize("data_format", ["hdf5", "arrow", "parquet"])
 
 
 @pytest.fixture(autouse=True)
@@ -25,12 +26,13 @@ def ours(env):
     return list(episodes_of(task, Path("elsewhere")))
 
 
+@in_every_format
 @pytest.mark.parametrize(
     ("env", "reach"),
     [("CartPole-v1", 1), ("Acrobot-v1", 1), ("Pendulum-v1", 2), ("MountainCarContinuous-v0", 1)],
 )
-def test_episodes_match_in_minaris_order(env, reach, caplog):
-    theirs = record("tests/random-v0", gymnasium.make(env, 30), 12, record_infos=True)
+def test_episodes_match_in_minaris_order(env, reach, data_format, caplog):
+    theirs = record("tests/random-v0", gymnasium.make(env, 30), 12, data_format=data_format)
     for episode, expected in zip(ours(env), theirs.iterate_episodes(), strict=True):
         assert np.array_equal(episode.observations, expected.observations[:-1])
         assert np.array_equal(episode.actions * reach, expected.actions)
@@ -46,7 +48,42 @@ def test_wrappers_and_arguments_of_the_recording_are_named(caplog):
     assert "g = 3.7" in caplog.text and "through ClipReward" in caplog.text
 
 
-def test_observations_in_parts_are_refused():
-    record("tests/random-v0", gymnasium.make("Blackjack-v1", 30), 1)
-    with pytest.raises(InputError, match="'observations' is not one array"):
-        ours("CartPole-v1")
+class Maze(gymnasium.Env):
+    """Random observations of every kind, with keys that are not in the alphabet's order."""
+
+    action_space = Discrete(2)
+    observation_space = Dict(
+        observation=Box(-1, 1, (2, 3)),
+        desired_goal=Tuple([Box(0, 1, (1,))] * 11 + [Discrete(3, start=-1)]),
+        dials=Dict(b=MultiDiscrete([2, 3]), a=MultiBinary(2)),
+    )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {"success": False}
+
+    def step(self, action):
+        return self.observation_space.sample(), 1.0, False, False, {"success": True}
+
+
+gymnasium.register("Maze-v0", f"{__name__}:Maze")
+
+
+def row(observations, index):
+    if isinstance(observations, dict):
+        return {key: row(part, index) for key, part in observations.items()}
+    if isinstance(observations, tuple):
+        return tuple(row(part, index) for part in observations)
+    return observations[index]
+
+
+@in_every_format
+@pytest.mark.parametrize("name", ["Blackjack-v1", "FrozenLake-v1", "Maze-v0"])
+def test_observations_in_parts_are_minaris_own_flattened_by_gymnasium(name, data_format):
+    env = gymnasium.make(name, 30)
+    theirs = record("tests/random-v0", env, 4, data_format=data_format, record_infos="Maze" in name)
+    for episode, expected in zip(ours(name), theirs.iterate_episodes(), strict=True):
+        rows = [row(expected.observations, index) for index in range(len(expected))]
+        flat = [flatten(env.observation_space, one) for one in rows]
+        assert np.array_equal(episode.observations, flat)

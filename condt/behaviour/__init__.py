@@ -16,7 +16,7 @@ Behaviour = Callable[[np.ndarray, np.random.Generator], Any]
 def policies_for(name: str, env: Any, source: CollectedSource) -> list[Behaviour]:
     """Policies from weak to strong. Each maps an observation and a source of noise to an action."""
     if name in SCRIPTS:
-        return [partial(_scripted_action, name, env, share) for share in source.clumsiness]
+        return [partial(_scripted_action, name, env, chance) for chance in source.clumsiness]
     stacked = load_file(BEHAVIOUR_DIR / f"{name}.safetensors")
     return [
         partial(_sampled_action, {key: tensor[index] for key, tensor in stacked.items()})

@@ -350,7 +350,7 @@ class CollectedSource(Record):
     episodes: Count
     seed: Whole = 0
     step_limit: Count | None = None
-    # For a scripted game: the share of actions that are random, in each of its policies.
+    # For a scripted game: each policy's probability of a random action.
     clumsiness: Shares = (0.3, 0.15, 0.1, 0.05, 0.02, 0.01)
 
     def recipe(self, env: str, data_dir: Path) -> object:

@@ -12,14 +12,14 @@ from condt.spec.run import Dataset
 from condt.spec.schema import Record, Whole
 from condt.spec.sources import DopamineSource, FileSource, MinariSource, Source, UnpluggedSource
 
-Part = Annotated[float, Field(gt=0, lt=1)]
+Proportion = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Fraction(Record):
     """A part of a source's episodes: those with the highest returns, or a random draw."""
 
-    best: Part | None = None
-    random: Part | None = None
+    best: Proportion | None = None
+    random: Proportion | None = None
     seed: Whole = 0
 
     @model_validator(mode="before")
@@ -87,14 +87,17 @@ class Task(Record):
 
     def identity(self, data_dir: Path) -> str:
         env = self.env.recipe() if isinstance(self.env, CustomEnvironment) else self.env
-        recipe = [REVISIONS["data"], env, self.source.recipe(str(self.env), data_dir)]
+        source = self.source.recipe(str(self.env), data_dir)
         changes = self.model_dump(include={"fraction", "delayed_rewards"}, exclude_defaults=True)
-        if self.was_misread(data_dir):
+        if self.was_misread(data_dir, source):
             changes["reread"] = True
-        return identity(*recipe, changes) if changes else identity(*recipe)
+        return identity(REVISIONS["data"], env, source, *[changes] * bool(changes))
 
-    def was_misread(self, data_dir: Path) -> bool:
-        """Whether the first release took other episodes from this task's file than it gives now."""
+    def was_misread(self, data_dir: Path, recipe: object = None) -> bool:
+        """Whether the first release took other episodes from this task's file than it gives now.
+
+        The source's `recipe`, if it is at hand, saves hashing the file again.
+        """
         source = self.source
         if not isinstance(source, FileSource | MinariSource):
             return False
@@ -108,6 +111,7 @@ class Task(Record):
             return False
         from condt.spec.datafiles.first_release import misread
 
-        return misread(path, environment(self.env)) and (
-            not source.sha256 or source.sha256 == source.checksum(data_dir)
-        )
+        env, content = environment(self.env), recipe or source.recipe(str(self.env), data_dir)
+        if not misread(path, str(content), env.step_limit, env.domain):
+            return False
+        return not source.sha256 or source.sha256 == source.checksum(data_dir)  # or it is another

@@ -156,8 +156,13 @@ AT_GOAL = [*range(60, 100), 130, *range(270, 290)]
         ({"next_observations": following([99, 199], 300)}, [100] * 3),
         ({"timeouts": flags([99, 199, 299], 300), "terminals": flags([5, 6], 300)}, [100] * 3),
         ({"episode_terminals": flags([99, 299], 300), "terminals": flags([5], 300)}, [100, 200]),
+        (
+            {"terminals": flags([5], 300), "timeouts": flags([99, 199, 299], 300)}
+            | {"next_observations": following([99, 199], 300)},
+            [100] * 3,
+        ),
     ],
-    ids=["steady", "unsteady", "by breaks", "briefly", "d3rlpy"],
+    ids=["steady", "unsteady", "by breaks", "briefly", "d3rlpy", "once, with no break"],
 )
 def test_terminals_after_which_play_goes_on_end_nothing(task, signs, expected, caplog):
     own = task({"terminals": flags(AT_GOAL, 300)} | signs, 300)
@@ -184,6 +189,17 @@ def test_episodes_of_one_step_are_kept_and_doubted_unless_breaks_confirm_them(ta
     assert lengths(confirmed) == [1, 1, 1, 27, 182] and not caplog.text
     assert lengths(own := task(signs)) == [1, 1, 1, 27, 182] and not is_new(own)
     assert "2 episodes of one step" in caplog.text and "terminals:last" in caplog.text
+
+
+def test_a_terminal_that_moved_no_timeout_is_kept_and_doubted(task, caplog):
+    own = task({"terminals": flags([5], 300), "timeouts": flags([99, 199, 299], 300)}, 300)
+    assert lengths(own) == [6, 94, 100, 100] and not is_new(own)
+    assert "evenly spaced" in caplog.text
+
+
+def test_flags_on_first_rows_under_a_last_rows_name_are_doubted(task, caplog):
+    lengths(task({"dones": flags(FIRST[1:]), "next_observations": following(LAST)}))
+    assert "3 episodes of one step" in caplog.text
 
 
 def test_a_break_that_no_flag_marks_is_an_end_and_is_named(task, caplog):

@@ -165,6 +165,22 @@ def test_a_read_that_the_system_fails_is_not_called_damage(tmp_path, monkeypatch
     assert "Replace" not in str(refusal.value)
 
 
+def test_a_chunk_that_there_is_no_memory_to_unpack_is_not_called_damaged(tmp_path):
+    with h5py.File(path := save(tmp_path / "a.hdf5", columns() | {"rewards": None}), "a") as file:
+        layout = {"chunks": (25_000_000,), "maxshape": (None,), "compression": 1}
+        file.create_dataset("rewards", data=columns()["rewards"], **layout)
+    script = f"""
+import resource
+from pathlib import Path
+from condt.data.sources.file import read_episodes
+used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 50_000_000,) * 2)
+next(read_episodes(Path({str(path)!r})))
+"""
+    said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert "memory ran out" in said.splitlines()[-1] and lengths(path) == [3, 4, 3]
+
+
 def test_a_compression_that_needs_a_plug_in_is_not_called_damage(tmp_path):
     with h5py.File(path := save(tmp_path / "a.hdf5", columns() | {"rewards": None}), "a") as file:
         blosc = {"compression": 32001, "allow_unknown_filter": True}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -13,6 +14,7 @@ from condt.data.sources import episodes_of
 from condt.data.sources.inspect import summarise
 from condt.envs import make_env
 from condt.spec.errors import InputError
+from condt.spec.identity import identity, sha256_of
 from condt.spec.tasks import Task
 
 FIXTURES = Path(__file__).parent / "fixtures" / "minari"
@@ -29,7 +31,7 @@ def data(tmp_path):
     return shutil.copytree(FIXTURES / "pendulum", tmp_path / "pendulum") / "random-v0" / "data"
 
 
-@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])
+@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1", "Blackjack-v1"])
 def test_stored_actions_replay_the_recorded_episodes(name, caplog):
     own = task(f"{name[:-3].lower()}/random-v0", id=name)
     episodes, env = list(episodes_of(own, FIXTURES)), make_env(own.env)
@@ -41,6 +43,47 @@ def test_stored_actions_replay_the_recorded_episodes(name, caplog):
             observation, reward, *flags, _ = env.step(action)
             assert paid == pytest.approx(reward, abs=1e-5)
         assert any(flags) and episode.terminated == flags[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [("Pendulum-v1", "pendulum/arrow-v0"), ("Blackjack-v1", "blackjack/parquet-v0")],
+)
+def test_arrow_and_parquet_give_the_episodes_of_hdf5(name, path):
+    paths = path, f"{Path(path).parent}/random-v0"
+    np.testing.assert_equal(*(list(episodes_of(task(path, id=name), FIXTURES)) for path in paths))
+
+
+def test_an_arrow_dataset_is_known_by_its_files_and_refused_if_one_is_faulty(data, tmp_path):
+    own, file = task("pendulum/arrow-v0"), tmp_path / "pendulum/arrow-v0/data/2/part-0.arrow"
+    before = own.identity(tmp_path)
+    pinned = Task(env=own.env, source=own.source.model_copy(update={"sha256": "0" * 64}))
+    with pytest.raises(InputError, match=f"SHA-256 {summarise(file.parents[2]).sha256}"):
+        episodes_of(pinned, tmp_path)
+    file.write_bytes(file.read_bytes()[:-50])
+    assert own.identity(tmp_path) != before == own.identity(FIXTURES)
+    with pytest.raises(InputError, match=r"part-0\.arrow is not a readable"):
+        list(episodes_of(own, tmp_path))
+    file.unlink()
+    with pytest.raises(InputError, match="lacks episode_2"):
+        list(episodes_of(own, tmp_path))
+
+
+def test_arrow_names_the_extra_that_it_needs(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow.dataset", None)
+    with pytest.raises(InputError, match=r"pip install 'condt\[arrow\]'"):
+        list(episodes_of(task("pendulum/arrow-v0"), FIXTURES))
+
+
+@pytest.mark.parametrize(("reach", "changed"), [(1, False), (3, True)])
+def test_a_robots_dataset_gets_a_new_identity_only_if_it_is_clipped(data, tmp_path, reach, changed):
+    for index in range(3):
+        replace(f"episode_{index}/observations", np.zeros((16, 11)))(data)
+        replace(f"episode_{index}/actions", np.full((15, 3), reach if index == 2 else 0.5))(data)
+    hopper = Task(env="hopper", source=task().source)
+    assert max(episode.actions.max() for episode in episodes_of(hopper, tmp_path)) == 1
+    old = identity(1, "hopper", ("minari", sha256_of(data / "main_data.hdf5")))
+    assert (hopper.identity(tmp_path) != old) == changed
 
 
 def test_inspect_reads_a_datasets_folder():
@@ -93,6 +136,15 @@ def replace(key, array=None, **claim):
     return change
 
 
+def link(key):
+    def change(data):
+        with h5py.File(data / "main_data.hdf5", "a") as file:
+            del file[key]
+            file[key] = h5py.ExternalLink(FIXTURES / "pendulum/random-v0/data/main_data.hdf5", key)
+
+    return change
+
+
 def count(**counts):
     def change(data):
         path = data / "metadata.json"
@@ -109,6 +161,8 @@ def cut(name):
     ("change", "cause"),
     [
         (replace("episode_1"), "lacks episode_1"),
+        (link("episode_1"), "'episode_1' is a link to another file"),
+        (link("episode_1/rewards"), "'rewards' is a link to another file"),
         (replace("episode_1/rewards"), "episode_1 lacks rewards"),
         (replace("episode_2/rewards", [0] * 14 + [np.nan]), "episode_2: 'rewards' has NaN.*row 14"),
         (replace("episode_0/observations", np.zeros((15, 3))), "one more observation"),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from condt.spec.datafiles.arrays import Tree, reading
+from condt.spec.datafiles.arrays import Tree, diagnosing
 from condt.spec.datafiles.columns import check_size
 from condt.spec.errors import InputError
 from condt.spec.sources import arrow_files
@@ -27,7 +27,7 @@ def read_arrow(folder: Path) -> Tree | None:
     if len(files) > 1:
         raise InputError(f"{folder} has {len(files)} files of steps, and Minari writes one.")
     [path] = files
-    with reading(path, "file of Minari's", pyarrow.ArrowException):
+    with diagnosing(path, "file of Minari's", pyarrow.ArrowException):
         dataset = pyarrow.dataset.dataset(path, format=path.suffix[1:])
         check_size(path, dataset.count_rows(), 0)
         keys = [key for key in ("observations", *PADDED) if key in dataset.schema.names]

@@ -8,8 +8,7 @@ from pathlib import Path
 from condt.data.sources.columns import StepReader, check_fit
 from condt.data.sources.d3rlpy import is_d3rlpy_0, is_d3rlpy_2, read_d3rlpy_2
 from condt.data.store import Episode
-from condt.spec.datafiles.arrays import opened, size_of
-from condt.spec.datafiles.columns import BLOCK_BYTES
+from condt.spec.datafiles.arrays import BLOCK_BYTES, opened, size_of
 from condt.spec.datafiles.ends import find_ends
 from condt.spec.datafiles.flat import FlatFile
 from condt.spec.environments import Environment

@@ -78,7 +78,7 @@ def first_episodes(
 def misfit(origin: Path | str, fault: str) -> InputError:
     return InputError(
         f"{origin} does not fit DQN replay's format: {fault}. Check that it is the right file; "
-        "docs/downloads.md says what is expected."
+        "docs/data.md says what is expected."
     )
 
 

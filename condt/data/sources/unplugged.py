@@ -64,7 +64,7 @@ def _fetch(shard: str, target: Path, placed: Path, game: str, quota: int) -> Non
     by_hand = (
         f"Run again to resume, or get the shard elsewhere and put it at {placed.absolute()}; its "
         "start is enough. CONDT_RLU_MIRRORS names other hosts. If you hold DQN replay's original "
-        f"files, the task {game}-dopamine reads them: see docs/downloads.md."
+        f"files, the task {game}-dopamine reads them: see docs/data.md."
     )
     download(mirrors("CONDT_RLU_MIRRORS", MIRRORS, file=shard), target, check, by_hand)
 
@@ -99,5 +99,5 @@ def _misaligned(origin: Path | str, sign: str) -> InputError:
     return InputError(
         f"{origin} does not hold each reward one row before its action, as RL Unplugged does: "
         f"{sign}. Distrust every game from the same place. Use an unconverted copy "
-        "(CONDT_RLU_MIRRORS names hosts) or a -dopamine task: see docs/downloads.md."
+        "(CONDT_RLU_MIRRORS names hosts) or a -dopamine task: see docs/data.md."
     )

@@ -18,7 +18,9 @@ import h5py
 import numpy as np
 
 from condt.spec.errors import InputError
+from condt.spec.files import FREE_MEMORY, is_out_of_memory
 
+BLOCK_BYTES = 1 << 26  # about so much of an HDF5 file is in memory at once
 DEEPEST = 8  # links may form a loop
 LISTED_KEYS = 40
 
@@ -48,10 +50,10 @@ def opened(path: Path) -> Iterator[Tree]:
     """Damage may show only when a part is read, so this covers the whole block."""
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
-    with reading(path, "file"), path.open("rb") as file:
+    with diagnosing(path, "file"), path.open("rb") as file:
         start = file.read(6)
     if start.startswith(b"PK"):
-        with reading(path, "NumPy archive"), ZipFile(path) as archive:
+        with diagnosing(path, "NumPy archive"), ZipFile(path) as archive:
             yield _tree_of(archive)
     elif start.startswith((b"\x80", b"\x93NUMPY")) and not h5py.is_hdf5(path):
         raise InputError(
@@ -59,17 +61,30 @@ def opened(path: Path) -> Iterator[Tree]:
             "Load it yourself, and save its arrays by name with numpy.savez."
         )
     else:
-        with reading(path, "HDF5 file"), h5py.File(path, "r") as file:
-            yield file
+        with diagnosing(path, "HDF5 file"), h5py.File(path, "r") as file:
+            try:
+                yield file
+            except OSError as error:
+                if "filter returned failure" in str(error):
+                    _check_room_to_unpack(file)
+                raise
+
+
+def _check_room_to_unpack(file: h5py.File) -> None:
+    """HDF5 has the same words for a damaged chunk and for one that it had no memory to unpack."""
+    chunked = (column for _, column in walk(file) if getattr(column, "chunks", None))
+    largest = max((prod(column.chunks) * column.dtype.itemsize for column in chunked), default=0)
+    np.empty(4 * largest + 2 * BLOCK_BYTES, np.uint8)  # its buffer doubles as it fills
 
 
 @contextmanager
-def reading(path: Path, kind: str, *more: type[Exception]) -> Iterator[None]:
+def diagnosing(path: Path, kind: str, *more: type[Exception]) -> Iterator[None]:
     """Tells damage from the other reasons that a read can fail."""
-    faults = (OSError, KeyError, RuntimeError, MemoryError, EOFError, BadZipFile, zlib.error)
+    faults: tuple[type[Exception], ...]
+    faults = OSError, KeyError, RuntimeError, MemoryError, EOFError, BadZipFile, zlib.error, *more
     try:
         yield
-    except (*faults, *more) as error:
+    except faults as error:
         if advice := _advice(error):
             raise Unavailable(f"{path} {advice}") from None
         raise InputError(f"{path} is not a readable {kind} ({error}). Replace it.") from None
@@ -78,9 +93,8 @@ def reading(path: Path, kind: str, *more: type[Exception]) -> Iterator[None]:
 def _advice(error: Exception) -> str | None:
     """HDF5 gives some causes only in words."""
     number, words = getattr(error, "errno", None), str(error).lower()
-    memory = re.search("memory allocation|allocate memory|out of memory", words)
-    if isinstance(error, MemoryError) or number == errno.ENOMEM or memory:
-        return "could not be read, because memory ran out. Free some, or give the job more."
+    if is_out_of_memory(error) or re.search("memory allocation|allocate|out of memory", words):
+        return f"could not be read, because memory ran out. {FREE_MEMORY}"
     if number == errno.EAGAIN or "already open" in words:
         return (
             "is open for writing in another program, such as a notebook. Close it there, and run "

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from condt.spec.datafiles.arrays import Column, Elsewhere, Tree, child, listing, walk
+from condt.spec.datafiles.arrays import BLOCK_BYTES, Column, Elsewhere, Tree, child, listing, walk
 from condt.spec.errors import InputError
 from condt.spec.files import in_units
 
 # D4RL's largest file has 2 million steps, and the paper's Atari data takes 3.5 GB.
 MOST_STEPS = 50_000_000
 MOST_BYTES = 100e9
-BLOCK_BYTES = 1 << 26  # about so much of an HDF5 file is in memory at once
 ROUNDING = 1e-4  # by which an action in [-1, 1] may pass its bounds
 
 

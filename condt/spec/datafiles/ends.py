@@ -88,18 +88,24 @@ def _believed(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Si
     without = [sign.key for sign in others] or [STEP_LIMIT]
     every, last = ([sign.key + suffix for sign in terminals] for suffix in ("", LAST_OF_RUN))
     complete = any(sign.role in COMPLETE and sign.ends[:-1].any() for sign in others)
-    if complete or _plays_on(alone, shown):
+    runs_on = any(sign.role is Role.NEXT for sign in others)
+    if complete or _plays_on(alone, shown, runs_on):
         warnings.append(
             f"{flags} flags {alone.sum():,} rows that end no episode by {rest}, and they were not "
             f"taken as ends. {CHOOSE}: {_listed(without)} for this reading, or "
             f"{_listed(every + without)} to end at every flag."
         )
         return others
-    if (repeats := (alone[1:] & flagged[:-1]).sum()) and not flagged.all():
+    choice = f"{CHOOSE}: {_listed(without)} if play goes on after a flag"
+    if (repeats := (alone[1:] & (flagged | shown)[:-1]).sum()) and not flagged.all():
         warnings.append(
-            f"{flags} flags successive rows, which were read as {repeats:,} episodes of one step. "
-            f"{CHOOSE}: {_listed(without)} if play goes on at a goal, or {_listed(last + without)} "
-            "to end where each run of flags does."
+            f"{flags} flags rows just after an end, which gave {repeats:,} episodes of one step. "
+            f"{choice}, or {_listed(last + without)} to end where each run of flags does."
+        )
+    elif _is_steady(shown, 3):
+        warnings.append(
+            f"{flags} flags {alone.sum():,} rows, which were taken as ends, though the ends by "
+            f"{rest} are evenly spaced as if nothing had been reset. {choice}."
         )
     return found
 
@@ -168,7 +174,7 @@ def _shows_timeouts(found: list[Sign]) -> bool:
             return True
         if role is Role.DONE and terminal is None and ends[-1]:
             return True
-        if role is Role.CLOCK and terminal is None and ends.any():
+        if role is Role.CLOCK and terminal is None:
             return True
         comparable = role in (Role.DONE, Role.CLOCK) and terminal is not None
         if comparable and (ends >= terminal)[:-1].all() and (ends > terminal).any():
@@ -176,15 +182,24 @@ def _shows_timeouts(found: list[Sign]) -> bool:
     return False
 
 
-def _plays_on(flags: np.ndarray, ends: np.ndarray) -> bool:
-    """Whether runs of terminal `flags` are time spent at a goal, and not episodes of one step."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    runs, lengths = edges[1::2] - edges[::2], _lengths(ends)
-    if not len(lengths) or (flags | ends).all() or runs.max() == 1:
+def _plays_on(flags: np.ndarray, ends: np.ndarray, runs_on: bool) -> bool:
+    """Whether terminal `flags` mark time spent at a goal, within episodes that have these `ends`.
+
+    `runs_on` says that the next observations show no break after them.
+    """
+    if not ends.any() or (flags | ends).all():
         return False
-    # A reset would have restarted the clock, and so have moved every later timeout.
-    steady = len(lengths) > 1 and np.ptp(lengths) <= 1
-    return bool(steady or (runs.max() >= LONG_RUN and runs.mean() > 2))
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    runs = edges[1::2] - edges[::2]
+    if runs.max() == 1:
+        return runs_on and _is_steady(ends, 3)
+    return bool(_is_steady(ends, 2) or (runs.max() >= LONG_RUN and runs.mean() > 2))
+
+
+def _is_steady(ends: np.ndarray, fewest: int) -> bool:
+    """A reset between two timeouts would have restarted the clock, and so moved the second."""
+    lengths = _lengths(ends)
+    return bool(len(lengths) >= fewest and np.ptp(lengths) <= 1)
 
 
 def _ends_with_a_whole_episode(used: list[Sign], ends: np.ndarray, limit: int | None) -> bool:

@@ -119,7 +119,7 @@ class FlatFile:
         if (values := signs.values_of(column, self.steps)) is None:
             return None
         ends = signs.ends_shown(role, values, self.steps)
-        named = role is Role.EPISODE and ends is not None
-        if named and np.sum(ends) > max(self.steps / 2, 2 * len(np.unique(values))):
+        changes = ends.sum() if role is Role.EPISODE and ends is not None else 0
+        if changes > self.steps / 2 and changes > 2 * len(np.unique(values)):
             raise self.disordered(f"'{key}' keeps coming back to the same episodes")
         return ends

@@ -97,7 +97,7 @@ def ends_shown(role: Role, values: np.ndarray, steps: int) -> np.ndarray | None:
         case Role.CLOCK:
             restarts = values[1:] == values.min()
             counts = ((np.diff(values.astype(float)) == 1) | restarts).all() and not restarts.all()
-            return np.append(restarts, False) if counts else None
+            return np.append(restarts, False) if counts and restarts.any() else None
     if role is Role.LENGTH or not np.isin(values, (0, 1)).all():
         return None
     return np.append(values[1:] != 0, False) if role is Role.FIRST else values != 0
