@@ -30,7 +30,7 @@ def main(statistics: Path, data_dir: Path, results_dir: Path) -> bool:
         mean, std = (states[f"{task.original}-v2.state_{key}"] for key in ("mean", "std"))
         return_gap = data.return_mean / their_return - 1
         mean_gap = np.abs((store.observation_mean - mean) / std).max()
-        ratios = store.observation_deviation / std
+        ratios = store.observation_std / std
         close &= abs(return_gap) <= RETURN_GAP and mean_gap <= MEAN_GAP
         rows.append(
             [

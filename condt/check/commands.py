@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from condt.check.planned import cases
+from condt.check.planned import receipts
 from condt.spec.errors import InputError
 from condt.spec.files import atomic
 from condt.spec.plan import make_plan
@@ -21,31 +21,35 @@ def check(
     from condt.check.contract import check_method
 
     _hide_training_progress()
-    failed = False
+    failed = set()
     for subject, check, fault in check_method(method, suite):
         typer.echo(f"{'FAIL' if fault else 'ok':<4}  {subject}: {check}")
         if fault:
             typer.echo(f"      {fault}")
-            failed = True
+            failed.add(subject)
+    if failed == {"frames"}:
+        typer.echo("If it is not meant for Atari, add 'only: [gym, adroit, custom]' to its file.")
     if failed:
         raise typer.Exit(1)
 
 
-def admit(method: str, request: str, receipt: Path) -> None:
+def admit(request: str, receipt: Path) -> None:
     """Check a method as the workflow will run it. `request` is the workflow's config, as JSON."""
     from condt.check.contract import check_runs
     from condt.check.subject import shrunk
 
     _hide_training_progress()
-    plan = make_plan(json.loads(request))
-    for run in cases(plan, method).values():
-        found = check_runs({run.task: shrunk(run)})
-        if faults := [f"  FAIL {check}: {fault}\n" for _, check, fault in found if fault]:
-            raise InputError(
-                f"{method} breaks the contract on {run.task}, so it will not run:\n"
-                f"{''.join(faults)}If only the check's made-up episodes are at fault, add "
-                "'check: false' to its file."
-            )
+    if not (run := receipts(make_plan(json.loads(request))).get(receipt)):
+        raise InputError(
+            f"The settings or code of {receipt.name} have changed. Run Snakemake again."
+        )
+    found = check_runs({run.task: shrunk(run)})
+    if faults := [f"  FAIL {check}: {fault}\n" for _, check, fault in found if fault]:
+        raise InputError(
+            f"{run.base_method} breaks the contract on {run.task}, so it will not run:\n"
+            f"{''.join(faults)}If only the check's made-up episodes are at fault, add "
+            "'check: false' to its file."
+        )
     with atomic(receipt) as partial:
         partial.touch()
 

@@ -21,7 +21,7 @@ Check = Callable[[Subject], None]
 OF_ROLES: dict[str, tuple[Check, ...]] = {
     "conditioning": (roles.gives_tokens_of_the_right_shape,),
     "loss": (roles.gives_a_loss_that_can_be_learnt,),
-    "backbone": (roles.keeps_the_sequences_shape,),
+    "backbone": (roles.gives_back_the_shape_it_takes,),
     "head": (roles.gives_a_loss_for_each_step, roles.gives_valid_actions),
     "sampler": (roles.draws_rows_of_the_data,),
     "inference": (roles.steers_each_episode_by_its_own_past,),

@@ -8,23 +8,16 @@ from condt.spec.roles import ROLES
 from condt.spec.run import Run
 
 
-def cases(plan: Plan, method: str) -> dict[str, Run]:
-    """One of its runs for each environment and set of options, by a digest with its code."""
-    runs = (run for run in plan.possible_runs if run.base_method == method)
-    return {_digest(run): run for run in runs}
-
-
-def _digest(run: Run) -> str:
+def receipt(run: Run, plan: Plan) -> Path | None:
+    """The file that says that its classes passed, if they must. Runs of one model share it."""
     settings = run.settings
+    if not (settings.user_parts and plan.methods[run.base_method].check):
+        return None
     parts = settings.model_dump(include={*ROLES, "options"})
-    return identity(str(run.env), parts, settings.evaluation.options)
+    model = settings.model.model_dump(exclude={"dropout"})
+    digest = identity(str(run.env), parts, model, settings.evaluation.options)
+    return plan.request.cache / "checked" / f"{run.base_method}-{digest}"
 
 
-def receipts(plan: Plan) -> dict[str, Path]:
-    """For each method that needs a check, the file that says it has passed."""
-    theirs = {run.base_method for run in plan.possible_runs if run.settings.user_parts}
-    return {
-        name: plan.request.cache / "checked" / f"{name}-{identity(sorted(cases(plan, name)))}"
-        for name, method in plan.methods.items()
-        if name in theirs and method.check
-    }
+def receipts(plan: Plan) -> dict[Path, Run]:
+    return {path: run for run in plan.possible_runs if (path := receipt(run, plan))}

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from condt.check.assertions import close, require, require_tensor
-from condt.check.subject import CONTEXT, LENGTH, Subject
+from condt.check.subject import Subject
 from condt.data.draws import Draws
 from condt.data.steps import Steps
 from condt.evaluation.agent import agents, spread
@@ -43,9 +43,9 @@ def gives_a_loss_that_can_be_learnt(subject: Subject) -> None:
         require(case != "random" or given.grad.any(), "The loss's gradient is zero.")
 
 
-def keeps_the_sequences_shape(subject: Subject) -> None:
+def gives_back_the_shape_it_takes(subject: Subject) -> None:
     model = subject.model()
-    for steps in (CONTEXT, 1):
+    for steps in (subject.context, 1):
         sequence = torch.randn(3, steps * model.conditioning.tokens - 1, model.width)
         reads = [slice(None)] if getattr(model.transformer, "takes_read", False) else []
         hidden = model.transformer(sequence, *reads)
@@ -82,6 +82,7 @@ def gives_valid_actions(subject: Subject) -> None:
 def draws_rows_of_the_data(subject: Subject) -> None:
     draws, rows = Draws(0, (256,), subject.table.device), len(subject.table)
     first, last = torch.tensor([1, subject.settings.training.steps])
+    before = [*subject.table[torch.arange(rows)], subject.table.remaining.clone()]
     going = subject.sampler()
     for step in (first, last):
         starts = going(draws(step), step)
@@ -92,28 +93,36 @@ def draws_rows_of_the_data(subject: Subject) -> None:
             torch.equal(starts, subject.sampler()(draws(step), step)),
             "A resumed run would get other windows. Let them depend on `draws` and `step` alone.",
         )
+    after = [*subject.table[torch.arange(rows)], subject.table.remaining]
+    require(all(map(torch.equal, before, after)), "The sampler writes to the data. Use a copy.")
 
 
 def steers_each_episode_by_its_own_past(subject: Subject) -> None:
     model = subject.model().eval()
-    new_agent, history = agents(model, subject.settings), subject.steps(LENGTH)
+    new_agent, history = agents(model, subject.settings), subject.steps(subject.length)
     seen = history.observations[:, :, -1] if model.layout.frames else history.observations
 
-    def rollout(episodes: slice) -> Tensor:
-        returns, observations = history.returns[episodes].numpy(), seen[episodes].numpy()
-        agent, uniform = new_agent(len(returns)), np.array([0.2, 0.5, 0.8])[episodes]
-        actions = [agent.act(returns[:, t], observations[:, t], uniform) for t in range(LENGTH)]
-        return torch.tensor(np.stack(actions, axis=1))
+    def rollout(episodes: list[int], first_ends: int | None = None) -> Tensor:
+        """The last episode's actions."""
+        agent, actions = new_agent(len(episodes)), []
+        for time in range(subject.length):
+            if time == first_ends:
+                agent.keep(np.arange(len(episodes)) > 0)
+                episodes = episodes[1:]
+            returns, observations = history.returns[episodes, time], seen[episodes, time]
+            taken = agent.act(returns.numpy(), observations.numpy(), np.full(len(episodes), 0.3))
+            require(len(taken) == len(episodes), "The inference must give a row for each episode.")
+            actions.append(taken[-1])
+        return torch.tensor(np.stack(actions))
 
-    together = rollout(np.s_[:])
-    require_tensor(
-        "With this inference, the head", together, history.actions.shape, history.actions.dtype
+    together, wanted = rollout([0, 1, 2]), history.actions[0]
+    require_tensor("With this inference, the head", together, wanted.shape, wanted.dtype)
+    require(
+        close(together, rollout([0, 1, 2], first_ends=2)),
+        "An episode's actions change when another ends, or from one rollout to the next. An "
+        "inference must keep nothing between calls, draw no noise, and treat each row by itself.",
     )
     require(
-        close(together, rollout(np.s_[:])),
-        "Two rollouts differ. An inference must keep nothing between calls, and draw no noise.",
-    )
-    require(
-        close(together[1:2], rollout(np.s_[1:2])),
+        close(together, rollout([2])),
         "An episode's actions depend on the rest of its batch. Treat each row by itself.",
     )

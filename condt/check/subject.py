@@ -22,9 +22,10 @@ from condt.spec.settings import Settings
 from condt.training.checkpoint import Checkpoint
 from condt.training.trainer import Trainer
 
-EPISODES, LENGTH, CONTEXT = 6, 7, 4
+EPISODES, LENGTH, CONTEXT = 6, 7, 4  # the last two at the least
+# The depth and the context stay, as a leak may need either.
 SMALL: Layer = {
-    "model": {"layers": 1, "context": CONTEXT, "dropout": 0, "convolutions": [[2, 12, 12]]},
+    "model": {"dropout": 0, "convolutions": [[2, 12, 12]]},
     "contrast": {"pretrain_steps": 2},
     "training": {
         "steps": 2,
@@ -41,14 +42,16 @@ STAND_INS = {"vectors": "hopper", "frames": "pong"}
 class Subject:
     def __init__(self, run: Run, folder: Path) -> None:
         self.run, self.settings, self.folder = run, run.settings, folder
-        write_store(folder / "store", _episodes(run))
+        self.context = run.settings.model.context
+        self.length = self.context + LENGTH - CONTEXT
+        write_store(folder / "store", _episodes(run, self.length))
         self.store = Store(folder / "store")
         self.table = StepTable(self.store, torch.device("cpu"))
 
-    def steps(self, count: int = CONTEXT, other: bool = False) -> Steps:
+    def steps(self, count: int | None = None, other: bool = False) -> Steps:
         """(3, count): the starts of three episodes, or later steps of three others."""
-        first = LENGTH * torch.arange(3) + other * (3 * LENGTH + 1)
-        return self.table[first[:, None] + torch.arange(count)]
+        first = self.length * torch.arange(3) + other * (3 * self.length + 1)
+        return self.table[first[:, None] + torch.arange(count or self.context)]
 
     def model(self) -> DecisionTransformer:
         """With its weights shaken, so that no layer which starts at zero can hide a fault."""
@@ -89,26 +92,26 @@ def runs_to_check(name: str, suite: str) -> dict[str, Run]:
     for task_name, task in catalogue.tasks.items():
         kind = "frames" if environment(task.env).domain == "atari" else "vectors"
         if kind not in runs and source.method.is_for(task.scopes(task_name)):
-            settings = source.on(task_name, task, SMALL)
+            settings = source.on(task_name, task)
             env = STAND_INS[kind] if isinstance(task.env, str) else task.env
-            runs[kind] = Run(
-                task=kind, method=name, seed=0, env=env, dataset=dataset, settings=settings
-            )
+            run = Run(task=kind, method=name, seed=0, env=env, dataset=dataset, settings=settings)
+            runs[kind] = shrunk(run)
     return runs
 
 
 def shrunk(run: Run) -> Run:
     """A planned run at the size of a check."""
-    settings = Settings.model_validate(merge(run.settings.model_dump(), SMALL))
+    context = {"model": {"context": max(CONTEXT, run.settings.model.context)}}
+    settings = Settings.model_validate(merge(merge(run.settings.model_dump(), SMALL), context))
     return run.model_copy(update={"settings": settings})
 
 
-def _episodes(run: Run) -> Iterator[Episode]:
+def _episodes(run: Run, length: int) -> Iterator[Episode]:
     """Scaled returns-to-go are of either sign, around 1, and 0 at each episode's end."""
     rng, env = np.random.default_rng(0), run.environment
-    shape = (LENGTH, *env.observation_shape)
+    shape = (length, *env.observation_shape)
     for index in range(EPISODES):
-        rewards = rng.uniform(0, 0.5, LENGTH) * run.settings.model.return_scale
+        rewards = rng.uniform(0, 3.5 / length, length) * run.settings.model.return_scale
         rewards[-1] = 0
         rewards *= -1 if index == 1 else 1
         frames = len(env.observation_shape) > 1
@@ -116,7 +119,7 @@ def _episodes(run: Run) -> Iterator[Episode]:
         actions: np.ndarray
         if env.discrete:
             # Drawn at random, an action could equal the one that a check swaps it for.
-            actions = (np.arange(LENGTH) + index % 3) % env.actions
+            actions = (np.arange(length) + index % 3) % env.actions
         else:
-            actions = rng.uniform(-1, 1, (LENGTH, env.actions))
+            actions = rng.uniform(-1, 1, (length, env.actions))
         yield Episode(seen, actions, rewards)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from condt.check.assertions import Broken, close, require
-from condt.check.subject import CONTEXT, LENGTH, Subject
+from condt.check.subject import Subject
 from condt.data.steps import Steps
 from condt.evaluation.agent import Agent, spread
 from condt.models.model import DecisionTransformer, contrast_head
@@ -31,19 +31,28 @@ def _swapped(subject: Subject, fields: tuple[str, ...], where: Any) -> Steps:
     return windows
 
 
-def _ignores(subject: Subject, fields: tuple[str, ...], changed: Any, read: Any) -> bool:
-    """In training as in evaluation: normalising over a batch leaks only in the first."""
-    model, windows, altered = subject.model(), subject.steps(), _swapped(subject, fields, changed)
+@torch.no_grad()
+def _ignores(subject: Subject, fields: tuple[str, ...], cases: list[tuple[Any, Any]]) -> bool:
+    """Each case is the places that are changed, and those whose predictions must stay.
+
+    In training as in evaluation: normalising over a batch leaks only in the first.
+    """
+    model = subject.model()
     modes: list[Callable[[Steps], Tensor]] = [
         lambda steps: _in_training(model, steps),
         lambda steps: model.eval()(steps),
     ]
-    return all(close(mode(windows)[read], mode(altered)[read]) for mode in modes)
+    return all(
+        close(usual[read], mode(_swapped(subject, fields, changed))[read])
+        for mode in modes
+        for usual in [mode(subject.steps())]
+        for changed, read in cases
+    )
 
 
 def has_finite_gradients(subject: Subject) -> None:
     for model in (DecisionTransformer.untrained(subject.run, subject.store), subject.model()):
-        ends = Steps(*(tensor[:, -CONTEXT:] for tensor in subject.steps(LENGTH)))
+        ends = Steps(*(tensor[:, -subject.context :] for tensor in subject.steps(subject.length)))
         loss = model.action_loss(ends, torch.full(ends.returns.shape, 1 / ends.returns.numel()))
         require(loss.isfinite(), "The loss is not finite. Returns-to-go may be zero or negative.")
         loss.backward()
@@ -70,7 +79,7 @@ def sees_the_present_state(subject: Subject) -> None:
 
 def ignores_its_own_action(subject: Subject) -> None:
     require(
-        _ignores(subject, ("actions",), np.s_[:, 1], np.s_[:, 1]),
+        _ignores(subject, ("actions",), [(np.s_[:, t],) * 2 for t in range(subject.context)]),
         "A prediction sees the action that it predicts. Only the last token may use `actions`, "
         "and a backbone must be causal.",
     )
@@ -78,8 +87,9 @@ def ignores_its_own_action(subject: Subject) -> None:
 
 def ignores_the_future_and_padding(subject: Subject) -> None:
     """Padding follows a window's real steps, and has no weight in the loss."""
+    cuts = [(np.s_[:, t:], np.s_[:, :t]) for t in range(1, subject.context)]
     require(
-        _ignores(subject, Steps._fields, np.s_[:, 2:], np.s_[:, :2]),
+        _ignores(subject, Steps._fields, cuts),
         "A prediction depends on later steps. A backbone must be causal, and any other part "
         "work on the last dimension alone.",
     )
@@ -87,20 +97,20 @@ def ignores_the_future_and_padding(subject: Subject) -> None:
 
 def ignores_other_episodes(subject: Subject) -> None:
     require(
-        _ignores(subject, Steps._fields, np.s_[1:], np.s_[0]),
+        _ignores(subject, Steps._fields, [(np.s_[1:], np.s_[0])]),
         "A prediction depends on the rest of its batch. Work on the last dimension alone.",
     )
 
 
 def acts_as_it_was_trained(subject: Subject) -> None:
     """The evaluator embeds one step at a time, and training a whole window."""
-    model, history = subject.model().eval(), subject.steps(LENGTH)
+    model, history = subject.model().eval(), subject.steps(subject.length)
     observations = history.observations[:, :, -1] if model.layout.frames else history.observations
     agent, uniform = Agent(model, 3), torch.tensor([0.2, 0.5, 0.8])
-    for time in range(LENGTH):
+    for time in range(subject.length):
         given = (history.returns[:, time], observations[:, time], uniform)
         history.actions[:, time] = torch.tensor(agent.act(*(tensor.numpy() for tensor in given)))
-        window = Steps(*(t[:, max(0, time + 1 - CONTEXT) : time + 1] for t in history))
+        window = Steps(*(t[:, max(0, time + 1 - subject.context) : time + 1] for t in history))
         wanted = model.head.act(model(window)[:, -1], spread(uniform.numpy(), model.layout.actions))
         require(
             close(
@@ -149,8 +159,10 @@ def resumes_as_it_was_stopped(subject: Subject) -> None:
 def is_graph_safe_if_it_says_so(subject: Subject) -> None:
     """A graph may read no tensor's values, and those on torch's `meta` device have none."""
     safe, settings, meta = graph_safe(subject.settings), subject.settings, torch.device("meta")
+    if not any(safe.values()):
+        return
     model, windows = subject.model().to(meta), subject.steps().to(meta)
-    hidden = torch.zeros(3, CONTEXT, model.width, device=meta, requires_grad=True)
+    hidden = torch.zeros(3, subject.context, model.width, device=meta, requires_grad=True)
     contrast, step = settings.contrast, torch.ones((), dtype=torch.int64, device=meta)
     latents = torch.zeros(contrast.batch, contrast.views, contrast.latent, device=meta)
     calls: dict[str, Callable[[], object]] = {

@@ -50,7 +50,7 @@ class Agent:
             predictions, spread(uniform, model.layout.actions).to(model.device)
         )
         # A logit of minus infinity only rules an action out.
-        telling = predictions.amax(dim=-1) if model.layout.discrete else actions
+        telling = torch.cat([predictions.amax(dim=-1), actions.flatten()])
         if not telling.cpu().isfinite().all():
             raise NotFinite(f"its actions are not finite at step {self.time}")
         if not model.layout.discrete:

@@ -32,7 +32,7 @@ class VectorEncoder(nn.Module):
         self.layers = vector_layers(layout.observation_shape[0], settings)
 
     def calibrate(self, store: Store) -> None:
-        deviation = torch.from_numpy(store.observation_deviation)
+        deviation = torch.from_numpy(store.observation_std)
         self.mean.copy_(torch.from_numpy(store.observation_mean))
         # Dividing a constant feature by almost zero would blow up its least change in evaluation.
         self.deviation.copy_(deviation.where(deviation > 1e-6, 1.0))

@@ -17,7 +17,7 @@ from condt.spec.loading.layers import check_options
 from condt.spec.loading.planner import Planner, Point
 from condt.spec.loading.reporting import Reporting
 from condt.spec.loading.typed import MAX_RUNS, Name, Names, Seeds, nested
-from condt.spec.loading.unheeded import beaten_overrides, impossible_overrides
+from condt.spec.loading.unheeded import beaten_overrides, impossible_overrides, unequal_data
 from condt.spec.loading.yaml_files import read_yaml
 from condt.spec.run import VARIANT, Folders, Run
 from condt.spec.schema import parse
@@ -166,7 +166,7 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
         tuning,
         possible,
         {run.task: catalogue.tasks[run.task] for run in (*runs, *(tuning.runs if tuning else ()))},
-        [*dict.fromkeys([*warnings, *(tuning.warnings() if tuning else ())])],
+        [*dict.fromkeys([*warnings, *unequal_data(runs), *(tuning.warnings() if tuning else ())])],
     )
 
 
@@ -217,7 +217,8 @@ def _check_seeds(suite: str, tune: Tune, seeds: list[int]) -> None:
     if shared := {*tune.seeds} & {*seeds}:
         raise InputError(
             f"Suite '{suite}' tunes on seed {min(shared)}, which is also a seed of its final runs, "
-            "so the choice would flatter them. List other seeds under 'tune', such as [1000, 1001]."
+            "so the choice would flatter them. List other seeds under 'tune', such as "
+            "[1000, 1001]; a lone number is a count."
         )
 
 

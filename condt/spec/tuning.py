@@ -1,6 +1,6 @@
 """A suite's tuning: the same grid for every method, and the point that each then takes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf, isnan
@@ -49,6 +49,7 @@ class Choice:
     tasks: list[str]  # that it is for
     tried_on: list[str]
     candidates: list[Candidate]  # in the grid's order; none if the grid changes nothing for it
+    missed: Sequence[str] = ()  # settings that matter on its tasks, but not on those tried
 
     @cached_property
     def winner(self) -> Candidate | None:
@@ -98,6 +99,11 @@ class Tuning:
     def warnings(self) -> Iterator[str]:
         for choice in self.choices:
             where = f"{choice.method} on {', '.join(choice.tasks)}"
+            for setting in choice.missed:
+                yield (
+                    f"{setting} stays untuned for {where}, as it changes nothing on "
+                    f"{', '.join(choice.tried_on)}. Add a task where it does under 'tune'."
+                )
             if not choice.candidates:
                 yield f"The grid under 'tune' changes nothing for {where}, so it runs untuned."
             elif choice.winner and choice.edges:

@@ -153,9 +153,15 @@ SOUND = {"forward": "self.linear(x)", "loss": "(p - actions).square().mean(-1)",
 @pytest.mark.parametrize(
     ("role", "code", "check"),
     [
-        ("backbone", {"forward": "x[:, -1]"}, "keeps the sequences shape"),
+        ("backbone", {"forward": "x[:, -1]"}, "gives back the shape"),
         ("backbone", {"forward": "x + x.roll(-1, 1)"}, "ignores its own action"),
         ("backbone", {"forward": "x + x.roll(-4, 1)"}, "ignores the future and padding"),
+        (
+            "backbone",
+            {"forward": "x + x[:, -1:] * (torch.arange(x.shape[1]) == 7)[:, None]"},
+            "ignores the future",
+        ),
+        ("sampler", {"forward": "self.given.returns.mul_(2).long()[draws % 9] * 0"}, "draws rows"),
         ("backbone", {"forward": "x + x.mean(0)"}, "ignores other episodes"),
         ("backbone", {"forward": "x * (x.sum().item() != 7)", "safe": True}, "is graph safe"),
         ("head", {"loss": "(p - actions).square().mean()"}, "gives a loss for each step"),

@@ -8,6 +8,8 @@ import pytest
 import torch
 
 import condt
+from condt.check.planned import receipts
+from condt.check.subject import shrunk
 from condt.data.steps import StepTable
 from condt.data.store import Episode
 from condt.evaluation.agent import Agent, SteeredAgent, agents, spread
@@ -170,3 +172,31 @@ def test_a_method_must_extend_another_that_has_parts(folder, parent, words):
     write(folder / "config/methods/mine.yaml", f"{{label: M, extends: {parent}}}")
     with pytest.raises(InputError, match=words):
         run_of("dt")
+
+
+def test_an_override_that_names_a_method_wins_over_its_parents(folder):
+    text = "extends: smoke\noverrides: {held-return: {lr: 0.3}, dt: {lr: 0.1, batch_size: 3}}"
+    write(folder / "config/suites/mine.yaml", text)
+    training = run_of("held-return", "mine").settings.training
+    assert (training.rate, training.batch) == (0.3, 3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "keys", "words"),
+    [
+        ("steps=1", "fraction=1", "extends: bc-10\ninference: short.py:Short", "both take the"),
+        ("= steps", "= settings.evaluation.target", "head: short.py:Short", "reads settings.eval"),
+        ("", "", "settings: {evaluation: {options: {steps: 1}}}", "under 'options'"),
+    ],
+)
+def test_what_would_share_a_checkpoint_wrongly_is_refused(folder, old, new, keys, words):
+    write(folder / "config/methods/short.py", SHORT.replace(old, new))
+    write(folder / "config/methods/short.yaml", f"label: S\n{keys}")
+    with pytest.raises(InputError, match=words):
+        run_of("short")
+
+
+def test_the_check_has_the_planned_depth_and_context():
+    plan = make_plan({"suite": "paper", "methods": "convformer", "tasks": "hopper"})
+    [settings] = (shrunk(run).settings for run in receipts(plan).values())
+    assert (settings.model.layers, settings.model.context, settings.training.steps) == (3, 20, 2)

@@ -93,7 +93,7 @@ def test_a_setting_that_a_method_lacks_costs_it_no_runs_and_is_said():
     ("tune", "words"),
     [
         (f"grid: {GRID}, seeds: 2", "tunes on seed 0"),
-        ("grid: {lr: [0.1]}, seeds: [9]", "one point"),
+        ("grid: {lr: [1, 2], model.dropout: [0.3]}, seeds: [9]", "dropout has one value"),
         ("grid: {training.rat: [1, 2]}, seeds: [9]", "Did you mean 'rate'"),
         ("grid: {lr: [1, 2], training.rate: [3]}, seeds: [9]", "same setting"),
         ("grid: {contrast.beta: [1, 2]}, seeds: [9]", "changes none of its runs"),
@@ -122,3 +122,10 @@ def test_it_chooses_the_rates_that_the_study_carries_from_the_same_results():
         make_plan({"suite": "mine"} | config).runs
         == make_plan({"suite": "d4rl-sample"} | config).runs
     )
+
+
+def test_a_setting_that_the_choosing_tasks_cannot_judge_is_named():
+    tune = "grid: {lr: [1, 2], contrast.beta: [1, 2]}, seeds: [9], tasks: hopper-tiny"
+    joint = "overrides: {hopper-collected: {contrast.schedule: joint}}"
+    [warning] = planned(tune, joint, methods="condt", tasks="gym").warnings
+    assert warning.startswith("contrast.beta stays untuned for condt")

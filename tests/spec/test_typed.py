@@ -90,3 +90,8 @@ def test_a_task_cannot_take_the_caches_folder():
     write(Path("config/tasks/a.yaml"), "Cache: {env: pen, source: {kind: collected, episodes: 3}}")
     with pytest.raises(InputError, match="rename 'cache'"):
         make_plan({})
+
+
+def test_a_rule_that_sees_the_held_out_episodes_is_named():
+    [warning] = planned("settings: {training.held_out: 0.5}", "dt,iql").warnings
+    assert warning.startswith("iql is a rule, so it trains on all of hopper-tiny")

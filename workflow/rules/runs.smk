@@ -1,22 +1,24 @@
 """A command keeps its own log, since Snakemake would delete that of a job which is still running."""
 
-from condt.check.planned import receipts
+from condt.check.planned import receipt, receipts
+
+
+def by_checkpoint(runs):
+    """Of the runs that share one, the first trains it. One that only acts anew comes last."""
+    ranked = sorted(runs, key=lambda run: run.trained_as is not None)
+    return {run.training_key: run for run in reversed(ranked) if not run.outside}
+
 
 EVALUATIONS = {run.result_key: run for run in plan.possible_runs}
-# Of the runs that share a checkpoint, the first trains it. One that only acts anew comes last.
-SHARING = sorted(plan.possible_runs, key=lambda run: run.trained_as is not None)
-TRAININGS = {run.training_key: run for run in reversed(SHARING) if not run.outside}
+TRAININGS = by_checkpoint(plan.possible_runs)
 UNFINISHED = plan.possibly_unfinished
 UNTRAINED = [run for run in UNFINISHED if not run.outside and not request.trained(run).exists()]
 # What the scheduler reserves for a job. The job itself uses the count in its own settings.
 THREADS = max(run.settings.training.threads for run in plan.possible_runs)
-RECEIPTS = receipts(plan)
-CHECKS = {path.name: method for method, path in RECEIPTS.items()}
 
 
 def store_and_receipt(run):
-    receipt = [str(RECEIPTS[run.base_method])] if run.base_method in RECEIPTS else []
-    return [str(request.store(run.store_key)), *receipt]
+    return [str(path) for path in (request.store(run.store_key), receipt(run, plan)) if path]
 
 
 def evaluation_inputs(wildcards):
@@ -31,7 +33,7 @@ rule check_method:
     priority: 3  # a fault should show at once
     params:
         command=lambda wildcards, output: condt_line(
-            "admit", "--", CHECKS[wildcards.key], request.model_dump_json(), *output
+            "admit", "--", request.model_dump_json(), *output
         ),
     message:
         "Checking {wildcards.key}"
@@ -68,6 +70,6 @@ rule evaluate:
         STAGE
 
 
-restrict_rule("check_method", (path for path in RECEIPTS.values() if not path.exists()))
+restrict_rule("check_method", (path for path in receipts(plan) if not path.exists()))
 restrict_rule("train", map(request.trained, UNTRAINED))
 restrict_rule("evaluate", (request.result(run.result_key) for run in UNFINISHED))

@@ -17,6 +17,7 @@ if TUNING:
     @cache
     def tuned_plan():
         tuned = make_plan(request.model_dump())
+        TRAININGS.update(by_checkpoint(tuned.runs))  # a loser may have shared a winner's
         for warning in tuned.tuning.warnings():
             print(f"WARNING: {warning}", file=sys.stderr)
         return tuned

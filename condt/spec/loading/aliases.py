@@ -8,7 +8,7 @@ from condt.spec.loading import typed
 
 ALIASES = {
     "model": {"context_length": "context", "time_std": "time_deviation"},
-    "training": {"lr": "rate", "batch_size": "batch", "grad_clip": "clip"},
+    "training": {"lr": "rate", "learning_rate": "rate", "batch_size": "batch", "grad_clip": "clip"},
     "contrast": {"batch_size": "batch", "pretrain_lr": "pretrain_rate"},
     "rotation": {"std": "deviation"},
 }

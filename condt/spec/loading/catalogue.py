@@ -60,7 +60,7 @@ class Catalogue:
         written = dict(self.methods)
         for name, method in written.items():
             family = [*(written[ancestor] for ancestor in self.ancestors(name)), method]
-            keys = {*ROLES, "only", "check"}
+            keys = {*ROLES, "only"}
             given = {key: getattr(m, key) for m in family for key in keys & m.model_fields_set}
             self.methods[name] = method.model_copy(update=given)
 

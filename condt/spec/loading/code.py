@@ -28,6 +28,11 @@ class Code:
             isinstance(n, ast.Attribute) and n.attr == attribute for n in ast.walk(self.module)
         )
 
+    def reads(self, group: str) -> bool:
+        """Whether it takes an attribute of this name from anything but itself."""
+        found = (n for n in ast.walk(self.module) if isinstance(n, ast.Attribute))
+        return any(n.attr == group and ast.unparse(n.value) != "self" for n in found)
+
 
 def read_code(reference: str, role: str) -> Code:
     """`reference` is FILE:CLASS."""

@@ -38,6 +38,8 @@ def _leaves_the_parts_alone(layer: Layer) -> Layer:
         raise ValueError(
             f"'{min(keys)}' is no setting. A method's parts go at the top of its own file."
         )
+    if isinstance(evaluation := layer.get("evaluation"), dict) and "options" in evaluation:
+        raise ValueError("'evaluation.options' is no setting. Put them under 'options'.")
     return layer
 
 
@@ -127,8 +129,9 @@ class Tune(Record):
 
     @model_validator(mode="after")
     def _offers_a_choice(self) -> Self:
-        if all(len(set(values)) == 1 for values in self.grid.values()):
-            raise ValueError("the grid has one point, so nothing to choose. Move it to 'settings'.")
+        for setting, values in self.grid.items():
+            if len(set(values)) == 1:
+                raise ValueError(f"{setting} has one value. Move it to the suite's 'settings'.")
         return self
 
 

@@ -36,6 +36,8 @@ def layers_of(
     *_, method = family.values()
     scopes = scopes | {*family, method.conditioning}
     theirs = [layer for suite in suites for layer in suite.layers(scopes)]
+    for heir in [*family][1:]:  # what names it wins over what names its parent
+        theirs += [layer for suite in suites for layer in suite.overriding(scopes, naming=heir)]
     contrast = reduce(merge, [*theirs, varied]).get("contrast")
     schedule = contrast.get("schedule", "joint") if isinstance(contrast, dict) else "joint"
     own: list[Layer] = []
@@ -66,12 +68,24 @@ class MethodSettings:
         self.suite, self.suites = suite, catalogue.lineage(suite)
         self.name, self.method, self.file = name, catalogue.methods[name], catalogue.files[name]
         self.ancestors = catalogue.ancestors(name)
+        self.family = self.ancestors | {name: self.method}
         self.outside = catalogue.outside(name)
         if strays := self.method.options() - self.options:
             hint = "Options are the further arguments of its class's __init__."
             raise InputError(
                 f"In {self.file}: {unknown('option', min(strays), self.options)} {hint}"
             )
+        if both := self._options(trains=True) & self._options(trains=False):
+            raise InputError(
+                f"In {self.file}: its inference and a trained part both take the option "
+                f"'{min(both)}', so one value would change both. Rename one."
+            )
+        for role, code in self.code.items():
+            if ROLES[role].trains and code.reads("evaluation"):
+                raise InputError(
+                    f"{code.part} reads settings.evaluation, but runs that differ only there share "
+                    "a checkpoint. Give the class an option of its own."
+                )
 
     @cached_property
     def code(self) -> dict[str, Code]:
@@ -139,8 +153,8 @@ class MethodSettings:
     def check_setting(self, setting: str, values: list[Scalar]) -> None:
         if "." not in setting:
             raise InputError(
-                f"Suite '{self.suite}' varies '{setting}'. Name a setting with its group, as in "
-                "'contrast.beta'."
+                f"Suite '{self.suite}' lists values for '{setting}'. Name a setting with its "
+                "group, as in 'contrast.beta'."
             )
         for value in values:
             word = spelt(value if setting.startswith("options.") else str(value).lower())
@@ -164,7 +178,8 @@ def check_options(catalogue: Catalogue, suite: str, varied: Iterable[str]) -> No
             known = {name for method in methods for name in method.options}
             raise InputError(f"In suite '{suite}': {unknown('option', option, known)}")
         if scope is not None and all(
-            option in options_in(taker.method.settings) and taker.name not in scope.split("+")
+            any(option in options_in(member.settings) for member in taker.family.values())
+            and taker.family.keys().isdisjoint(scope.split("+"))
             for taker in takers
         ):
             name = takers[0].name

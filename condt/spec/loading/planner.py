@@ -79,7 +79,18 @@ class Planner:
             self._check_comparable(tried_on, task, method)
             groups.setdefault(tuple(tried_on), []).append(task)
         for tried, group in groups.items():
-            yield Choice(method, group, [*tried], self._candidates(tune, [*tried], method))
+            candidates = self._candidates(tune, [*tried], method)
+            chosen = candidates[0].values if candidates else {}
+            missed = [
+                setting
+                for setting, values in tune.grid.items()
+                if setting not in chosen
+                and any(self._matters(task, method, setting, values) for task in group)
+            ]
+            yield Choice(method, group, [*tried], candidates, missed)
+
+    def _matters(self, task: str, method: str, setting: str, values: list[Scalar]) -> bool:
+        return any(self.source(method).swept(task, self.catalogue.tasks[task], setting, values, {}))
 
     def _domain(self, task: str) -> str:
         return environment(self.catalogue.tasks[task].env).domain

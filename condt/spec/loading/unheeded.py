@@ -8,6 +8,7 @@ from condt.spec.loading.aliases import Layer
 from condt.spec.loading.catalogue import Catalogue
 from condt.spec.loading.entries import Layered
 from condt.spec.loading.layers import MethodSettings, layers_of
+from condt.spec.run import Run
 from condt.spec.settings import Schedule
 from condt.spec.tasks import Task
 
@@ -45,7 +46,7 @@ def beaten_overrides(
     source: MethodSettings, name: str, task: Task, tuned: list[str]
 ) -> Iterator[str]:
     """What a suite gives a method by name, but the method's own file or the tuning replaces."""
-    family = source.ancestors | {source.name: source.method}
+    family = source.family
     scopes = task.scopes(name) | {*family, source.method.conditioning}
     _, layers = layers_of(source.suites, family, scopes, {})
     own = {key: value for layer in layers for key, value in _flat(layer).items()}
@@ -56,6 +57,15 @@ def beaten_overrides(
                 f"Suite '{source.suite}' sets {key} to {value} for {source.name}, but {own[key]} "
                 f"from {source.file} wins. Remove it there, or choose it with 'tune'."
             )
+
+
+def unequal_data(runs: list[Run]) -> Iterator[str]:
+    holding_out = {run.task for run in runs if run.settings.training.held_out}
+    for run in (run for run in runs if run.outside and run.task in holding_out):
+        yield (
+            f"{run.base_method} is a rule, so it trains on all of {run.task}, though "
+            "training.held_out keeps some episodes from other methods. Their scores are not alike."
+        )
 
 
 def _flat(layer: Layer) -> dict[str, object]:
