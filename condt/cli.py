@@ -21,7 +21,7 @@ from condt.running.arguments import snakemake_variables
 from condt.running.hardware import usable_cpus
 from condt.running.play import play
 from condt.running.slots import gpu_slot
-from condt.running.status import overview, status_of
+from condt.running.status import overview, status_of, tuning_choices
 from condt.running.storage import estimate
 from condt.running.summary import facts, find_device, warnings
 from condt.running.time_left import time_left
@@ -76,6 +76,8 @@ def status(
     plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
     typer.echo(f"Suite '{plan.request.suite}' in {plan.request.results_dir}\n")
     typer.echo(overview(statuses := [status_of(run, plan.request) for run in plan.all_runs]))
+    if plan.tuning:
+        typer.echo("\n".join(["", *tuning_choices(plan.tuning)]))
     if left := time_left(statuses, plan.request):
         typer.echo(f"\n{left}")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from condt.spec.errors import InputError
 from condt.spec.files import is_locked
 from condt.spec.result import Result
 from condt.spec.run import Folders, Run
+from condt.spec.tuning import Tuning
 
 # A line of the trainer's log, or its start.
 PROGRESS = re.compile(
@@ -81,6 +83,18 @@ def _last_attempt(log: Path, activity: str) -> tuple[State, str]:
     if alive:
         return State.RUNNING, progress
     return State.INTERRUPTED, progress.partition(":")[0]
+
+
+def tuning_choices(tuning: Tuning) -> Iterator[str]:
+    for choice in tuning.choices:
+        where = f"Tuning of {choice.method} on {', '.join(choice.tasks)}"
+        if choice.winner:
+            values = ", ".join(f"{key}={value}" for key, value in choice.winner.values.items())
+            yield f"{where}: chose {values}"
+        elif choice.pending:
+            done = sum(one.score is not None for one in choice.candidates)
+            points = len(choice.candidates)
+            yield f"{where}: {done} of {points} points done; its final runs await it"
 
 
 def overview(statuses: list[Status]) -> str:

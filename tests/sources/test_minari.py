@@ -102,6 +102,9 @@ def test_data_dir_comes_before_minaris_own_folder(data, tmp_path, monkeypatch):
 
 
 def test_minari_data_never_passes_for_d4rl(data, tmp_path, caplog):
+    """https://github.com/Farama-Foundation/Minari/issues/303
+    https://github.com/Farama-Foundation/Minari/issues/323
+    """
     source = {"kind": "minari", "path": "D4RL/pen/human-v2"}
     kind, words = Task(env="pen", source=source).source.describe()
     assert (kind, words) == (

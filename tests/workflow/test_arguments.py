@@ -148,7 +148,7 @@ def test_a_run_needs_no_home_and_bears_braces_around_it(tmp_path):
     command = [*CONDT, "run", "-c1", "all", "--config", *config, "results_dir={my results}"]
     output = call(folder, *command, env=homeless | {"HOME": os.devnull})
     assert (folder / "1.10/smoke/index.html").exists()
-    assert "atplotlib" not in output
+    assert "MPLCONFIGDIR" not in output  # matplotlib warns of a home that it cannot use
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ from condt.running.storage import estimate
 from condt.running.time_left import time_left
 from condt.running.timing import ModelPace, SimulatorPace, cost_of, time_model
 from condt.spec.plan import make_plan
+from condt.spec.result import Result
+from support import synthetic
 from tests.workflow.driving import CONDT, REPOSITORY, call, write
 
 logger = logging.getLogger("condt.training.log")
@@ -131,8 +133,15 @@ def test_the_tunings_runs_are_counted_and_wait_with_the_final_one(folder):
     write(folder / "config/suites/tuned.yaml", TUNED)
     output = CliRunner().invoke(app, ["status", "--suite=tuned"]).output
     assert re.search(r"all tasks[ .]+7\n", output)
+    assert "Tuning of dt on hopper-tiny: 0 of 3 points done; its final runs await it" in output
     plan = make_plan({"suite": "tuned"})
     assert "7 (6 for tuning), of which 7" in summary.summarise(plan, estimate(plan))
+
+    for run in plan.tuning.runs:
+        made = synthetic.result(run, 60 if run.settings.training.rate == 0.002 else 50)
+        Result.model_validate(made).save(plan.request.result(run.result_key))
+    output = CliRunner().invoke(app, ["status", "--suite=tuned"]).output
+    assert "Tuning of dt on hopper-tiny: chose training.rate=0.002\n" in output
 
 
 def test_a_method_that_only_acts_anew_is_timed_and_needs_no_room_of_its_own(folder):
