@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from condt.envs import make_env
     from condt.evaluation.policy import load_policy
     from condt.models.losses import simrcrl
+    from condt.report.analysis.loading import load_results
     from condt.spec.environments import normalized_score
 
-__all__ = ["load_policy", "make_env", "normalized_score", "simrcrl"]
+__all__ = ["load_policy", "load_results", "make_env", "normalized_score", "simrcrl"]
 
 # Imported on first use, so that planning loads neither torch nor a simulator.
 _HOMES = {
     "load_policy": "condt.evaluation.policy",
+    "load_results": "condt.report.analysis.loading",
     "make_env": "condt.envs",
     "normalized_score": "condt.spec.environments",
     "simrcrl": "condt.models.losses",

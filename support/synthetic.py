@@ -26,6 +26,22 @@ def noisy(**gains):
     return score
 
 
+def losses(run, rng):
+    """Twenty falling points for each phase, as training records them."""
+    settings, speed = run.settings, rng.uniform(0.8, 1.2)
+    phases = {"pretrain": settings.contrast.pretrain_steps} if settings.pretrains else {}
+    return [
+        {
+            "phase": phase,
+            "step": -(-steps * point // 20),
+            "action": 0.3 * speed / point if phase == "train" else None,
+            "contrast": 3 * speed / point**0.5 if phase == "pretrain" or settings.beta else None,
+        }
+        for phase, steps in (phases | {"train": settings.training.steps}).items()
+        for point in range(1, 21)
+    ]
+
+
 def result(run, score, points=20, episodes=2):
     """As a dict. The final episodes have exactly this mean score, normalized if it can be."""
     rng = np.random.default_rng(derive_seed("details", str(run)))
@@ -65,7 +81,11 @@ def result(run, score, points=20, episodes=2):
             **{"return_p90": 0.1 * worst + 0.9 * best, "return_max": best},
         },
         "training": {
-            **{"parameters": 1000, "losses": [], "ranks": {"initial": 9.0, "final": 7.0}},
+            **{
+                "parameters": 1000,
+                "losses": losses(run, rng),
+                "ranks": {"initial": 9.0, "final": 7.0},
+            },
             **{"diverged": False, "seconds": 60.0, "pretrain_seconds": 20 * run.settings.pretrains},
             "machine": MACHINE,
         },
@@ -103,17 +123,24 @@ def result(run, score, points=20, episodes=2):
 def write(folder, score=None, points=20, episodes=2, **config):
     """Plan a suite in `folder` and write its results. A score of None leaves a run missing."""
     folders = {"results_dir": folder / "results", "reports_dir": folder / "reports"}
-    plan = make_plan({"suite": "paper", **folders, **config})
-    for run in plan.runs:
-        if (value := (score or noisy())(run)) is not None:
-            made = Result.model_validate(result(run, value, points, episodes))
-            made.save(plan.request.result(run.result_key))
+    config = {"suite": "paper", **folders, **config}
+
+    def save(runs):
+        for run in runs:
+            if not run.provisional and (value := (score or noisy())(run)) is not None:
+                made = Result.model_validate(result(run, value, points, episodes))
+                made.save(plan.request.result(run.result_key))
+
+    if (plan := make_plan(config)).tuning:  # whose results decide the other runs
+        save(plan.tuning.runs)
+        plan = make_plan(config)
+    save(plan.runs)
     return plan
 
 
 def edit(plan, task, method, seed, change):
     """Apply `change` to the dict in one run's file."""
-    [run] = (r for r in plan.runs if (r.task, r.method, r.seed) == (task, method, seed))
+    [run] = (r for r in plan.all_runs if (r.task, r.method, r.seed) == (task, method, seed))
     path = plan.request.result(run.result_key)
     data = json.loads(path.read_text())
     change(data)

@@ -1,34 +1,17 @@
 """Writing a suite's report."""
 
 import json
-from collections.abc import Callable
-from functools import partial
-
-from matplotlib.figure import Figure
+from contextlib import suppress
+from pathlib import Path
 
 from condt.report import layout
-from condt.report.analysis import aggregates, audit, costs, published, sweeps, verdicts
-from condt.report.analysis.aggregates import Aggregate
+from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
-from condt.report.analysis.paper import Paper
-from condt.report.analysis.verdicts import Verdict
-from condt.report.figures import aggregates as aggregate_figures
 from condt.report.figures import canvas
-from condt.report.figures import embeddings as embedding_figures
-from condt.report.figures import tasks as task_figures
+from condt.report.figures.drawings import drawings
 from condt.report.forks import forked
-from condt.report.page import page
-from condt.report.tables import formats, provenance
-from condt.report.tables.aggregates import aggregate_tables, aggregates_csv
-from condt.report.tables.audit import audit_csv, audit_tables
-from condt.report.tables.claims import claims_csv
-from condt.report.tables.costs import cost_tables, costs_csv
-from condt.report.tables.embeddings import embedding_tables
-from condt.report.tables.formats import Table
-from condt.report.tables.published import published_csv, published_tables
-from condt.report.tables.runs import runs_csv, scores_csv
-from condt.report.tables.scores import domain_tables
-from condt.report.tables.sweeps import sweep_tables, sweeps_csv
+from condt.report.page.html import page
+from condt.report.tables.files import tabulate
 from condt.spec.files import atomic
 from condt.spec.plan import Plan
 
@@ -36,78 +19,45 @@ from condt.spec.plan import Plan
 def write_report(plan: Plan) -> None:
     """Write `plan.report_dir` from whichever of the plan's results exist."""
     stamp = layout.stamp(plan)  # first, so that a result that changes meanwhile outdates it
-    grid, paper = Grid.load(plan), Paper()
-    overall = aggregates.aggregate(grid)
-    draws = drawings(grid, overall)
-    with canvas.style(), forked(lambda name: canvas.render(draws[name]()), [*draws]) as rendered:
-        judged = verdicts.judge(grid, paper)
-        sections, texts = tabulate(grid, paper, judged, overall)
-        figures = dict(zip(draws, rendered, strict=True))
+    grid = Grid.load(plan)
+    with canvas.style():
+        files = contents(Findings(grid))
 
-    def write(name: str, content: str | bytes) -> None:
+    # No stamp stands while the files change, so an interrupted report never passes for current.
+    for old in _earlier(plan.report_dir):
+        if old.relative_to(plan.report_dir).as_posix() not in files:
+            old.unlink()
+    facts = {"format": layout.FORMAT, "planned": len(plan.runs), "scored": len(grid.scored)}
+    last = {stamp.name: json.dumps(facts | {"files": sorted(files)}) + "\n"}
+    for name, content in (files | last).items():
         with atomic(plan.report_dir / name) as scratch:
             scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
-    # No stamp stands while the files change, so an interrupted report never passes for current.
-    for old in plan.report_dir.glob(layout.STAMPS):
-        old.unlink()
-    for old in plan.report_dir.glob(f"figures/{layout.sweep_figure('')}*"):  # of an earlier `vary`
-        old.unlink()
-    for name, text in texts.items():
-        write(name, text)
-    for name, figure in figures.items():
-        write(f"figures/{name}.png", figure.png)
-        write(f"figures/{name}.pdf", figure.pdf)
-    webps = {name: figure.webp for name, figure in figures.items()}
-    write(layout.PAGE, page(grid, judged, sections, webps))
-    counts = {"format": layout.FORMAT, "planned": len(plan.runs), "scored": len(grid.scored)}
-    write(stamp.name, json.dumps(counts) + "\n")
+
+def contents(findings: Findings) -> dict[str, str | bytes]:
+    """Of each file but the stamp."""
+    grid, figures = findings.grid, drawings(findings)
+
+    def render(name: str) -> canvas.Rendered | None:
+        figure = figures[name].draw()
+        return figure and canvas.render(figure, for_page=not figures[name].chart)
+
+    with forked(render, [*figures]) as results:
+        tables, texts = tabulate(findings)
+        drawn = {name: one for name, one in zip(figures, results, strict=True) if one}
+    files: dict[str, str | bytes] = {**texts, layout.PAGE: page(findings, tables, figures, drawn)}
+    if empty := layout.figures(grid.plan).keys() - drawn.keys():
+        drawn |= dict.fromkeys(empty, canvas.render(canvas.placeholder(grid)))
+    for name, figure in drawn.items():
+        files |= {f"figures/{name}.png": figure.png, f"figures/{name}.pdf": figure.pdf}
+    return files
 
 
-def tabulate(
-    grid: Grid, paper: Paper, judged: list[Verdict], overall: list[Aggregate]
-) -> tuple[dict[str, list[Table]], dict[str, str]]:
-    """The tables of each section of the page, and the text of each file of tables."""
-    matches = list(published.matches(grid, paper))
-    explained, spent = list(audit.explain(grid)), list(costs.costs(grid))
-    tables: list[Table] = []
-    for domain in grid.domains:
-        tables += domain_tables(grid, domain)
-        tables += published_tables(grid, domain, matches)
-    tables += aggregate_tables(grid, overall)
-    tables += [*sweep_tables(grid), *embedding_tables(grid)]
-    tables += cost_tables(grid, spent)
-    sections = {
-        "audit": list(audit_tables(grid, explained)),
-        "scores": tables,
-        "problems": list(provenance.problem_tables(grid)),
-        "provenance": [provenance.data_table(grid), provenance.machine_table(grid)],
-    }
-    return sections, {
-        "claims.csv": claims_csv(judged),
-        "runs.csv": runs_csv(grid),
-        "scores.csv": scores_csv(grid),
-        "scores.md": formats.markdown(tables + sections["audit"] + sections["problems"]),
-        "scores.tex": formats.latex(tables + sections["audit"]),
-        "aggregates.csv": aggregates_csv(grid, overall),
-        "audit.csv": audit_csv(explained),
-        "costs.csv": costs_csv(spent),
-        "published.csv": published_csv(matches),
-        "problems.csv": provenance.problems_csv(grid),
-        "sweeps.csv": sweeps_csv(grid),
-    }
-
-
-def drawings(grid: Grid, overall: list[Aggregate]) -> dict[str, Callable[[], Figure]]:
-    return {
-        "returns": lambda: task_figures.returns(grid),
-        "aggregates": lambda: aggregate_figures.intervals(grid, overall),
-        "profiles": lambda: aggregate_figures.profiles(grid, overall),
-        "curves": lambda: task_figures.curves(grid),
-        "targets": lambda: task_figures.targets(grid),
-        "embeddings": lambda: embedding_figures.maps(grid),
-        "similarity": lambda: embedding_figures.heat_maps(grid),
-    } | {
-        layout.sweep_figure(sweep.setting): partial(task_figures.against_setting, grid, sweep)
-        for sweep in sweeps.sweeps(grid)
-    }
+def _earlier(folder: Path) -> list[Path]:
+    """The tables and figures of the report before, then its stamp. A user's own files stay."""
+    stamps, listed = list(folder.glob(layout.STAMPS)), set()
+    for stamp in stamps:
+        with suppress(ValueError, KeyError, TypeError):  # the first release's lists none
+            listed |= set(json.loads(stamp.read_bytes())["files"])
+    made = {path for path in folder.glob("*/*") if path.relative_to(folder).as_posix() in listed}
+    return [*made.union(folder.glob(f"figures/{layout.sweep_figure('')}*")), *stamps]

@@ -3,10 +3,9 @@ import io
 
 import pytest
 
-from condt.report.analysis import aggregates, verdicts
+from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
-from condt.report.analysis.paper import Paper
-from condt.report.build import tabulate
+from condt.report.tables.files import tabulate
 
 
 @pytest.fixture
@@ -15,8 +14,7 @@ def read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def tables(plan):
-        grid, paper = Grid.load(plan), Paper()
-        _, texts = tabulate(grid, paper, verdicts.judge(grid, paper), aggregates.aggregate(grid))
+        _, texts = tabulate(Findings(Grid.load(plan)))
         return {
             name: list(csv.DictReader(io.StringIO(text))) if name.endswith(".csv") else text
             for name, text in texts.items()

@@ -1,5 +1,7 @@
 """Users' methods, outside baselines and sweeps in the report."""
 
+import re
+import shutil
 from itertools import combinations
 
 import numpy as np
@@ -8,11 +10,13 @@ from matplotlib.colors import to_hex, to_rgb
 from pytest import approx
 
 from condt.report import build, layout
-from condt.report.analysis import aggregates, sweeps
+from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
-from condt.report.figures import canvas
-from condt.report.figures import tasks as task_figures
+from condt.report.figures.styles import styles
+from condt.report.page.summary import summarise
+from condt.spec.files import HOME
 from support.synthetic import configure, edit, write
+from tests.report.reading import drawn, figures
 
 RULES = {"iql": "#| label: IQL", "own": "#| label: Own\n#| hands_back: result"}
 SCORES = {"dt": 20, "dt-prod": 25, "condt": 30, "mine": 40, "iql": 50, "own": 60}
@@ -64,28 +68,37 @@ def test_added_methods_are_in_every_table_that_can_hold_them(tmp_path, read):
 
 
 def test_added_methods_are_in_every_figure_that_can_hold_them(tmp_path):
-    grid = Grid.load(added(tmp_path, "hopper-medium"))
-    figures = {n: draw() for n, draw in build.drawings(grid, aggregates.aggregate(grid)).items()}
-    colours = {method: colour.lower() for method, (colour, _) in canvas.styles(grid).items()}
-    assert [to_hex(bar.get_fc()) for bar in figures["returns"].axes[0].patches] == [
-        *colours.values()
-    ]
+    plan = added(tmp_path, "hopper-medium")
+    made = {name: drawing.draw() for name, drawing in figures(plan).items()}
+    colours = {method: one.colour.lower() for method, one in styles(Grid.load(plan)).items()}
+    assert [to_hex(bar.get_fc()) for bar in made["returns"].axes[0].patches] == [*colours.values()]
     for name in ("aggregates", "profiles", "curves", "targets"):
-        lines = {to_hex(line.get_color()): line for line in figures[name].axes[0].lines}
+        lines = {to_hex(line.get_color()): line for line in made[name].axes[0].lines}
         assert lines.keys() >= {*colours.values()}, name
         if name in ("curves", "targets"):
             assert lines[colours["iql"]].get_ydata() == approx([(3234.3 - 20.272305) / 2] * 2)
     for name in ("embeddings", "similarity"):
-        names = [text.get_text() for text in figures[name].axes[0].get_xticklabels()]
+        names = [text.get_text() for text in made[name].axes[0].get_xticklabels()]
         assert names[-1] == "Mine" and "IQL" not in names
 
 
 def test_outside_baselines_alone_give_a_report(tmp_path, read):
     plan = write(tmp_path, score, tasks="pong", methods="iql,own", seeds=1)
     assert [row["normalized_score"] for row in read(plan)["runs.csv"]] == ["49", "59"]
-    grid = Grid.load(plan)
-    figures = {n: draw() for n, draw in build.drawings(grid, aggregates.aggregate(grid)).items()}
-    assert "no embeddings" in figures["similarity"].axes[0].texts[0].get_text()
+    files = build.contents(Findings(Grid.load(plan)))
+    assert re.findall(r'id="figure-(\w+)', files["index.html"]) == ["returns"]
+    assert "figures/similarity.pdf" in files
+
+
+def test_a_method_that_only_acts_anew_is_costed_as_its_parent(tmp_path, read):
+    shutil.copytree(
+        HOME / "examples/config/methods", tmp_path / "config/methods", dirs_exist_ok=True
+    )
+    plan = write(tmp_path, tasks="pen", methods="dt,held-return,gaussian", seeds=1)
+    assert "DT (held return) trains nothing: its training is DT's." in read(plan)["scores.md"]
+    key = summarise(Findings(Grid.load(plan))).methods
+    assert key["held-return"].endswith("its own inference, HeldReturn; the checkpoints of DT")
+    assert "levels cannot be compared" in figures(plan)["losses"].caption
 
 
 def test_a_self_reported_simulator_is_named_but_ousts_no_run(tmp_path, read):
@@ -118,7 +131,7 @@ def test_any_number_of_methods_get_colours_of_their_own(tmp_path):
     for name in names:
         configure(tmp_path, f"methods/{name}.yaml", f"label: {name}")
     plan = write(tmp_path, lambda run: None, tasks="pong", methods=["dt", "condt", *names], seeds=1)
-    colours = [np.array(to_rgb(colour)) for colour, _ in canvas.styles(Grid.load(plan)).values()]
+    colours = [np.array(to_rgb(colour)) for colour, *_ in styles(Grid.load(plan)).values()]
     assert min(np.linalg.norm(a - b) for a, b in combinations([np.ones(3), *colours], 2)) > 0.2
 
 
@@ -152,19 +165,18 @@ def test_a_setting_of_words_gets_points_with_no_line_between(tmp_path):
     def by_flag(run):
         return score(run) - 9 * (not run.settings.contrast.unit_length)
 
-    grid = Grid.load(varied(tmp_path, by_flag))
-    [axes] = task_figures.against_setting(grid, [*sweeps.sweeps(grid)][1]).axes
+    [axes] = drawn(varied(tmp_path, by_flag), "sweep-contrast.unit_length").axes
     assert [text.get_text() for text in axes.get_xticklabels()] == ["false", "true"]
-    points = np.array([line.get_xydata() for line in axes.lines[1:]])
-    assert points == approx(np.array([[[0, 21]], [[1, 30]]]))
+    assert axes.lines[0].get_xydata() == approx(np.array([[0, 21], [1, 30]]))
+    assert axes.lines[0].get_linestyle() == "None"
 
 
 def test_a_sweeps_figure_plots_score_against_the_setting(tmp_path):
-    grid = Grid.load(varied(tmp_path))
-    [axes] = task_figures.against_setting(grid, next(sweeps.sweeps(grid))).axes
-    level, line = axes.lines
+    [axes] = drawn(varied(tmp_path), "sweep-contrast.temperature").axes
+    line, first_bar, *_, level = axes.lines
     assert [text.get_text() for text in axes.get_xticklabels()] == ["0.01", "0.1", "1"]
     assert line.get_xydata() == approx(np.array([[0, 26], [1, 30], [2, 37]]))
+    assert first_bar.get_ydata() == approx([25, 27])
     assert level.get_ydata() == approx([20, 20]) and to_hex(level.get_color()) == "#0072b2"
 
 
@@ -182,4 +194,4 @@ def test_a_part_done_sweep_is_written_and_named(tmp_path):
     assert layout.figures(plan).keys() >= {*stems}
     page = (plan.report_dir / "index.html").read_text(encoding="utf-8")
     assert '<img alt="Score against contrast.temperature"' in page
-    assert "ConDT@contrast.temperature=0.01</td>" in page and "2 missing of 10 runs" in page
+    assert "ConDT@contrast.temperature=0.01</th>" in page and "8 of 10 runs have a score" in page

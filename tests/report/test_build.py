@@ -6,23 +6,19 @@ import shutil
 import subprocess
 import sys
 from io import BytesIO
-from itertools import combinations
 from urllib.request import urlopen
 
 import pytest
 from markdown_it import MarkdownIt
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import to_hex
 from PIL import Image
 
 from condt.report import build, layout
-from condt.report.analysis import aggregates
-from condt.report.analysis.grid import Grid
 from condt.report.figures import canvas
-from condt.report.figures import tasks as task_figures
-from support.synthetic import configure, edit, noisy, write
+from support.synthetic import configure, noisy, write
+from tests.report.reading import pdf_text, program
 
 LABELS = {"odd": "A&B_50% <b>", "formula": "=1+1", "marks": r"[*x*] $\beta$|β--{#}"}
+LATEX = r"Ours ($\beta=0.1$)"
 
 
 @pytest.fixture(scope="module")
@@ -31,15 +27,16 @@ def plan(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     for name, label in LABELS.items():
         configure(folder, f"methods/{name}.yaml", f"label: '{label}'")
+    configure(folder, "methods/own.yaml", f"label: Ours\nlatex_label: '{LATEX}'")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         score = noisy()
         plan = write(
             folder,
-            lambda run: None if (run.method, run.seed) == ("odd", 1) else score(run),
+            lambda run: None if (run.method, run.seed) == ("odd", 2) else score(run),
             tasks="qbert",
-            methods=["dt", "condt", *LABELS],
-            seeds=2,
+            methods=["dt", "condt", "own", *LABELS],
+            seeds=3,
         )
         plan.report_dir.mkdir(parents=True)
         (plan.report_dir / "drawn-from-0.json").touch()
@@ -51,23 +48,13 @@ def text(plan, name):
     return (plan.report_dir / name).read_text(encoding="utf-8")
 
 
-def program(name):
-    if not shutil.which(name):
-        absent = pytest.fail if os.environ.get("CONDT_REQUIRE_TEST_DATA") else pytest.skip
-        absent(f"{name} is not installed")
-    return name
-
-
-def pdf_text(path):
-    command = [program("pdftotext"), "-raw", path, "-"]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-
-def test_the_report_is_the_files_that_the_workflow_expects(plan):
+def test_the_report_has_the_files_that_the_workflow_expects_and_links_to_all(plan):
     folder = plan.report_dir
     found = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
     figures = {f"figures/{name}.{kind}" for name in layout.FIGURES for kind in ("png", "pdf")}
-    assert found == {layout.PAGE, *layout.TABLES, *figures, layout.stamp(plan).name}
+    links = set(re.findall(r'href="(?!#|data:|https:)([^"]*)', text(plan, layout.PAGE)))
+    assert found == {layout.PAGE, layout.stamp(plan).name, *links}
+    assert links >= {*layout.TABLES, *figures, "figures/published.pdf", "tables/raw-atari.tex"}
 
 
 def test_the_stamp_follows_the_results_contents_and_not_their_dates(tmp_path):
@@ -98,11 +85,14 @@ def test_the_stamp_follows_selection_settings_labels_and_code(tmp_path, monkeypa
     for name in (
         "analysis/scores.py",
         "tables/scores.py",
-        "page.html.j2",
+        "page/page.html.j2",
+        "page/style.css",
         "figures/captions/curves.rst",
     ):
         (layout.SOURCE / name).write_text("edited")
         stamps.append(stamp())
+    (tmp_path / "matplotlibrc").write_text("font.size: 9")
+    stamps.append(stamp())
     assert len(set(stamps)) == len(stamps)
 
 
@@ -112,10 +102,9 @@ import sys
 from condt.report import layout
 assert not {{"numpy", "pandas", "matplotlib"}} & set(sys.modules)
 from condt.report import build
-from condt.report.analysis import aggregates, verdicts
 from condt.spec.plan import make_plan
-grid, paper = build.Grid.load(make_plan({plan.request.model_dump(mode="json")})), build.Paper()
-_, texts = build.tabulate(grid, paper, verdicts.judge(grid, paper), aggregates.aggregate(grid))
+grid = build.Grid.load(make_plan({plan.request.model_dump(mode="json")}))
+_, texts = build.tabulate(build.Findings(grid))
 assert all((grid.plan.report_dir / n).read_bytes() == t.encode() for n, t in texts.items())
 assert not {{"torch", "gymnasium", "mujoco", "ale_py"}} & set(sys.modules)
 """
@@ -158,14 +147,37 @@ def test_the_latex_compiles_alone_and_in_a_paper(plan, tmp_path, document):
     assert all(re.sub("[ _]", "", label) in printed for label in LABELS.values())
 
 
+def test_each_table_can_be_input_and_referred_to(plan, tmp_path):
+    names = sorted(path.stem for path in plan.report_dir.glob("tables/*.tex"))
+    shutil.copytree(plan.report_dir / "tables", tmp_path / "tables")
+    body = "".join(rf"\input{{tables/{name}}}\clearpage " for name in names)
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "paper.tex").write_text(rf"{preamble}{body}The end.\end{{document}}")
+    command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "paper"]
+    subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.DEVNULL)
+    labels = re.findall(r"newlabel{tab:paper-(.*?)}{{(\d+)}", (tmp_path / "paper.aux").read_text())
+    assert labels == [(name, str(number)) for number, name in enumerate(names, 1)]
+    printed = re.sub(r"\s", "", pdf_text(tmp_path / "paper.pdf"))
+    assert "Ours(β=0.1)" in printed and "Theend." in printed
+
+
+def test_a_latex_label_is_used_as_written_in_latex_alone(tmp_path, read):
+    configure(tmp_path, "methods/dt.yaml", f"label: DT_1\nlatex_label: '{LATEX}'")
+    files = read(write(tmp_path, tasks="pen", methods="dt,condt", seeds=5))
+    for name, content in files.items():
+        if name.endswith(".tex"):
+            assert "DT\\_1" not in content, name
+        else:
+            assert "beta" not in str(content), name
+    assert rf"\caption{{Adroit: gain over {LATEX}}}" in files["tables/gain-adroit.tex"]
+
+
 def test_the_page_leads_with_verdicts_and_loads_nothing(plan):
     page = text(plan, "index.html")
-    sections = re.findall(r'<h2 id="(\w+)"', page)
-    assert sections == ["verdicts", "tables", "figures", "problems", "provenance"]
-    links = re.findall(r'(?:src|href)="(.{5})', page)
-    assert all(link.startswith(("data:", "#")) for link in links)
+    assert re.findall(r'<section id="(\w+)"', page)[:3] == ["verdicts", "paper", "scores"]
+    assert all(link.startswith("data:") for link in re.findall(r'src="(.{5})', page))
     assert not re.search(r"<script|@import|url\(", page)
-    assert page.count("<figcaption>") == len(layout.FIGURES)
+    assert {*re.findall(r'href="#([^"]*)', page)} <= {*re.findall(r' id="([^"]*)', page)}
     assert "This report is incomplete" in page and "Test CPU" in page
     assert str(plan.request.results_dir) not in page
 
@@ -176,8 +188,10 @@ def opened(address):
 
 
 def test_the_page_shows_each_figure_pixel_for_pixel(plan):
-    addresses = re.findall(r'src="(data:[^"]*)"', text(plan, "index.html"))
-    for name, address in zip(layout.FIGURES, addresses, strict=True):
+    page = text(plan, "index.html")
+    found = re.findall(r'id="figure-(\w+)">\n.*\n<img .*? src="(data:[^"]*)"', page)
+    assert len(found) == page.count("<img") == 7
+    for name, address in found:
         with Image.open(plan.report_dir / "figures" / f"{name}.png") as drawn:
             assert opened(address).tobytes() == drawn.convert("RGB").tobytes()
 
@@ -187,49 +201,12 @@ def test_a_very_tall_figure_shrinks_to_fit_the_page():
     assert Image.open(BytesIO(packed)).size == (5, 16383)
 
 
-def test_bars_show_each_methods_mean_in_its_colour(tmp_path):
-    scores = {"dt": [10, 30], "dt-rot": [None, None], "condt": [70, 90]}
-    plan = write(
-        tmp_path, lambda r: scores[r.method][r.seed], tasks="pong", methods=[*scores], seeds=2
-    )
-    [axes] = task_figures.returns(Grid.load(plan)).axes
-    bars = [(round(b.get_center()[0]), b.get_height(), to_hex(b.get_fc())) for b in axes.patches]
-    assert bars == [(0, pytest.approx(-13.64), "#0072b2"), (2, pytest.approx(7.54), "#d55e00")]
-    assert axes.lines[1].get_ydata() == pytest.approx([4.01, 11.07])
-
-
-def test_a_curve_ends_at_the_headline_score_and_counts_its_episodes(tmp_path):
-    plan = write(tmp_path, lambda run: 50, episodes=6, tasks="pong", methods="dt", seeds=1)
-
-    def unlucky(data):
-        data["evaluation"]["curve"][-1]["episodes"]["returns"] = [-21, -21]
-
-    edit(plan, "pong-dqn", "dt", 0, unlucky)
-    figure = task_figures.curves(Grid.load(plan))
-    points = figure.axes[0].lines[0].get_xydata()
-    assert len(points) == 5 and points[-1] == pytest.approx([9766, (14.6 - 20.7) / 2])
-    assert figure.get_supxlabel().endswith("6 at the last point, 2 at each earlier one")
-
-
-def test_ataris_sweep_is_clipped_on_both_axes(tmp_path):
-    grid = Grid.load(write(tmp_path, lambda run: 100, tasks="qbert", methods="dt", seeds=1))
-    [axes] = task_figures.targets(grid).axes
-    assert axes.lines[0].get_xydata()[4] == pytest.approx([0.04 * 13455] * 2)
-    assert "clipped" in axes.get_title()
-
-
-@pytest.mark.parametrize("score", [noisy(), lambda run: None], ids=["full", "empty"])
-def test_no_title_or_label_is_clipped_or_overlaps(tmp_path, score):
-    grid = Grid.load(write(tmp_path, score, suite="d4rl-sample", tasks="halfcheetah", seeds=1))
-    with canvas.style():
-        for name, draw in build.drawings(grid, aggregates.aggregate(grid)).items():
-            figure = draw()
-            FigureCanvasAgg(figure)
-            if engine := figure.get_layout_engine():
-                engine.execute(figure)
-            texts = [*figure.legends, *figure.texts, *(axes.title for axes in figure.axes)]
-            if name in ("embeddings", "similarity"):
-                texts += [*figure.axes[0].get_xticklabels(), *figure.axes[0].get_yticklabels()]
-            boxes = [box for text in texts if (box := text.get_window_extent()).width > 1]
-            assert all(figure.bbox.contains(*corner) for b in boxes for corner in b.corners()), name
-            assert not any(a.overlaps(b) for a, b in combinations(boxes, 2)), name
+def test_a_redraw_clears_its_own_old_files_and_no_others(plan, tmp_path):
+    folder = shutil.copytree(plan.report_dir, tmp_path / "reports" / "paper")
+    (folder / "figures" / "mine.png").touch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path)
+        build.write_report(empty := write(tmp_path, lambda run: None, tasks="pen", methods="dt"))
+    assert {path.stem for path in folder.glob("figures/*")} == {*layout.FIGURES, "mine"}
+    assert {path.stem for path in folder.glob("tables/*")} == {"problems", "data", "machines"}
+    assert "No claim is tested yet" in text(empty, "index.html")

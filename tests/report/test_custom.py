@@ -5,6 +5,7 @@ from pytest import approx
 
 from condt.report import layout
 from condt.report.analysis.agreement import Outcome, agreement
+from condt.spec.loading.code import digest_of
 from support.synthetic import configure, edit, write
 
 PIN = "a" * 64
@@ -121,3 +122,14 @@ def test_another_mujoco_matters_as_far_as_the_environment_uses_it(tmp_path, read
         plan, "plain", "dt", 0, lambda d: d["evaluation"]["machine"]["versions"].update(mujoco="2")
     )
     assert [row["outcome"] for row in read(plan)["problems.csv"]] == outcomes
+
+
+def test_todays_code_outvotes_older_code_and_an_extra_module_is_no_conflict(tmp_path, read):
+    (tmp_path / "world.py").write_text("reward = 2")
+    today = {"world.py": digest_of(tmp_path / "world.py")}
+    plan = write(tmp_path, lambda run: run.seed, tasks="plain", methods="dt", seeds=5)
+    for seed, code in enumerate([{"world.py": "old"}] * 3 + [today, today | {"lazy.py": "a"}]):
+        edit(
+            plan, "plain", "dt", seed, lambda d, c=code: d["evaluation"].update(environment_code=c)
+        )
+    assert [row["seed"] for row in read(plan)["runs.csv"]] == ["3", "4"]

@@ -7,12 +7,11 @@ import sys
 import pytest
 
 from condt.report import forks
-from condt.report.analysis.grid import Grid
 from condt.report.figures import canvas
-from condt.report.figures import tasks as task_figures
 from condt.spec.errors import InputError
 from condt.spec.files import HOME
 from support.synthetic import write
+from tests.report.reading import drawn
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -40,10 +39,10 @@ def test_one_core_forks_nothing(monkeypatch):
 
 
 def test_a_fork_draws_the_same_bytes(tmp_path):
-    grid = Grid.load(write(tmp_path, tasks="pong", methods="dt", seeds=2))
+    plan = write(tmp_path, tasks="pong", methods="dt", seeds=2)
 
     def draw(name):
-        return canvas.render(task_figures.curves(grid))
+        return canvas.render(drawn(plan, "curves"))
 
     with canvas.style():
         assert run(draw, "ab") == [draw("c")] * 2

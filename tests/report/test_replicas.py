@@ -4,10 +4,10 @@ import pytest
 import yaml
 from pytest import approx
 
-from condt.report import build
-from condt.report.analysis import aggregates, verdicts
+from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
-from condt.report.analysis.paper import Paper
+from condt.report.page.summary import summarise
+from condt.report.tables.files import tabulate
 from condt.spec.loading.catalogue import Catalogue
 from support.synthetic import configure, noisy, write
 
@@ -25,6 +25,22 @@ def test_one_run_has_the_posters_score_beside_it(tmp_path, read):
     assert float(row["our_mean"]) == approx(4233.877798)
     assert "| raw | ≈ 4340‡ | 4234 | 1 |" in files["scores.md"]
     assert "‡ Measured on the original data." in files["scores.md"]
+
+
+def test_the_first_screen_of_a_first_run_gives_it_beside_the_papers(tmp_path, read):
+    def first(run):
+        return 61 if (run.env, run.method, run.seed) == ("hopper", "dt", 0) else None
+
+    summary = summarise(Findings(Grid.load(write(tmp_path, first, suite="replica"))))
+    assert summary.outcome == "No claim is tested yet."
+    assert summary.scores == [
+        "DT scores 61.0 on hopper-medium-replica, from 1 seed; the DT paper has 67.6."
+    ]
+    [(ours, theirs)] = summary.sizes.values()
+    assert (
+        ours[1:3] == theirs[1:3] == ["3 layers, width 128, context 20", "100,000 steps, batch 64"]
+    )
+    assert ours[0].startswith("1 of 3 tasks; replicas") and ours[3] == "1 of 5 seeds"
 
 
 def test_an_unfinished_grid_gets_verdicts_on_what_it_has(tmp_path, read):
@@ -46,14 +62,10 @@ def test_every_table_names_the_kind(tmp_path, read):
     configure(tmp_path, "suites/mine.yaml", "extends: replica\nvary: {contrast.latent: [8]}")
     part = {"tasks": "gym", "methods": "dt,condt,dt-mlp", "seeds": 3}
     plan = write(tmp_path, lambda run: run.seed or None, suite="mine", **part)
-    grid, paper = Grid.load(plan), Paper()
-    sections, _ = build.tabulate(
-        grid, paper, verdicts.judge(grid, paper), aggregates.aggregate(grid)
-    )
-    for table in (table for tables in sections.values() for table in tables):
+    for table in tabulate(Findings(Grid.load(plan)))[0]:
         assert "on replicas (not official data" in table.notes[0], table.title
     for name, rows in read(plan).items():
-        if name.endswith(".csv") and name != "claims.csv":
+        if name.endswith(".csv") and name not in ("claims.csv", "tuning.csv"):
             assert {row["data_kind"] for row in rows} == {"replica"}, name
 
 

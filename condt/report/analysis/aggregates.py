@@ -22,6 +22,11 @@ class Aggregate:
     def seeds(self) -> str:
         return span(statistics.seed_counts(next(iter(self.scores.values()))))
 
+    @property
+    def runs(self) -> int:
+        """Of each method."""
+        return int(statistics.seed_counts(next(iter(self.scores.values()))).sum())
+
     @cached_property
     def interquartile_means(self) -> dict[str, Interval]:
         return {m: statistics.interquartile_mean(scores) for m, scores in self.scores.items()}

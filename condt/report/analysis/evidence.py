@@ -9,7 +9,7 @@ from condt.report.analysis import statistics
 from condt.report.analysis.claims import Comparison
 from condt.report.analysis.grid import Grid, normalized, raw
 from condt.report.analysis.statistics import Array, Interval, estimate, fewest_seeds, seed_counts
-from condt.report.analysis.wording import bounded, counted, span
+from condt.report.analysis.wording import Label, bounded, counted, span
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Evidence:
     """One comparison's paired runs."""
 
     comparison: Comparison
-    name: str
+    name: Label
     tasks: list[str]
     ours: Array  # (tasks, seeds)
     theirs: Array
@@ -60,7 +60,7 @@ def gather(grid: Grid, comparison: Comparison, tasks: list[str]) -> Evidence | N
     winner = sides[finding < 0]
     withheld = bool(finding) and any(p.kind == "diverged" for p in grid.unscored(tasks, [winner]))
     factor = "" if comparison.factor == 1 else f"{comparison.factor:g} × "
-    name = f"{grid.labels[comparison.method]} − {factor}{grid.labels[comparison.rival]}"
+    name = Label.of(grid.labels[comparison.method], f" − {factor}", grid.labels[comparison.rival])
     digits = {normalized: 1, raw: max(1, *map(grid.raw_digits, used))}.get(comparison.measure, 3)
     ours, theirs = values
     return Evidence(

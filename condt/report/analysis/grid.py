@@ -13,8 +13,10 @@ import numpy as np
 
 from condt.report.analysis.simulators import simulators, unused
 from condt.report.analysis.statistics import Array
+from condt.report.analysis.wording import Label
 from condt.spec.environments import Domain, environment, normalized_score
-from condt.spec.identity import REVISIONS, identity
+from condt.spec.identity import REVISIONS
+from condt.spec.loading.local_code import edited
 from condt.spec.plan import Plan, results_of_any_suite
 from condt.spec.result import UNRECORDED, DataSummary, Evaluation, Machine, Result, Training
 from condt.spec.run import Run
@@ -50,6 +52,10 @@ class Problem:
     kind: Literal["missing", "stale", "diverged", "mixed version"]
     detail: str
     scored: bool = False  # whether the run has a score in the report all the same
+
+    @property
+    def outcome(self) -> str:
+        return "counted" if self.scored else "left out"
 
 
 Measure = Callable[[Scored], float]
@@ -97,6 +103,9 @@ class Grid:
         current = cache(lambda: results_of_any_suite(plan))
         listed = cache(_files_by_seed)
         for run in plan.runs:
+            if run.provisional:
+                problems.append(Problem(run, "missing", "its settings await the tuning"))
+                continue
             key = run.result_key
             path = plan.request.result(key)
             found = path.is_file()
@@ -131,9 +140,9 @@ class Grid:
         return self.plan.reporting.baseline
 
     @property
-    def baseline_label(self) -> str:
+    def baseline_label(self) -> Label:
         """Its name, if the plan lacks it."""
-        return self.labels.get(self.baseline, self.baseline)
+        return self.labels.get(self.baseline, Label(self.baseline))
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -141,19 +150,18 @@ class Grid:
         return [run for run in self.plan.runs if not run.is_variant]
 
     @cached_property
-    def labels(self) -> dict[str, str]:
+    def labels(self) -> dict[str, Label]:
         """On one line each, and with the method's name where two share a label."""
-        labels = {name: " ".join(m.label.split()) for name, m in self.plan.methods.items()}
+        methods = self.plan.methods.items()
+        labels = {name: Label(" ".join(m.label.split()), m.latex_label) for name, m in methods}
         for name in {run.method for run in self.runs if run.self_reported}:
-            labels[name] += " (self-reported)"
+            labels[name] = labels[name].amid("", " (self-reported)")
         uses = Counter(labels.values())
-        return {
-            name: f"{text} [{name}]" if uses[text] > 1 else text for name, text in labels.items()
-        }
+        return {n: label.amid("", f" [{n}]" * (uses[label] > 1)) for n, label in labels.items()}
 
-    def label(self, run: Run) -> str:
+    def label(self, run: Run) -> Label:
         """Its method's label, and what a sweep changed."""
-        return self.labels[run.base_method] + run.method.removeprefix(run.base_method)
+        return self.labels[run.base_method].amid("", run.method.removeprefix(run.base_method))
 
     def task_label(self, task: str) -> str:
         """Its name, and what it changes in its source's episodes."""
@@ -161,7 +169,7 @@ class Grid:
         return f"{task} ({', '.join(changes)})" if changes else task
 
     def kinds(self, tasks: Iterable[str]) -> list[DataKind]:
-        return list(dict.fromkeys(self.plan.tasks[task].source.describe()[0] for task in tasks))
+        return list(dict.fromkeys(self.plan.all_tasks[task].source.describe()[0] for task in tasks))
 
     def data_kind(self, tasks: Iterable[str]) -> str:
         """For the column of that name."""
@@ -207,6 +215,18 @@ class Grid:
             ends = (max(-r.data.return_min, r.data.return_max) for r in self.on(task))
             scale = max(ends, default=0) or 1
         return 0 if scale > 1000 else max(1, 2 - floor(log10(scale)))
+
+    @property
+    def key_settings(self) -> list[str]:
+        """Those to show beside a score."""
+        return [
+            *dict.fromkeys(["training.rate", *(self.plan.tuning.grid if self.plan.tuning else ())])
+        ]
+
+    @cached_property
+    def begun(self) -> list[str]:
+        """The tasks that have a score."""
+        return [task for task in self.plan.tasks if self.on(task)]
 
     def values(self, measure: Measure, method: str, tasks: Sequence[str]) -> Array:
         """(tasks, seeds), with NaN for a run that has no score."""
@@ -263,8 +283,9 @@ def _files_by_seed(folder: Path) -> dict[str, set[Path]]:
 def _provenance(result: Scored) -> dict[str, str]:
     facts = {DATA_DIGEST: result.data.digest[:12]} | result.evaluation.machine.versions
     if not result.run.self_reported:
-        modules = result.evaluation.environment_code
-        facts[ENVIRONMENT_CODE] = identity(modules) if modules else UNRECORDED
+        modules = result.evaluation.environment_code or {}
+        facts[ENVIRONMENT_CODE] = "recorded" if modules else UNRECORDED
+        facts |= {f"{ENVIRONMENT_CODE} in {file}": digest for file, digest in modules.items()}
     if result.training:
         machine = result.training.machine
         facts |= {f"{name} in training": version for name, version in machine.versions.items()}
@@ -285,8 +306,10 @@ def _mixed(results: list[Scored]) -> Iterator[Problem]:
     env, facts = results[0].run.env, [_provenance(result) for result in results]
     for name in sorted({name for fact in facts for name in fact} - unused(env)):
         known = [(r, fact[name]) for r, fact in zip(results, facts, strict=True) if name in fact]
-        ours = [value for result, value in known if not result.run.self_reported]
-        [(usual, _)] = Counter(ours or [value for _, value in known]).most_common(1)
+        if len({value for _, value in known}) == 1:
+            continue
+        voters = [value for result, value in known if _has_a_vote(result, name)]
+        [(usual, _)] = Counter(voters or [value for _, value in known]).most_common(1)
         for result, value in known:
             if value != usual:
                 mend = _mend(result.run, name)
@@ -294,10 +317,17 @@ def _mixed(results: list[Scored]) -> Iterator[Problem]:
                 yield Problem(result.run, "mixed version", detail, scored=not mend)
 
 
+def _has_a_vote(result: Scored, fact: str) -> bool:
+    """Today's code outvotes older code, so that evaluating the odd runs again mends them."""
+    if fact.startswith(ENVIRONMENT_CODE):
+        return bool(modules := result.evaluation.environment_code) and not edited(modules)
+    return not result.run.self_reported
+
+
 def _mend(run: Run, differing: str) -> str:
     """What to do about a run that cannot share a mean with the others; empty if it can."""
-    if differing == ENVIRONMENT_CODE:
-        return "; delete the results of the older code to evaluate them again"
+    if differing.startswith(ENVIRONMENT_CODE):
+        return "; move its result away to evaluate it again"
     other_data = differing == DATA_DIGEST and run.dataset.kind != "collected"
     other_simulator = differing in simulators(run.env) and not run.self_reported
     return "; delete its result to run it again" * (other_data or other_simulator)

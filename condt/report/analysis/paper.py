@@ -23,6 +23,14 @@ SIZES = {
 }
 REPLAY_STEPS = 500_000
 REPLICAS = "replicas of the paper's data, not the original"
+MIXTURES = "an approximation of the paper's Adroit mixtures"
+MODEL = "{} layer{}, width {}, context {}"
+# Data, training and seeds. Our sources state no seeds, so Gym's are from the authors' code.
+DESCRIBED = {
+    "gym": ("9 tasks of D4RL", "100,000 steps, batch 64", "1 seed in its code"),
+    "adroit": ("3 tasks; 5,000 episodes each", "50,000 steps, batch 64", "seeds unknown"),
+    "atari": ("4 games; 500,000 steps each", "10 epochs, batch 128–512", "seeds unknown"),
+}
 OTHER_DATA = {
     "collected": "collected data",
     "sample": "small samples of data",
@@ -54,7 +62,7 @@ class Paper:
         elif not (pinned and whole):
             yield f"{OTHER_DATA[kind]}, not the paper's"
         elif kind == "mixture":
-            yield "an approximation of the paper's Adroit mixtures"
+            yield MIXTURES
         elif kind == "replica":
             yield REPLICAS
         if run.outside:
@@ -70,6 +78,14 @@ class Paper:
 
     def _has_settings(self, task: str, run: Run) -> bool:
         return pins.of_settings(run.settings) == self._pins.settings.get(task, {}).get(run.method)
+
+
+def described(domain: str) -> list[str]:
+    """The paper's data, model, training and seeds, if it has this domain."""
+    if domain not in DESCRIBED:
+        return []
+    (data, training, seeds), (layers, _, width, context, *_) = DESCRIBED[domain], SIZES[domain]
+    return [data, MODEL.format(layers, "s", width, context), training, seeds]
 
 
 def stands_for(grid: Grid, name: str) -> str:

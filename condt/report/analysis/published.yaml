@@ -3,6 +3,7 @@
 
 poster:
   name: ConDT poster
+  paper: condt
   caveat: approximate
   unit: raw
   url: https://github.com/SachinKonan/sachinkonan.github.io/blob/c8eaa8b/assets/condt.pdf
@@ -20,6 +21,7 @@ poster:
 
 dt-gym:
   name: DT paper, Table 2
+  paper: dt
   caveat: second-hand
   unit: normalized
   url: https://arxiv.org/abs/2106.01345
@@ -39,6 +41,7 @@ dt-gym:
 
 dt-atari:
   name: DT paper, Table 1
+  paper: dt
   caveat: second-hand
   unit: normalized
   url: https://arxiv.org/abs/2106.01345

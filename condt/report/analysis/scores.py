@@ -62,6 +62,9 @@ class Score:
         return Interval(self.paired_gain_raw, self.paired_gain_raw_low, self.paired_gain_raw_high)
 
 
+Scores = dict[tuple[str, str], Score]  # by task, or AVERAGE, and method
+
+
 def consistent(result: Scored) -> float:
     episodes = result.evaluation.consistent
     return episodes.mean_return if episodes else nan
@@ -78,7 +81,7 @@ def paired_gain(
     return gain, 100 * gain.value / float(estimate(base).value) if well_above_zero(base) else nan
 
 
-def domain_scores(grid: Grid, domain: Domain) -> dict[tuple[str, str], Score]:
+def domain_scores(grid: Grid, domain: Domain) -> Scores:
     rows = {
         task: ([method for method in grid.plan.methods if grid.cell(task, method)], [task])
         for task in grid.domains[domain]

@@ -34,8 +34,10 @@ def _numeric(values: list[Scalar]) -> bool:
 
 def sweeps(grid: Grid) -> Iterator[Sweep]:
     scored = {str(result.run): result for result in grid.scored}
+    tasks, methods = list(grid.plan.tasks), list(grid.plan.methods)
     for setting in dict.fromkeys(point.setting for point in grid.plan.points):
         points = [point for point in grid.plan.points if point.setting == setting]
+        points.sort(key=lambda p: (tasks.index(p.run.task), methods.index(p.run.base_method)))
         values = list(dict.fromkeys(point.value for point in points))
         sweep = Sweep(setting, sorted(values) if _numeric(values) else values, {})
         for point in points:

@@ -2,10 +2,35 @@
 
 from collections.abc import Iterable
 from math import isnan
+from typing import Self
 
 from condt.report.analysis.statistics import Interval
 
 ABSENT = "–"
+
+
+class Label(str):
+    """Text that holds methods' labels, for which LaTeX may have forms of their own."""
+
+    pieces: tuple[tuple[str, str | None], ...]  # each in plain text, and in LaTeX if that is given
+
+    def __new__(cls, plain: str, latex: str | None = None) -> Self:
+        made = super().__new__(cls, plain)
+        made.pieces = ((plain, latex),)
+        return made
+
+    @classmethod
+    def of(cls, *texts: str) -> Self:
+        made = cls("".join(texts))
+        made.pieces = tuple(piece for text in texts for piece in pieces(text))
+        return made
+
+    def amid(self, before: str, after: str = "") -> Self:
+        return self.of(before, self, after)
+
+
+def pieces(text: str) -> tuple[tuple[str, str | None], ...]:
+    return text.pieces if isinstance(text, Label) else ((text, None),)
 
 
 def number(value: float, digits: int = 1, sign: str = "", unit: str = "") -> str:
@@ -25,6 +50,10 @@ def bounded(interval: Interval, digits: int = 1, sign: str = "", unit: str = "")
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def span(counts: Iterable[int]) -> str:

@@ -1,78 +1,128 @@
-"""The figures with a panel for each domain: interval estimates and performance profiles."""
+"""The figures with a panel for each domain: gains, interval estimates and performance profiles."""
 
-from textwrap import fill
+from math import ceil, isnan
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from condt.report.analysis.aggregates import Aggregate
-from condt.report.analysis.grid import Grid
+from condt.report.analysis.grid import DOMAINS, Grid, normalized, raw
+from condt.report.analysis.scores import paired_gain
 from condt.report.analysis.statistics import Interval, profile
 from condt.report.analysis.wording import counted
-from condt.report.figures.canvas import GUIDE, WIDTH, band, blank, panels, styles
+from condt.report.figures import canvas
+from condt.report.figures.canvas import GUIDE, LETTER, em, text
+from condt.report.figures.styles import key, styles
 
 
-def _title(aggregate: Aggregate) -> str:
-    return f"{aggregate.name} ({counted(len(aggregate.tasks), 'task')})"
+def _title(name: str, tasks: list[str]) -> str:
+    return f"{name} ({counted(len(tasks), 'task')})"
 
 
-def _why_empty(grid: Grid) -> str:
-    return "no result" if grid.referenced(grid.plan.tasks) else "no task has reference scores"
+def _labels(grid: Grid, methods: list[str]) -> tuple[list[str], float]:
+    """For a y axis, with the height in inches of a row that holds them."""
+    letters = int(canvas.width(grid) / 3 / (LETTER * em()))
+    labels = [text(grid.labels[method], letters) for method in methods]
+    return labels, (0.4 + 1.2 * max(label.count("\n") + 1 for label in labels)) * em()
 
 
 def _dots(grid: Grid, axes: Axes, methods: list[str], found: dict[str, Interval]) -> None:
+    style = styles(grid)
     for method, (value, low, high) in found.items():
-        colour, marker = styles(grid)[method]
-        row = methods.index(method)
+        row, colour = methods.index(method), style[method].colour
         axes.plot([low, high], [row, row], color=colour, linewidth=2, solid_capstyle="butt")
-        axes.plot(value, row, color=colour, marker=marker, markersize=5, clip_on=False)
+        axes.plot(value, row, **style[method].line, markersize=5, clip_on=False)
     axes.set_ylim(len(methods) - 0.4, -0.6)
 
 
-def intervals(grid: Grid, aggregates: list[Aggregate]) -> Figure:
-    labels = {method: fill(label, 24) for method, label in grid.labels.items()}
-    lines = max(label.count("\n") + 1 for label in labels.values())
-    heights = [0.17 * lines * len(one.scores) + 0.6 for one in aggregates]
-    figure = Figure((WIDTH, sum(heights) + 0.4), layout="constrained")
-    if not aggregates:
-        blank(figure.add_subplot(), _why_empty(grid))
-        return figure
-    rows = figure.subplots(len(aggregates), 2, squeeze=False, height_ratios=heights)
-    for one, (left, right) in zip(aggregates, rows, strict=True):
-        methods = list(one.scores)
-        _dots(grid, left, methods, one.interquartile_means)
-        left.set_yticks(range(len(methods)), [labels[method] for method in methods])
-        left.set_title(_title(one), loc="left")
-        left.xaxis.set_major_locator(MaxNLocator(4))
-        if one.improvements:
-            _dots(grid, right, methods, one.improvements)
-            right.axvline(0.5, **GUIDE)
-            right.set(xlim=(-0.04, 1.04), xticks=[0, 0.5, 1], yticks=[])
-        else:
-            blank(right, "nothing to compare")
-    rows[-1, 0].set_xlabel("Interquartile mean\nof normalized scores")
-    rows[-1, 1].set_xlabel(f"Probability of improvement\nover {fill(grid.baseline_label, 24)}")
+def _x_ticks(axes: Axes) -> None:
+    found = canvas.ticks(*axes.get_xlim(), most=4)
+    axes.set_xticks([*found], [*map(text, found.values())])
+
+
+def gains_by_panel(grid: Grid) -> dict[str, dict[str, Interval]]:
+    """Over each domain's averaged tasks, and on each task that has no reference scores."""
+    panels = {}
+    for domain, planned in grid.domains.items():
+        methods, averaged = grid.common(grid.referenced(planned))
+        scopes = [(_title(DOMAINS[domain], averaged), normalized, methods, averaged)]
+        scopes += [
+            (f"{grid.task_label(task)} (raw return)", raw, grid.methods([task]), [task])
+            for task in planned
+            if not grid.referenced([task])
+        ]
+        for title, measure, rivals, tasks in scopes:
+            found = {method: paired_gain(grid, measure, method, tasks)[0] for method in rivals}
+            panels[title] = {m: gain for m, gain in found.items() if not isnan(gain.value)}
+    return {title: found for title, found in panels.items() if found}
+
+
+def gains(grid: Grid) -> Figure | None:
+    if not (panels := gains_by_panel(grid)):
+        return None
+    methods = [m for m in grid.plan.methods if any(m in found for found in panels.values())]
+    labels, row_height = _labels(grid, methods)
+    wide = canvas.width(grid)
+    rows = ceil(len(panels) / max(1, round((wide - 11 * em()) / (12 * em()))))
+    columns = ceil(len(panels) / rows)
+    tall = rows * (1.15 * row_height * len(methods) + 5 * em()) + 2 * em()
+    figure = Figure((wide, tall), layout="constrained")
+    for index, (title, found) in enumerate(panels.items()):
+        letters = int(0.7 * wide / columns / (LETTER * em()))
+        axes = figure.add_subplot(rows, columns, index + 1, title=text(title, letters))
+        axes.axvline(0, **GUIDE)
+        _dots(grid, axes, methods, found)
+        axes.set_yticks(range(len(methods)), labels if index % columns == 0 else [])
+        _x_ticks(axes)
+    unit = ", in normalized points" if grid.referenced(grid.begun) else ""
+    figure.supxlabel(text(grid.baseline_label.amid("Gain over ", unit), int(wide / LETTER / em())))
     return figure
 
 
-def profiles(grid: Grid, aggregates: list[Aggregate]) -> Figure:
-    figure, all_axes = panels(grid, [_title(one) for one in aggregates] or [""], {})
-    if not aggregates:
-        blank(all_axes[0], _why_empty(grid))
-    for one, axes in zip(aggregates, all_axes, strict=False):
+def intervals(grid: Grid, aggregates: list[Aggregate]) -> Figure | None:
+    if not any(one.runs > 1 for one in aggregates):
+        return None
+    labelled = [_labels(grid, list(one.scores)) for one in aggregates]
+    heights = [row_height * len(labels) + 5 * em() for labels, row_height in labelled]
+    figure = Figure((canvas.width(grid), sum(heights) + 4 * em()), layout="constrained")
+    columns = 1 + any(one.improvements for one in aggregates)
+    rows = figure.subplots(len(aggregates), columns, squeeze=False, height_ratios=heights)
+    for one, (labels, _), (left, *rest) in zip(aggregates, labelled, rows, strict=True):
+        methods = list(one.scores)
+        _dots(grid, left, methods, one.interquartile_means)
+        left.set_yticks(range(len(methods)), labels)
+        left.set_title(_title(one.name, one.tasks), loc="left")
+        _x_ticks(left)
+        for right in rest:
+            _dots(grid, right, methods, one.improvements)
+            right.axvline(0.5, **GUIDE)
+            right.set(xlim=(-0.04, 1.04), xticks=[0, 0.5, 1], yticks=[])
+    letters = min(28, int(0.7 * canvas.width(grid) / columns / (LETTER * em())))
+    chance = grid.baseline_label.amid("Probability of improvement over ")
+    for axes, label in zip(
+        rows[-1], ("Interquartile mean of normalized scores", chance), strict=False
+    ):
+        axes.set_xlabel(text(label, letters))
+    return figure
+
+
+def profiles(grid: Grid, aggregates: list[Aggregate]) -> Figure | None:
+    if not any(one.runs > 1 for one in aggregates):
+        return None
+    titles, style = [_title(one.name, one.tasks) for one in aggregates], styles(grid)
+    entries = key(grid, (method for one in aggregates for method in one.scores))
+    labels = "Normalized score τ", "Fraction of runs above τ"
+    figure, all_axes = canvas.panels(grid, titles, entries, *labels)
+    for one, axes in zip(aggregates, all_axes, strict=True):
         every = np.stack(list(one.scores.values()))
         low, high = np.nanmin(every), np.nanmax(every)
         margin = 0.05 * (high - low) or 1
         thresholds = np.linspace(low - margin, high + margin, 80)
-        for method, scores in one.scores.items():
-            colour, marker = styles(grid)[method]
+        for index, (method, scores) in enumerate(one.scores.items()):
             fraction, least, most = profile(scores, thresholds)
-            axes.plot(thresholds, fraction, color=colour, marker=marker, markevery=16, markersize=3)
-            band(axes, thresholds, least, most, colour, alpha=0.1)
+            axes.plot(thresholds, fraction, **style[method].line, markevery=(3 * index % 16, 16))
+            axes.fill_between(thresholds, least, most, color=style[method].colour, alpha=0.08, lw=0)
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
-        axes.xaxis.set_major_locator(MaxNLocator(3))
-    figure.supxlabel("Normalized score τ")
-    figure.supylabel("Fraction of runs above τ")
+        _x_ticks(axes)
     return figure

@@ -1,162 +1,198 @@
-"""What the figures share: their style, each method's colour, panels and rendering."""
+"""What the figures share: their style, panels, ticks and rendering."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from io import BytesIO
-from itertools import cycle, product
 from math import ceil
 from textwrap import fill
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
-from fontTools import subset
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
-from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Polygon
-from numpy.typing import ArrayLike
+from matplotlib.font_manager import FontProperties
+from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from condt.report.analysis.grid import Grid, cap
+from condt.report.analysis.wording import pieces
+from condt.report.figures.font import families
+from condt.report.tables.formats import tex
 
-WIDTH = 5.5  # inches: a paper's line, and still legible on a phone
-DPI = 200
 WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of some 80 tasks passes
-# Okabe and Ito's colours, then Tol's. Markers tell methods apart in grey too.
-STYLES = {
-    "dt": ("#0072B2", "o"),
-    "dt-rot": ("#56B4E9", "s"),
-    "dt-prod": ("#009E73", "^"),
-    "condt-no-prod": ("#E69F00", "v"),
-    "condt-rcrl": ("#CC79A7", "P"),
-    "condt": ("#D55E00", "D"),
-    "condt-released": ("#882255", "X"),
-    "dt-mlp": ("#332288", "<"),
-    "dt-mlp-fast": ("#DDCC77", ">"),
-    "dt-scaled": ("#999999", "p"),
-}
-SPARE_COLOURS = ("#000000", "#AA4499", "#117733", "#999933", "#44AA99")
-SPARE_MARKERS = "*hd8"
+LETTER = 0.6  # a letter's width, in ems
 GUIDE: dict = {"color": "0.25", "linestyle": "--", "linewidth": 0.8}
 STYLE = {
-    **dict.fromkeys(["font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"], 8.5),
-    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], 8),
+    **dict.fromkeys(["axes.titlesize", "figure.labelsize"], "medium"),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
     **dict.fromkeys(["axes.edgecolor", "axes.labelcolor", "text.color"], "0.15"),
     **dict.fromkeys(["xtick.color", "ytick.color"], "0.15"),
     "axes.axisbelow": True,
     "axes.titley": 1.0,  # or else each draw measures all tick labels to place the title
-    "figure.dpi": DPI,
-    "figure.labelsize": 8.5,
-    "font.family": "DejaVu Sans",  # comes with Matplotlib, so figures are alike everywhere
-    "lines.linewidth": 1.2,
-    "lines.markersize": 4,
+    "axes.titlepad": 4,
+    "figure.dpi": 200,
+    "font.size": 8,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
     "lines.solid_capstyle": "round",
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
-    "text.parse_math": False,  # a label may hold dollar signs
 }
-
-# A PDF's glyphs are placed already, and cutting down these tables is most of a small one's cost.
-# Matplotlib has no setting for it. Should fontTools rename the list, only speed is lost.
-getattr(subset.Options, "_drop_tables_default", []).extend(["GDEF", "GPOS", "GSUB", "MATH", "kern"])
+# Whatever a matplotlibrc says: a label may hold dollar signs, and each figure has its own layout.
+FIXED = dict.fromkeys(["text.parse_math", "axes.formatter.use_mathtext"], False)
+FIXED |= dict.fromkeys(["figure.autolayout", "figure.constrained_layout.use"], False)
 
 
 class Rendered(NamedTuple):
     png: bytes
     pdf: bytes
-    webp: bytes  # for the page
+    webp: bytes | None  # for the page
 
 
 @contextmanager
 def style() -> Iterator[None]:
-    with matplotlib.style.context(["default", STYLE]):
+    """Ours, under whatever the user's matplotlibrc sets."""
+    own = matplotlib.rc_params_from_file(matplotlib.matplotlib_fname(), use_default_template=False)
+    theirs = {key: own[key] for key in own if key != "backend"}
+    if theirs.get("savefig.dpi", "figure") != "figure":
+        theirs["figure.dpi"] = theirs["savefig.dpi"]
+    # The small font has one face and weight, so it would hide the user's choice of either.
+    chosen = any(key.startswith("font.") or key.endswith("weight") for key in theirs)
+    font = {} if chosen else {"font.family": families()}
+    with matplotlib.style.context("default"), matplotlib.rc_context(STYLE | font | theirs | FIXED):
         yield
 
 
-def styles(grid: Grid) -> dict[str, tuple[str, str]]:
-    """Each method's colour and marker."""
-    added = [method for method in grid.plan.methods if method not in STYLES]
-    spare = zip(_spare_colours(len(added)), cycle(SPARE_MARKERS))
-    known = STYLES | dict(zip(added, spare, strict=True))
-    return {method: known[method] for method in grid.plan.methods}
+def em(setting: str = "font.size") -> float:
+    """The size of some kind of text, in inches."""
+    return FontProperties(size=rcParams[setting]).get_size_in_points() / 72
 
 
-@cache
-def _spare_colours(count: int) -> list[str]:
-    """Past the listed ones, each is as far as can be from white and from all those before."""
-    colours = [*SPARE_COLOURS]
-    taken = ["#FFFFFF", *(colour for colour, _ in STYLES.values())]
-    candidates = np.array([*product(np.linspace(0, 0.9, 10), repeat=3)])
-    while len(colours) < count:
-        gaps = np.linalg.norm(candidates[:, None] - to_rgba_array(taken + colours)[:, :3], axis=-1)
-        colours.append(to_hex(candidates[gaps.min(axis=1).argmax()]))
-    return colours[:count]
+def width(grid: Grid) -> float:
+    return grid.plan.reporting.figure_width
 
 
-def task_title(grid: Grid, task: str, width: int) -> str:
+def text(words: str, letters: int = 99) -> str:
+    """Wrapped, and fit for LaTeX if the user has it set the text."""
+    if not rcParams["text.usetex"]:
+        return fill(words, letters)
+    return tex(words) if any(latex for _, latex in pieces(words)) else tex(fill(words, letters))
+
+
+def task_title(grid: Grid, task: str) -> str:
     capped = any(cap(run) for run in grid.runs if run.task == task)
-    return fill(grid.task_label(task) + " (capped)" * capped, width)
+    return grid.task_label(task) + " (capped)" * capped
 
 
-def panels(grid: Grid, titles: list[str], extras: dict[str, Artist]) -> tuple[Figure, list[Axes]]:
-    """A panel for each title, below a legend of the methods and any `extras`."""
-    columns = 2 if len(titles) == 4 else min(len(titles), 3)
-    rows = ceil(len(titles) / columns)
-    labels = [fill(label, 24) for label in (*grid.labels.values(), *extras)]
-    longest = max(len(line) for label in labels for line in label.split("\n"))
-    across = 4 if longest <= 14 else 3 if longest <= 18 else 2
-    legend_lines = ceil(len(labels) / across) + sum(label.count("\n") for label in labels)
-    height = rows * (1.5 if rows > 2 else 1.9) + 0.19 * legend_lines + 0.3
-    figure = Figure((WIDTH, height), layout="constrained")
-    axes = [figure.add_subplot(rows, columns, i + 1, title=t) for i, t in enumerate(titles)]
-    for panel in axes:
-        # Both would measure the ticks again at each pass. The figure has the axes' labels.
-        panel.spines[:].set_in_layout(False)
-        for axis in (panel.xaxis, panel.yaxis):
+def ticks(low: float, high: float, most: int, log: bool = False) -> dict[float, str]:
+    """Round values between two, each with a short label."""
+    powers = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1) if log else []
+    options = [np.outer(powers, steps).ravel() for steps in ([1, 2, 5], [1, 3], [1])]
+    options += [np.array(powers[::2]), np.array(powers[::4])]
+    for values in options:
+        if 2 <= len(inside := values[(low <= values) & (values <= high)]) <= most + 1:
+            break
+    else:
+        values = np.array(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
+        inside = values[(low <= values) & (values <= high)]
+    return {value: _short(value) for value in inside.tolist()}
+
+
+def _short(value: float) -> str:
+    size, unit = next(((s, u) for s, u in ((1e6, "M"), (1e3, "k")) if abs(value) >= s), (1, ""))
+    return f"{round(value / size, 12):zg}{unit}".replace("-", "−")
+
+
+def set_ticks(axes: Axes, x: bool = True) -> None:
+    if x:
+        found = ticks(*axes.get_xlim(), most=4)
+        axes.set_xticks([*found], [*map(text, found.values())])
+    found = ticks(*axes.get_ylim(), most=5, log=axes.get_yscale() == "log")
+    axes.set_yticks([*found], [*map(text, found.values())])
+
+
+def panels(
+    grid: Grid, titles: list[str], key: dict[str, Artist], x: str, y: str, tick_lines: float = 1
+) -> tuple[Figure, list[Axes]]:
+    """A panel for each title, below a legend. `tick_lines` is the height of the x axes' labels.
+
+    The margins follow from the font sizes: Matplotlib's layout would double the time to draw.
+    """
+    wide, label, title = width(grid), em("figure.labelsize"), em("axes.titlesize")
+    most = max(1, round(wide / (15.5 * em())))
+    rows = ceil(len(titles) / most)
+    columns = ceil(len(titles) / rows)
+    left, across = 1.7 * label, 3.1 * em("ytick.labelsize") + 0.1
+    right = 1.1 * em("xtick.labelsize")
+    panel_width = (wide - left - right) / columns - across
+    titles = [text(t, int((panel_width + 2 * right) / (LETTER * title))) for t in titles]
+    above = (1.25 * max(t.count("\n") + 1 for t in titles) + 0.9) * title
+    below = 1.2 * tick_lines * em("xtick.labelsize") + 0.12
+    panel_height = min(0.8 * panel_width, 15 * em())
+    x = "\n".join(text(line, int(wide / (LETTER * label))) for line in x.splitlines())
+    bottom = (1.25 * len(x.splitlines()) + 0.5) * label
+
+    figure = Figure((wide, 1))
+    row_height, top = above + panel_height + below, legend(figure, key)
+    figure.set_figheight(tall := top + rows * row_height + bottom)
+    figure.supxlabel(x, y=0.3 * label / tall)
+    figure.supylabel(text(y), x=0.3 * label / wide, y=(bottom + rows * row_height / 2) / tall)
+    axes = []
+    for index, name in enumerate(titles):
+        row, column = divmod(index, columns)
+        x0 = left + across + column * (panel_width + across)
+        y0 = bottom + below + (rows - 1 - row) * row_height
+        box = x0 / wide, y0 / tall, panel_width / wide, panel_height / tall
+        axes.append(panel := figure.add_axes(box, title=name))
+        for axis in (panel.xaxis, panel.yaxis):  # or else each draw measures the ticks for them
             axis.set_label_coords(0.5, 0.5)
-    handles: list[Artist] = [Line2D([], [], color=c, marker=m) for c, m in styles(grid).values()]
-    figure.legend(
-        handles + list(extras.values()),
-        labels,
-        loc="outside upper center",
-        ncols=across,
-        columnspacing=1.2,
-        handlelength=1.6,
-    )
     return figure, axes
 
 
-def band(
-    axes: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, alpha: float
-) -> None:
-    """As `fill_between`, but cheap enough for hundreds."""
-    corners = np.concatenate([np.column_stack([x, low]), np.column_stack([x, high])[::-1]])
-    if np.isfinite(corners).all():  # one seed gives no bounds
-        axes.add_artist(Polygon(corners, facecolor=colour, alpha=alpha, linewidth=0))
-        axes.update_datalim(corners)
+def legend(figure: Figure, key: dict[str, Artist]) -> float:
+    """At the top, in as few rows as fit. Gives its height in inches."""
+    FigureCanvasAgg(figure)
+    options: dict[str, Any] = {"columnspacing": 1.2, "handlelength": 2.4, "borderaxespad": 0.2}
+    letters = int(figure.get_figwidth() / (LETTER * em("legend.fontsize")))
+    labels = [text(label, min(36, letters - 8)) for label in key]
+    lengths = sorted((max(map(len, label.split("\n"))) + 6 for label in labels), reverse=True)
+    guess = max(1, int((np.cumsum(lengths) <= 1.15 * letters).sum()))
+    for across in range(guess, 0, -1):
+        even = ceil(len(key) / ceil(len(key) / across))
+        made = figure.legend(key.values(), labels, loc="upper center", ncols=even, **options)
+        box = made.get_window_extent()
+        if across == 1 or box.width <= figure.bbox.width:
+            break
+        made.remove()
+    return box.height / figure.dpi + 0.03
 
 
-def blank(axes: Axes, reason: str = "no result") -> None:
-    axes.set(xticks=[], yticks=[])
+def blank(axes: Axes, reason: str) -> None:
+    axes.set_axis_off()
     axes.text(0.5, 0.5, reason, ha="center", va="center", color="0.4", transform=axes.transAxes)
 
 
-def render(figure: Figure) -> Rendered:
+def placeholder(grid: Grid) -> Figure:
+    """For a file that the workflow expects, whatever the results hold."""
+    figure = Figure((width(grid), 0.6))
+    blank(figure.add_subplot(), "no result has anything to show here")
+    return figure
+
+
+def render(figure: Figure, for_page: bool = True) -> Rendered:
     raster = FigureCanvasAgg(figure)
     raster.draw()
     picture = Image.fromarray(np.asarray(raster.buffer_rgba())).convert("RGB")
     png, pdf = BytesIO(), BytesIO()
-    picture.save(png, "png", dpi=(DPI, DPI), compress_level=3)
+    picture.save(png, "png", dpi=(figure.dpi, figure.dpi), compress_level=3)
     figure.set_layout_engine(None)  # the first draw has laid it out
     # With no date, the same results give the same bytes.
     FigureCanvasPdf(figure).print_figure(pdf, metadata={"CreationDate": None})
-    return Rendered(png.getvalue(), pdf.getvalue(), webp(picture))
+    return Rendered(png.getvalue(), pdf.getvalue(), webp(picture) if for_page else None)
 
 
 def webp(picture: Image.Image) -> bytes:

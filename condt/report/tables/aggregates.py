@@ -30,12 +30,12 @@ def aggregate_tables(grid: Grid, aggregates: list[Aggregate]) -> Iterator[Table]
     rows = []
     for one in aggregates:
         for method in one.scores:
-            middle, mean, chance = one.figures(method)
+            iqm, mean, improvement = one.figures(method)
             counts = str(len(one.tasks)), one.seeds
-            figures = bounded(middle), bounded(mean), bounded(chance, 2)
+            figures = bounded(iqm), bounded(mean), bounded(improvement, 2)
             rows.append([one.name, grid.labels[method], *counts, *figures])
-    baseline = grid.baseline_label
-    header = ["Scope", "Method", "Tasks", "Seeds", "IQM", "Mean", f"P(beats {baseline})"]
+    chance = grid.baseline_label.amid("P(beats ", ")")
+    header = ["Scope", "Method", "Tasks", "Seeds", "IQM", "Mean", chance]
     notes = [
         context_note(grid, grid.referenced(grid.plan.tasks)),
         "Normalized scores, on the tasks and seeds that all these methods have. IQM is the mean of "
@@ -45,4 +45,13 @@ def aggregate_tables(grid: Grid, aggregates: list[Aggregate]) -> Iterator[Table]
         *left_raw(grid, list(grid.plan.tasks)),
     ]
     if rows:
-        yield Table("Aggregate scores", header, rows, notes, words=2)
+        yield Table(
+            "Aggregate scores",
+            header,
+            rows,
+            notes,
+            words=2,
+            groups=1,
+            kind="aggregates",
+            csv="aggregates.csv",
+        )

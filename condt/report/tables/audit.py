@@ -39,4 +39,13 @@ def audit_tables(grid: Grid, found: list[Explanation]) -> Iterator[Table]:
         "the paper describes it shares only the return scale with them.",
     ]
     if rows:
-        yield Table("What explains the gain", header, rows, notes, words=3)
+        yield Table(
+            "What explains the gain",
+            header,
+            rows,
+            notes,
+            words=3,
+            groups=2,
+            kind="audit",
+            csv="audit.csv",
+        )

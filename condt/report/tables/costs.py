@@ -24,7 +24,7 @@ def cost_tables(grid: Grid, found: list[Cost]) -> Iterator[Table]:
         for cost in found
     ]
     header = ["Domain", "Method", "Parameters", "Training (s)", "of it, pre-training"]
-    header += ["Evaluation (s)", f"Training / {grid.baseline_label}'s"]
+    header += ["Evaluation (s)", grid.baseline_label.amid("Training / ", "'s")]
     notes = [
         context_note(grid, list(grid.plan.tasks)),
         "Means for one run, by the clock, so other jobs on the machine count too.",
@@ -33,5 +33,11 @@ def cost_tables(grid: Grid, found: list[Cost]) -> Iterator[Table]:
         notes.append(f"Trained on {devices}. No ratio is given across devices or precisions.")
     if any(run.outside for run in grid.runs):
         notes.append("An outside baseline's training is not measured.")
+    for method, parent in dict.fromkeys((r.method, r.trained_as) for r in grid.runs):
+        if parent:
+            label = grid.labels.get(parent, parent)
+            notes.append(f"{grid.labels[method]} trains nothing: its training is {label}'s.")
     if rows:
-        yield Table("Cost of a run", header, rows, notes, words=2)
+        yield Table(
+            "Cost of a run", header, rows, notes, words=2, groups=1, kind="costs", csv="costs.csv"
+        )

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from io import StringIO
 from math import isnan
 
+from condt.report.analysis.wording import pieces
+
 
 class Bold(str):
     """A cell to set in bold."""
@@ -21,6 +23,18 @@ class Table:
     notes: list[str] = field(default_factory=list)
     summary: list[list[str]] = field(default_factory=list)  # rows below a rule
     words: int = 1  # leading columns that hold words; the rest hold numbers
+    groups: int = 0  # leading columns whose cells repeat; the page makes headings of them
+    kind: str = ""
+    part: str = ""  # tells the tables of one kind apart
+    csv: str = ""  # the file of its numbers
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"[^a-z0-9_-]", "-", "-".join(filter(None, [self.kind, self.part])))
+
+    @property
+    def file(self) -> str:
+        return f"tables/{self.name}.tex"
 
 
 def csv(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
@@ -77,22 +91,30 @@ _OPENING = r"""% Compile this file alone, or \input it in a document that loads 
 """
 
 
-def latex(tables: Iterable[Table]) -> str:
-    def text(cell: str) -> str:
-        escaped = re.sub("-(?=-)", "-{}", "".join(_TEX.get(char, char) for char in cell))
-        return rf"\textbf{{{escaped}}}" if isinstance(cell, Bold) else escaped
+def _escaped(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", "".join(_TEX.get(char, char) for char in text))
+
+
+def tex(text: str) -> str:
+    whole = "".join(latex or _escaped(plain) for plain, latex in pieces(text))
+    return rf"\textbf{{{whole}}}" if isinstance(text, Bold) else whole
+
+
+def latex(tables: Iterable[Table], prefix: str | None = None) -> str:
+    """With a prefix, each table has a \\label of that and its name."""
 
     def lines(rows: list[list[str]]) -> list[str]:
         # After \\ or a rule, a leading [ or * would be read as its argument.
-        return [re.sub(r"^(?=[\[*])", "{}", " & ".join(map(text, row))) + r" \\" for row in rows]
+        return [re.sub(r"^(?=[\[*])", "{}", " & ".join(map(tex, row))) + r" \\" for row in rows]
 
     parts = [_OPENING]
     for table in tables:
         columns = "l" * table.words + "r" * (len(table.header) - table.words)
-        parts += [r"\begin{table}[!htbp]", r"\centering\small", rf"\caption{{{text(table.title)}}}"]
+        parts += [r"\begin{table}[!htbp]", r"\centering\small", rf"\caption{{{tex(table.title)}}}"]
+        parts += [rf"\label{{{prefix}{table.name}}}"] if prefix else []
         parts += [r"\smallskip", rf"\condtfit{{\begin{{tabular}}{{{columns}}}", r"\toprule"]
         parts += [*lines([table.header]), r"\midrule", *lines(table.rows)]
         parts += [r"\midrule", *lines(table.summary)] if table.summary else []
         parts += [r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\footnotesize\raggedright"]
-        parts += [*map(text, table.notes), r"\end{table}", ""]
+        parts += [*map(tex, table.notes), r"\end{table}", ""]
     return "\n".join([*parts, r"\csname condtend\endcsname", ""])

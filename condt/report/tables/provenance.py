@@ -3,17 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from condt.report.analysis.grid import Grid, Problem, cap
+from condt.report.analysis.grid import Grid, cap
 from condt.report.analysis.wording import ABSENT, number
 from condt.report.tables.formats import Table, csv
 from condt.report.tables.notes import suite_and_data
 from condt.spec.environments import EnvironmentSpec
 from condt.spec.identity import REVISIONS
 from condt.spec.result import UNRECORDED
-
-
-def _consequence(problem: Problem) -> str:
-    return "counted" if problem.scored else "left out"
 
 
 def problems_csv(grid: Grid) -> str:
@@ -23,7 +19,7 @@ def problems_csv(grid: Grid) -> str:
             p.run.method,
             p.run.seed,
             p.kind,
-            _consequence(p),
+            p.outcome,
             p.detail,
             p.run.dataset.kind,
         )
@@ -35,16 +31,27 @@ def problems_csv(grid: Grid) -> str:
 def problem_tables(grid: Grid) -> Iterator[Table]:
     seeds: dict[tuple[str, ...], dict[int, None]] = {}
     for p in sorted(grid.problems, key=lambda problem: problem.scored):
-        key = p.run.task, grid.label(p.run), p.kind, _consequence(p), p.detail
+        key = p.run.task, grid.label(p.run), p.kind, p.outcome, p.detail
         seeds.setdefault(key, {})[p.run.seed] = None
-    rows = [
-        [*key[:2], f"seed{'s' * (len(found) > 1)} {', '.join(map(str, found))}", *key[2:]]
-        for key, found in seeds.items()
-    ]
+    # Methods with the same problem on the same seeds share a row, or an early report is all rows.
+    methods: dict[tuple[str, ...], list[str]] = {}
+    for (task, method, *problem), found in seeds.items():
+        runs = f"seed{'s' * (len(found) > 1)} {', '.join(map(str, found))}"
+        methods.setdefault((task, runs, *problem), []).append(method)
+    rows = [[task, ", ".join(labels), *rest] for (task, *rest), labels in methods.items()]
     header = ["Task", "Method", "Runs", "Problem", "Outcome", "Detail"]
     if rows:
         notes = [suite_and_data(grid, (problem.run.task for problem in grid.problems))]
-        yield Table("Missing, stale, diverged and mixed-version runs", header, rows, notes, words=6)
+        yield Table(
+            "Missing, stale, diverged and mixed-version runs",
+            header,
+            rows,
+            notes,
+            words=6,
+            groups=1,
+            kind="problems",
+            csv="problems.csv",
+        )
 
 
 def _distinct(texts: Iterable[str]) -> str:
@@ -89,7 +96,7 @@ def data_table(grid: Grid) -> Table:
         suite_and_data(grid, grid.plan.tasks),
         "A digest is the start of the stored episodes' SHA-256; runs.csv has all of it.",
     ]
-    return Table("Data and evaluation", header, rows, notes, words=4)
+    return Table("Data and evaluation", header, rows, notes, words=4, kind="data", csv="runs.csv")
 
 
 def machine_table(grid: Grid) -> Table:
@@ -110,4 +117,6 @@ def machine_table(grid: Grid) -> Table:
         suite_and_data(grid, grid.plan.tasks),
         f"Code is a digest of the source that decides results. Code revisions: {revisions}.",
     ]
-    return Table("Devices and versions", header, rows, notes, words=6)
+    return Table(
+        "Devices and versions", header, rows, notes, words=6, kind="machines", csv="runs.csv"
+    )

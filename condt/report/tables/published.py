@@ -47,5 +47,13 @@ def published_tables(grid: Grid, domain: Domain, found: list[Match]) -> Iterator
         draw = ["Each study draws its own 1% of DQN replay."] if domain == "atari" else []
         title = f"{DOMAINS[domain]}: beside published scores"
         yield Table(
-            title, header, rows, [context_note(grid, tasks), *draw, *notes.values()], words=4
+            title,
+            header,
+            rows,
+            [context_note(grid, tasks), *draw, *notes.values()],
+            words=4,
+            groups=1,
+            kind="published",
+            part=domain,
+            csv="published.csv",
         )

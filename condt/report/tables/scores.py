@@ -1,11 +1,12 @@
 """The tables of each domain's scores."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import isnan, nan
 from statistics import fmean
 
-from condt.report.analysis.grid import DOMAINS, Grid, Measure, raw
-from condt.report.analysis.scores import AVERAGE, Score, consistent, domain_scores
+from condt.report.analysis.grid import DOMAINS, Grid, raw
+from condt.report.analysis.scores import AVERAGE, Score, Scores, consistent
 from condt.report.analysis.statistics import NEAR_ZERO, mean_and_std
 from condt.report.analysis.wording import ABSENT, bounded, counted, number, span, spread
 from condt.report.tables.formats import Bold, Table
@@ -17,9 +18,10 @@ UNTESTED = "† Too few pairs of runs for that test, so the gap to the best may 
 PAIRED = "paired by seed, with 95% t intervals that are not corrected for the many comparisons."
 REFERENCES_FROM = {"gym": "D4RL", "adroit": "D4RL", "atari": "Dopamine", "custom": "the task files"}
 
+_table = partial(Table, csv="scores.csv")
 
-def domain_tables(grid: Grid, domain: Domain) -> Iterator[Table]:
-    scores = domain_scores(grid, domain)
+
+def domain_tables(grid: Grid, domain: Domain, scores: Scores) -> Iterator[Table]:
     tasks = grid.domains[domain]
     if referenced := grid.referenced(tasks):
         yield _normalized_table(grid, domain, scores)
@@ -41,104 +43,62 @@ def _marked(grid: Grid, score: Score, text: str) -> str:
     return Bold(text) if score.among_best else text
 
 
-def _marks(rows: list[list[str]]) -> str:
-    return BOLD + f" {UNTESTED}" * any("†" in cell for row in rows for cell in row)
+def normalized_cell(grid: Grid, score: Score | None) -> str:
+    if score is None:
+        return ABSENT
+    return _marked(grid, score, spread(score.normalized_mean, score.normalized_std))
 
 
-def _gain(score: Score | None) -> str:
+def raw_spread(grid: Grid, score: Score) -> str:
+    return spread(score.raw_mean, score.raw_std, grid.raw_digits(score.task))
+
+
+def raw_cell(grid: Grid, score: Score | None) -> str:
+    return _marked(grid, score, raw_spread(grid, score)) if score else ABSENT
+
+
+def _gain_cell(score: Score | None) -> str:
     return bounded(score.gain, sign="+") if score else ABSENT
 
 
-def _data_mean(grid: Grid, task: str) -> float:
+def marks(rows: list[list[str]]) -> str:
+    return BOLD + f" {UNTESTED}" * any("†" in cell for row in rows for cell in row)
+
+
+def data_return(grid: Grid, task: str) -> float:
     return next((result.data.return_mean for result in grid.on(task)), nan)
 
 
-def _seeds(grid: Grid, task: str) -> str:
-    return span(len(grid.cell(task, method)) for method in grid.methods([task]))
+def data_score(grid: Grid, task: str) -> float:
+    """Atari's data holds clipped rewards, which have no normalized score."""
+    env = grid.plan.tasks[task].env
+    clipped = environment(env).domain == "atari"
+    return nan if clipped else normalized_score(env, data_return(grid, task))
 
 
-def _normalized_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
-    tasks = grid.referenced(grid.domains[domain])
-    methods = grid.methods(tasks)
-
-    def cell(task: str, method: str) -> str:
-        if (score := scores.get((task, method))) is None:
-            return ABSENT
-        return _marked(grid, score, spread(score.normalized_mean, score.normalized_std))
-
-    # Atari's data holds clipped rewards, which have no normalized score.
-    data = {
-        task: nan if domain == "atari" else normalized_score(spec.env, _data_mean(grid, task))
-        for task, spec in grid.plan.tasks.items()
-    }
-    rows = [
-        [
-            grid.task_label(task),
-            _seeds(grid, task),
-            number(data[task]),
-            *(cell(task, m) for m in methods),
-        ]
-        for task in tasks
-    ]
-    notes = [
-        context_note(grid, tasks),
-        "The last model at the target fixed in advance: mean ± deviation over training seeds. "
-        f"Random play is 0 and {'a human' if domain == 'atari' else 'an expert'} is 100.",
-        *left_raw(grid, grid.domains[domain]),
-    ]
-    summary = []
-    if averaged := grid.common(tasks)[1]:
-        name = f"{AVERAGE} of {counted(len(averaged), 'task')}"
-        data_mean = number(fmean(data[task] for task in averaged))
-        if len(tasks) > 1:
-            summary.append([name, "", data_mean, *(cell(AVERAGE, method) for method in methods)])
-        if (AVERAGE, grid.baseline) in scores and len(methods) > 1:
-            gains = (_gain(scores.get((AVERAGE, method))) for method in methods)
-            summary.append([f"Gain over {grid.baseline_label}", "", "", *gains])
-            notes.append(f"Gains are {PAIRED}")
-        if lacking := [task for task in tasks if task not in averaged]:
-            notes.append(f"The average leaves out what some method lacks: {', '.join(lacking)}.")
-    notes.insert(2, _marks(rows + summary))
-    header = ["Task", "Seeds", "Data", *(grid.labels[method] for method in methods)]
-    if domain == "atari":
-        for row in (header, *rows, *summary):
-            del row[2]
-    return Table(f"{DOMAINS[domain]}: normalized score", header, rows, notes, summary)
+def data_note(domain: Domain) -> str:
+    clipped = ", with rewards clipped to ±1, unlike the scores" * (domain == "atari")
+    return f"Data is the mean return of the dataset's episodes{clipped}."
 
 
-def _raw_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
-    tasks = grid.domains[domain]
-    methods = grid.methods(tasks)
-
-    def cell(task: str, method: str) -> str:
-        if (score := scores.get((task, method))) is None:
-            return ABSENT
-        text = spread(score.raw_mean, score.raw_std, grid.raw_digits(task))
-        return _marked(grid, score, text)
-
-    rows = [
-        [
-            grid.task_label(task),
-            _seeds(grid, task),
-            number(_data_mean(grid, task), grid.raw_digits(task)),
-        ]
-        + [cell(task, method) for method in methods]
-        for task in tasks
-    ]
-    notes = [
-        context_note(grid, tasks),
-        "Mean ± deviation over training seeds. Data is the mean return of the dataset's episodes"
-        + (", with rewards clipped to ±1, unlike the scores." if domain == "atari" else "."),
-        _marks(rows),
-        *_constants(grid, domain),
-        *far_targets(grid, tasks),
-    ]
-    data = "Data (clipped)" if domain == "atari" else "Data"
-    header = ["Task", "Seeds", data, *(grid.labels[method] for method in methods)]
-    return Table(f"{DOMAINS[domain]}: raw return", header, rows, notes)
+def seed_range(grid: Grid, task: str, methods: list[str]) -> str:
+    return span(len(grid.cell(task, method)) for method in methods if grid.planned(task, method))
 
 
-def _constants(grid: Grid, domain: Domain) -> list[str]:
+def average_name(tasks: list[str]) -> str:
+    return f"{AVERAGE} of {counted(len(tasks), 'task')}"
+
+
+def average_note(grid: Grid, planned: list[str]) -> list[str]:
+    tasks = grid.referenced(planned)
+    averaged = grid.common(tasks)[1]
+    lacking = ", ".join(task for task in tasks if task not in averaged)
+    return [f"The average leaves out what some method lacks: {lacking}."] * bool(
+        averaged and lacking
+    )
+
+
+def constants(grid: Grid, domain: Domain) -> list[str]:
     scales = {}
     for task in grid.referenced(grid.domains[domain]):
         facts = environment(env := grid.plan.tasks[task].env)
@@ -152,9 +112,60 @@ def _constants(grid: Grid, domain: Domain) -> list[str]:
     return [note] if scales else []
 
 
-def _summarised(grid: Grid, measure: Measure, task: str, method: str, digits: int) -> str:
-    values = grid.values(measure, method, [task])
-    return spread(*mean_and_std(values), digits)
+def _normalized_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
+    tasks = grid.referenced(grid.domains[domain])
+    methods = grid.methods(tasks)
+
+    def cells(task: str) -> list[str]:
+        return [normalized_cell(grid, scores.get((task, method))) for method in methods]
+
+    rows = [
+        [grid.task_label(t), seed_range(grid, t, methods), number(data_score(grid, t)), *cells(t)]
+        for t in tasks
+    ]
+    notes = [
+        context_note(grid, tasks),
+        "The last model at the target fixed in advance: mean ± deviation over training seeds. "
+        f"Random play is 0 and {'a human' if domain == 'atari' else 'an expert'} is 100.",
+        *left_raw(grid, grid.domains[domain]),
+        *average_note(grid, tasks),
+    ]
+    summary = []
+    if (averaged := grid.common(tasks)[1]) and len(tasks) > 1:
+        data = number(fmean(data_score(grid, task) for task in averaged))
+        summary.append([average_name(averaged), "", data, *cells(AVERAGE)])
+    gains = [_gain_cell(scores.get((AVERAGE, method))) for method in methods]
+    if set(gains) != {ABSENT}:
+        summary.append([grid.baseline_label.amid("Gain over "), "", "", *gains])
+        notes.append(f"Gains are {PAIRED}")
+    notes.insert(2, marks(rows + summary))
+    header = ["Task", "Seeds", "Data", *(grid.labels[method] for method in methods)]
+    if domain == "atari":
+        for row in (header, *rows, *summary):
+            del row[2]
+    title = f"{DOMAINS[domain]}: normalized score"
+    return _table(title, header, rows, notes, summary, kind="normalized", part=domain)
+
+
+def _raw_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
+    tasks = grid.domains[domain]
+    methods = grid.methods(tasks)
+    rows = [
+        [grid.task_label(task), seed_range(grid, task, methods)]
+        + [number(data_return(grid, task), grid.raw_digits(task))]
+        + [raw_cell(grid, scores.get((task, method))) for method in methods]
+        for task in tasks
+    ]
+    notes = [
+        context_note(grid, tasks),
+        f"Mean ± deviation over training seeds. {data_note(domain)}",
+        marks(rows),
+        *constants(grid, domain),
+        *far_targets(grid, tasks),
+    ]
+    data = "Data (clipped)" if domain == "atari" else "Data"
+    header = ["Task", "Seeds", data, *(grid.labels[method] for method in methods)]
+    return _table(f"{DOMAINS[domain]}: raw return", header, rows, notes, kind="raw", part=domain)
 
 
 def _consistent_table(grid: Grid, domain: Domain) -> Table:
@@ -162,13 +173,13 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
     methods = grid.methods(tasks)
     rows = []
     for task in tasks:
-        digits = grid.raw_digits(task)
         for protocol, measure, episodes in (
             ("headline", raw, [result.evaluation.final for result in grid.on(task)]),
             ("consistent", consistent, [result.evaluation.consistent for result in grid.on(task)]),
         ):
             if targets := dict.fromkeys(f"{e.target:g}".replace("-", "−") for e in episodes if e):
-                cells = (_summarised(grid, measure, task, method, digits) for method in methods)
+                values = (grid.values(measure, method, [task]) for method in methods)
+                cells = (spread(*mean_and_std(one), grid.raw_digits(task)) for one in values)
                 rows.append([grid.task_label(task), protocol, ", ".join(targets), *cells])
     notes = [
         context_note(grid, tasks),
@@ -177,33 +188,35 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
         "best clipped return and subtracts clipped rewards.",
     ]
     header = ["Task", "Protocol", "Target", *(grid.labels[method] for method in methods)]
+    title = f"{DOMAINS[domain]}: raw return under both protocols"
     return Table(
-        f"{DOMAINS[domain]}: raw return under both protocols", header, rows, notes, words=2
+        title, header, rows, notes, words=2, groups=1, kind="protocols", part=domain, csv="runs.csv"
     )
 
 
-def _gain_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
+def _gain_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
     tasks = grid.referenced(grid.domains[domain])
     methods = [method for method in grid.methods(tasks) if method != grid.baseline]
-    rows = [[grid.task_label(t), *(_gain(scores.get((t, m))) for m in methods)] for t in tasks]
+    rows = [[grid.task_label(t), *(_gain_cell(scores.get((t, m))) for m in methods)] for t in tasks]
     means = [scores.get((AVERAGE, method)) for method in methods]
-    percents = [number(s.paired_gain_percent if s else nan, sign="+", unit="%") for s in means]
     summary = []
     if averaged := grid.common(tasks)[1]:
         if len(tasks) > 1:
-            summary.append([f"{AVERAGE} of {counted(len(averaged), 'task')}", *map(_gain, means)])
-        summary.append(["In percent", *percents])
-    notes = [context_note(grid, tasks), f"Normalized points, {PAIRED}"]
-    if summary and any(s and isnan(s.paired_gain_percent) for s in means):
+            summary.append([average_name(averaged), *map(_gain_cell, means)])
+        percents = (mean.paired_gain_percent if mean else nan for mean in means)
+        summary.append(["In percent", *(number(one, sign="+", unit="%") for one in percents)])
+    notes = [context_note(grid, tasks), f"Normalized points, {PAIRED}", *average_note(grid, tasks)]
+    if any(mean and isnan(mean.paired_gain_percent) for mean in means):
         notes.append(
             f"No percentage is given where {grid.baseline_label} scores below {NEAR_ZERO:g}, or "
             "within two standard errors of zero."
         )
-    title = f"{DOMAINS[domain]}: gain over {grid.baseline_label}"
-    return Table(title, ["Task", *(grid.labels[m] for m in methods)], rows, notes, summary)
+    title = grid.baseline_label.amid(f"{DOMAINS[domain]}: gain over ")
+    header = ["Task", *(grid.labels[method] for method in methods)]
+    return _table(title, header, rows, notes, summary, kind="gain", part=domain)
 
 
-def _raw_gain_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Score]) -> Table:
+def _raw_gain_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
     tasks = [task for task in grid.domains[domain] if not grid.referenced([task])]
     methods = [method for method in grid.methods(tasks) if method != grid.baseline]
 
@@ -216,5 +229,6 @@ def _raw_gain_table(grid: Grid, domain: Domain, scores: dict[tuple[str, str], Sc
         context_note(grid, tasks),
         f"Raw returns, {PAIRED} These tasks have no reference scores, so they enter no average.",
     ]
-    title = f"{DOMAINS[domain]}: raw gain over {grid.baseline_label}"
-    return Table(title, ["Task", *(grid.labels[method] for method in methods)], rows, notes)
+    title = grid.baseline_label.amid(f"{DOMAINS[domain]}: raw gain over ")
+    header = ["Task", *(grid.labels[method] for method in methods)]
+    return _table(title, header, rows, notes, kind="raw-gain", part=domain)

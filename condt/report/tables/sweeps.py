@@ -58,4 +58,14 @@ def sweep_tables(grid: Grid) -> Iterator[Table]:
             "the best of many flatters a method.",
         ]
         header = ["Task", "Method", "Unit", *sweep.names]
-        yield Table(f"Score against {sweep.setting}", header, rows, notes, words=3)
+        yield Table(
+            f"Score against {sweep.setting}",
+            header,
+            rows,
+            notes,
+            words=3,
+            groups=1,
+            kind="sweep",
+            part=sweep.setting,
+            csv="sweeps.csv",
+        )

@@ -1,0 +1,77 @@
+"""Each method's colour, marker and dashes. The last two tell methods apart in grey too."""
+
+from collections.abc import Iterable
+from functools import cache
+from itertools import cycle, product
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import rcParams, rcParamsDefault
+from matplotlib.artist import Artist
+from matplotlib.colors import to_hex, to_rgba_array
+from matplotlib.lines import Line2D
+
+from condt.report.analysis.grid import Grid
+
+
+class Style(NamedTuple):
+    colour: str
+    marker: str
+    dashes: tuple[float, ...] = ()  # on and off, in line widths
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return {"color": self.colour, "marker": self.marker, "linestyle": (0, self.dashes)}
+
+
+DASHES = ((4, 1.5), (1.2, 1.2), (5, 1.2, 1.2, 1.2), (2.5, 2), (8, 2))
+# Okabe and Ito's colours, then Tol's.
+BUILT_IN = {
+    "dt": Style("#0072B2", "o"),
+    "dt-rot": Style("#56B4E9", "s", DASHES[0]),
+    "dt-prod": Style("#009E73", "^", DASHES[1]),
+    "condt-no-prod": Style("#E69F00", "v", DASHES[2]),
+    "condt-rcrl": Style("#CC79A7", "P", DASHES[3]),
+    "condt": Style("#D55E00", "D", DASHES[4]),
+    "condt-released": Style("#882255", "X", DASHES[0]),
+    "dt-mlp": Style("#332288", "<", DASHES[1]),
+    "dt-mlp-fast": Style("#DDCC77", ">", DASHES[2]),
+    "dt-scaled": Style("#999999", "p", DASHES[3]),
+}
+SPARE_COLOURS = ("#000000", "#AA4499", "#117733", "#999933", "#44AA99")
+SPARE_MARKERS = "*hd8"
+
+
+def styles(grid: Grid) -> dict[str, Style]:
+    """A colour is the suite's, or else from the cycle of the user's matplotlibrc, or else ours."""
+    methods = list(grid.plan.methods)
+    added = [method for method in methods if method not in BUILT_IN]
+    spare = map(Style, _spare_colours(len(added)), cycle(SPARE_MARKERS), cycle(DASHES))
+    known = BUILT_IN | dict(zip(added, spare, strict=True))
+    colours = {method: known[method].colour for method in methods}
+    if (theirs := rcParams["axes.prop_cycle"]) != rcParamsDefault["axes.prop_cycle"]:
+        colours |= zip(methods, map(to_hex, theirs.by_key().get("color", ())), strict=False)
+    colours |= grid.plan.reporting.method_colours
+    return {method: known[method]._replace(colour=colours[method]) for method in methods}
+
+
+def key(grid: Grid, shown: Iterable[str], **changes: Any) -> dict[str, Artist]:
+    """The legend's entries for these methods, in the report's order."""
+    methods = set(shown)
+    return {
+        grid.labels[method]: Line2D([], [], **style.line | changes)
+        for method, style in styles(grid).items()
+        if method in methods
+    }
+
+
+@cache
+def _spare_colours(count: int) -> list[str]:
+    """Past the listed ones, each is as far as can be from white and from all those before."""
+    colours = [*SPARE_COLOURS]
+    taken = ["#FFFFFF", *(style.colour for style in BUILT_IN.values())]
+    candidates = np.array([*product(np.linspace(0, 0.9, 10), repeat=3)])
+    while len(colours) < count:
+        gaps = np.linalg.norm(candidates[:, None] - to_rgba_array(taken + colours)[:, :3], axis=-1)
+        colours.append(to_hex(candidates[gaps.min(axis=1).argmax()]))
+    return colours[:count]

@@ -1,0 +1,127 @@
+"""The tables of a suite's tuning: what each method chose, and the scores that it chose among."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from math import inf, nan
+
+from condt.report.analysis.grid import Grid
+from condt.report.analysis.wording import ABSENT, listed, number
+from condt.report.tables.formats import Bold, Table, csv
+from condt.report.tables.notes import suite_and_data
+from condt.spec.loading.layers import spelt
+from condt.spec.settings import Scalar
+from condt.spec.tuning import Candidate, Choice, Tuning
+
+_table = partial(Table, groups=1, csv="tuning.csv")
+
+
+def _is_raw(candidate: Candidate) -> bool:
+    return not candidate.runs[0].environment.has_references
+
+
+def _status(choice: Choice, candidate: Candidate) -> str:
+    if candidate is choice.winner:
+        return "chosen"
+    return {None: "unfinished", -inf: "diverged"}.get(candidate.score, "tried")
+
+
+def tuning_csv(grid: Grid) -> str:
+    """A row for each point of each method's grid, with a column for each setting at the end."""
+    tuning = grid.plan.tuning or Tuning({}, [], [])
+    columns = ["method", "tasks", "tried_on", "status", "score", "unit", "seeds", "at_edge"]
+    rows = (
+        (
+            *(choice.method, " ".join(choice.tasks), " ".join(choice.tried_on)),
+            _status(choice, one),
+            nan if one.score in (None, -inf) else one.score,
+            *("raw" if _is_raw(one) else "normalized", len(tuning.seeds)),
+            " ".join(choice.edges) if one is choice.winner else "",
+            grid.data_kind(choice.tried_on),
+            *map(one.values.get, tuning.grid),
+        )
+        for choice in tuning.choices
+        for one in choice.candidates
+    )
+    return csv([*columns, "data_kind", *tuning.grid], rows)
+
+
+def tuning_warnings(grid: Grid) -> list[str]:
+    """One sentence for all methods, since with a small grid most winners lie on its edge."""
+    choices = grid.plan.tuning.choices if grid.plan.tuning else []
+
+    def methods(among: list[Choice]) -> str:
+        return listed([*dict.fromkeys(grid.labels[choice.method] for choice in among)])
+
+    warnings = []
+    if edges := [choice for choice in choices if choice.edges]:
+        warnings.append(
+            f"For {methods(edges)}, a tuned value lies on the edge of the grid. A wider grid may "
+            "do better."
+        )
+    if idle := [choice for choice in choices if not choice.candidates]:
+        warnings.append(f"Not tuned, since the grid changes nothing for them: {methods(idle)}.")
+    if failed := [choice for choice in choices if choice.winner and choice.winner.score == -inf]:
+        warnings.append(f"For {methods(failed)}, a run diverged at every point of the grid.")
+    return warnings
+
+
+def tuning_tables(grid: Grid) -> Iterator[Table]:
+    if not (tuning := grid.plan.tuning):
+        return
+    groups: dict[str, dict[str, Choice]] = {}
+    for choice in tuning.choices:
+        groups.setdefault(", ".join(choice.tried_on), {})[choice.method] = choice
+    context = suite_and_data(grid, (task for one in tuning.choices for task in one.tried_on))
+    seeds = f"seed{'s' * (len(tuning.seeds) > 1)} {listed([*map(str, tuning.seeds)])}"
+    methods = list(grid.plan.methods)
+
+    rows = [
+        [tasks, grid.labels[method], *_chosen(tuning, choices[method])]
+        for tasks, choices in groups.items()
+        for method in methods
+        if method in choices
+    ]
+    notes = [context, f"Each method takes its best point on {seeds}, which no final run uses."]
+    if any(choice.tasks != choice.tried_on for choice in tuning.choices):
+        notes.append("A choice holds for all the tasks of its domain.")
+    header = ["Tuned on", "Method", *tuning.grid, "Remark"]
+    notes += tuning_warnings(grid)
+    yield _table("Tuned settings", header, rows, notes, words=len(header), kind="tuning")
+
+    points = [dict(zip(tuning.grid, row, strict=True)) for row in product(*tuning.grid.values())]
+    rows = [
+        [tasks, ", ".join(map(spelt, point.values()))]
+        + [_score(choices.get(method), point) for method in methods]
+        for tasks, choices in groups.items()
+        for point in points
+    ]
+    raw = any(_is_raw(one) for choice in tuning.choices for one in choice.candidates)
+    notes = [
+        context,
+        f"Mean normalized score{', or return without reference scores,' * raw} over {seeds}. "
+        "Bold marks the choice, whose score flatters it: it is the best of many.",
+    ]
+    if any(len(one.values) < len(tuning.grid) for c in tuning.choices for one in c.candidates):
+        notes.append("A score repeats where a setting makes no difference to the method.")
+    header = ["Tuned on", ", ".join(tuning.grid), *(grid.labels[method] for method in methods)]
+    yield _table("The tuning's grid", header, rows, notes, words=2, kind="tuning-grid")
+
+
+def _chosen(tuning: Tuning, choice: Choice) -> list[str]:
+    values = choice.winner.values if choice.winner else {}
+    if choice.winner:
+        remark = f"at the edge in {listed(choice.edges)}" if choice.edges else ""
+    else:
+        remark = "unfinished" if choice.pending else "not tuned"
+    return [*(spelt(values[key]) if key in values else ABSENT for key in tuning.grid), remark]
+
+
+def _score(choice: Choice | None, point: dict[str, Scalar]) -> str:
+    for one in choice.candidates if choice else ():
+        if choice and one.values.items() <= point.items():
+            if one.score is None or one.score == -inf:
+                return "unfinished" if one.score is None else "diverged"
+            text = number(one.score, 3 if _is_raw(one) and abs(one.score) < 10 else 1)
+            return Bold(text) if one is choice.winner else text
+    return ABSENT

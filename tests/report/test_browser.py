@@ -1,0 +1,158 @@
+"""The page in Chromium: on a desk, on a phone, in the dark and on A4.
+
+pytest's --basetemp says where the screenshots go.
+"""
+
+import csv
+import re
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from condt.report.build import write_report
+from support.synthetic import noisy, write
+from tests.report.reading import pdf_text, program
+
+pytestmark = [pytest.mark.slow, pytest.mark.ci]
+DESK, PHONE, A4 = 1280, 390, 688  # pixels; the last is within the page's margins
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="module")
+def report(browser, tmp_path_factory):
+    """Nine methods, of which ConDT is clearly the worst."""
+    folder = tmp_path_factory.mktemp("browser")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        write_report(plan := write(folder, noisy(condt=-20), suite="d4rl-sample", tasks="hopper"))
+    return plan.report_dir
+
+
+@pytest.fixture
+def visit(browser, report):
+    pages = []
+
+    def opened(width, **options):
+        size = {"width": width, "height": 800}
+        pages.append(page := browser.new_page(viewport=size, java_script_enabled=False, **options))
+        page.set_default_timeout(120_000)
+        page.route(re.compile("^http"), lambda route: route.abort())
+        page.goto((report / "index.html").as_uri())
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+
+
+def test_the_first_screen_has_the_paper_the_verdict_the_size_the_key_and_a_figure(visit):
+    page = visit(DESK)
+    for selector, words in {
+        ".cite": "Konan, Seraj and Gombolay",
+        "#outcome li >> nth=0": "contradicted Claim: “ConDT beats DT in Gym”",
+        "#run tbody tr >> nth=0": "1,500 steps",
+        "#run .theirs": "100,000 steps",
+        "#key": "ConDT w/o Prod",
+        "header img": "",
+    }.items():
+        assert words in page.locator(selector).inner_text()
+        box = page.locator(selector).bounding_box()
+        assert box["y"] + box["height"] <= 800, selector
+
+
+@pytest.mark.parametrize("width", [DESK, PHONE])
+def test_a_score_opens_onto_its_runs_and_their_settings(visit, report, width):
+    page = visit(width)
+    cell = page.locator(".sheet tbody tr >> nth=0").locator("td >> nth=5")
+    assert "seed" not in cell.inner_text()
+    cell.locator("summary").click()
+    runs = csv.DictReader((report / "runs.csv").read_text().splitlines())
+    own = [r for r in runs if (r["task"], r["method"]) == ("hopper-medium-sample", "condt")]
+    shown = " ".join(cell.inner_text().split())
+    assert len(own) == 5 and "training.rate 0.006" in shown
+    for run in own:
+        scores = f"{float(run['normalized_score']):.1f} ({float(run['raw_return']):.0f})"
+        assert f"seed {run['seed']} {scores}" in shown
+    cell.get_by_text("all settings").click()
+    expect(page.locator("#settings-hopper-medium-sample")).to_be_visible()
+
+
+def test_a_verdicts_rule_is_one_click_away(visit):
+    claim = visit(PHONE).locator("#claim-0")
+    assert "sign-flip" not in claim.inner_text()
+    claim.get_by_text("The rule").click()
+    assert "99.2% t interval" in claim.inner_text() and "sign-flip" in claim.inner_text()
+
+
+@pytest.mark.parametrize("width", [DESK, PHONE])
+def test_the_reader_chooses_the_curves(visit, width):
+    page = visit(width)
+    plot = page.locator("#figure-curves svg >> nth=0")
+
+    def colours():
+        return plot.locator("g:visible").evaluate_all(
+            "all => all.map(g => getComputedStyle(g).color)"
+        )
+
+    assert colours() == ["rgb(0, 114, 178)", "rgb(213, 94, 0)"]
+    page.get_by_label("DT+Prod").check()
+    page.get_by_label("DT", exact=True).uncheck()
+    assert colours() == ["rgb(0, 158, 115)", "rgb(213, 94, 0)"]
+    assert plot.locator("polygon:visible").count() == 2
+    page.get_by_label("range of seeds").uncheck()
+    assert plot.locator("polygon:visible").count() == 0
+
+
+def test_on_a_phone_only_tables_scroll_and_each_row_keeps_its_name(visit):
+    page = visit(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE
+    for table, name in (("#table-aggregates", "DT+Rot"), (".sheet", "hopper-medium-replay-sample")):
+        assert page.locator(f"{table} .scroll").evaluate("e => (e.scrollLeft = 999, e.scrollLeft)")
+        heading = page.locator(f"{table} tbody th >> nth=1")
+        assert heading.inner_text() == name and 0 <= heading.bounding_box()["x"] < 20
+
+
+def luminance(colour):
+    values = (int(part) / 255 for part in re.findall(r"\d+", colour)[:3])
+    red, green, blue = (v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in values)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(DESK, "light"), (PHONE, "dark")])
+def test_all_text_has_the_contrast_that_wcag_asks(visit, tmp_path, width, scheme):
+    page = visit(width, color_scheme=scheme)
+    pairs = page.evaluate("""() => {
+        const ground = e => {
+            const colour = getComputedStyle(e).backgroundColor;
+            return colour.startsWith("rgba") ? ground(e.parentElement) : colour;
+        };
+        const hasText = e => [...e.childNodes].some(n => n.nodeType == 3 && n.data.trim());
+        const ink = e => getComputedStyle(e)[e.tagName == "text" ? "fill" : "color"];
+        const all = [...document.body.querySelectorAll("*")].filter(hasText);
+        return [...new Set(all.map(e => ink(e) + "|" + ground(e)))];
+    }""")
+    for pair in pairs:
+        darker, lighter = sorted(map(luminance, pair.split("|")))
+        assert (lighter + 0.05) / (darker + 0.05) >= 4.5, pair
+    page.screenshot(path=tmp_path / f"{scheme}.png", full_page=True)
+    with Image.open(tmp_path / f"{scheme}.png") as picture:
+        assert (picture.convert("L").getpixel((2, 2)) < 128) == (scheme == "dark")
+
+
+def test_a4_holds_every_column(visit, tmp_path):
+    page = visit(A4)
+    page.emulate_media(media="print")
+    edges = page.locator("table").evaluate_all(
+        "all => all.map(e => e.getBoundingClientRect().right)"
+    )
+    assert max(edges) <= A4
+    last = page.locator(".sheet tbody summary span").last.inner_text()
+    page.pdf(path=tmp_path / "a4.pdf", format="A4")
+    assert "".join(last.split()) in "".join(pdf_text(tmp_path / "a4.pdf").split())

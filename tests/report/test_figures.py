@@ -1,0 +1,180 @@
+from itertools import combinations
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_hex
+from pytest import approx
+
+from condt.report.analysis.findings import Findings
+from condt.report.analysis.grid import Grid
+from condt.report.figures import canvas
+from condt.report.page import svg
+from support.synthetic import configure, edit, noisy, write
+from tests.report.reading import drawn, figures
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def bars(axes):
+    """Each one's foot and top."""
+    return np.array([(bar.get_y(), bar.get_y() + bar.get_height()) for bar in axes.patches])
+
+
+def test_bars_rise_from_random_play_to_each_methods_mean(tmp_path):
+    scores = {"dt": [10, 30], "dt-rot": [None, None], "condt": [70, 90]}
+    part = {"tasks": "pong", "methods": [*scores], "seeds": 2}
+    [axes] = drawn(write(tmp_path, lambda r: scores[r.method][r.seed], **part), "returns").axes
+    assert bars(axes) == approx(np.array([[-20.7, -13.64], [-20.7, 7.54]]))
+    assert [to_hex(bar.get_fc()) for bar in axes.patches] == ["#0072b2", "#d55e00"]
+    assert axes.lines[1].get_ydata() == approx([4.01, 11.07])
+
+
+def test_negative_returns_with_no_reference_scores_rise_too(tmp_path):
+    source = f"{{kind: file, path: a.hdf5, sha256: {'a' * 64}}}"
+    configure(
+        tmp_path, "tasks/a.yaml", f"a: {{env: {{id: A-v0, step_limit: 5}}, source: {source}}}"
+    )
+    scores = {"dt": [-900, -700], "condt": [-200, -100]}
+    plan = write(
+        tmp_path, lambda r: scores[r.method][r.seed], tasks="a", methods=[*scores], seeds=2
+    )
+    assert bars(drawn(plan, "returns").axes[0]) == approx(np.array([[-900, -800], [-900, -150]]))
+
+
+def test_a_curve_ends_at_the_headline_score_and_counts_its_episodes(tmp_path, read):
+    part = {"tasks": "pong", "methods": "dt", "seeds": 2}
+    plan = write(tmp_path, lambda run: 40 + 20 * run.seed, episodes=6, **part)
+
+    def unlucky(data):
+        data["evaluation"]["curve"][-1]["episodes"]["returns"] = [-21, -21]
+
+    edit(plan, "pong-dqn", "dt", 0, unlucky)
+    drawing, rows = figures(plan)["curves"], read(plan)["curves.csv"]
+    line, whisker = drawing.draw().axes[0].lines
+    assert len(rows) == 5 and line.get_xydata()[-1] == approx([9766, -3.05])
+    assert line.get_xydata() == approx(np.array([(r["step"], r["mean"]) for r in rows], float))
+    assert whisker.get_ydata() == approx([-6.58, -3.05, 0.48])
+    assert [rows[-1][key] for key in ("min", "max", "seeds")] == ["-6.58", "0.48", "2"]
+    assert "at the last point: 6." in drawing.caption and "earlier one: 2." in drawing.caption
+
+
+def test_the_pages_curve_lies_where_its_own_ticks_say(tmp_path):
+    plan = write(tmp_path, lambda run: 50, tasks="pong", methods="dt", seeds=1)
+    findings = Findings(Grid.load(plan))
+    [plot] = svg.plots(findings.grid, findings.curves.charts["curves"])
+    end = map(int, plot.traces[0].line.split()[-1].split(","))
+    values = []
+    for place, ticks in zip(end, (plot.x_ticks, plot.y_ticks), strict=True):
+        labels = [float(label.replace("−", "-").replace("k", "e3")) for label in ticks.values()]
+        values.append(np.polyval(np.polyfit([*ticks], labels, 1), place))
+    assert values == approx([9766, -3.05], rel=0.01)
+
+
+def test_ataris_sweep_is_clipped_on_both_axes(tmp_path, read):
+    plan = write(tmp_path, lambda run: 100, tasks="qbert", methods="dt", seeds=1)
+    [axes] = drawn(plan, "targets").axes
+    assert axes.lines[0].get_xydata()[4] == approx([0.04 * 13455] * 2)
+    assert "clipped" in axes.get_title()
+    row = read(plan)["targets.csv"][4]
+    assert (row["target"], row["mean"], row["rewards"]) == ("538.2", "538.2", "clipped")
+
+
+def test_losses_are_means_over_seeds_with_pretraining_before_step_zero(tmp_path, read):
+    plan = write(tmp_path, tasks="pong", methods="condt", seeds=2)
+    assert drawn(plan, "held-out") is None
+    for seed in plan.seeds:
+        points = [
+            {"phase": "pretrain", "step": 500, "contrast": 3 + seed},
+            {"phase": "train", "step": 10, "action": 1 + seed, "held_out": 5 + seed},
+        ]
+        edit(plan, "pong-dqn", "condt", seed, lambda d, p=points: d["training"].update(losses=p))
+    expected = {"contrast": [-1500, 3.5], "losses": [10, 1.5], "held-out": [10, 5.5]}
+    for name, point in expected.items():
+        assert drawn(plan, name).axes[0].lines[0].get_xydata().tolist() == [point]
+    rows = read(plan)["losses.csv"]
+    assert [[float(row["step"]), float(row["mean"])] for row in rows] == [*expected.values()]
+
+
+def test_our_bars_stand_beside_the_posters_and_the_dt_papers(tmp_path):
+    scores = {"dt": 20, "dt-prod": 30, "condt": 60}
+    plan = write(
+        tmp_path, lambda run: scores[run.method], tasks="qbert", methods=[*scores], seeds=2
+    )
+    figure = drawn(plan, "published")
+    [axes] = figure.axes
+    dt, condt = (100 * (raw - 163.9) / (13455 - 163.9) for raw in (3770, 10750))
+    assert bars(axes)[:, 1] == approx([20, dt, 15.4, 60, condt])
+    assert [bool(bar.get_hatch()) for bar in axes.patches] == [False, True, False, False, True]
+    assert "read from a chart" in figure.legends[0].texts[1].get_text()
+
+
+def test_small_models_stand_beside_no_published_bar(tmp_path):
+    plan = write(tmp_path, suite="d4rl-sample", tasks="hopper-medium", methods="dt", seeds=1)
+    assert drawn(plan, "published") is None
+
+
+def test_gains_are_drawn_with_their_paired_intervals(tmp_path):
+    scores = {"dt": [40, 50, 60], "condt": [61, 70, 79]}
+    part = {"tasks": "pen", "methods": [*scores], "seeds": 3}
+    [axes] = drawn(write(tmp_path, lambda r: scores[r.method][r.seed], **part), "gains").axes
+    margin = 4.302653 / 3**0.5
+    assert [*axes.lines[1].get_xdata()] == approx([20 - margin, 20 + margin])
+
+
+@pytest.mark.parametrize(("task", "atari"), [("pong", True), ("pen", False)])
+def test_a_caption_says_only_what_applies(tmp_path, task, atari):
+    found = figures(write(tmp_path, tasks=task, methods="dt", seeds=2))
+    captions = " ".join(drawing.caption for drawing in found.values())
+    assert ("Atari" in captions) == atari
+    assert not any(word in captions for word in ("outside", "Pre-training", "product", "replica"))
+
+
+def test_a_suite_sets_the_width_the_order_and_the_colours(tmp_path, read):
+    keys = "figure_width: 3.25\nmethod_order: [condt]\nmethod_colours: {DT: teal}"
+    configure(tmp_path, "suites/mine.yaml", f"extends: paper\n{keys}")
+    plan = write(tmp_path, suite="mine", tasks="pong", methods="dt,condt", seeds=1)
+    figure = drawn(plan, "returns")
+    assert figure.get_figwidth() == 3.25
+    assert [to_hex(bar.get_fc()) for bar in figure.axes[0].patches] == ["#d55e00", "#008080"]
+    assert "| Task | Seeds | ConDT | DT |" in read(plan)["scores.md"]
+
+
+def test_a_matplotlibrc_wins_over_our_style_and_is_then_undone(tmp_path):
+    lines = ["font.family: serif", "font.size: 10", "axes.spines.top: True", "savefig.dpi: 72"]
+    lines += ["axes.prop_cycle: cycler(color=['r', 'b'])", "backend: pdf"]
+    (tmp_path / "matplotlibrc").write_text("\n".join(lines))
+    plan, before = (
+        write(tmp_path, tasks="pong", methods="dt,condt", seeds=1),
+        repr(matplotlib.rcParams),
+    )
+    with canvas.style():
+        figure = drawn(plan, "returns")
+    [axes] = figure.axes
+    assert (axes.title.get_fontfamily(), axes.title.get_size(), figure.dpi) == (["serif"], 10, 72)
+    assert axes.spines["top"].get_visible() and not axes.spines["right"].get_visible()
+    assert [to_hex(bar.get_fc()) for bar in axes.patches] == ["#ff0000", "#0000ff"]
+    assert repr(matplotlib.rcParams) == before
+
+
+@pytest.mark.parametrize("width", [3.25, 5.5])
+def test_no_title_or_label_is_clipped_or_overlaps(tmp_path, width):
+    configure(tmp_path, "suites/mine.yaml", f"extends: d4rl-sample\nfigure_width: {width}")
+    plan = write(tmp_path, noisy(), suite="mine", tasks="halfcheetah", seeds=1)
+    with canvas.style():
+        for name, drawing in figures(plan).items():
+            if not (figure := drawing.draw()):
+                continue
+            FigureCanvasAgg(figure)
+            if engine := figure.get_layout_engine():
+                engine.execute(figure)
+            texts = [*figure.legends, *figure.texts, *(axes.title for axes in figure.axes)]
+            texts += [label for axes in figure.axes[:1] for label in axes.get_yticklabels()]
+            texts += [label for axes in figure.axes[:1] for label in axes.get_xticklabels()]
+            boxes = [box for text in texts if (box := text.get_window_extent()).width > 1]
+            assert all(figure.bbox.contains(*corner) for b in boxes for corner in b.corners()), name
+            assert not any(a.overlaps(b) for a, b in combinations(boxes, 2)), name
