@@ -24,7 +24,7 @@ MODULES = {
     **_each("report", "report.figures", "canvas"),
     "condt.data.sources.hdf5": "condt.data.sources.file",
     "condt.report.score_tables": "condt.report.tables.scores",
-    "condt.report.task_figures": "condt.report.figures.tasks",
+    "condt.report.task_figures": "condt.report.figures.returns",
     "condt.report.aggregate_figures": "condt.report.figures.aggregates",
     "condt.report.embedding_figures": "condt.report.figures.embeddings",
 }

@@ -42,14 +42,15 @@ def _mosaic(
     lines = [name.split("\n") for name in names]
     longest = max(len(line) for name in lines for line in name)
     top = 1.35 * em() * max(map(len, lines)) if upright else 1.1 * letter * longest
-    height = bottom + tile * len(tasks) + top + 0.15
+    titles = [text(task_title(grid, task), int(left / letter) - 3) for task in tasks]
+    tall = len(tasks) * max(tile, 1.3 * em() * max(title.count("\n") + 1 for title in titles))
+    height = bottom + tall + top + 0.15
     figure = Figure((wide, height))
     inches = np.array([wide, height, wide, height])
-    axes = figure.add_axes(tuple([left, bottom, tile * len(columns), tile * len(tasks)] / inches))
+    axes = figure.add_axes(tuple([left, bottom, tile * len(columns), tall] / inches))
     bar = figure.add_axes(tuple([0.2 * wide, 3.8 * em(), 0.6 * wide, 0.1] / inches))
     figure.colorbar(colours, bar, orientation="horizontal")
     axes.set_xticks(np.arange(len(columns)) + SIDE / 2, names, rotation=0 if upright else 90)
-    titles = [text(task_title(grid, task), int(left / letter) - 3) for task in tasks]
     axes.set_yticks(np.arange(len(tasks)) + SIDE / 2, titles)
     axes.tick_params(length=0, labeltop=True, labelbottom=False, grid_alpha=0)
     axes.set(xlim=(-0.02, len(columns)), ylim=(len(tasks), -0.02), autoscale_on=False)
