@@ -128,3 +128,15 @@ def test_a_suite_inherits_claims_and_may_drop_them(suite, tmp_path):
 def test_a_mistake_is_named_before_any_run(suite, keys, message):
     with pytest.raises(InputError, match=message):
         suite(**keys)
+
+
+def test_a_small_effect_keeps_its_sign_and_its_figures(suite, read):
+    files = read(suite(lambda run: 50 - 0.046 * (run.method == "film"), claims=[CLAIM]))
+    assert "FiLM − DT: −0.046 [" in own(files)[0]["evidence"]
+    assert "| −0.0 [−0.0, −0.0] | +0.0 [+0.0, +0.0] |" in files["scores.md"]
+
+
+def test_a_method_that_holds_episodes_out_is_named(suite, read):
+    files = read(suite(claims=[CLAIM], overrides={"film": {"training.held_out": 0.1}}))
+    assert own(files)[0]["scope"] == "some episodes held out"
+    assert "FiLM held 10% of the episodes out of training." in files["tables/raw-gym.tex"]

@@ -1,7 +1,7 @@
 """The paired runs behind one comparison, and how many more would settle it."""
 
 from dataclasses import dataclass
-from math import isnan
+from math import floor, isnan, log10
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Evidence:
     theirs: Array
     finding: int
     withheld: bool  # the side that would win has diverged runs, so its mean flatters it
-    digits: int
+    scale_digits: int  # the decimals that the measure's scale needs
 
     @property
     def differences(self) -> Array:
@@ -32,6 +32,12 @@ class Evidence:
     @property
     def effect(self) -> Interval:
         return estimate(self.differences).interval(self.comparison.tail)
+
+    @property
+    def digits(self) -> int:
+        """More for a small effect, so that the interval's wider end has two figures."""
+        widest = np.nanmax(np.abs(self.effect))
+        return max(self.scale_digits, 1 - floor(log10(widest)) if widest > 1e-6 else 0)
 
     @property
     def lead(self) -> float:

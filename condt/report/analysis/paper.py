@@ -73,6 +73,8 @@ class Paper:
             yield "not the paper's size"
         elif run.method in self._methods and not self._has_settings(name, run):
             yield "not the paper's settings"
+        if run.settings.training.held_out:
+            yield "some episodes held out"
         if cap(run):
             yield "capped episodes"
 

@@ -98,7 +98,7 @@ def _ratio(claim: Claim, evidence: Evidence) -> Interval | None:
     """None where the rival's mean is too near zero, or below it, to divide by."""
     comparison, floor = evidence.comparison, statistics.NEAR_ZERO
     if comparison.measure is raw:
-        floor = 10.0**-evidence.digits if claim.own else QBERT_FLOOR
+        floor = 10.0**-evidence.scale_digits if claim.own else QBERT_FLOOR
     if not statistics.well_above_zero(evidence.theirs, floor):
         return None
     return statistics.ratio(evidence.ours, evidence.theirs, comparison.tail, comparison.factor)

@@ -34,7 +34,9 @@ def pieces(text: str) -> tuple[tuple[str, str | None], ...]:
 
 
 def number(value: float, digits: int = 1, sign: str = "", unit: str = "") -> str:
-    return ABSENT if isnan(value) else f"{value:{sign}z.{digits}f}".replace("-", "−") + unit
+    """With `sign`, one that rounds to zero still shows its side."""
+    text = f"{value + 0.0:{sign or 'z'}.{digits}f}"
+    return ABSENT if isnan(value) else text.replace("-", "−") + unit
 
 
 def spread(mean: float, std: float, digits: int = 1) -> str:

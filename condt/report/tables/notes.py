@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from condt.report.analysis.grid import Grid, cap, codes
-from condt.report.analysis.wording import number
+from condt.report.analysis.wording import listed, number
 from condt.spec.run import Run
 
 DATA_KINDS = {
@@ -34,6 +34,13 @@ def context_note(grid: Grid, tasks: list[str]) -> str:
         sentences.append(
             f"Episodes are capped ({', '.join(caps)}), so those scores are not comparable with "
             "full episodes."
+        )
+    held: dict[float, dict[str, None]] = {}
+    for run in (run for run in runs if run.settings.training.held_out):
+        held.setdefault(run.settings.training.held_out, {})[grid.labels[run.method]] = None
+    for fraction, labels in held.items():
+        sentences.append(
+            f"{listed([*labels])} held {100 * fraction:g}% of the episodes out of training."
         )
     if any(run.self_reported for run in runs):
         sentences.append("A self-reported score was measured by its baseline's own code.")
