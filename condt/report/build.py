@@ -40,7 +40,7 @@ def contents(findings: Findings) -> dict[str, str | bytes]:
 
     def render(name: str) -> canvas.Rendered | None:
         figure = figures[name].draw()
-        return figure and canvas.render(figure, for_page=not figures[name].chart)
+        return canvas.render(figure, for_page=not figures[name].chart) if figure else None
 
     with forked(render, [*figures]) as results:
         tables, texts = tabulate(findings)

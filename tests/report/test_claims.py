@@ -139,4 +139,4 @@ def test_a_small_effect_keeps_its_sign_and_its_figures(suite, read):
 def test_a_method_that_holds_episodes_out_is_named(suite, read):
     files = read(suite(claims=[CLAIM], overrides={"film": {"training.held_out": 0.1}}))
     assert own(files)[0]["scope"] == "some episodes held out"
-    assert "FiLM held 10% of the episodes out of training." in files["tables/raw-gym.tex"]
+    assert "FiLM held 10% of the episodes out of training." in files["scores.md"]

@@ -67,7 +67,9 @@ def gather(grid: Grid, comparison: Comparison, tasks: list[str]) -> Evidence | N
     withheld = bool(finding) and any(p.kind == "diverged" for p in grid.unscored(tasks, [winner]))
     factor = "" if comparison.factor == 1 else f"{comparison.factor:g} × "
     name = Label.of(grid.labels[comparison.method], f" − {factor}", grid.labels[comparison.rival])
-    digits = {normalized: 1, raw: max(1, *map(grid.raw_digits, used))}.get(comparison.measure, 3)
+    digits = 1 if comparison.measure is normalized else 3
+    if comparison.measure is raw:
+        digits = max(1, *map(grid.raw_digits, used))
     ours, theirs = values
     return Evidence(
         comparison, name, used, ours, theirs, finding * (not withheld), withheld, digits

@@ -63,11 +63,12 @@ def style() -> Iterator[None]:
     # The small font has one face and weight, so it would hide the user's choice of either.
     chosen = any(key.startswith("font.") or key.endswith("weight") for key in theirs)
     font = {} if chosen else {"font.family": families()}
-    with matplotlib.style.context("default"), matplotlib.rc_context(STYLE | font | theirs | FIXED):
+    settings: Any = STYLE | font | theirs | FIXED
+    with matplotlib.style.context("default"), matplotlib.rc_context(settings):
         yield
 
 
-def em(setting: str = "font.size") -> float:
+def em(setting: Any = "font.size") -> float:
     """The size of some kind of text, in inches."""
     return FontProperties(size=rcParams[setting]).get_size_in_points() / 72
 
@@ -90,16 +91,15 @@ def task_title(grid: Grid, task: str) -> str:
 
 def ticks(low: float, high: float, most: int, log: bool = False) -> dict[float, str]:
     """Round values between two, each with a short label."""
-    powers = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1) if log else []
-    options = [np.outer(powers, steps).ravel() for steps in ([1, 2, 5], [1, 3], [1])]
-    options += [np.array(powers[::2]), np.array(powers[::4])]
-    for values in options:
-        if 2 <= len(inside := values[(low <= values) & (values <= high)]) <= most + 1:
-            break
-    else:
-        values = np.array(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
-        inside = values[(low <= values) & (values <= high)]
-    return {value: _short(value) for value in inside.tolist()}
+    options = []
+    if log:
+        powers = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
+        options += [np.outer(powers, steps).ravel() for steps in ([1, 2, 5], [1, 3])]
+        options += [powers[:: 2**thinning] for thinning in range(5)]
+    options.append(np.array(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)))
+    *logarithmic, linear = (values[(low <= values) & (values <= high)] for values in options)
+    chosen = next((values for values in logarithmic if 2 <= len(values) <= most + 1), linear)
+    return {value: _short(value) for value in chosen.tolist()}
 
 
 def _short(value: float) -> str:

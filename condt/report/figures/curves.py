@@ -66,7 +66,7 @@ def _draw(axes: Axes, panel: Panel, style: dict[str, Style]) -> None:
             solid = style[method]._replace(dashes=()).line
             axes.plot([end] * 3, ends, **solid, linewidth=0.9, markersize=2.2, markevery=[1])
     for method, level in panel.levels.items():
-        axes.plot([low, high], [level, level], **style[method].line | {"linestyle": ":"})
+        axes.plot([low, high], [level, level], **style[method].level)
     if panel.data_range:
         axes.axvspan(*panel.data_range, zorder=0, **RANGE)
         axes.plot(panel.data_range, panel.data_range, **GUIDE)

@@ -23,6 +23,11 @@ class Style(NamedTuple):
     def line(self) -> dict[str, Any]:
         return {"color": self.colour, "marker": self.marker, "linestyle": (0, self.dashes)}
 
+    @property
+    def level(self) -> dict[str, Any]:
+        """For a score that does not depend on x."""
+        return self.line | {"linestyle": ":"}
+
 
 DASHES = ((4, 1.5), (1.2, 1.2), (5, 1.2, 1.2, 1.2), (2.5, 2), (8, 2))
 # Okabe and Ito's colours, then Tol's.

@@ -59,7 +59,7 @@ def against_setting(grid: Grid, sweep: Sweep) -> Figure | None:
         for method in (method for method in style if method not in methods):
             if results := grid.cell(task, method):
                 level = fmean(map(score_of(grid, task), results))
-                axes.axhline(level, **style[method].line | {"linestyle": ":"}, clip_on=False)
+                axes.axhline(level, **style[method].level, clip_on=False)
         axes.set(xlabel="", ylabel="")
         axes.set_xticks(range(len(sweep.names)), map(text, sweep.names), rotation=90 * crowded)
         set_ticks(axes, x=False)

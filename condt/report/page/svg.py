@@ -1,7 +1,7 @@
 """The line charts as SVG, in which the page's style sheet shows the methods that a reader ticks."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from condt.report.analysis.curves import Chart, Panel
 from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
+from condt.report.analysis.statistics import Array
 from condt.report.figures.canvas import ticks
 from condt.report.figures.curves import is_log, title, x_limits
 
@@ -55,6 +56,10 @@ def plots(grid: Grid, chart: Chart) -> list[Plot]:
     return [_plot(title(grid, t, p), p, is_log(chart, p)) for t, p in chart.panels.items()]
 
 
+def _placed(values: Array, ends: Any, edges: tuple[int, int]) -> list[int]:
+    return np.interp(values, ends, edges).round().astype(int).tolist()
+
+
 def _plot(name: str, panel: Panel, log: bool) -> Plot:
     ends = [end for line in panel.lines.values() for end in (line.low.min(), line.high.max())]
     ends += [*panel.levels.values(), *(panel.data_range or ())]
@@ -63,12 +68,10 @@ def _plot(name: str, panel: Panel, log: bool) -> Plot:
     x_ends, y_ends = x_limits(panel), np.array([scaled.min() - margin, scaled.max() + margin])
 
     def across(x: ArrayLike) -> list[int]:
-        return np.interp(x, x_ends, (LEFT, RIGHT)).round().astype(int).tolist()
+        return _placed(np.asarray(x, float), x_ends, (LEFT, RIGHT))
 
     def up(y: ArrayLike) -> list[int]:
-        return (
-            np.interp(np.log10(y) if log else y, y_ends, (BOTTOM, TOP)).round().astype(int).tolist()
-        )
+        return _placed(np.log10(y) if log else np.asarray(y, float), y_ends, (BOTTOM, TOP))
 
     def points(x: ArrayLike, y: ArrayLike) -> str:
         return " ".join(map("{},{}".format, across(x), up(y)))
@@ -83,7 +86,8 @@ def _plot(name: str, panel: Panel, log: bool) -> Plot:
         for method, (x, mean, low, high) in panel.lines.items()
     ]
     traces += [Trace(m, points(x_ends, [y, y]), level=True) for m, y in panel.levels.items()]
-    x_ticks, y_ticks = ticks(*x_ends, most=4), ticks(*(10**y_ends if log else y_ends), 5, log)
+    lowest, highest = 10**y_ends if log else y_ends
+    x_ticks, y_ticks = ticks(*x_ends, most=4), ticks(lowest, highest, most=5, log=log)
     area = diagonal = ""
     if panel.data_range:
         area = points(np.repeat(panel.data_range, 2), [*y_ends, *y_ends[::-1]])
