@@ -20,7 +20,7 @@ def check(
     """Hold a method to the contract that the built-in ones keep. Needs no data."""
     from condt.check.contract import check_method
 
-    _hide_training_progress()
+    _prepare()
     failed = set()
     for subject, check, fault in check_method(method, suite):
         typer.echo(f"{'FAIL' if fault else 'ok':<4}  {subject}: {check}")
@@ -38,7 +38,7 @@ def admit(request: str, receipt: Path) -> None:
     from condt.check.contract import check_runs
     from condt.check.subject import shrunk
 
-    _hide_training_progress()
+    _prepare()
     if not (run := receipts(make_plan(json.loads(request))).get(receipt)):
         raise InputError(
             f"The settings or code of {receipt.name} have changed. Run Snakemake again."
@@ -54,5 +54,9 @@ def admit(request: str, receipt: Path) -> None:
         partial.touch()
 
 
-def _hide_training_progress() -> None:
+def _prepare() -> None:
+    """One thread suits such small batches, and their training's progress is of no interest."""
+    import torch
+
+    torch.set_num_threads(1)
     logging.getLogger("condt").setLevel(logging.WARNING)
