@@ -43,6 +43,8 @@ def finished(tmp_path_factory):
         file["observations"], file["actions"] = rng.random((40, 11)), rng.random((40, 3))
         file["rewards"], file["terminals"] = rng.random(40), np.arange(40) % 10 == 9
     snakemake(folder)
+    # Only now can the report's rule name all its outputs, so that Snakemake records them all.
+    snakemake(folder, "--forcerun", "report")
     return folder
 
 
