@@ -126,6 +126,21 @@ def test_gains_are_drawn_with_their_paired_intervals(tmp_path):
     assert [*axes.lines[1].get_xdata()] == approx([20 - margin, 20 + margin])
 
 
+def test_a_straggler_does_not_narrow_the_gains_of_the_others(tmp_path):
+    def score(run):
+        if run.method == "dt-rot" and run.env != "pen":
+            return None
+        return 10 + (run.method == "condt") * {"pen": 3, "hammer": 6, "relocate": 12}[run.env]
+
+    drawing = figures(write(tmp_path, score, tasks="adroit", methods="dt,dt-rot,condt", seeds=1))[
+        "gains"
+    ]
+    [axes] = drawing.draw().axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["ConDT"]
+    assert (axes.get_title(), *axes.lines[-1].get_xdata()) == ("Adroit (3 tasks)", approx(7))
+    assert "left out of a panel" in drawing.caption
+
+
 @pytest.mark.parametrize(("task", "atari"), [("pong", True), ("pen", False)])
 def test_a_caption_says_only_what_applies(tmp_path, task, atari):
     found = figures(write(tmp_path, tasks=task, methods="dt", seeds=2))
@@ -159,6 +174,16 @@ def test_a_matplotlibrc_wins_over_our_style_and_is_then_undone(tmp_path):
     assert axes.spines["top"].get_visible() and not axes.spines["right"].get_visible()
     assert [to_hex(bar.get_fc()) for bar in axes.patches] == ["#ff0000", "#0000ff"]
     assert repr(matplotlib.rcParams) == before
+
+
+def test_with_usetex_a_figure_has_the_latex_label_and_escapes_the_rest(tmp_path):
+    (tmp_path / "matplotlibrc").write_text("text.usetex: True")
+    configure(tmp_path, "methods/dt.yaml", r"{label: Plain, latex_label: '$\beta=0.1$'}")
+    configure(tmp_path, "methods/odd.yaml", "label: A&B_50%")
+    plan = write(tmp_path, tasks="pong", methods="dt,odd", seeds=1)
+    with canvas.style():
+        labels = [canvas.text(label) for label in Grid.load(plan).labels.values()]
+    assert labels == [r"$\beta=0.1$", r"A\&B\_50\%"]
 
 
 @pytest.mark.parametrize("width", [3.25, 5.5])

@@ -36,23 +36,28 @@ def _dots(grid: Grid, axes: Axes, methods: list[str], found: dict[str, Interval]
     axes.set_ylim(len(methods) - 0.4, -0.6)
 
 
-def _x_ticks(axes: Axes) -> None:
-    found = canvas.ticks(*axes.get_xlim(), most=4)
+def _x_ticks(axes: Axes, most: int = 4) -> None:
+    found = canvas.ticks(*axes.get_xlim(), most)
     axes.set_xticks([*found], [*map(text, found.values())])
 
 
 def gains_by_panel(grid: Grid) -> dict[str, dict[str, Interval]]:
-    """Over each domain's averaged tasks, and on each task that has no reference scores."""
+    """For each domain, and for each task that has no reference scores.
+
+    A domain has the tasks of its most advanced method, so that a straggler hides no result.
+    """
     panels = {}
+    rivals = [method for method in grid.plan.methods if method != grid.baseline]
     for domain, planned in grid.domains.items():
-        methods, averaged = grid.common(grid.referenced(planned))
-        scopes = [(_title(DOMAINS[domain], averaged), normalized, methods, averaged)]
+        paired = (grid.matched(normalized, [m, grid.baseline], planned)[0] for m in rivals)
+        most: list[str] = max(paired, key=len, default=[])
+        scopes = [(_title(DOMAINS[domain], most), normalized, most)] if most else []
         scopes += [
-            (f"{grid.task_label(task)} (raw return)", raw, grid.methods([task]), [task])
+            (f"{grid.task_label(task)} (raw return)", raw, [task])
             for task in planned
             if not grid.referenced([task])
         ]
-        for title, measure, rivals, tasks in scopes:
+        for title, measure, tasks in scopes:
             found = {method: paired_gain(grid, measure, method, tasks)[0] for method in rivals}
             panels[title] = {m: gain for m, gain in found.items() if not isnan(gain.value)}
     return {title: found for title, found in panels.items() if found}
@@ -74,7 +79,7 @@ def gains(grid: Grid) -> Figure | None:
         axes.axvline(0, **GUIDE)
         _dots(grid, axes, methods, found)
         axes.set_yticks(range(len(methods)), labels if index % columns == 0 else [])
-        _x_ticks(axes)
+        _x_ticks(axes, most=max(4, round(wide / columns / (6 * em()))))
     unit = ", in normalized points" if grid.referenced(grid.begun) else ""
     figure.supxlabel(text(grid.baseline_label.amid("Gain over ", unit), int(wide / LETTER / em())))
     return figure

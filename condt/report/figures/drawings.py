@@ -102,6 +102,10 @@ def _remarks(findings: Findings) -> Iterator[tuple[str, object, str]]:
     lone = any(len(grid.cell(run.task, run.method)) == 1 for run in runs)
     yield "gains aggregates profiles", lone, "One seed gives no interval."
 
+    methods = {run.method for run in runs}
+    gaps = any(not grid.cell(task, method) for task in grid.begun for method in methods)
+    yield "gains", gaps, "A method is left out of a panel if it lacks one of its tasks."
+
     papers = {match.source.paper for match in findings.matches}
     yield (
         "published",

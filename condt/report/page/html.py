@@ -97,7 +97,7 @@ def _letters(rows: list[list[str]], words: int) -> int:
     stacked = len(rows[0]) > STACKED
 
     def least(cell: str, wraps: bool) -> int:
-        pieces = cell.split() if wraps else cell.split(" [" if stacked else "\n")
+        pieces = cell.replace("-", "- ").split() if wraps else cell.split(" [" if stacked else "\n")
         return min(LONGEST_WORD, max(map(len, pieces), default=0))
 
     return sum(
