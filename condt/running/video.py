@@ -4,11 +4,11 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import gymnasium
@@ -43,7 +43,16 @@ def filmed_env(run: Run, make_env: Callable[..., gymnasium.Env]) -> gymnasium.En
                 f"MuJoCo cannot render here with MUJOCO_GL={' or '.join(names)}. Install OSMesa "
                 "(apt-get install libosmesa6) or EGL (libegl1), and leave MUJOCO_GL unset."
             )
-    return make_env(render_mode="rgb_array")
+    env = make_env(render_mode="rgb_array")
+    _follow_the_robot(getattr(env.unwrapped, "mujoco_renderer", None))
+    return env
+
+
+def _follow_the_robot(renderer: Any) -> None:
+    """Gymnasium passes over a model's camera "track" for a free one, which a runner soon leaves."""
+    if renderer and renderer.camera_id == -1:
+        with suppress(KeyError):
+            renderer.camera_id = renderer.model.camera("track").id
 
 
 def _renders(name: str) -> bool:

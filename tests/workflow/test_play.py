@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -12,10 +13,13 @@ import pytest
 from typer.testing import CliRunner
 
 from condt.cli import app
+from condt.envs import make_env
 from condt.running import stages
+from condt.running.video import filmed_env
 from condt.spec.errors import InputError
 from condt.spec.plan import make_plan
 from condt.spec.result import Result
+from tests.builders import make_run
 from tests.workflow.driving import CONDT, call, write
 
 # It pays its step's number, and shows a red that brightens with each step.
@@ -152,6 +156,17 @@ def test_a_simulator_is_filmed_without_a_display(folder, task):
     pictures = frames_of(folder / "out.mp4")[0][:, :-40].astype(float)
     assert pictures[0].std() > 10  # not blank
     assert np.abs(pictures[-1] - pictures[0]).max() > 50  # and it moves
+
+
+def test_the_camera_follows_a_robot_that_runs(monkeypatch):
+    monkeypatch.setattr("condt.running.video._renders", lambda name: True)
+    for name in ("MUJOCO_GL", "SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # to restore them
+        monkeypatch.setenv(name, "")
+    make_env("hopper").close()  # MuJoCo reads the variable once, and other tests share the import
+    robot = filmed_env(make_run(), partial(make_env, "hopper")).unwrapped
+    robot.set_state(np.array([30, 1.25, 0, 0, 0, 0]), np.zeros(6))
+    assert robot.mujoco_renderer.camera_id >= 0
+    assert robot.data.cam_xpos[robot.mujoco_renderer.camera_id, 0] == pytest.approx(30, abs=0.1)
 
 
 @pytest.mark.slow
