@@ -52,7 +52,7 @@ def _checksum(tensors: dict[str, Tensor], header: str) -> str:
     crc = zlib.crc32(header.encode())
     for name, tensor in sorted(tensors.items()):
         crc = zlib.crc32(f"{name} {tensor.dtype} {list(tensor.shape)}".encode(), crc)
-        crc = zlib.crc32(tensor.cpu().flatten().view(torch.uint8).numpy(), crc)
+        crc = zlib.crc32(tensor.cpu().flatten().view(torch.uint8).numpy().data, crc)
     return f"{crc:08x}"
 
 

@@ -13,6 +13,7 @@ import pytest
 import torch
 import yaml
 
+from condt import load_policy
 from condt.data.store import MANIFEST, Store
 from condt.running import stages
 from condt.running.jobs import job
@@ -92,6 +93,12 @@ def test_another_runs_checkpoint_is_not_scored(plan, other, name):
         do(stages.evaluate, plan, 1)
     assert not DESTROY.search(str(error.value))
     assert len(plan.unfinished) == 3
+
+
+def test_a_result_does_not_load_another_seeds_policy(plan):
+    shutil.copy(*(plan.request.trained(plan.runs[index]) for index in (1, 0)))
+    with pytest.raises(InputError, match=r"seed 1, not of .* seed 0"):
+        load_policy(plan.request.result(plan.runs[0].result_key))
 
 
 def test_a_checkpoint_serves_any_evaluation_but_no_other_training(plan):
