@@ -11,6 +11,7 @@ from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
 from condt.report.figures import canvas
 from condt.report.page import svg
+from condt.spec.errors import InputError
 from support.synthetic import configure, edit, noisy, write
 from tests.report.reading import drawn, figures
 
@@ -177,13 +178,19 @@ def test_a_matplotlibrc_wins_over_our_style_and_is_then_undone(tmp_path):
 
 
 def test_with_usetex_a_figure_has_the_latex_label_and_escapes_the_rest(tmp_path):
-    (tmp_path / "matplotlibrc").write_text("text.usetex: True")
     configure(tmp_path, "methods/dt.yaml", r"{label: Plain, latex_label: '$\beta=0.1$'}")
     configure(tmp_path, "methods/odd.yaml", "label: A&B_50%")
     plan = write(tmp_path, tasks="pong", methods="dt,odd", seeds=1)
-    with canvas.style():
+    with matplotlib.rc_context({"text.usetex": True}):
         labels = [canvas.text(label) for label in Grid.load(plan).labels.values()]
     assert labels == [r"$\beta=0.1$", r"A\&B\_50\%"]
+
+
+def test_usetex_with_a_failing_latex_names_the_file(tmp_path):
+    lines = "text.usetex: True", r"text.latex.preamble: \usepackage{absent}"
+    (tmp_path / "matplotlibrc").write_text("\n".join(lines))
+    with pytest.raises(InputError, match="matplotlibrc sets text"), canvas.style():
+        pass
 
 
 @pytest.mark.parametrize("width", [3.25, 5.5])

@@ -16,6 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.texmanager import TexManager
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
@@ -23,6 +24,7 @@ from condt.report.analysis.grid import Grid, cap
 from condt.report.analysis.wording import pieces
 from condt.report.figures.font import families
 from condt.report.tables.formats import tex
+from condt.spec.errors import InputError
 
 WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of some 80 tasks passes
 LETTER = 0.6  # a letter's width, in ems
@@ -65,7 +67,20 @@ def style() -> Iterator[None]:
     font = {} if chosen else {"font.family": families()}
     settings: Any = STYLE | font | theirs | FIXED
     with matplotlib.style.context("default"), matplotlib.rc_context(settings):
+        if rcParams["text.usetex"]:
+            _check_latex()
         yield
+
+
+def _check_latex() -> None:
+    try:
+        TexManager().get_text_width_height_descent("lp", rcParams["font.size"])
+    except RuntimeError as error:
+        cause = next((line for line in str(error).splitlines() if line.startswith("! ")), error)
+        raise InputError(
+            f"{matplotlib.matplotlib_fname()} sets text.usetex, but LaTeX fails: {cause}\n"
+            "Install what it lacks, or put 'text.usetex: False' in ./matplotlibrc."
+        ) from None
 
 
 def em(setting: Any = "font.size") -> float:
