@@ -81,3 +81,12 @@ relocate-mixture-replica:
           path: relocate-expert-v1.hdf5
           sha256: "eeaf564cf9385860725abc3d2103d3eaaf883f105f7e9ad0dedf947d89580e1e"
           download: {folder: d4rl_adroit_relocate, bytes: 382320}
+# The mixture's expert episodes alone, for the suite replica-checks.
+relocate-expert-replica:
+  env: relocate
+  source:
+    kind: replica
+    episodes: 1250
+    path: relocate-expert-v1.hdf5
+    sha256: "eeaf564cf9385860725abc3d2103d3eaaf883f105f7e9ad0dedf947d89580e1e"
+    download: {folder: d4rl_adroit_relocate, bytes: 382320}
