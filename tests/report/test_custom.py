@@ -1,10 +1,15 @@
 """Users' tasks in the report. No simulator knows their environments, so none can be started."""
 
+import re
+
 import pytest
 from pytest import approx
 
 from condt.report import layout
 from condt.report.analysis.agreement import Outcome, agreement
+from condt.report.analysis.findings import Findings
+from condt.report.analysis.grid import Grid
+from condt.report.build import contents
 from condt.spec.loading.code import digest_of
 from support.synthetic import configure, edit, write
 
@@ -133,3 +138,11 @@ def test_todays_code_outvotes_older_code_and_an_extra_module_is_no_conflict(tmp_
             plan, "plain", "dt", seed, lambda d, c=code: d["evaluation"].update(environment_code=c)
         )
     assert [row["seed"] for row in read(plan)["runs.csv"]] == ["3", "4"]
+
+
+def test_a_page_of_raw_returns_has_their_gains_and_never_speaks_of_normalized(tmp_path):
+    grid = Grid.load(write(tmp_path, score, tasks="plain", **PAIR))
+    page = contents(Findings(grid))["index.html"]
+    header = page[page.index("<header>") : page.index("</header>")]
+    assert 'id="figure-gains"' in header and "<i>seed 2</i> 410.0</p>" in page
+    assert not re.search(r"ormalized|\bnan\b", re.sub('src="[^"]*"', "", page))

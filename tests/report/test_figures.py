@@ -56,10 +56,11 @@ def test_a_curve_ends_at_the_headline_score_and_counts_its_episodes(tmp_path, re
 
     edit(plan, "pong-dqn", "dt", 0, unlucky)
     drawing, rows = figures(plan)["curves"], read(plan)["curves.csv"]
-    line, whisker = drawing.draw().axes[0].lines
-    assert len(rows) == 5 and line.get_xydata()[-1] == approx([9766, -3.05])
-    assert line.get_xydata() == approx(np.array([(r["step"], r["mean"]) for r in rows], float))
-    assert whisker.get_ydata() == approx([-6.58, -3.05, 0.48])
+    [axes] = drawing.draw().axes
+    points, [whisker] = axes.lines[0].get_xydata()[:5], axes.collections[0].get_segments()
+    assert len(rows) == 5 and points[-1] == approx([9766, -3.05])
+    assert points == approx(np.array([(r["step"], r["mean"]) for r in rows], float))
+    assert whisker[:, 1] == approx([-6.58, 0.48])
     assert [rows[-1][key] for key in ("min", "max", "seeds")] == ["-6.58", "0.48", "2"]
     assert "at the last point: 6." in drawing.caption and "earlier one: 2." in drawing.caption
 
@@ -96,7 +97,7 @@ def test_losses_are_means_over_seeds_with_pretraining_before_step_zero(tmp_path,
         edit(plan, "pong-dqn", "condt", seed, lambda d, p=points: d["training"].update(losses=p))
     expected = {"contrast": [-1500, 3.5], "losses": [10, 1.5], "held-out": [10, 5.5]}
     for name, point in expected.items():
-        assert drawn(plan, name).axes[0].lines[0].get_xydata().tolist() == [point]
+        assert drawn(plan, name).axes[0].lines[0].get_xydata()[0].tolist() == point
     rows = read(plan)["losses.csv"]
     assert [[float(row["step"]), float(row["mean"])] for row in rows] == [*expected.values()]
 

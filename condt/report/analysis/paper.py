@@ -50,7 +50,9 @@ class Paper:
 
     def departures(self, grid: Grid, results: Iterable[Scored]) -> list[str]:
         """A phrase for each way in which any of these runs is not the paper's."""
-        return list(dict.fromkeys(way for one in results for way in self._departures(grid, one)))
+        # Seeds share their data and settings.
+        cells = {(result.run.task, result.run.method): result for result in results}.values()
+        return list(dict.fromkeys(way for one in cells for way in self._departures(grid, one)))
 
     def _departures(self, grid: Grid, result: Scored) -> Iterator[str]:
         run, domain = result.run, result.run.environment.domain

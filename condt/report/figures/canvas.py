@@ -40,7 +40,7 @@ STYLE = {
     "figure.dpi": 200,
     "font.size": 8,
     "lines.linewidth": 1.1,
-    "lines.markersize": 3.5,
+    "lines.markersize": 3,
     "lines.solid_capstyle": "round",
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
@@ -145,22 +145,23 @@ def panels(
     right = 1.1 * em("xtick.labelsize")
     panel_width = (wide - left - right) / columns - across
     titles = [text(t, int((panel_width + 2 * right) / (LETTER * title))) for t in titles]
-    above = (1.25 * max(t.count("\n") + 1 for t in titles) + 0.9) * title
+    lines = [t.count("\n") + 1 for t in titles]
+    above = [(1.25 * max(lines[r * columns :][:columns]) + 0.9) * title for r in range(rows)]
     below = 1.2 * tick_lines * em("xtick.labelsize") + 0.12
-    panel_height = min(0.8 * panel_width, 15 * em())
+    panel_height = min((0.8 if rows <= 4 else 0.68) * panel_width, 15 * em())  # to fit on a page
     x = "\n".join(text(line, int(wide / (LETTER * label))) for line in x.splitlines())
     bottom = (1.25 * len(x.splitlines()) + 0.5) * label
 
     figure = Figure((wide, 1))
-    row_height, top = above + panel_height + below, legend(figure, key)
-    figure.set_figheight(tall := top + rows * row_height + bottom)
+    depths = np.cumsum(np.add(above, panel_height + below))  # of each row's foot
+    figure.set_figheight(tall := legend(figure, key) + depths[-1] + bottom)
     figure.supxlabel(x, y=0.3 * label / tall)
-    figure.supylabel(text(y), x=0.3 * label / wide, y=(bottom + rows * row_height / 2) / tall)
+    figure.supylabel(text(y), x=0.3 * label / wide, y=(bottom + depths[-1] / 2) / tall)
     axes = []
     for index, name in enumerate(titles):
         row, column = divmod(index, columns)
         x0 = left + across + column * (panel_width + across)
-        y0 = bottom + below + (rows - 1 - row) * row_height
+        y0 = bottom + below + depths[-1] - depths[row]
         box = x0 / wide, y0 / tall, panel_width / wide, panel_height / tall
         axes.append(panel := figure.add_axes(box, title=name))
         for axis in (panel.xaxis, panel.yaxis):  # or else each draw measures the ticks for them

@@ -1,6 +1,9 @@
 """The line charts, for print: means alone, with the seeds' range beside each line's end."""
 
+from math import nan
+
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -56,15 +59,17 @@ def _varies(line: Line) -> bool:
 def _draw(axes: Axes, panel: Panel, style: dict[str, Style]) -> None:
     low, high = x_limits(panel)
     gap = (high - low) * min(0.04, 0.3 / len(panel.lines))
-    end = high + gap
+    end, whiskers, colours = high + gap, [], []
     for index, (method, line) in enumerate(panel.lines.items()):
         every = max(1, len(line.x) // MARKERS_A_LINE)
-        axes.plot(line.x, line.mean, **style[method].line, markevery=(index % every, every))
-        if _varies(line):
+        x, y, marked = [*line.x], [*line.mean], [*range(index % every, len(line.x), every)]
+        if _varies(line):  # its marker is a last point after a break, which is quick to draw
             end += gap
-            ends = line.low[-1], line.mean[-1], line.high[-1]
-            solid = style[method]._replace(dashes=()).line
-            axes.plot([end] * 3, ends, **solid, linewidth=0.9, markersize=2.2, markevery=[1])
+            x, y, marked = [*x, nan, end], [*y, nan, y[-1]], [*marked, len(x) + 1]
+            whiskers.append([(end, line.low[-1]), (end, line.high[-1])])
+            colours.append(style[method].colour)
+        axes.plot(x, y, **style[method].line, markevery=marked)
+    axes.add_collection(LineCollection(whiskers, colors=colours, linewidths=0.9))
     for method, level in panel.levels.items():
         axes.plot([low, high], [level, level], **style[method].level)
     if panel.data_range:

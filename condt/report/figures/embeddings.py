@@ -106,12 +106,14 @@ def heat_maps(grid: Grid) -> Figure | None:
     figure, axes = _mosaic(grid, tasks, columns, colours)
     figure.axes[1].set(xlabel="Mean cosine similarity", xticks=[-1, -0.5, 0, 0.5, 1])
     pitch = BINS + 1  # pixels: a tile's bins, and a gap
-    image = np.zeros((pitch * len(tasks), pitch * len(columns), 4))
+    image = np.zeros((pitch * len(tasks), pitch * len(columns), 4), np.uint8)
     for row, task in enumerate(tasks):
         for column, (method, trained) in enumerate(columns):
             if results := grid.cell(task, method):
                 mean = np.ma.masked_invalid([similarity(r, trained) for r in results]).mean(axis=0)
-                image[pitch * row :, pitch * column :][:BINS, :BINS] = colours.to_rgba(mean)
+                image[pitch * row :, pitch * column :][:BINS, :BINS] = colours.to_rgba(
+                    mean, bytes=True
+                )
     extent = 0, len(columns), len(tasks), 0
     axes.imshow(image, extent=extent, interpolation="none", aspect="auto")
     return figure
