@@ -3,8 +3,8 @@ from condt.report import layout
 FOLDER = plan.report_dir
 # The stamp's name changes with the results' contents, the labels and the report's code. So it is
 # known only when all runs are finished. Until then, `all` asks for the others, which redraws too.
-UNFINISHED = [request.result(run.result_key) for run in plan.unfinished]
-STAMP = [] if UNFINISHED else [layout.stamp(plan)]
+AWAITED = [request.result(run.result_key) for run in plan.unfinished]
+STAMP = [] if AWAITED else [layout.stamp(plan)]
 FIGURES = layout.figures(plan)
 PDFS = [FOLDER / "figures" / f"{name}.pdf" for name in FIGURES]
 # What `snakemake --report` shows: each file's category, label and caption.
@@ -14,7 +14,7 @@ SHOWN |= {
     FOLDER / "figures" / f"{name}.png": ("Figures", title, str(layout.caption(name)))
     for name, title in FIGURES.items()
 }
-REPORT = [str(path) for path in (*UNFINISHED, *STAMP, *PDFS, *SHOWN)]
+REPORT = [str(path) for path in (*AWAITED, *STAMP, *PDFS, *SHOWN)]
 
 
 report: "../report/workflow.rst"
