@@ -196,8 +196,13 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
 
 def _gain_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
     tasks = grid.referenced(grid.domains[domain])
-    methods = [method for method in grid.methods(tasks) if method != grid.baseline]
-    rows = [[grid.task_label(t), *(_gain_cell(scores.get((t, m))) for m in methods)] for t in tasks]
+    paired = [key for key, score in scores.items() if not isnan(score.paired_gain)]
+    methods = [method for method in grid.methods(tasks) if method in {m for _, m in paired}]
+    rows = [
+        [grid.task_label(task), *(_gain_cell(scores.get((task, m))) for m in methods)]
+        for task in tasks
+        if task in dict(paired)
+    ]
     means = [scores.get((AVERAGE, method)) for method in methods]
     summary = []
     if averaged := grid.common(tasks)[1]:
