@@ -104,16 +104,20 @@ def test_a_target_far_outside_the_data_is_named(tmp_path, read, target, far):
     assert (warning in read(plan)["scores.md"]) == far
 
 
-@pytest.mark.parametrize("odd", [{"world.py": "edited"}, None], ids=["edited", "not recorded"])
-def test_two_versions_of_an_environments_code_share_no_mean(tmp_path, read, odd):
+@pytest.mark.parametrize(
+    ("odd", "outcome"), [({"world.py": "edited"}, "left out"), (None, "counted")]
+)
+def test_an_edited_environment_shares_no_mean_and_an_unknown_one_is_named(
+    tmp_path, read, odd, outcome
+):
     plan = write(tmp_path, score, tasks="plain", methods="dt", seeds=3)
     for seed, code in enumerate([{"world.py": "first"}] * 2 + [odd]):
         edit(
             plan, "plain", "dt", seed, lambda d, c=code: d["evaluation"].update(environment_code=c)
         )
     files = read(plan)
-    assert [(row["seed"], row["outcome"]) for row in files["problems.csv"]] == [("2", "left out")]
-    assert files["scores.csv"][0]["raw_mean"] == "150"
+    assert [(row["seed"], row["outcome"]) for row in files["problems.csv"]] == [("2", outcome)]
+    assert (files["scores.csv"][0]["raw_mean"] == "150") == (outcome == "left out")
 
 
 @pytest.mark.parametrize(

@@ -326,7 +326,8 @@ def _has_a_vote(result: Scored, fact: str) -> bool:
 
 def _mend(run: Run, differing: str) -> str:
     """What to do about a run that cannot share a mean with the others; empty if it can."""
-    if differing.startswith(ENVIRONMENT_CODE):
+    # Older results record none. That shows no edit, so they keep counting.
+    if differing.startswith(f"{ENVIRONMENT_CODE} in "):
         return "; move its result away to evaluate it again"
     other_data = differing == DATA_DIGEST and run.dataset.kind != "collected"
     other_simulator = differing in simulators(run.env) and not run.self_reported
