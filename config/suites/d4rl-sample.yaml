@@ -23,6 +23,6 @@ overrides:
   condt-no-prod: {training.rate: 6.0e-3}
   condt-rcrl: {training.rate: 2.0e-3}
   condt: {training.rate: 6.0e-3}
-  condt-released: {training.rate: 6.0e-3}
+  condt-released: {training.rate: 7.0e-4}
   dt-mlp: {training.rate: 7.0e-4}
   dt-mlp-fast: {training.rate: 2.0e-3}
