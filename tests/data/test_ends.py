@@ -310,3 +310,27 @@ assert Task(env=dict(id="CartPole-v1", step_limit=9), source=source).was_misread
 assert not {{"torch", "gymnasium"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("key", ["timeouts", "truncated", "infos/timeout"])
+def test_long_episodes_are_named_if_no_timeout_is_ever_flagged(task, key, caplog):
+    """Converters often fill that key with zeros, which joins each timed-out episode to the next."""
+    signs = {"terminals": flags([29, 156, 211]), key: flags([])}
+    assert lengths(task(signs)) == [30, 127, 55]
+    assert "1 episodes outlast the step limit of 100" in caplog.text
+    assert lengths(task(signs, ends=["terminals", key, "step_limit"])) == [30, 100, 27, 55]
+
+
+@pytest.mark.parametrize("more", [{"episodes": 3}, {"timeout": 100}])
+def test_one_number_about_the_whole_file_marks_no_episode(task, more, caplog):
+    own = task({"terminals": flags([29], 230)} | more, 230)
+    assert lengths(own) == [30, 100, 100] and not is_new(own) and not caplog.text
+
+
+def test_a_chosen_part_of_the_observations_has_its_own_next_part(task, caplog):
+    parts = {"next_observations/state": following(LAST), "next_observations/goal": np.ones(STEPS)}
+    columns = {"observations/state": steps()["observations"], "observations/goal": np.ones(STEPS)}
+    own = task({}, keys={"observations": "observations/state"})
+    rest = {key: steps()[key] for key in ("actions", "rewards")}
+    save(own.source.path, rest | columns | parts | ONE_FALL)
+    assert lengths(own) == LENGTHS and "was not used" not in caplog.text

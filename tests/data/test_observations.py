@@ -20,6 +20,7 @@ SPACES = {
     "grid": Box(0, 255, (2, 3), np.uint8),
     "eleven": Tuple([Box(0, 1, (1,))] * 11),
     "nested": Dict(z=Tuple([MultiDiscrete([2, 3], start=[1, 0]), MultiBinary(2)]), b=Discrete(2)),
+    "hand": Dict(left_index_tip=Box(0, 1, (2,)), thumb=Box(0, 1, (1,))),
     "dials": MultiDiscrete([3, 4]),
 }
 

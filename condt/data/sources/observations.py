@@ -1,5 +1,6 @@
 """Saved observations of a Dict, Tuple or Discrete space, flattened as Gymnasium flattens one."""
 
+import re
 from collections.abc import Iterator
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -41,7 +42,8 @@ def fits(where: object, column: Column, space: "Space") -> bool:
 
 
 def _parts(where: object, column: Joined, space: "Space") -> Iterator[tuple[str, Any, Column]]:
-    saved = {name.replace("_index_", ""): part for name, part in column.parts.items()}  # Minari's
+    # Minari names a tuple's parts `_index_0`, and so on.
+    saved = {re.sub(r"\b_index_(?=\d)", "", name): part for name, part in column.parts.items()}
     for place, leaf in leaves(space):
         if (part := saved.get(name := "/".join(map(str, place)))) is None:
             raise InputError(

@@ -114,6 +114,8 @@ def _unused_keys(file: FlatFile, found: list[Sign], ends: np.ndarray, limited: b
     """No key that looks like a boundary is passed over in silence, or in favour of a guess."""
     doubted, known = [], {sign.key for sign in found}
     for key, column in file.others.items():
+        if getattr(column, "shape", None) == ():  # one number, such as a count of episodes
+            continue
         if key not in known and signs.looks_like_a_boundary(key):
             values = signs.values_of(column, file.steps)
             if file.role(key) if values is None else not signs.agrees(values, ends):
@@ -135,8 +137,8 @@ def _disagreements(
 ) -> Iterator[str]:
     """Where keys that should show every end lack some, or a file without such keys may."""
     flags = [sign for sign in used if sign.role in (*TERMINALS, Role.TIMEOUT)]
-    has_timeouts = any(sign.role is Role.TIMEOUT for sign in used)
-    flagged = has_timeouts and any(sign.role in TERMINALS for sign in used)
+    timeouts = [sign for sign in used if sign.role is Role.TIMEOUT]
+    flagged = bool(timeouts) and any(sign.role in TERMINALS for sign in used)
     for group in [[sign] for sign in used if sign.role in COMPLETE] + [flags] * flagged:
         if (missed := (ends & ~file.union(group))[:-1]).any():
             by = _quoted(sign.key for sign in used if (sign.ends[:-1] & missed).any())
@@ -144,7 +146,8 @@ def _disagreements(
                 f"{by or 'the step limit'} shows {missed.sum():,} ends that are not in "
                 f"{_quoted(sign.key for sign in group)}, and they were taken as ends. {CHOOSE}."
             )
-    if limit and not has_timeouts and (longer := (_lengths(ends) > limit).sum()):
+    # A key of timeouts that flags no row may be a placeholder.
+    if limit and not file.union(timeouts).any() and (longer := (_lengths(ends) > limit).sum()):
         yield (
             f"{longer:,} episodes outlast the step limit of {limit:,}, and were kept whole. "
             f"{CHOOSE}: {_listed([*(sign.key for sign in used), STEP_LIMIT])} cuts them."

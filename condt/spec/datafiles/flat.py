@@ -41,8 +41,9 @@ class FlatFile:
     @cached_property
     def next_key(self) -> str | None:
         """The key of the next observations."""
-        guesses = [key for key in (*self.keys.values(), *self.tree) if self.role(key) is Role.NEXT]
+        guesses = [key for key in self.keys.values() if self.role(key) is Role.NEXT]
         guesses += [f"next{joint}{self.keys['observations']}" for joint in "_/"]
+        guesses += [key for key in self.tree if self.role(key) is Role.NEXT]
         return next((key for key in guesses if child(self.tree, key) is not None), None)
 
     def next_observations(self, key: str) -> Column:
