@@ -93,6 +93,17 @@ class Task(Record):
             changes["reread"] = True
         return identity(REVISIONS["data"], env, source, *[changes] * bool(changes))
 
+    def reread_elsewhere(self, data_dir: Path) -> Dataset | None:
+        """The dataset that a machine with the file may have found, if this one lacks the file."""
+        source = self.source
+        if not isinstance(source, FileSource | MinariSource):
+            return None
+        if any(map(Path.exists, source.places(data_dir))):
+            return None
+        told = self.model_copy(update={"source": source.model_copy(update={"reread": True})})
+        found = told.dataset(data_dir)
+        return None if found.id == self.identity(data_dir) else found
+
     def was_misread(self, data_dir: Path, recipe: object = None) -> bool:
         """Whether the first release took other episodes from this task's file than it gives now.
 

@@ -30,6 +30,10 @@ DOMAINS: dict[Domain, str] = {
 }
 DATA_DIGEST = "data digest"
 ENVIRONMENT_CODE = "the environment's code"
+REREAD = (
+    "other results show that the first release misread the task's file, which is not here; "
+    "add 'reread: true' beside its 'sha256' to count those"
+)
 
 
 @dataclass(frozen=True)
@@ -101,10 +105,13 @@ class Grid:
         candidates: dict[str, list[Scored]] = {task: [] for task in plan.tasks}
         problems = []
         current = cache(lambda: results_of_any_suite(plan))
-        listed = cache(_files_by_seed)
+        listed, reread = cache(_files_by_seed), _reread_tasks(plan)
         for run in plan.runs:
             if run.provisional:
                 problems.append(Problem(run, "missing", "its settings await the tuning"))
+                continue
+            if run.task in reread:
+                problems.append(Problem(run, "stale", REREAD))
                 continue
             key = run.result_key
             path = plan.request.result(key)
@@ -271,6 +278,14 @@ class Grid:
             if not problem.scored and problem.run.task in tasks and problem.run.method in methods:
                 first.setdefault(str(problem.run), problem)
         return list(first.values())
+
+
+def _reread_tasks(plan: Plan) -> set[str]:
+    """Those with results under a new identity that only their absent file could have given."""
+    data_dir = plan.request.data_dir
+    datasets = {name: task.reread_elsewhere(data_dir) for name, task in plan.tasks.items()}
+    runs = (r.model_copy(update={"dataset": d}) for r in plan.runs if (d := datasets[r.task]))
+    return {run.task for run in runs if plan.request.result(run.result_key).is_file()}
 
 
 def _files_by_seed(folder: Path) -> dict[str, set[Path]]:
