@@ -140,3 +140,11 @@ def test_a_method_that_holds_episodes_out_is_named(suite, read):
     files = read(suite(claims=[CLAIM], overrides={"film": {"training.held_out": 0.1}}))
     assert own(files)[0]["scope"] == "some episodes held out"
     assert "FiLM held 10% of the episodes out of training." in files["scores.md"]
+
+
+def test_a_worse_method_does_not_earn_twice_a_negative_return(suite, read):
+    """In Pong these scores are returns near −10 and −14, and −14 is above 2 × −10."""
+    claim = CLAIM | {"measure": "raw", "times": 2}
+    files = read(suite(noisy(dt=-20, film=-30), "pong-dqn", claims=[claim], seeds=10))
+    [row] = own(files)
+    assert row["verdict"] == "not tested" and "negative" in row["scope"]

@@ -58,6 +58,9 @@ def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
     evidence = tuple(filter(None, (gather(grid, one, tasks) for one in claim.comparisons)))
     if len(evidence) < len(claim.comparisons):
         return Verdict(claim, UNTESTED, "; ".join(["no pair of runs to compare", *left_out]))
+    if any(one.comparison.factor != 1 and estimate(one.theirs).value < 0 for one in evidence):
+        why = "a multiple of a negative mean is no higher bar; remove 'times'"
+        return Verdict(claim, UNTESTED, why)
 
     used = [task for task in tasks if any(task in one.tasks for one in evidence)]
     results = [result for task in used for method in methods for result in grid.cell(task, method)]
@@ -106,7 +109,7 @@ def _ratio(claim: Claim, evidence: Evidence) -> Interval | None:
 
 def _size(claim: Claim, ratio: Interval | None, replicas: bool) -> str:
     if ratio is None:
-        return "The baseline is too near zero for a ratio."
+        return "The baseline is too near zero for a ratio, or below it."
     comparison = claim.comparisons[0]
     score = "raw return" if comparison.measure is raw else "normalized score"
     if comparison.factor != 1:
