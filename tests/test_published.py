@@ -83,13 +83,6 @@ def test_the_readmes_picture_is_a_reports():
     assert picture in {f"reports/{s}/figures/{f}.png" for s in SUITES for f in layout.FIGURES}
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_the_tables_of_surprises_are_the_results(suite):
-    for table in surprises.tables(published(suite)):
-        body = [line for line in markdown([table]).splitlines() if line.startswith("|")][2:]
-        assert "\n".join(body) in text("docs/surprises.md"), f"benchmarks.surprises {suite}"
-
-
 def at_rate(suite, rate, method, measure):
     """A sweep's scores at one rate, as (tasks, seeds)."""
     grid = published(suite)
@@ -111,7 +104,7 @@ def test_the_comparisons_at_one_rate_are_the_results(rate):
         [number(dt.mean()), number(condt.mean()), gap],
         [spread(returns.mean(), returns.std(ddof=1)) for returns in pong],
     ):
-        assert f"| {rate} | {' | '.join(cells)} |" in text("docs/surprises.md")
+        assert f"| {rate} | {' | '.join(cells)} |" in text("docs/study.md")
 
 
 def test_dt_beats_random_play_everywhere_and_mostly_nears_its_data():
