@@ -334,3 +334,16 @@ def test_a_chosen_part_of_the_observations_has_its_own_next_part(task, caplog):
     rest = {key: steps()[key] for key in ("actions", "rewards")}
     save(own.source.path, rest | columns | parts | ONE_FALL)
     assert lengths(own) == LENGTHS and "was not used" not in caplog.text
+
+
+@pytest.mark.parametrize("stray", [{"init": flags([5, 90])}, {"step": np.arange(STEPS) % 50}])
+def test_a_key_that_only_sounds_like_a_boundary_yields_to_the_timeouts(task, caplog, stray):
+    sound = task(ONE_FALL | {"timeouts": flags(LAST[1:])} | stray)
+    assert lengths(sound) == LENGTHS and not is_new(sound)
+    assert "misses most timeouts" in caplog.text
+
+
+def test_dones_on_first_rows_get_advice_that_mends_them(task, caplog):
+    assert lengths(task({"dones": flags(FIRST)})) != LENGTHS
+    assert "keys: {episode_starts: dones}" in caplog.text
+    assert lengths(task({"dones": flags(FIRST)}, keys={"episode_starts": "dones"})) == LENGTHS

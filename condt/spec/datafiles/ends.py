@@ -34,6 +34,7 @@ def find_ends(file: FlatFile, limit: int | None, chosen: Sequence[str] | None = 
         found = file.signs_at_top()
         if not _shows_timeouts(found):  # a key such as `infos/done` may mean anything
             found += file.signs_in_groups()
+        found = _without_strays(file, found, warnings)
         found += _breaks(file, found, warnings)
         used, limited = _believed(file, found, warnings), not _shows_timeouts(found)
     ends = file.union(used)
@@ -55,6 +56,19 @@ def find_ends(file: FlatFile, limit: int | None, chosen: Sequence[str] | None = 
         warnings.append(f"dropped the last {tail} rows, an episode with no end flag.")
     rule = ", ".join([sign.key for sign in used] + [STEP_LIMIT] * limited)
     return Ends(rows.tolist(), _terminated(file, found)[rows - 1].tolist(), rule, warnings)
+
+
+def _without_strays(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Sign]:
+    """A key that misses most timeouts does not show every end, whatever its name suggests."""
+    timeouts = file.union(sign for sign in found if sign.role is Role.TIMEOUT)[:-1]
+    kept = []
+    for sign in found:
+        missed = (timeouts & ~sign.ends[:-1]).sum() > timeouts.sum() / 2
+        if missed and sign.role in (*COMPLETE, Role.CLOCK) and sign.ends[:-1].any():
+            warnings.append(f"'{sign.key}' misses most timeouts, so it was not used. {CHOOSE}.")
+        else:
+            kept.append(sign)
+    return kept
 
 
 def _breaks(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Sign]:
@@ -146,6 +160,11 @@ def _disagreements(
                 f"{by or 'the step limit'} shows {missed.sum():,} ends that are not in "
                 f"{_quoted(sign.key for sign in group)}, and they were taken as ends. {CHOOSE}."
             )
+    if len(used) == 1 and used[0].role is Role.DONE and ends[0] and not ends[-1]:
+        yield (
+            f"'{used[0].key}' flags the file's first row and not its last. If it marks where "
+            f"episodes begin, give the source 'keys: {{episode_starts: {used[0].key}}}'."
+        )
     # A key of timeouts that flags no row may be a placeholder.
     if limit and not file.union(timeouts).any() and (longer := (_lengths(ends) > limit).sum()):
         yield (
