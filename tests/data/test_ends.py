@@ -336,7 +336,7 @@ def test_a_chosen_part_of_the_observations_has_its_own_next_part(task, caplog):
     assert lengths(own) == LENGTHS and "was not used" not in caplog.text
 
 
-@pytest.mark.parametrize("stray", [{"init": flags([5, 90])}, {"step": np.arange(STEPS) % 50}])
+@pytest.mark.parametrize("stray", [{"init": flags([5, 90])}, {"step": np.arange(STEPS) % 40}])
 def test_a_key_that_only_sounds_like_a_boundary_yields_to_the_timeouts(task, caplog, stray):
     sound = task(ONE_FALL | {"timeouts": flags(LAST[1:])} | stray)
     assert lengths(sound) == LENGTHS and not is_new(sound)
