@@ -107,6 +107,22 @@ def test_the_comparisons_at_one_rate_are_the_results(rate):
         assert f"| {rate} | {' | '.join(cells)} |" in text("docs/study.md")
 
 
+def test_the_follow_ups_figures_are_the_results():
+    ours, theirs = (
+        published("d4rl-sample-released").values(
+            normalized, method, [*planned("d4rl-sample").tasks]
+        )
+        for method in ("condt-released", "dt")
+    )
+    assert f"it is {bounded(estimate(ours - theirs).interval(TAIL), sign='+')}" in text(
+        "docs/study.md"
+    )
+    mixture = published("replica").cell("relocate-mixture-replica", "dt")[0]
+    [experts] = published("replica-checks").scored
+    assert f"DT earns {raw(mixture):,.0f} in" in text("README.md")
+    assert f"the same DT earns {raw(experts):,.0f} after" in text("docs/study.md")
+
+
 def test_dt_beats_random_play_everywhere_and_mostly_nears_its_data():
     percents = [
         surprises.mean(grid, surprises.percent_of_data, task, "dt")
