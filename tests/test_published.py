@@ -17,7 +17,6 @@ from condt.report.analysis.claims import TAIL
 from condt.report.analysis.grid import Grid, normalized, raw
 from condt.report.analysis.statistics import Interval, estimate
 from condt.report.analysis.wording import bounded, number, spread
-from condt.report.tables.formats import markdown
 from condt.spec.plan import make_plan
 from tests.manual import type_in
 from tests.workflow.driving import REPOSITORY, call
