@@ -4,32 +4,55 @@ Each table has a cell for every task and method, which is a mean over seeds.
 """
 
 import sys
+from functools import cache
 from math import nan
 from statistics import fmean
 
+import numpy as np
+
+from condt.data.sources.collect import play
+from condt.envs import make_env
 from condt.report.analysis.grid import Grid, Measure, Scored
 from condt.report.analysis.wording import number
 from condt.report.tables.formats import Table, markdown
-from condt.spec.environments import normalized_score
+from condt.spec.environments import environment
 from condt.spec.plan import make_plan
 from condt.spec.result import Episodes
 
+# Here random play earns rewards above 1, so the reference score is not a sum of clipped ones.
+LARGE_REWARDS = ("qbert", "seaquest")
 
-def like_the_data(result: Scored, episodes: Episodes) -> float:
-    """Normalized, but in Atari from clipped rewards, since the data holds no others."""
-    return normalized_score(result.run.env, fmean(episodes.clipped_returns or episodes.returns))
+
+@cache
+def random_return(name: str) -> float:
+    """In the data's units, which in Atari are clipped rewards."""
+    spec = environment(name)
+    if name not in LARGE_REWARDS:
+        return spec.random_return or 0.0
+    noise = np.random.default_rng(0)
+    with make_env(name) as env:
+        episodes = (
+            play(env, lambda _, rng: rng.integers(spec.actions), start, noise, spec.step_limit)
+            for start in range(30)
+        )
+        return fmean(np.clip(episode.rewards, -1, 1).sum() for episode in episodes)
+
+
+def like_the_data(episodes: Episodes) -> float:
+    return fmean(episodes.clipped_returns or episodes.returns)
 
 
 def percent_of_data(result: Scored) -> float:
-    data = normalized_score(result.run.env, result.data.return_mean)
-    return 100 * like_the_data(result, result.evaluation.final) / data
+    """Random play is 0, and the data's mean 100."""
+    floor = random_return(result.run.env)
+    gain = like_the_data(result.evaluation.final) - floor
+    return 100 * gain / (result.data.return_mean - floor)
 
 
 def target_slope(result: Scored) -> float:
     """The rise in return from the lowest target to the highest: 1 if it follows, 0 if not."""
     low, *_, high = result.evaluation.sweep
-    first, last = (fmean(end.clipped_returns or end.returns) for end in (low, high))
-    return (last - first) / (high.target - low.target)
+    return (like_the_data(high) - like_the_data(low)) / (high.target - low.target)
 
 
 def contrast_change(result: Scored) -> float:

@@ -132,6 +132,16 @@ def test_dt_beats_random_play_everywhere_and_mostly_nears_its_data():
     assert sum(percent >= 80 for percent in percents) >= 12
 
 
+def test_a_share_of_the_data_starts_at_random_play_in_the_datas_units():
+    """Seaquest's enemies are worth 20 points, and Dopamine's random play earns 68: a few hits."""
+    [result, *_] = published("study-games").cell("seaquest-collected", "dt")
+    assert (fmean(result.evaluation.final.clipped_returns), result.data.return_mean) == (
+        12.5,
+        39.75,
+    )
+    assert surprises.percent_of_data(result) == pytest.approx(100 * (12.5 - 3.4) / 36.35, abs=4)
+
+
 @pytest.mark.parametrize("suite", SUITES)
 def test_each_method_has_the_best_rate_of_one_grid_on_other_seeds(suite):
     study, trials = planned(suite), planned(f"{suite}-rates")

@@ -20,8 +20,7 @@ def gives_tokens_of_the_right_shape(subject: Subject) -> None:
         require(isinstance(tokens, tuple | list), "forward must return a tuple of tensors.")
         require(len(tokens) == count, f"'tokens' is {count}, but forward gives {len(tokens)}.")
         for token in tokens:
-            fits = token.shape == wanted and token.dtype == torch.float32
-            require(fits, f"A token is {token.dtype} {tuple(token.shape)}, not float32 {wanted}.")
+            require_tensor("forward", token, wanted, torch.float32)
 
 
 def gives_a_loss_that_can_be_learnt(subject: Subject) -> None:

@@ -92,7 +92,10 @@ def read_request(config: Mapping[str, Any]) -> Request:
 
 def make_plan(config: Mapping[str, Any]) -> Plan:
     """Resolve and validate every run. Reads no data, unless a local file has no pinned checksum."""
-    request, catalogue = read_request(config), Catalogue.load()
+    return _plan(read_request(config), Catalogue.load())
+
+
+def _plan(request: Request, catalogue: Catalogue) -> Plan:
     suites = catalogue.lineage(request.suite)
 
     def listed(key: str) -> list[Any]:
@@ -106,7 +109,7 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
     methods = _look_up("method", [name.partition(VARIANT)[0] for name in names], catalogue.methods)
     seeds = sorted(set(request.seeds or listed("seeds")))
     vary: dict[str, list[Scalar]] = _inherited(suites, "vary") or {}
-    tune = _tune(suites)
+    tune: Tune | None = _given(suites).get("tune")
     grid = tune.grid if tune else {}
     variants = (1 + sum(map(len, vary.values()))) * prod(map(len, grid.values()))
     _check_size(len(tasks), len(methods), len(seeds) + len(tune.seeds if tune else ()), variants)
@@ -172,11 +175,12 @@ def make_plan(config: Mapping[str, Any]) -> Plan:
 
 def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tuple[Plan, Run]:
     """The one run that a stage's command names."""
-    tune = _tune(Catalogue.load().lineage(read_request(config).suite))
+    catalogue = Catalogue.load()
+    tune = _given(catalogue.lineage(read_request(config).suite)).get("tune")
     method, part = method.lower(), {"tasks": [task], "methods": [method], "seeds": [seed]}
     if tunes := tune and seed in tune.seeds:
         part |= {"methods": [method.partition(VARIANT)[0]], "seeds": [max(tune.seeds) + 1]}
-    plan = make_plan({**config, **part})
+    plan = _plan(read_request({**config, **part}), catalogue)
     known = plan.tuning.runs if plan.tuning and tunes else plan.runs
     if not (runs := [run for run in known if (run.method, run.seed) == (method, seed)]):
         choices = unknown("variant", method, {run.method for run in known})
@@ -194,23 +198,24 @@ def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tu
 
 def results_of_any_suite(plan: Plan) -> set[Path]:
     """The files that the suites, which share one folder, give this plan's tasks and methods."""
-    config = plan.request.model_dump()
-    config |= {"tasks": [*plan.tasks], "methods": [*plan.methods], "seeds": plan.seeds}
-    runs = []
-    for suite in Catalogue.load().suites:
+    part = {"tasks": [*plan.tasks], "methods": [*plan.methods], "seeds": plan.seeds}
+    catalogue, runs = Catalogue.load(), []
+    for suite in catalogue.suites:
+        request = plan.request.model_copy(update={"suite": suite, **part})
         with suppress(InputError):  # one that cannot run them has no result of theirs
-            runs += make_plan(config | {"suite": suite}).all_runs
+            runs += _plan(request, catalogue).all_runs
     return {plan.request.result(run.result_key) for run in runs}
 
 
 def _inherited(suites: list[Suite], key: str) -> Any:
+    """For the keys whose null means the extended suite's value."""
     values = (getattr(suite, key) for suite in reversed(suites))
     return next((value for value in values if value is not None), None)
 
 
-def _tune(suites: list[Suite]) -> Tune | None:
-    """`tune: null` ends an inherited one."""
-    return next((s.tune for s in reversed(suites) if "tune" in s.model_fields_set), None)
+def _given(suites: list[Suite]) -> dict[str, Any]:
+    """Each key's last stated value, even a null: `tune: null` ends an inherited tuning."""
+    return {key: getattr(suite, key) for suite in suites for key in suite.model_fields_set}
 
 
 def _check_seeds(suite: str, tune: Tune, seeds: list[int]) -> None:
@@ -231,9 +236,8 @@ def _check_used(suite: str, verb: str, idle: set[str]) -> None:
 
 
 def _reporting(suites: list[Suite], name: str, catalogue: Catalogue) -> Reporting:
-    keys = Reporting.model_fields.keys()
-    given = {key: getattr(s, key) for s in suites for key in keys & s.model_fields_set}
-    reporting = Reporting(**given)
+    given = _given(suites)
+    reporting = Reporting(**{key: given[key] for key in Reporting.model_fields if key in given})
     scopes = {scope for key, task in catalogue.tasks.items() for scope in task.scopes(key)}
     reporting.check(name, catalogue.methods, scopes)
     return reporting

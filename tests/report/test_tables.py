@@ -267,9 +267,16 @@ def test_capped_runs_are_labelled(tmp_path, read):
     assert "on data collected from bundled policies" in files["scores.tex"]
 
 
-def test_cost_is_a_ratio_only_on_one_device(tmp_path, read):
+def test_cost_passes_over_a_paused_run_and_is_a_ratio_only_on_one_device(tmp_path, read):
     plan = write(tmp_path, worked, **GRID)
-    edit(plan, "hopper-medium", "condt", 0, lambda data: data["training"].update(seconds=240))
+    for seed, seconds in enumerate([110, 120, 9000]):  # the last was paused; others take 60
+        edit(
+            plan,
+            "hopper-medium",
+            "condt",
+            seed,
+            lambda d, s=seconds: d["training"].update(seconds=s),
+        )
     cost = read(plan)["costs.csv"][1]
     assert (cost["training_seconds"], cost["training_relative_to_dt"]) == ("90", "1.5")
     edit(plan, "hopper-medium", "dt", 0, lambda d: d["training"]["machine"].update(device="GPU"))

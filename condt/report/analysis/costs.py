@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import nan
 
+import numpy as np
+
 from condt.report.analysis.grid import Grid, Measure, Scored
-from condt.report.analysis.statistics import estimate
 from condt.spec.environments import Domain
 
 
 @dataclass(frozen=True)
 class Cost:
-    """Means for one run. An outside baseline's training is not measured, and so is NaN."""
+    """For one run. An outside baseline's training is not measured, and so is NaN."""
 
     domain: Domain
     method: str
@@ -43,18 +44,20 @@ def costs(grid: Grid) -> Iterator[Cost]:
 
 
 def _cost(grid: Grid, domain: Domain, method: str, tasks: list[str]) -> Cost:
-    def mean(measure: Measure, method: str) -> float:
-        return float(estimate(grid.values(measure, method, tasks)).value)
+    def typical(measure: Measure, method: str) -> float:
+        """The median over seeds, since the clock runs on while a job is paused."""
+        cells = ([measure(result) for result in grid.cell(task, method)] for task in tasks)
+        return float(np.mean([np.median(cell or [nan]) for cell in cells]))
 
     def devices(*methods: str) -> list[str]:
         return devices_of(
             r for task in tasks for method in methods for r in grid.cell(task, method)
         )
 
-    parameters, training, pretraining, evaluation = (mean(measure, method) for measure in _SPENT)
+    parameters, training, pretraining, evaluation = (typical(spent, method) for spent in _SPENT)
 
     def relative(other: str) -> float:
-        base = mean(_SPENT[1], other)
+        base = typical(_SPENT[1], other)
         return training / base if base > 0 and len(devices(method, other)) == 1 else nan
 
     spent = parameters, training, pretraining, evaluation

@@ -27,7 +27,8 @@ def cost_tables(grid: Grid, found: list[Cost]) -> Iterator[Table]:
     header += ["Evaluation (s)", grid.baseline_label.amid("Training / ", "'s")]
     notes = [
         context_note(grid, list(grid.plan.tasks)),
-        "Means for one run, by the clock, so other jobs on the machine count too.",
+        "For one run: the median over seeds, averaged over tasks. Times are by the clock, so other "
+        "jobs on the machine count too.",
     ]
     if devices := "; ".join(devices_of(grid.scored)):
         notes.append(f"Trained on {devices}. No ratio is given across devices or precisions.")
