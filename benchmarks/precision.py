@@ -1,4 +1,7 @@
-"""Whether bf16 changes scores: `python -m benchmarks.precision SAMPLES_FOLDER WORK_FOLDER`."""
+"""Whether bf16 changes scores: `python -m benchmarks.precision SAMPLES_FOLDER WORK_FOLDER`.
+
+It trains dt and condt in both precisions on two D4RL samples, and runs `condt compare`.
+"""
 
 import subprocess
 import sys

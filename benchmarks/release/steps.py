@@ -1,4 +1,19 @@
-"""Training steps at the paper's size: python -m benchmarks.release.steps [ROUNDS]"""
+"""Training steps at the paper's size: python -m benchmarks.release.steps [ROUNDS]
+
+The two versions take turns, each in its own process, with the settings of walker2d-medium and
+pen-mixture on random data. A figure is the median of 24 rounds, in CPU time.
+
+On Zen 3 in fp32, these changes gain too little for their code:
+
+    oneDNN's products for MKL's, with ReLU fused     0.8 to 1.1 forward, 0.5 to 0.8 for gradients
+    OpenBLAS's products, through NumPy               0.85 to 1.15 by shape, and level overall
+    weights packed or transposed beforehand          0.97 to 1.04 for a product
+    a block's gradients by hand, in place            1.05 in Gym, 1.00 to 1.02 in Adroit
+    dropout and its residual in one operation        0.99 to 1.01
+    a Gym batch in 2 or 4 parts                      0.97 and 0.89
+    huge pages for the heap                          1.00 to 1.03
+    SimRCRL's similarities from one product          0.97 in pre-training
+"""
 
 import shutil
 import sys

@@ -9,7 +9,7 @@ import pytest
 
 from tests.builders import SIX
 from tests.manual import blocks, follow, type_in, write_files
-from tests.workflow.driving import measurements, write
+from tests.workflow.driving import REPOSITORY, measurements, write
 
 RUN = "condt run --cores 8 all"
 
@@ -42,9 +42,9 @@ def rows(path):
 
 @pytest.mark.ci
 def test_only_new_baselines_train_and_they_appear_in_the_report(finished, copy):
-    headings = ["A variant", "A new conditioning", "A new loss"]
-    for heading in (*headings, "A baseline rule", "Handing back a result"):
+    for heading in ("A variant", "A new conditioning", "A new loss", "A baseline rule"):
         write_files(heading, copy)
+    shutil.copytree(REPOSITORY / "examples/workflow", copy / "workflow", dirs_exist_ok=True)
     labels = {
         "condt-cold": "ConDT (cold)",
         "film": "DT+FiLM",

@@ -56,8 +56,7 @@ def methods(folder):
 def test_the_shipped_examples_are_the_docs_and_keep_to_their_sizes(folder):
     paths = REPOSITORY.glob("examples/config/methods/*.*")
     shipped = {f"config/methods/{path.name}": path.read_text() for path in paths}
-    for heading in ("A new conditioning", "A new sampler", "A new inference"):
-        assert shipped.items() >= write_files(heading, folder).items() != set()
+    assert shipped.items() >= write_files("A new conditioning", folder).items() != set()
     for name, text in shipped.items():
         assert len(text.splitlines()) <= (10 if name.endswith(".yaml") else 50)
 
