@@ -24,11 +24,8 @@ LARGE_REWARDS = ("qbert", "seaquest")
 
 
 @cache
-def random_return(name: str) -> float:
-    """In the data's units, which in Atari are clipped rewards."""
+def clipped_random_return(name: str) -> float:
     spec = environment(name)
-    if name not in LARGE_REWARDS:
-        return spec.random_return or 0.0
     noise = np.random.default_rng(0)
     with make_env(name) as env:
         episodes = (
@@ -44,7 +41,9 @@ def like_the_data(episodes: Episodes) -> float:
 
 def percent_of_data(result: Scored) -> float:
     """Random play is 0, and the data's mean 100."""
-    floor = random_return(result.run.env)
+    env, floor = result.run.env, result.run.environment.random_return
+    if isinstance(env, str) and env in LARGE_REWARDS:
+        floor = clipped_random_return(env)
     gain = like_the_data(result.evaluation.final) - floor
     return 100 * gain / (result.data.return_mean - floor)
 
@@ -63,7 +62,7 @@ def contrast_change(result: Scored) -> float:
 
 
 MEASURES: dict[str, tuple[Measure, int]] = {
-    "Score, in percent of the data's mean": (percent_of_data, 0),
+    "Score, where random play is 0 and the data's mean 100": (percent_of_data, 0),
     "Return gained for each unit of target": (target_slope, 2),
     "Change in the contrastive loss": (contrast_change, 2),
 }

@@ -1,7 +1,7 @@
 """Training steps at the paper's size: python -m benchmarks.release.steps [ROUNDS]
 
 The two versions take turns, each in its own process, with the settings of walker2d-medium and
-pen-mixture on random data. A figure is the median of 24 rounds, in CPU time.
+pen-mixture on random data. A figure is the median over rounds, in CPU time; the docs' used 24.
 
 On Zen 3 in fp32, these changes gain too little for their code:
 
