@@ -46,6 +46,22 @@ def rows(suite, table):
     return list(csv.DictReader(text(f"reports/{suite}/{table}.csv").splitlines()))
 
 
+def test_the_readmes_returns_at_the_papers_size_are_the_results():
+    grid = published("replica")
+    poster = {
+        (row["task"], row["method"]): float(row["published_mean"])
+        for row in rows("replica", "published")
+        if row["source"] == "ConDT poster"
+    }
+    for env in ("pen", "hammer", "relocate"):
+        task = f"{env}-mixture-replica"
+        dt, condt = ([raw(result) for result in grid.cell(task, m)] for m in ("dt", "condt"))
+        returns = fmean(dt), poster[task, "dt"], fmean(condt), poster[task, "condt"]
+        gap = f"{fmean(np.subtract(condt, dt)):+,.0f}".replace("-", "−")
+        cells = [env, str(len(dt)), *(f"{value:,.0f}" for value in returns), gap]
+        assert f"| {' | '.join(cells)} |" in text("README.md")
+
+
 def test_the_readmes_findings_are_the_reports():
     expected = []
     for suite, domain, claim in [
@@ -118,7 +134,9 @@ def test_the_follow_ups_figures_are_the_results():
     )
     mixture = published("replica").cell("relocate-mixture-replica", "dt")[0]
     [experts] = published("replica-checks").scored
-    assert f"DT earns {raw(mixture):,.0f} in" in text("README.md")
+    [iql] = published("replica-iql").scored
+    assert f"DT earns {raw(mixture):,.0f}, where" in text("docs/study.md")
+    assert f"{normalized(iql):.1f} on `hopper-medium-replica`" in text("docs/baselines.md")
     assert f"the same DT earns {raw(experts):,.0f} after" in text("docs/study.md")
 
 

@@ -4,4 +4,4 @@ tasks: [hopper-medium-replica]
 methods: [iql]
 seeds: [0]
 overrides:
-  iql: {options: {step_factor: 2.5}}  # 250,000 steps; a million take about five hours on a CPU core
+  iql: {options: {step_factor: 2.5}}  # 250,000 steps; they take 100 minutes on a Zen 3 core
