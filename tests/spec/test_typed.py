@@ -52,6 +52,14 @@ def test_what_cannot_be_honoured_is_refused(text, words):
         planned(text)
 
 
+def test_a_suite_whose_method_was_removed_stops_no_other():
+    text = "{extends: smoke, methods: [gone], overrides: {gone: {lr: 1}}}"
+    write(Path("config/suites/old.yaml"), text)
+    assert planned("").runs
+    with pytest.raises(InputError, match="Unknown method 'gone'"):
+        make_plan({"suite": "old"})
+
+
 @pytest.mark.parametrize("key", ["hopper+pen", "gym+pong-tiny", "dt+condt", "dt+product"])
 def test_an_override_that_can_never_apply_is_named(key):
     [warning] = planned(f"overrides: {{{key}: {{lr: 1}}, pong+condt+product: {{lr: 1}}}}").warnings

@@ -106,6 +106,8 @@ class Catalogue:
             of_runs |= set(get_args(Schedule))  # which the suite has by then decided
             uses += [("scope", word, of_tasks) for word in entry.only]
             uses += [("suite", word, set(self.suites)) for word in entry.suites or ()]
+        if isinstance(entry, Suite):
+            of_runs |= {*(entry.methods or ())}  # a missing one stops this suite, and no other
         uses += [("scope", word, of_runs) for key in entry.overrides for word in key.split("+")]
         for kind, word, valid in uses:
             if word not in valid:
