@@ -60,6 +60,16 @@ def test_the_readmes_returns_at_the_papers_size_are_the_results():
         gap = f"{fmean(np.subtract(condt, dt)):+,.0f}".replace("-", "−")
         cells = [env, str(len(dt)), *(f"{value:,.0f}" for value in returns), gap]
         assert f"| {' | '.join(cells)} |" in text("README.md")
+    adroit = rows("replica", "claims")[2]
+    gap = Interval(*(float(adroit[key]) for key in ("effect", "low", "high")))
+    assert f"ConDT − DT is {bounded(gap, sign='+')}" in text("README.md")
+    assert f"verdict is {adroit['verdict']}" in text("README.md")
+
+
+def test_the_studys_count_of_runs_at_the_papers_size_is_the_reports():
+    scored = published("replica").scored
+    assert f"{len(scored)} of stage 1's 45 runs are done" in text("docs/study.md")
+    assert len(rows("replica", "runs")) == len(scored)
 
 
 def test_the_readmes_findings_are_the_reports():
