@@ -46,6 +46,10 @@ def rows(suite, table):
     return list(csv.DictReader(text(f"reports/{suite}/{table}.csv").splitlines()))
 
 
+def effect(claim):
+    return bounded(Interval(*(float(claim[key]) for key in ("effect", "low", "high"))), sign="+")
+
+
 def test_the_readmes_returns_at_the_papers_size_are_the_results():
     grid = published("replica")
     poster = {
@@ -61,8 +65,7 @@ def test_the_readmes_returns_at_the_papers_size_are_the_results():
         cells = [env, str(len(dt)), *(f"{value:,.0f}" for value in returns), gap]
         assert f"| {' | '.join(cells)} |" in text("README.md")
     adroit = rows("replica", "claims")[2]
-    gap = Interval(*(float(adroit[key]) for key in ("effect", "low", "high")))
-    assert f"ConDT − DT is {bounded(gap, sign='+')}" in text("README.md")
+    assert f"ConDT − DT is {effect(adroit)}" in text("README.md")
     assert f"verdict is {adroit['verdict']}" in text("README.md")
 
 
@@ -84,8 +87,7 @@ def test_the_readmes_findings_are_the_reports():
         # The domain's average comes after its tasks; a lone task has none.
         last = {row["method"]: row for row in rows(suite, "scores") if row["domain"] == domain}
         dt, condt = (number(float(last[m]["normalized_mean"])) for m in ("dt", "condt"))
-        gap = Interval(*(float(verdict[k]) for k in ("effect", "low", "high")))
-        expected.append((suite, dt, condt, bounded(gap, sign="+"), verdict["verdict"]))
+        expected.append((suite, dt, condt, effect(verdict), verdict["verdict"]))
     cell = r" ([^|]+) \|"
     assert (
         re.findall(rf"^\| \[([\w-]+)\][^|]*\|[^|]*\|{cell * 4}$", text("README.md"), re.M)
