@@ -88,6 +88,18 @@ def test_a_gap_that_cannot_be_tested_is_no_tie(tmp_path, read, dt, condt, cells)
     assert (row["among_best"], row["untested"]) == (str(tied), str(not tied))
 
 
+def test_the_count_of_seeds_is_of_the_scores_that_a_row_shows(tmp_path, read):
+    """A count of "0–2" would read as seeds 0, 1 and 2."""
+
+    def score(run):
+        done = run.task == "hopper-medium" and run.method == "dt" and run.seed < 2
+        return worked(run) if done else None
+
+    text = read(write(tmp_path, score, **GRID))["scores.md"]
+    counts = re.findall(r"^\| (\w+)-medium \| ([\d–]+) \|", text, re.M)
+    assert counts == [("hopper", "2"), ("walker2d", "0")] * 2  # normalized, then raw
+
+
 def test_one_lone_pair_does_not_bold_every_average(tmp_path, read):
     def score(run):
         return None if run.task == "walker2d-medium" and run.seed else worked(run)

@@ -82,7 +82,8 @@ def data_note(domain: Domain) -> str:
 
 
 def seed_range(grid: Grid, task: str, methods: list[str]) -> str:
-    return span(len(grid.cell(task, method)) for method in methods if grid.planned(task, method))
+    """How many seeds a row's scores have. With its empty cells, "0–2" would read as three seeds."""
+    return span([len(cell) for method in methods if (cell := grid.cell(task, method))] or [0])
 
 
 def average_name(tasks: list[str]) -> str:
