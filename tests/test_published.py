@@ -10,6 +10,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from scipy.stats import ttest_rel
 
 from benchmarks import surprises
 from condt.report import layout
@@ -73,6 +74,17 @@ def test_the_studys_count_of_runs_at_the_papers_size_is_the_reports():
     scored = published("replica").scored
     assert f"{len(scored)} of stage 1's 45 runs are done" in text("docs/study.md")
     assert len(rows("replica", "runs")) == len(scored)
+
+
+@pytest.mark.parametrize("suite", ["replica", "replica-target"])
+def test_the_studys_returns_at_each_of_pens_targets_are_the_results(suite):
+    cells = [published(suite).cell("pen-mixture-replica", m)[:3] for m in ("dt", "condt")]
+    dt, condt = ([raw(result) for result in cell] for cell in cells)
+    low, high = ttest_rel(condt, dt).confidence_interval(0.95)
+    gap = f"{fmean(condt) - fmean(dt):+,.0f} [{low:+,.0f}, {high:+,.0f}]".replace("-", "−")
+    returns = cells[0][0].evaluation.final.target, fmean(dt), fmean(condt)
+    row = " | ".join([f"`{suite}`", *(f"{value:,.0f}" for value in returns), gap])
+    assert f"| {row} |" in text("docs/study.md")
 
 
 def test_the_readmes_findings_are_the_reports():
