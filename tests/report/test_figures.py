@@ -128,6 +128,26 @@ def test_gains_are_drawn_with_their_paired_intervals(tmp_path):
     assert [*axes.lines[1].get_xdata()] == approx([20 - margin, 20 + margin])
 
 
+@pytest.mark.parametrize("methods", ["dt,condt", "dt,dt-rot,dt-prod,condt"])
+def test_a_profile_has_a_band_among_few_methods_and_strips_among_many(tmp_path, methods):
+    def score(run):
+        return 100 * run.seed if run.method == "dt" else 50
+
+    plan = write(tmp_path, score, tasks="pong", methods=methods, seeds=2)
+    [axes] = drawn(plan, "profiles").axes
+    x, y = axes.lines[0].get_data()
+    assert y == approx(np.select([x < 0, x < 100], [1, 0.5], 0))
+    # Between DT's two scores, a resample may hold either seed twice.
+    shapes = [path.vertices for path in axes.collections[0].get_paths()]
+    points = np.concatenate(shapes)
+    between = points[(points[:, 0] > 0) & (points[:, 0] < 100)]
+    assert {*between[:, 1]} == {0, 1}
+    if methods == "dt,condt":
+        assert len(shapes) == 1 and {*points[:, 0]} == {*x}
+    else:
+        assert [shape[0, 0] for shape in shapes] == approx(x[axes.lines[0].get_markevery()])
+
+
 def test_a_straggler_does_not_narrow_the_gains_of_the_others(tmp_path):
     def score(run):
         if run.method == "dt-rot" and run.env != "pen":

@@ -15,6 +15,8 @@ from condt.report.figures import canvas
 from condt.report.figures.canvas import GUIDE, LETTER, em, text
 from condt.report.figures.styles import key, styles
 
+MOST_BANDS = 3  # more blend into one, so each method gets a strip at each marker
+
 
 def _title(name: str, tasks: list[str]) -> str:
     return f"{name} ({counted(len(tasks), 'task')})"
@@ -126,8 +128,13 @@ def profiles(grid: Grid, aggregates: list[Aggregate]) -> Figure | None:
         thresholds = np.linspace(low - margin, high + margin, 80)
         for index, (method, scores) in enumerate(one.scores.items()):
             fraction, least, most = profile(scores, thresholds)
-            axes.plot(thresholds, fraction, **style[method].line, markevery=(3 * index % 16, 16))
-            axes.fill_between(thresholds, least, most, color=style[method].colour, alpha=0.08, lw=0)
+            marked, colour = slice(16 * index // len(one.scores), None, 16), style[method].colour
+            axes.plot(thresholds, fraction, **style[method].line, markevery=marked)
+            if len(one.scores) <= MOST_BANDS:
+                axes.fill_between(thresholds, least, most, color=colour, alpha=0.12, lw=0)
+            else:
+                ends = thresholds[marked], least[marked], most[marked]
+                axes.vlines(*ends, color=colour, alpha=0.25, lw=2.5, zorder=1)  # unlike a step
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
         _x_ticks(axes)
     return figure
