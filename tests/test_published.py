@@ -58,6 +58,7 @@ def test_the_readmes_returns_at_the_papers_size_are_the_results():
         for row in rows("replica", "published")
         if row["source"] == "ConDT poster"
     }
+    behind = []
     for env in ("pen", "hammer", "relocate"):
         task = f"{env}-mixture-replica"
         dt, condt = ([raw(result) for result in grid.cell(task, m)] for m in ("dt", "condt"))
@@ -65,6 +66,8 @@ def test_the_readmes_returns_at_the_papers_size_are_the_results():
         gap = f"{fmean(np.subtract(condt, dt)):+,.0f}".replace("-", "−")
         cells = [env, str(len(dt)), *(f"{value:,.0f}" for value in returns), gap]
         assert f"| {' | '.join(cells)} |" in text("README.md")
+        behind += [*np.less(condt, dt)]
+    assert f"behind in {sum(behind)} of the {len(behind)} pairs" in text("README.md")
     adroit = rows("replica", "claims")[2]
     assert f"ConDT − DT is {effect(adroit)}" in text("README.md")
     assert f"verdict is {adroit['verdict']}" in text("README.md")
