@@ -13,6 +13,7 @@ from matplotlib.image import imread
 from scipy.stats import ttest_rel
 
 from benchmarks import surprises
+from condt import normalized_score
 from condt.report import layout
 from condt.report.analysis.claims import TAIL
 from condt.report.analysis.grid import Grid, normalized, raw
@@ -58,7 +59,7 @@ def test_the_readmes_returns_at_the_papers_size_are_the_results():
         for row in rows("replica", "published")
         if row["source"] == "ConDT poster"
     }
-    behind = []
+    behind, claimed = [], []
     for env in ("pen", "hammer", "relocate"):
         task = f"{env}-mixture-replica"
         dt, condt = ([raw(result) for result in grid.cell(task, m)] for m in ("dt", "condt"))
@@ -67,16 +68,23 @@ def test_the_readmes_returns_at_the_papers_size_are_the_results():
         cells = [env, str(len(dt)), *(f"{value:,.0f}" for value in returns), gap]
         assert f"| {' | '.join(cells)} |" in text("README.md")
         behind += [*np.less(condt, dt)]
+        claimed.append(normalized_score(env, returns[3]) - normalized_score(env, returns[1]))
     assert f"behind in {sum(behind)} of the {len(behind)} pairs" in text("README.md")
     adroit = rows("replica", "claims")[2]
     assert f"ConDT − DT is {effect(adroit)}" in text("README.md")
     assert f"verdict is {adroit['verdict']}" in text("README.md")
+    assert f"excludes the poster's gain of about {fmean(claimed):.0f} points" in text("README.md")
+    assert float(adroit["high"]) < fmean(claimed)
+    hammer = [raw(result) for result in grid.cell("hammer-mixture-replica", "condt")]
+    assert f"ConDT earns from {min(hammer):,.0f} to {max(hammer):,.0f}" in text("README.md")
 
 
-def test_the_studys_count_of_runs_at_the_papers_size_is_the_reports():
+def test_the_studys_runs_and_verdicts_at_the_papers_size_are_the_reports():
     scored = published("replica").scored
-    assert f"{len(scored)} of stage 1's 45 runs are done" in text("docs/study.md")
+    assert f"{len(scored)} runs are done" in text("docs/study.md")
     assert len(rows("replica", "runs")) == len(scored)
+    *most, last = (r["claim"] for r in rows("replica", "claims") if r["verdict"] == "inconclusive")
+    assert f"claims {', '.join(most)} and {last} inconclusive" in text("docs/study.md")
 
 
 @pytest.mark.parametrize("suite", ["replica", "replica-target"])
