@@ -79,6 +79,21 @@ def test_the_readmes_returns_at_the_papers_size_are_the_results():
     assert f"ConDT earns from {min(hammer):,.0f} to {max(hammer):,.0f}" in text("README.md")
 
 
+def test_the_readmes_check_of_dt_in_gym_is_the_results():
+    grid = published("replica")
+    theirs = defaultdict(list)
+    for row in rows("replica", "published"):
+        if row["method"] == "dt" and row["source"].startswith(("DT paper", "CORL")):
+            theirs[row["task"]].append(float(row["published_mean"]))
+    assert theirs
+    for task, scores in theirs.items():
+        env, runs = task.split("-")[0], grid.cell(task, "dt")
+        data = normalized_score(env, runs[0].data.return_mean)
+        ours = fmean(map(normalized, runs))
+        cells = [f"{env}-medium", str(len(runs)), *map(number, (data, ours, *scores))]
+        assert f"| {' | '.join(cells)} |" in text("README.md")
+
+
 def test_the_studys_runs_and_verdicts_at_the_papers_size_are_the_reports():
     scored = published("replica").scored
     assert f"{len(scored)} runs are done" in text("docs/study.md")
