@@ -159,8 +159,19 @@ def test_a_straggler_does_not_narrow_the_gains_of_the_others(tmp_path):
     ]
     [axes] = drawing.draw().axes
     assert [label.get_text() for label in axes.get_yticklabels()] == ["ConDT"]
-    assert (axes.get_title(), *axes.lines[-1].get_xdata()) == ("Adroit (3 tasks)", approx(7))
+    assert axes.get_title().startswith("Adroit (3 tasks)")
+    assert [*axes.lines[-1].get_xdata()] == approx([7])
     assert "left out of a panel" in drawing.caption
+
+
+@pytest.mark.parametrize(("name", "side"), [("gains", "center"), ("aggregates", "left")])
+def test_a_panel_of_one_seed_says_that_it_has_no_interval(tmp_path, name, side):
+    def score(run):
+        return None if run.env == "pong" and run.seed else 10 + run.seed * len(run.method)
+
+    plan = write(tmp_path, score, tasks="pen,pong", methods="dt,condt", seeds=3)
+    titles = {" ".join(axes.get_title(side).split()) for axes in drawn(plan, name).axes}
+    assert {"Adroit (1 task)", "Atari (1 task): no interval"} <= titles
 
 
 @pytest.mark.parametrize(("task", "atari"), [("pong", True), ("pen", False)])

@@ -22,6 +22,11 @@ def _title(name: str, tasks: list[str]) -> str:
     return f"{name} ({counted(len(tasks), 'task')})"
 
 
+def _warned(title: str, found: dict[str, Interval]) -> str:
+    """Bare dots fill their axis, so a tiny gap looks sure to a reader who lacks the caption."""
+    return title + ": no interval" * all(isnan(one.low) for one in found.values())
+
+
 def _labels(grid: Grid, methods: list[str]) -> tuple[list[str], float]:
     """For a y axis, with the height in inches of a row that holds them."""
     letters = int(canvas.width(grid) / 3 / (LETTER * em()))
@@ -77,7 +82,9 @@ def gains(grid: Grid) -> Figure | None:
     figure = Figure((wide, tall), layout="constrained")
     for index, (title, found) in enumerate(panels.items()):
         letters = int(0.7 * wide / columns / (LETTER * em()))
-        axes = figure.add_subplot(rows, columns, index + 1, title=text(title, letters))
+        axes = figure.add_subplot(
+            rows, columns, index + 1, title=text(_warned(title, found), letters)
+        )
         axes.axvline(0, **GUIDE)
         _dots(grid, axes, methods, found)
         axes.set_yticks(range(len(methods)), labels if index % columns == 0 else [])
@@ -99,7 +106,7 @@ def intervals(grid: Grid, aggregates: list[Aggregate]) -> Figure | None:
         methods = list(one.scores)
         _dots(grid, left, methods, one.interquartile_means)
         left.set_yticks(range(len(methods)), labels)
-        left.set_title(_title(one.name, one.tasks), loc="left")
+        left.set_title(_warned(_title(one.name, one.tasks), one.interquartile_means), loc="left")
         _x_ticks(left)
         for right in rest:
             _dots(grid, right, methods, one.improvements)
