@@ -94,6 +94,23 @@ def test_the_readmes_check_of_dt_in_gym_is_the_results():
         assert f"| {' | '.join(cells)} |" in text("README.md")
 
 
+def test_the_figures_of_condt_in_hopper_are_the_results():
+    [dt], [condt] = (published("replica").cell("hopper-medium-replica", m) for m in ("dt", "condt"))
+    scores = f"ConDT scores {normalized(condt):.1f} to DT's {normalized(dt):.1f}"
+    assert scores in text("README.md")
+    for label, result in (("DT", dt), ("ConDT", condt)):
+        training = result.training
+        ranks = map(training.ranks.get, ("initial", "pretrained", "final"))
+        losses = {point.step: point.action for point in training.losses if point.phase == "train"}
+        cells = [
+            label,
+            training.machine.precision,
+            *("–" if rank is None else number(rank) for rank in ranks),
+            *(f"{losses[step]:.3f}" for step in (10_000, 100_000)),
+        ]
+        assert f"| {' | '.join(cells)} |" in text("docs/study.md")
+
+
 def test_the_studys_runs_and_verdicts_at_the_papers_size_are_the_reports():
     scored = published("replica").scored
     assert f"{len(scored)} runs are done" in text("docs/study.md")
