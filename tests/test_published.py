@@ -96,7 +96,7 @@ def test_the_readmes_check_of_dt_in_gym_is_the_results():
 
 def test_the_figures_of_condt_in_hopper_are_the_results():
     [dt], [condt] = (published("replica").cell("hopper-medium-replica", m) for m in ("dt", "condt"))
-    scores = f"ConDT scores {normalized(condt):.1f} to DT's {normalized(dt):.1f}"
+    scores = f"ConDT scores {number(normalized(condt))} to DT's {number(normalized(dt))}"
     assert scores in text("README.md")
     for label, result in (("DT", dt), ("ConDT", condt)):
         training = result.training

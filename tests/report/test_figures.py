@@ -159,7 +159,7 @@ def test_a_straggler_does_not_narrow_the_gains_of_the_others(tmp_path):
     ]
     [axes] = drawing.draw().axes
     assert [label.get_text() for label in axes.get_yticklabels()] == ["ConDT"]
-    assert axes.get_title().startswith("Adroit (3 tasks)")
+    assert axes.get_title() == "Adroit (3 tasks): no interval"
     assert [*axes.lines[-1].get_xdata()] == approx([7])
     assert "left out of a panel" in drawing.caption
 
