@@ -94,21 +94,49 @@ def test_the_readmes_check_of_dt_in_gym_is_the_results():
         assert f"| {' | '.join(cells)} |" in text("README.md")
 
 
-def test_the_figures_of_condt_in_hopper_are_the_results():
-    [dt], [condt] = (published("replica").cell("hopper-medium-replica", m) for m in ("dt", "condt"))
-    scores = f"ConDT scores {number(normalized(condt))} to DT's {number(normalized(dt))}"
-    assert scores in text("README.md")
-    for label, result in (("DT", dt), ("ConDT", condt)):
-        training = result.training
-        ranks = map(training.ranks.get, ("initial", "pretrained", "final"))
-        losses = {point.step: point.action for point in training.losses if point.phase == "train"}
-        cells = [
-            label,
-            training.machine.precision,
-            *("–" if rank is None else number(rank) for rank in ranks),
-            *(f"{losses[step]:.3f}" for step in (10_000, 100_000)),
-        ]
-        assert f"| {' | '.join(cells)} |" in text("docs/study.md")
+def gym_pairs():
+    """Each Gym environment's results of DT and of ConDT, on the seeds that both have."""
+    for env in ("halfcheetah", "hopper", "walker2d"):
+        cells = (published("replica").cell(f"{env}-medium-replica", m) for m in ("dt", "condt"))
+        dt, condt = ({result.run.seed: result for result in cell} for cell in cells)
+        if seeds := sorted(dt.keys() & condt.keys()):
+            yield env, [dt[seed] for seed in seeds], [condt[seed] for seed in seeds]
+
+
+def test_the_readmes_gains_in_gym_are_the_results():
+    means = []
+    for env, *cells in gym_pairs():
+        dt, condt = (fmean(map(normalized, cell)) for cell in cells)
+        scores = number(dt), number(condt), number(condt - dt, sign="+")
+        assert f"| {env}-medium | {len(cells[0])} | {' | '.join(scores)} |" in text("README.md")
+        means.append((dt, condt))
+    dt, condt = np.mean(means, axis=0)
+    gain = f"{number(condt - dt, sign='+')} points, or {number(100 * (condt / dt - 1), sign='+')}%"
+    assert gain in text("README.md")
+
+
+def miss(result):
+    """The mean distance from a target to its mean return. The last target is beyond the data."""
+    return fmean(abs(fmean(at.returns) - at.target) for at in result.evaluation.sweep[:-1])
+
+
+def test_the_studys_ranks_losses_and_misses_in_gym_are_the_results():
+    expected = []
+    for env, dt, condt in gym_pairs():
+        for label, result in (("DT", dt[0]), ("ConDT", condt[0])):
+            training = result.training
+            ranks = map(training.ranks.get, ("initial", "pretrained", "final"))
+            losses = {p.step: p.action for p in training.losses if p.phase == "train"}
+            cells = [
+                env,
+                label,
+                training.machine.precision,
+                *("–" if rank is None else number(rank) for rank in ranks),
+                *(f"{losses[step]:.3f}" for step in (10_000, 100_000)),
+                f"{miss(result):,.0f}",
+            ]
+            expected.append(f"| {' | '.join(cells)} |")
+    assert re.findall(r"^\| \w+ \| (?:Con)?DT \|.*", text("docs/study.md"), re.M) == expected
 
 
 def test_the_studys_runs_and_verdicts_at_the_papers_size_are_the_reports():
