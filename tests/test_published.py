@@ -24,6 +24,7 @@ from tests.manual import type_in
 from tests.workflow.driving import REPOSITORY, call
 
 SUITES = ["study", "d4rl-sample"]
+GYM = {env: f"{env}-medium-replica" for env in ("halfcheetah", "hopper", "walker2d")}
 
 
 @pytest.fixture(autouse=True)
@@ -94,23 +95,14 @@ def test_the_readmes_check_of_dt_in_gym_is_the_results():
         assert f"| {' | '.join(cells)} |" in text("README.md")
 
 
-def gym_pairs():
-    """Each Gym environment's results of DT and of ConDT, on the seeds that both have."""
-    for env in ("halfcheetah", "hopper", "walker2d"):
-        cells = (published("replica").cell(f"{env}-medium-replica", m) for m in ("dt", "condt"))
-        dt, condt = ({result.run.seed: result for result in cell} for cell in cells)
-        if seeds := sorted(dt.keys() & condt.keys()):
-            yield env, [dt[seed] for seed in seeds], [condt[seed] for seed in seeds]
-
-
 def test_the_readmes_gains_in_gym_are_the_results():
-    means = []
-    for env, *cells in gym_pairs():
-        dt, condt = (fmean(map(normalized, cell)) for cell in cells)
+    _, paired = published("replica").matched(normalized, ["dt", "condt"], [*GYM.values()])
+    means = np.nanmean(paired, axis=2)  # (methods, tasks)
+    seeds = np.isfinite(paired[0]).sum(axis=1)
+    for env, count, dt, condt in zip(GYM, seeds, *means, strict=True):
         scores = number(dt), number(condt), number(condt - dt, sign="+")
-        assert f"| {env}-medium | {len(cells[0])} | {' | '.join(scores)} |" in text("README.md")
-        means.append((dt, condt))
-    dt, condt = np.mean(means, axis=0)
+        assert f"| {env}-medium | {count} | {' | '.join(scores)} |" in text("README.md")
+    dt, condt = means.mean(axis=1)
     gain = f"{number(condt - dt, sign='+')} points, or {number(100 * (condt / dt - 1), sign='+')}%"
     assert gain in text("README.md")
 
@@ -122,8 +114,9 @@ def miss(result):
 
 def test_the_studys_ranks_losses_and_misses_in_gym_are_the_results():
     expected = []
-    for env, dt, condt in gym_pairs():
-        for label, result in (("DT", dt[0]), ("ConDT", condt[0])):
+    for env, task in GYM.items():
+        for label, method in (("DT", "dt"), ("ConDT", "condt")):
+            result = published("replica").cell(task, method)[0]
             training = result.training
             ranks = map(training.ranks.get, ("initial", "pretrained", "final"))
             losses = {p.step: p.action for p in training.losses if p.phase == "train"}
