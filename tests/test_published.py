@@ -105,6 +105,17 @@ def test_the_readmes_gains_in_gym_are_the_results():
     dt, condt = means.mean(axis=1)
     gain = f"{number(condt - dt, sign='+')} points, or {number(100 * (condt / dt - 1), sign='+')}%"
     assert gain in text("README.md")
+    gym = rows("replica", "claims")[0]
+    assert f"verdict in Gym is {gym['verdict']}" in text("README.md")
+
+
+def test_the_studys_snapshots_in_hopper_are_the_results():
+    for method in ("dt", "condt"):
+        for result in published("replica").cell(GYM["hopper"], method):
+            curve = (fmean(point.episodes.returns) for point in result.evaluation.curve)
+            scores = (number(normalized_score("hopper", value)) for value in curve)
+            name = f"{published('replica').labels[method]}, seed {result.run.seed}"
+            assert f"| {name} | {' | '.join(scores)} |" in text("docs/study.md")
 
 
 def miss(result):
@@ -115,14 +126,14 @@ def miss(result):
 def test_the_studys_ranks_losses_and_misses_in_gym_are_the_results():
     expected = []
     for env, task in GYM.items():
-        for label, method in (("DT", "dt"), ("ConDT", "condt")):
-            result = published("replica").cell(task, method)[0]
+        for result in (r for m in ("dt", "condt") for r in published("replica").cell(task, m)):
             training = result.training
             ranks = map(training.ranks.get, ("initial", "pretrained", "final"))
             losses = {p.step: p.action for p in training.losses if p.phase == "train"}
             cells = [
                 env,
-                label,
+                published("replica").labels[result.run.method],
+                str(result.run.seed),
                 training.machine.precision,
                 *("–" if rank is None else number(rank) for rank in ranks),
                 *(f"{losses[step]:.3f}" for step in (10_000, 100_000)),
@@ -138,6 +149,13 @@ def test_the_studys_runs_and_verdicts_at_the_papers_size_are_the_reports():
     assert len(rows("replica", "runs")) == len(scored)
     *most, last = (r["claim"] for r in rows("replica", "claims") if r["verdict"] == "inconclusive")
     assert f"claims {', '.join(most)} and {last} inconclusive" in text("docs/study.md")
+
+
+def test_the_verdict_on_embeddings_at_the_papers_size_is_the_reports():
+    [claim] = (row for row in rows("replica", "claims") if row["claim"] == "8")
+    assert f"separate returns is {claim['verdict']}" in text("README.md")
+    gaps = re.findall(r"ConDT − DT: (.+?\]) cosine", claim["evidence"])
+    assert f"| {' | '.join(gaps)} |" in text("docs/study.md")
 
 
 @pytest.mark.parametrize("suite", ["replica", "replica-target"])
