@@ -68,6 +68,23 @@ def test_averages_cover_only_what_all_methods_have(tmp_path, read):
 
 
 @pytest.mark.parametrize(
+    ("rotated", "scopes"),
+    [
+        ("hopper pen pong", ["All tasks", "Adroit", "Atari", "Gym"]),
+        ("pen pong", ["Adroit", "Atari", "Gym"]),
+        ("pen", ["Adroit", "Atari", "Gym"]),
+    ],
+)
+def test_no_aggregate_of_all_tasks_leaves_out_a_domain(tmp_path, read, rotated, scopes):
+    def score(run):
+        return 50 if run.method == "dt" or run.env in rotated.split() else None
+
+    tasks = "hopper-medium,pen-mixture,pong-dqn"
+    files = read(write(tmp_path, score, tasks=tasks, methods="dt,dt-rot", seeds=2))
+    assert {row["scope"] for row in files["aggregates.csv"]} == {*scopes}
+
+
+@pytest.mark.parametrize(
     ("dt", "condt", "cells"),
     [
         ([10, None], [90, None], "| 10.0† | **90.0** |"),

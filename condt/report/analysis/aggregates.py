@@ -1,5 +1,6 @@
 """Scores over many tasks, as Agarwal et al. (2021) advise."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,16 +46,20 @@ class Aggregate:
         return self.interquartile_means[method], mean, self.improvements.get(method, UNKNOWN)
 
 
+def _over(grid: Grid, name: str, planned: Iterable[str]) -> Aggregate | None:
+    referenced = grid.referenced(planned)
+    if not (methods := grid.comparable(referenced)):
+        return None
+    tasks, scores = grid.matched(normalized, methods, referenced)
+    by_method = dict(zip(methods, scores, strict=True))
+    return Aggregate(name, tasks, by_method, grid.baseline) if tasks else None
+
+
 def aggregate(grid: Grid) -> list[Aggregate]:
-    scopes = {DOMAINS[domain]: grid.referenced(tasks) for domain, tasks in grid.domains.items()}
-    scopes = {name: tasks for name, tasks in scopes.items() if tasks}
-    if len(scopes) > 1:
-        scopes = {"All tasks": grid.referenced(grid.plan.tasks)} | scopes
-    found = []
-    for name, planned in scopes.items():
-        if methods := grid.comparable(planned):
-            tasks, scores = grid.matched(normalized, methods, planned)
-            if tasks:
-                by_method = dict(zip(methods, scores, strict=True))
-                found.append(Aggregate(name, tasks, by_method, grid.baseline))
-    return found
+    each = (_over(grid, DOMAINS[domain], tasks) for domain, tasks in grid.domains.items())
+    domains = [one for one in each if one]
+    overall = _over(grid, "All tasks", grid.plan.tasks) if len(domains) > 1 else None
+    # A method that has not begun a domain takes it out for all, and the name would then mislead.
+    if overall and all({*one.tasks} & {*overall.tasks} for one in domains):
+        return [overall, *domains]
+    return domains
