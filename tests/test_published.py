@@ -16,6 +16,7 @@ from benchmarks import surprises
 from condt import normalized_score
 from condt.report import layout
 from condt.report.analysis.claims import TAIL
+from condt.report.analysis.embeddings import across_bins
 from condt.report.analysis.grid import Grid, normalized, raw
 from condt.report.analysis.statistics import Interval, estimate
 from condt.report.analysis.wording import bounded, number, spread
@@ -47,6 +48,11 @@ def text(name):
 
 def rows(suite, table):
     return list(csv.DictReader(text(f"reports/{suite}/{table}.csv").splitlines()))
+
+
+def figures(suite):
+    drawn = [*layout.FIGURES, "contrast", *(["published"] if suite == "replica" else [])]
+    return [f"figures/{figure}.png" for figure in drawn]
 
 
 def effect(claim):
@@ -107,6 +113,9 @@ def test_the_readmes_gains_in_gym_are_the_results():
     assert gain in text("README.md")
     gym = rows("replica", "claims")[0]
     assert f"verdict in Gym is {gym['verdict']}" in text("README.md")
+    low, high = ttest_rel(*paired[::-1, 1, :2]).confidence_interval(1 - 2 * TAIL)
+    assert effect(gym) == bounded(Interval(np.diff(means[:, 1])[0], low, high), sign="+")
+    assert f"two pairs, gives {effect(gym)}" in text("README.md")
 
 
 def test_the_studys_snapshots_in_hopper_are_the_results():
@@ -146,7 +155,10 @@ def test_the_studys_ranks_losses_and_misses_in_gym_are_the_results():
 def test_the_studys_runs_and_verdicts_at_the_papers_size_are_the_reports():
     scored = published("replica").scored
     assert f"{len(scored)} runs are done" in text("docs/study.md")
-    assert len(rows("replica", "runs")) == len(scored)
+    runs = rows("replica", "runs")
+    assert len(runs) == len(scored)
+    seconds = sum(float(run["training_seconds"]) + float(run["evaluation_seconds"]) for run in runs)
+    assert f"They took {seconds / 3600:.0f} core-hours" in text("docs/study.md")
     *most, last = (r["claim"] for r in rows("replica", "claims") if r["verdict"] == "inconclusive")
     assert f"claims {', '.join(most)} and {last} inconclusive" in text("docs/study.md")
 
@@ -156,6 +168,10 @@ def test_the_verdict_on_embeddings_at_the_papers_size_is_the_reports():
     assert f"separate returns is {claim['verdict']}" in text("README.md")
     gaps = re.findall(r"ConDT − DT: (.+?\]) cosine", claim["evidence"])
     assert f"| {' | '.join(gaps)} |" in text("docs/study.md")
+    lone = [GYM["halfcheetah"], GYM["walker2d"]]
+    _, (dt, condt) = published("replica").matched(across_bins, ["dt", "condt"], lone)
+    across = np.nanmean(condt - dt, axis=1)
+    assert f"{across[0]:+.3f} and {across[1]:+.3f} across bins" in text("docs/study.md")
 
 
 @pytest.mark.parametrize("suite", ["replica", "replica-target"])
@@ -201,7 +217,7 @@ def test_the_studys_verdicts_are_the_reports(suite):
 
 def test_the_readmes_picture_is_a_reports():
     [picture] = re.findall(r'(?:!\[.*?\]\(|src=")([^)"]*)', text("README.md"))
-    assert picture in {f"reports/{s}/figures/{f}.png" for s in SUITES for f in layout.FIGURES}
+    assert picture in {f"reports/replica/{name}" for name in figures("replica")}
 
 
 def at_rate(suite, rate, method, measure):
@@ -294,8 +310,10 @@ def test_an_added_method_starts_in_the_middle_of_the_grid_of_rates(suite, tmp_pa
 
 @pytest.mark.slow
 @pytest.mark.ci
-@pytest.mark.parametrize("suite", SUITES)
-def test_a_clone_with_no_data_redraws_the_committed_report(suite, tmp_path):
+@pytest.mark.parametrize(
+    ("suite", "missing"), [*((suite, 0) for suite in SUITES), ("replica", 126)]
+)
+def test_a_clone_with_no_data_redraws_the_committed_report(suite, missing, tmp_path):
     for name in call(REPOSITORY, "git", "ls-files").splitlines():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / name, tmp_path / name)
@@ -307,6 +325,8 @@ def test_a_clone_with_no_data_redraws_the_committed_report(suite, tmp_path):
     mend = f"differs from its results; run: make publish SUITE={suite}"
     for name in layout.TABLES:
         assert (redrawn / name).read_bytes() == (committed / name).read_bytes(), f"{name} {mend}"
-    for name in (f"figures/{figure}.png" for figure in layout.FIGURES):
+    for name in figures(suite):
         assert np.array_equal(imread(redrawn / name), imread(committed / name)), f"{name} {mend}"
-    assert len((redrawn / "problems.csv").read_text().splitlines()) == 1  # every run counts
+    problems = [row["problem"] for row in rows(suite, "problems")]
+    assert problems.count("missing") == missing
+    assert {*problems} == ({"missing", "mixed version"} if missing else set())
