@@ -2,6 +2,5 @@ description: whether pen's target, far above its data, explains ConDT's deficit 
 extends: replica  # and shares its checkpoints
 tasks: [pen-mixture-replica]
 methods: [dt, condt]
-seeds: 3
 overrides:
   pen: {evaluation.target: none}  # the default: the data's 90th-percentile return
