@@ -82,6 +82,7 @@ def test_the_readmes_returns_at_the_papers_size_are_the_results():
     assert f"verdict is {adroit['verdict']}" in text("README.md")
     assert f"excludes the poster's gain of about {fmean(claimed):.0f} points" in text("README.md")
     assert float(adroit["high"]) < fmean(claimed)
+    assert f"level with DT, at {effect(rows('replica', 'claims')[4])}" in text("README.md")
     hammer = [raw(result) for result in grid.cell("hammer-mixture-replica", "condt")]
     assert f"ConDT earns from {min(hammer):,.0f} to {max(hammer):,.0f}" in text("README.md")
 
@@ -154,7 +155,7 @@ def test_the_studys_ranks_losses_and_misses_in_gym_are_the_results():
 
 def test_the_studys_runs_and_verdicts_at_the_papers_size_are_the_reports():
     scored = published("replica").scored
-    assert f"{len(scored)} runs are done" in text("docs/study.md")
+    assert f"ended at {len(scored)} runs" in text("docs/study.md")
     runs = rows("replica", "runs")
     assert len(runs) == len(scored)
     seconds = sum(float(run["training_seconds"]) + float(run["evaluation_seconds"]) for run in runs)
@@ -168,10 +169,11 @@ def test_the_verdict_on_embeddings_at_the_papers_size_is_the_reports():
     assert f"separate returns is {claim['verdict']}" in text("README.md")
     gaps = re.findall(r"ConDT − DT: (.+?\]) cosine", claim["evidence"])
     assert f"| {' | '.join(gaps)} |" in text("docs/study.md")
-    lone = [GYM["halfcheetah"], GYM["walker2d"]]
-    _, (dt, condt) = published("replica").matched(across_bins, ["dt", "condt"], lone)
-    across = np.nanmean(condt - dt, axis=1)
-    assert f"{across[0]:+.3f} and {across[1]:+.3f} across bins" in text("docs/study.md")
+    grid = published("replica")
+    tasks, (dt, condt) = grid.matched(across_bins, ["dt", "condt"], grid.begun)
+    assert len(tasks) == 6
+    for task, gap in zip(tasks, np.nanmean(condt - dt, axis=1), strict=True):
+        assert f"{gap:+.3f} in {task.split('-')[0]}".replace("-", "−") in text("docs/study.md")
 
 
 @pytest.mark.parametrize("suite", ["replica", "replica-target"])

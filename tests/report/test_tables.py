@@ -75,7 +75,9 @@ def test_averages_cover_only_what_all_methods_have(tmp_path, read):
         ("pen", ["Adroit", "Atari", "Gym"]),
     ],
 )
-def test_no_aggregate_of_all_tasks_leaves_out_a_domain(tmp_path, read, rotated, scopes):
+def test_no_aggregate_of_all_tasks_leaves_out_a_domain_that_has_its_own(
+    tmp_path, read, rotated, scopes
+):
     def score(run):
         return 50 if run.method == "dt" or run.env in rotated.split() else None
 
