@@ -178,7 +178,7 @@ def test_the_verdict_on_embeddings_at_the_papers_size_is_the_reports():
 
 @pytest.mark.parametrize("suite", ["replica", "replica-target"])
 def test_the_studys_returns_at_each_of_pens_targets_are_the_results(suite):
-    cells = [published(suite).cell("pen-mixture-replica", m)[:3] for m in ("dt", "condt")]
+    cells = [published(suite).cell("pen-mixture-replica", m) for m in ("dt", "condt")]
     dt, condt = ([raw(result) for result in cell] for cell in cells)
     low, high = ttest_rel(condt, dt).confidence_interval(0.95)
     gap = f"{fmean(condt) - fmean(dt):+,.0f} [{low:+,.0f}, {high:+,.0f}]".replace("-", "−")
