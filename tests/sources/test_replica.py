@@ -1,7 +1,10 @@
 """Replicas, on slices of D4RL's own files."""
 
 import hashlib
+import multiprocessing
 import shutil
+import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -30,8 +33,8 @@ def replica(path, **more):
     return {"kind": "replica", "path": path} | more
 
 
-def draw(env, source, folder):
-    return list(episodes_of(Task(env=env, source=source), folder))
+def draw(env, source, folder, cores=1):
+    return list(episodes_of(Task(env=env, source=source), folder, cores))
 
 
 def test_every_pinned_slice_passes_its_check(slices):
@@ -69,6 +72,49 @@ def test_a_mixture_plays_each_part_and_its_seed_draws_them_afresh(slices):
     mixed = draw("pen", {"kind": "mixture", "parts": parts, "seed": 3}, slices)
     alone = draw("pen", replica(CLONED, episodes=2, seed=3), slices)
     assert_same_episodes(mixed, alone + draw("pen", replica(EXPERT, episodes=1, seed=3), slices))
+
+
+@pytest.mark.parametrize(
+    ("env", "source", "cores"),
+    [("hopper", replica(HOPPER, steps=2000), 3), ("pen", replica(EXPERT, episodes=5), 2)],
+)
+def test_any_number_of_cores_draws_the_same_episodes(slices, env, source, cores):
+    assert_same_episodes(draw(env, source, slices, cores), draw(env, source, slices))
+    assert multiprocessing.active_children() == []
+
+
+def test_a_killed_worker_is_an_error(slices):
+    episodes = episodes_of(Catalogue.load().tasks["pen-mixture-replica"], slices, cores=2)
+    next(episodes)
+    _, worker = multiprocessing.active_children()
+    worker.kill()
+    with pytest.raises(InputError, match="draws the replica died"):
+        list(episodes)
+    assert multiprocessing.active_children() == []
+
+
+FORKED_JOB = """
+import multiprocessing, os, pathlib, sys
+from condt.data.sources import episodes_of
+from condt.spec.loading.catalogue import Catalogue
+
+def job():
+    task = Catalogue.load().tasks["pen-mixture-replica"]
+    episodes = episodes_of(task, pathlib.Path(sys.argv[1]), cores=2)
+    next(episodes)
+    print(len(multiprocessing.active_children()), flush=True)
+    exec(sys.argv[2])
+
+multiprocessing.get_context("fork").Process(target=job).start()
+"""
+
+
+@pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "sys.exit(1)"])
+def test_workers_end_quietly_with_their_job(slices, ending):
+    # This returns only when every process that inherited the output has ended.
+    command = [sys.executable, "-c", FORKED_JOB, slices, ending]
+    job = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (job.stdout, job.stderr) == ("2\n", "")
 
 
 @pytest.mark.parametrize(

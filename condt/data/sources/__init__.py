@@ -23,14 +23,15 @@ from condt.spec.sources import (
 from condt.spec.tasks import Task
 
 
-def episodes_of(task: Task, data_dir: Path) -> Iterator[Episode]:
-    episodes = _source_episodes(task, data_dir)
+def episodes_of(task: Task, data_dir: Path, cores: int = 1) -> Iterator[Episode]:
+    """Only replicas use more than one core. The episodes are the same for any number."""
+    episodes = _source_episodes(task, data_dir, cores)
     if task.fraction:
         episodes = take_fraction(episodes, task.fraction)
     return map(delay_rewards, episodes) if task.delayed_rewards else episodes
 
 
-def _source_episodes(task: Task, data_dir: Path) -> Iterator[Episode]:
+def _source_episodes(task: Task, data_dir: Path, cores: int) -> Iterator[Episode]:
     source, name, facts = task.source, str(task.env), environment(task.env)
     match source:
         case D4RLSource():
@@ -40,11 +41,11 @@ def _source_episodes(task: Task, data_dir: Path) -> Iterator[Episode]:
         case ReplicaSource():
             from condt.data.sources.replica import replicate
 
-            return replicate(name, source, data_dir)
+            return replicate(name, source, data_dir, cores)
         case MixtureSource():
             from condt.data.sources.mixture import mix
 
-            return mix(name, source, data_dir)
+            return mix(name, source, data_dir, cores)
         case UnpluggedSource():
             from condt.data.sources.unplugged import read_unplugged
 

@@ -13,18 +13,20 @@ from condt.spec.identity import derive_seed
 from condt.spec.sources import D4RLSource, MixturePart, MixtureSource
 
 
-def mix(env: str, source: MixtureSource, data_dir: Path) -> Iterator[Episode]:
+def mix(env: str, source: MixtureSource, data_dir: Path, cores: int) -> Iterator[Episode]:
     """Part after part. Every replica's policy is checked before the first is played."""
-    return chain(*(_episodes(env, part, source.seed, data_dir) for part in source.parts))
+    return chain(*(_episodes(env, part, source.seed, data_dir, cores) for part in source.parts))
 
 
-def _episodes(env: str, part: MixturePart, seed: int, data_dir: Path) -> Iterator[Episode]:
+def _episodes(
+    env: str, part: MixturePart, seed: int, data_dir: Path, cores: int
+) -> Iterator[Episode]:
     if isinstance(part.source, D4RLSource):
         return _draw(env, part.source, part.episodes or 0, seed, data_dir)
     from condt.data.sources.replica import replicate  # imports the simulators
 
     return replicate(
-        env, part.source.model_copy(update={"seed": part.source.seed + seed}), data_dir
+        env, part.source.model_copy(update={"seed": part.source.seed + seed}), data_dir, cores
     )
 
 
