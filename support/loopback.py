@@ -31,7 +31,8 @@ class Host(ThreadingHTTPServer):
         self.files, self.faults = {}, defaultdict(list)
         self.requests = []  # (path, first byte)
         self.sent = defaultdict(int)
-        self.cut, self.ranges, self.retry_after = 1 << 17, True, "0"
+        self.cut, self.ranges = 1 << 17, True
+        self.error_headers = {}
         self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
 
@@ -64,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         if fault == "silence":
             host.closing.wait()
         elif isinstance(fault, int):
-            self.answer(fault, b"no", {"Retry-After": host.retry_after})
+            self.answer(fault, b"no", host.error_headers)
         elif fault in ("page", "unlabelled page"):
             kind = "text/html" if fault == "page" else "application/octet-stream"
             self.answer(200, b"<html>Please sign in</html>", {"Content-Type": kind})

@@ -1,6 +1,8 @@
 import logging
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 
 import numpy as np
 import pytest
@@ -8,6 +10,8 @@ import pytest
 from condt.data.sources import download, episodes_of
 from condt.data.sources.d4rl import obtain
 from condt.spec.errors import InputError
+from condt.spec.loading.catalogue import Catalogue
+from condt.spec.plan import make_plan
 from condt.spec.sources import D4RLSource
 from condt.spec.tasks import Task
 from support.loopback import Host, assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
@@ -81,36 +85,63 @@ def test_a_passing_fault_is_survived(host, source, tmp_path, impatient, fault):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_lasting_fault_moves_to_the_next_mirror(host, second, source, tmp_path, impatient, fault):
+def test_a_lasting_fault_moves_to_the_next_mirror(
+    host, second, source, tmp_path, impatient, pauses, fault
+):
     """https://github.com/Farama-Foundation/D4RL/issues/244
     https://github.com/seohongpark/ogbench/issues/49
     """
     host.faults[PATH] = [fault] * 99
     assert obtain(source, tmp_path).read_bytes() == DATA
     assert second.requests == [(PATH, 0)]
+    assert pauses == []
 
 
 @pytest.mark.parametrize(
-    ("fault", "reason"),
+    ("fault", "reason", "tries", "seconds"),
     [
-        (403, "HTTP 403"),
-        (404, "HTTP 404"),
-        (429, "HTTP 429"),
-        ("page", "web page"),
-        ("corrupt", "wrong checksum"),
-        ("silence", "timed out"),
+        (403, "HTTP 403", 3, 12),
+        (404, "HTTP 404", 3, 12),
+        ("page", "web page", 3, 12),
+        ("corrupt", "wrong checksum", 3, 12),
+        (429, "HTTP 429", 6, 222),
+        (503, "HTTP 503", 6, 222),
+        ("silence", "timed out", 6, 222),
     ],
 )
 def test_in_the_end_the_file_and_its_place_are_named(
-    host, source, tmp_path, impatient, fault, reason
+    host, source, tmp_path, impatient, pauses, fault, reason, tries, seconds
 ):
     host.faults[PATH] = [fault] * 99
     with pytest.raises(InputError) as error:
         obtain(source, tmp_path)
     for words in (f"{host.url}/{PATH}", reason, f"put it at {tmp_path}/walk.hdf5", source.sha256):
         assert words in str(error.value)
-    assert len(host.requests) == 3
+    assert (len(host.requests), sum(pauses)) == (tries, seconds)
     assert sizeable(tmp_path) == []
+
+
+def test_an_outage_is_waited_out_without_asking_a_mirror_that_lacks_the_file(
+    host, second, source, tmp_path
+):
+    host.faults[PATH], second.files = [503] * 5, {}
+    assert obtain(source, tmp_path).read_bytes() == DATA
+    assert len(second.requests) == 3
+
+
+@pytest.mark.parametrize("name", ["pen-mixture", "hammer-mixture", "relocate-mixture"])
+def test_a_missing_adroit_v0_file_points_to_its_replica(host, tmp_path, name):
+    with pytest.raises(InputError, match="regenerated data, not the original") as error:
+        list(episodes_of(Catalogue.load().tasks[name], tmp_path))
+    _, config = str(error.value).split("snakemake --cores 8 all --config ")
+    plan = make_plan(dict(word.split("=") for word in config.split()))
+    assert [task.original for task in plan.tasks.values()] == [name]
+
+
+@pytest.mark.parametrize("name", ["pen-cloned", "hopper-medium"])
+def test_other_missing_files_do_not(host, tmp_path, name):
+    with pytest.raises(InputError, match=r"names other hosts\.$"):
+        episodes_of(Catalogue.load().tasks[name], tmp_path)
 
 
 @pytest.mark.parametrize("fault", ["drop", "stall"])
@@ -181,7 +212,7 @@ def test_a_later_run_resumes_and_no_half_file_is_in_place(host, source, tmp_path
     """https://github.com/Farama-Foundation/D4RL/issues/244
     https://github.com/seohongpark/ogbench/issues/49
     """
-    host.faults[PATH] = ["drop", "page", 503, 503]
+    host.faults[PATH] = ["drop", "page", 403, 403]
     with pytest.raises(InputError):
         obtain(source, tmp_path)
     assert not (tmp_path / "walk.hdf5").exists()
@@ -195,11 +226,22 @@ def test_half_of_a_wrong_file_does_not_spoil_the_next_mirror(host, second, sourc
     assert second.requests == [(PATH, host.cut), (PATH, 0)]
 
 
-@pytest.mark.parametrize(("asked", "waited"), [("45", 45), ("86400", 120), ("Friday", 2)])
-def test_a_host_may_ask_for_a_pause(host, source, tmp_path, pauses, asked, waited):
-    host.faults[PATH], host.retry_after = [429], asked
+@pytest.mark.parametrize(
+    ("headers", "waited"),
+    [
+        ({"Retry-After": "45"}, 45),
+        ({"Retry-After": "86400"}, 300),
+        ({"Retry-After": formatdate(time.time() + 86400, usegmt=True)}, 300),
+        ({"Retry-After": "Friday"}, 2),
+        # As in https://huggingface.co/docs/hub/rate-limits
+        ({"ratelimit": '"resolvers";r=0;t=255'}, 255),
+        ({"ratelimit": '"resolvers";r=2990;t=255'}, 2),
+    ],
+)
+def test_a_host_may_ask_for_a_pause(host, source, tmp_path, pauses, headers, waited):
+    host.faults[PATH], host.error_headers = [429], headers
     obtain(source, tmp_path)
-    assert sum(pauses) == waited
+    assert pauses == [waited]
 
 
 def test_progress_is_logged_in_plain_lines(host, source, tmp_path, monkeypatch, caplog):

@@ -3,8 +3,9 @@
 import io
 import logging
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+import re
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
@@ -16,8 +17,10 @@ from filelock import FileLock
 from condt.spec.errors import InputError
 from condt.spec.files import in_units
 
-PAUSES = (0.0, 2.0, 10.0)  # seconds before each round of all the mirrors
-LONGEST_PAUSE = 120.0  # whatever a host asks for
+PAUSES = (0.0, 2.0, 10.0, 30.0, 60.0, 120.0)  # seconds before each round of all the mirrors
+QUICK_ROUNDS = 3  # later rounds skip a host that is up but refuses the file or has a wrong one
+LONGEST_PAUSE = 300.0  # whatever a host asks for; Hugging Face's limits reset within this time
+CONNECT_SECONDS = 10.0
 STALL_SECONDS = 30.0
 FLOOR = 200_000.0  # bytes a second, below which the next mirror is tried
 SPEED_SECONDS = 30.0  # over which a host's speed is measured
@@ -37,9 +40,17 @@ class Damaged(Exception):
 class _Refused(Exception):
     """The host answered, but not with the file."""
 
-    def __init__(self, reason: str, retry_after: str = "") -> None:
+
+class _Busy(Exception):
+    """The host may have the file later, and may say when."""
+
+    def __init__(self, reason: str, headers: Mapping[str, str]) -> None:
         super().__init__(reason)
-        self.pause = min(float(retry_after), LONGEST_PAUSE) if retry_after.isdecimal() else 0.0
+        # Hugging Face sends `"resolvers";r=0;t=55`: the requests left, and seconds until the reset.
+        spent = re.search(r";\s*r=0\s*;\s*t=(\d+)", headers.get("RateLimit", ""))
+        self.pause = float(spent[1]) if spent else 0.0
+        with suppress(urllib3.exceptions.InvalidHeader):
+            self.pause = urllib3.Retry().parse_retry_after(headers.get("Retry-After", ""))
 
 
 class _Slow(Exception):
@@ -91,29 +102,31 @@ def download(
     """
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.partial")
-    failures: dict[str, str] = {}
+    failures: dict[str, Exception] = {}
     floor = FLOOR if len(urls) > 1 else 0.0
     tries, asked = 0, 0.0
-    while tries < len(PAUSES):
-        sleep(max(PAUSES[tries], asked))
-        asked, slow = 0.0, False
+    while urls and tries < len(PAUSES):
+        if pause := max(PAUSES[tries], min(asked, LONGEST_PAUSE)):
+            logger.warning("Trying %s again in %.0f s", target.name, pause)
+            sleep(pause)
         for url in urls:
             try:
                 _attempt(url, partial, check, size, floor)
-            except (Damaged, _Refused, _Slow, requests.RequestException) as failure:
-                failures[url] = _reason(failure)
-                asked = max(asked, getattr(failure, "pause", 0.0))
-                slow |= isinstance(failure, _Slow)
-                logger.warning("%s: %s", url, failures[url])
+            except (Damaged, _Refused, _Busy, _Slow, requests.RequestException) as failure:
+                failures[url] = failure
+                logger.warning("%s: %s", url, _reason(failure))
             else:
                 partial.replace(target)
                 return
-        if slow:  # no failure: the user's own link may be the cause, so ask for less
-            floor /= 2
+        asked = max(getattr(failures[url], "pause", 0.0) for url in urls)
+        if any(isinstance(failures[url], _Slow) for url in urls):
+            floor /= 2  # no failure: the user's own link may be the cause, so ask for less
         else:
             tries += 1
-    tried = "".join(f"\n  {url}: {reason}" for url, reason in failures.items())
-    raise InputError(f"Could not download {target.name} in {len(PAUSES)} tries:{tried}\n{by_hand}")
+        if tries >= QUICK_ROUNDS:
+            urls = [url for url in urls if not isinstance(failures[url], Damaged | _Refused)]
+    tried = "".join(f"\n  {url}: {_reason(failure)}" for url, failure in failures.items())
+    raise InputError(f"Could not download {target.name} in {tries} tries:{tried}\n{by_hand}")
 
 
 def _reason(failure: Exception) -> str:
@@ -168,12 +181,15 @@ def _chunks(
 def _body(url: str, start: int, speedometer: _Speedometer) -> Iterator[bytes]:
     """The file from byte `start` on."""
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-    with requests.get(url, headers=headers, stream=True, timeout=STALL_SECONDS) as response:
+    timeout = CONNECT_SECONDS, STALL_SECONDS
+    with requests.get(url, headers=headers, stream=True, timeout=timeout) as response:
         if response.status_code == 416 and start:  # nothing follows `start`
             return
+        status = f"HTTP {response.status_code} {response.reason}"
+        if response.status_code in (408, 429) or response.status_code >= 500:
+            raise _Busy(status, response.headers)
         if response.status_code not in (200, 206):
-            status = f"HTTP {response.status_code} {response.reason}"
-            raise _Refused(status, response.headers.get("Retry-After", ""))
+            raise _Refused(status)
         if response.headers.get("Content-Type", "").startswith("text/html"):
             raise _Refused("it sent a web page in place of the file")
         repeated = start if response.status_code == 200 else 0  # some hosts ignore Range
