@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from condt.data.store import Store
 from condt.models.layout import Layout
-from condt.models.precision import autocast
+from condt.models.precision import autocast, precision_on
 from condt.spec.environments import FRAME_STACK
 from condt.spec.errors import InputError
 from condt.spec.settings import ModelSettings, Settings
@@ -69,8 +69,11 @@ class FrameEncoder(nn.Module):
             self.mean.copy_(torch.from_numpy(store.observation_mean))
 
     def forward(self, frames: Tensor) -> Tensor:
-        # (N, 84, 84, 4) in memory, where a CPU convolves fastest.
-        pixels = torch.stack(frames.flatten(0, -4).unbind(dim=1), dim=-1).float()
+        # The convolutions would round to bf16 anyway, and bf16 holds 0 to 255 exactly.
+        bf16 = precision_on(frames.device, self.precision) == "bf16"
+        # (N, 84, 84, 4) in memory, where convolutions are fastest.
+        pixels = torch.stack(frames.flatten(0, -4).unbind(dim=1), dim=-1)
+        pixels = pixels.to(torch.bfloat16 if bf16 else torch.float32)
         if self.centred:
             pixels.sub_(torch.stack([self.mean] * FRAME_STACK, dim=-1))
         pixels = pixels.div_(32 if self.centred else 255).permute(0, 3, 1, 2)
