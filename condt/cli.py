@@ -20,6 +20,7 @@ from condt.running import stages
 from condt.running.arguments import snakemake_variables
 from condt.running.hardware import usable_cpus
 from condt.running.play import play
+from condt.running.selftest import selftest
 from condt.running.slots import gpu_slot
 from condt.running.status import overview, status_of, tuning_choices
 from condt.running.storage import estimate
@@ -190,6 +191,7 @@ def files(suite: Suite = None) -> None:
 app.command()(play)
 app.command()(compare)
 app.command()(check)
+app.command()(selftest)
 app.command(hidden=True)(admit)
 app.command()(inspect)
 app.command(hidden=True)(export)

@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 class Trainer:
     """If `state` names a file, training is saved there at intervals, and carries on from it.
 
-    If `events` names a folder, TensorBoard's files go there.
+    If `events` names a folder, TensorBoard's files go there. `graphs` allows CUDA graphs.
     """
 
     def __init__(
@@ -43,6 +43,7 @@ class Trainer:
         device: torch.device,
         state: Path | None = None,
         events: Path | None = None,
+        graphs: bool = True,
     ) -> None:
         run = run.as_trained
         self.run, self.settings, self.store, self.state = run, run.settings, store, state
@@ -57,7 +58,8 @@ class Trainer:
         if run.settings.loss:
             self.contrast = contrast_head(run.settings, run.seed_for("weights")).to(device)
         # A user's part may wait for the host or branch on values, which a graph cannot record.
-        self.graphed = self.table.device.type == "cuda" and all(graph_safe(run.settings).values())
+        safe = all(graph_safe(run.settings).values())
+        self.graphed = graphs and safe and self.table.device.type == "cuda"
 
         self.progress, self.saved = load_state(state, store.digest, run)
         self.progress.machines.append(describe(device, precision=self.settings.training.precision))
