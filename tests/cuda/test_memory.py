@@ -1,0 +1,61 @@
+"""The estimates of GPU memory, against tensors traced on the `meta` device."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from benchmarks.speed.trace import paper_run, trace_evaluation, trace_training
+from condt.check.device import made_up_episodes
+from condt.evaluation.evaluate import plan_trials
+from condt.running.memory import PROCESS_BYTES, gpu_bytes
+from tests.builders import make_store
+
+ATARI_STORE = 500_000 * (84 * 84 + 12)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize(
+    ("task", "method"),
+    [
+        ("hopper-medium", "dt"),
+        ("halfcheetah-medium", "condt-rcrl"),
+        ("walker2d-medium", "dt-rot"),
+        ("pen-mixture", "condt"),
+        ("qbert-dqn", "condt-no-prod"),
+        ("pong-dqn", "dt-rot"),
+        ("pong-dqn", "condt"),
+    ],
+)
+def test_an_estimate_is_a_little_over_the_traced_peak(
+    tmp_path, monkeypatch, task, method, precision
+):
+    monkeypatch.setattr(  # drawing them takes seconds
+        "condt.models.conditionings.householder_products",
+        lambda centres, std, size: torch.zeros(len(centres), size, size),
+    )
+    run = paper_run(task, method, precision)
+    store = make_store(tmp_path / "store", made_up_episodes(run.env))
+    headline, *others = plan_trials(run, store.summary)
+    episodes = len(headline.seeds) + sum(len(trial.seeds) for group in others for trial in group)
+    train, evaluate = trace_training(run, store), trace_evaluation(run, store, episodes)
+    assert train.peak < gpu_bytes(run, "train", 0) - PROCESS_BYTES < 1.3 * train.peak + 70e6
+    assert evaluate.peak < gpu_bytes(run, "evaluate", 0) - PROCESS_BYTES < evaluate.peak + 250e6
+
+
+def test_only_training_is_charged_for_the_store():
+    run = paper_run("pong-dqn", "dt", "auto")
+    assert gpu_bytes(run, "evaluate", ATARI_STORE) == gpu_bytes(run, "evaluate", 0)
+    assert ATARI_STORE < gpu_bytes(run, "train", ATARI_STORE) - gpu_bytes(run, "train", 0) < 3.6e9
+
+
+def test_auto_is_charged_as_fp32_unless_the_gpu_has_bf16():
+    auto, fp32, bf16 = (paper_run("pong-dqn", "dt", p) for p in ("auto", "fp32", "bf16"))
+    assert gpu_bytes(auto, "train", 0) == gpu_bytes(fp32, "train", 0, has_bf16=True)
+    assert gpu_bytes(auto, "train", 0, has_bf16=True) == gpu_bytes(bf16, "train", 0)
+
+
+def test_estimating_imports_no_torch():
+    script = "import sys, condt.running.memory; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
