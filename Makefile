@@ -39,7 +39,7 @@ bench: setup .venv-bench/installed
 setup: .venv/installed
 
 .venv/installed: pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("condt needs Python 3.11 or later. Name one with: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("condt needs Python 3.11 to 3.14. Name one with: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint requirements.lock --editable ".[dev]"
 	touch $@
