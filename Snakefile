@@ -11,9 +11,10 @@ include: "workflow/rules/runs.smk"
 include: "workflow/rules/baselines.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/tuning.smk"
+include: "workflow/rules/hooks.smk"
 
 
 rule all:
     input:
-        rules.tuned_report.output if TUNING else REPORT,
+        announced(RESULTS if request.shard else TUNED_REPORT if TUNING else REPORT),
     default_target: True

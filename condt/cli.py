@@ -12,24 +12,30 @@ from typing import Annotated
 
 import typer
 
-from condt.baselines.commands import export
-from condt.check.commands import admit, check
+from condt.check.commands import check
 from condt.data.commands import inspect
 from condt.report.commands import compare
 from condt.running import stages
 from condt.running.arguments import snakemake_variables
-from condt.running.hardware import usable_cpus
+from condt.running.estimate import in_words, storage, time_left
+from condt.running.frozen import frozen_plan
+from condt.running.hardware import (
+    ON_THE_CPU,
+    torch_advice,
+    torch_has_cuda,
+    usable_cpus,
+    visible_gpus,
+)
 from condt.running.play import play
 from condt.running.selftest import selftest
+from condt.running.shards import own_shard
 from condt.running.slots import gpu_slot
-from condt.running.status import overview, status_of, tuning_choices
-from condt.running.storage import estimate
-from condt.running.summary import facts, find_device, warnings
-from condt.running.time_left import time_left
+from condt.running.status import State, overview, status_of, tuning_choices
+from condt.running.summary import facts, obstacles, time_table, warnings
 from condt.spec.errors import InputError, unknown
 from condt.spec.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, alone_in
 from condt.spec.loading.catalogue import Catalogue
-from condt.spec.plan import make_plan, plan_run, read_request
+from condt.spec.plan import Plan, make_plan, plan_run, read_request, require_results
 from condt.spec.run import Folders, Run
 from condt.spec.tasks import Task
 
@@ -45,6 +51,8 @@ TaskName = Annotated[str, typer.Argument(help="A task; see `condt list`.")]
 Method = Annotated[str, typer.Argument(help="A method; see `condt list`.")]
 Seed = Annotated[int, typer.Argument(help="The training seed.")]
 Names = Annotated[str | None, typer.Option(help="Only these, separated by commas.")]
+Shard = Annotated[str | None, typer.Option(help="One part of the grid, such as 2/4.")]
+Settings = Annotated[str | None, typer.Option(help="Changes, such as '{lr: 1e-3}'.")]
 DataDir = Annotated[Path | None, typer.Option(help="Downloaded and local datasets.")]
 Seeds = Annotated[str | None, typer.Option(help="A count, or a list such as '4,5'.")]
 ResultsDir = Annotated[Path | None, typer.Option(help="Results, and their cache.")]
@@ -69,18 +77,23 @@ def status(
     tasks: Names = None,
     methods: Names = None,
     seeds: Seeds = None,
+    shard: Shard = None,
+    settings: Settings = None,
     data_dir: DataDir = None,
     results_dir: ResultsDir = None,
 ) -> None:
     """Show which runs are finished, diverged, running, interrupted, failed and waiting."""
-    selection = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
-    plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
+    part = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds, "shard": shard}
+    rest = {"settings": settings, "data_dir": data_dir, "results_dir": results_dir}
+    plan = own_shard(make_plan(part | rest))
     typer.echo(f"Suite '{plan.request.suite}' in {plan.request.results_dir}\n")
-    typer.echo(overview(statuses := [status_of(run, plan.request) for run in plan.all_runs]))
+    typer.echo(overview(statuses := [status_of(run, plan.request) for run in plan.own_runs]))
     if plan.tuning:
         typer.echo("\n".join(["", *tuning_choices(plan.tuning)]))
-    if left := time_left(statuses, plan.request):
-        typer.echo(f"\n{left}")
+    jobs = sum(status.state == State.RUNNING for status in statuses) or usable_cpus()
+    if times := time_left(plan, statuses, len(visible_gpus()), jobs):
+        total = sum(time.seconds for time in times.values())
+        typer.echo(f"\nTime left: about {in_words(total)}, {jobs} at a time.")
 
 
 @app.command(name="plan")
@@ -89,29 +102,54 @@ def show_plan(
     tasks: Names = None,
     methods: Names = None,
     seeds: Seeds = None,
+    shard: Shard = None,
+    settings: Settings = None,
     data_dir: DataDir = None,
     results_dir: ResultsDir = None,
-    cores: Annotated[int | None, typer.Option(min=1, help="As for Snakemake; else all.")] = None,
+    cores: Annotated[int | None, typer.Option(min=1, help="By default, this machine's.")] = None,
+    gpus: Annotated[int | None, typer.Option(min=0, help="By default, this machine's.")] = None,
 ) -> None:
-    """Show what a grid will cost on this machine, and what would stop it. Writes nothing."""
-    from condt.running.forecast import hours, obstacles
+    """Estimate a grid's time and disk space, and show what would stop it. Writes nothing."""
+    part = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds, "shard": shard}
+    rest = {"settings": settings, "data_dir": data_dir, "results_dir": results_dir}
+    plan, here = own_shard(make_plan(part | rest)), visible_gpus()
+    space = storage(plan)
+    typer.echo("\n".join(facts(plan, space, here)))
 
-    selection = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
-    plan = make_plan(selection | {"data_dir": data_dir, "results_dir": results_dir})
-    storage, (device, _) = estimate(plan), find_device()
-    typer.echo("\n".join(facts(plan, storage, device)))
-    for warning in (*warnings(plan), *obstacles(plan, storage)):
+    if gpus is None:
+        gpus, cores = len(here), min(cores or usable_cpus(), usable_cpus())
+    cores = cores or max(usable_cpus(), gpus)
+    jobs = max(cores // max(run.settings.training.threads for run in plan.all_runs), 1)
+    statuses = [status_of(run, plan.request) for run in plan.own_runs]
+    if times := time_left(plan, statuses, gpus, jobs, measure=bool(gpus) == bool(here)):
+        total = in_words(sum(time.seconds for time in times.values()))
+        machine = f"{gpus} GPU{'s' * (gpus > 1)} and " * bool(gpus) + f"{cores} cores"
+        typer.echo(f"  Time     about {total} on {machine}\n{time_table(times)}")
+        typer.echo("This is a rough estimate, without downloads, baseline rules and the report.")
+    for warning in (*warnings(plan), *obstacles(plan, space)):
         typer.echo(f"WARNING: {warning}")
-    if not device.startswith("WARNING"):
-        logging.getLogger("condt").setLevel(logging.WARNING)
-        typer.echo(f"  Time     {hours(plan, cores or usable_cpus())}")
+    if here and not torch_has_cuda():
+        typer.echo(
+            f"WARNING: torch cannot use {here[0].name}. {torch_advice(here[0])} {ON_THE_CPU}"
+        )
 
 
 @app.command(hidden=True)
-def with_gpu(command: list[str]) -> None:
+def with_gpu(command: list[str], jobs_per_gpu: int = 0) -> None:
     """Run another program in a GPU slot."""
-    with gpu_slot(lambda gpu: OUTSIDE_BYTES):
+    with gpu_slot(lambda gpu: OUTSIDE_BYTES, jobs_per_gpu):
         raise typer.Exit(subprocess.call(command))
+
+
+@app.command(hidden=True)
+def job(stage: str, index: Annotated[int, typer.Argument()] = 0, cores: int = 1) -> None:
+    """Do a job of a running workflow. `index` is its run's place among the plan's possible runs."""
+    logging.root.handlers[0].setLevel(logging.WARNING)  # progress goes to the job's log alone
+    plan = frozen_plan()
+    if stage == "report":
+        _report(plan.after_tuning())
+    else:
+        stages.run_job(plan, stage, plan.possible_runs[index], cores)
 
 
 @app.command()
@@ -119,45 +157,40 @@ def dataset(
     task: TaskName,
     data_dir: DataDir = None,
     results_dir: ResultsDir = None,
+    cores: Annotated[int | None, typer.Option(min=1, help="For a replica; by default all.")] = None,
 ) -> None:
     """Download, import or collect a task's episodes into its store."""
     tasks, name = Catalogue.load().tasks, task.lower()
     if name not in tasks:
         raise InputError(unknown("task", task, tasks))
     folders = read_request({"data_dir": data_dir, "results_dir": results_dir})
-    typer.echo(f"{stages.build_store(name, tasks[name], folders)} is ready")
+    typer.echo(f"{stages.build_store(name, tasks[name], folders, cores or usable_cpus())} is ready")
 
 
-def _stage(work: Callable[[Run, Task, Folders], Path], hidden: bool = False) -> None:
+def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
     """Make a command of a stage that works on one run and returns the file that it wrote."""
 
-    @app.command(name=work.__name__, help=work.__doc__, hidden=hidden)
+    @app.command(name=work.__name__, help=work.__doc__)
     def command(
         task: TaskName,
         method: Method,
         seed: Seed,
         suite: Suite = None,
+        settings: Settings = None,
         data_dir: DataDir = None,
         results_dir: ResultsDir = None,
         tensorboard: Annotated[
             bool | None, typer.Option(help="Write event files.", hidden=work is not stages.train)
         ] = None,
-        planned: Annotated[str | None, typer.Option(hidden=True)] = None,
     ) -> None:
-        config = {"suite": suite, "data_dir": data_dir, "results_dir": results_dir}
-        plan, run = plan_run(config | {"tensorboard": tensorboard}, task, method, seed)
-        if planned not in (None, run.training_key, run.result_key):
-            raise InputError(f"The settings or code of {run} have changed. Run Snakemake again.")
-        if planned:  # many jobs share Snakemake's terminal, so progress goes to the log alone
-            logging.root.handlers[0].setLevel(logging.WARNING)
-        path = work(run, plan.all_tasks[run.task], plan.request)
-        if not planned:
-            typer.echo(f"{path} is ready")
+        config = {"suite": suite, "settings": settings, "tensorboard": tensorboard}
+        folders = {"data_dir": data_dir, "results_dir": results_dir}
+        plan, run = plan_run(config | folders, task, method, seed)
+        typer.echo(f"{work(run, plan.all_tasks[run.task], plan.request)} is ready")
 
 
 _stage(stages.train)
 _stage(stages.evaluate)
-_stage(stages.keep, hidden=True)
 
 
 @app.command()
@@ -166,16 +199,22 @@ def report(
     tasks: Names = None,
     methods: Names = None,
     seeds: Seeds = None,
+    settings: Settings = None,
     data_dir: DataDir = None,
     results_dir: ResultsDir = None,
     reports_dir: ReportsDir = None,
 ) -> None:
     """Write a suite's tables and figures from the results that exist."""
+    part = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
+    folders = {"data_dir": data_dir, "results_dir": results_dir, "reports_dir": reports_dir}
+    _report(plan := make_plan(part | folders | {"settings": settings}))
+    typer.echo(f"The report is at {plan.report_dir / 'index.html'}")
+
+
+def _report(plan: Plan) -> None:
+    require_results(plan)
     from condt.report.build import write_report
 
-    selection = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
-    folders = {"data_dir": data_dir, "results_dir": results_dir, "reports_dir": reports_dir}
-    plan = make_plan(selection | folders)
     with alone_in(plan.report_dir):
         write_report(plan)
 
@@ -192,9 +231,7 @@ app.command()(play)
 app.command()(compare)
 app.command()(check)
 app.command()(selftest)
-app.command(hidden=True)(admit)
 app.command()(inspect)
-app.command(hidden=True)(export)
 
 
 @app.command(name="list")

@@ -52,10 +52,9 @@ class Baseline:
     """The object that a rule's file knows as `baseline`. docs/baselines.md lists its attributes."""
 
     def __init__(self, plan: Plan, name: str) -> None:
-        folders, home = plan.request, plan.request.handed_back / name
+        self._folders = folders = plan.request
         planned = [run for run in plan.possible_runs if run.base_method == name]
-        paths = {folders.trained(run).relative_to(home): run for run in planned}
-        runs = {path.with_suffix("").as_posix(): run for path, run in paths.items()}
+        runs = {self.key_of(run): run for run in planned}
 
         def each(value: Callable[[Run], object]) -> Callable[[Any], object]:
             return lambda wildcards: value(runs[wildcards.key])
@@ -71,6 +70,10 @@ class Baseline:
         outside = planned[0].settings.outside
         assert outside is not None
         self.scratch = str(folders.cache / "scratch" / f"{name}-{outside.digest}")
+
+    def key_of(self, run: Run) -> str:
+        """The wildcard in the path of the run's output."""
+        return f"{run.task}/{self._folders.trained(run).stem}"
 
 
 def check_rule_file(

@@ -1,16 +1,14 @@
 """The commands. Heavy imports wait until one is called."""
 
-import json
 import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from condt.check.planned import receipts
 from condt.spec.errors import InputError
 from condt.spec.files import atomic
-from condt.spec.plan import make_plan
+from condt.spec.run import Run
 
 
 def check(
@@ -33,16 +31,12 @@ def check(
         raise typer.Exit(1)
 
 
-def admit(request: str, receipt: Path) -> None:
-    """Check a method as the workflow will run it. `request` is the workflow's config, as JSON."""
+def check_before_training(run: Run, marker: Path) -> None:
+    """Check a method as the workflow will run it, and write `marker` if it passes."""
     from condt.check.contract import check_runs
     from condt.check.subject import shrunk
 
     _prepare()
-    if not (run := receipts(make_plan(json.loads(request))).get(receipt)):
-        raise InputError(
-            f"The settings or code of {receipt.name} have changed. Run Snakemake again."
-        )
     found = check_runs({run.task: shrunk(run)})
     if faults := [f"  FAIL {check}: {fault}\n" for _, check, fault in found if fault]:
         raise InputError(
@@ -50,7 +44,7 @@ def admit(request: str, receipt: Path) -> None:
             f"{''.join(faults)}If only the check's made-up episodes are at fault, add "
             "'check: false' to its file."
         )
-    with atomic(receipt) as partial:
+    with atomic(marker) as partial:
         partial.touch()
 
 

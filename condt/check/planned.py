@@ -8,7 +8,7 @@ from condt.spec.roles import ROLES
 from condt.spec.run import Run
 
 
-def receipt(run: Run, plan: Plan) -> Path | None:
+def check_marker(run: Run, plan: Plan) -> Path | None:
     """The file that says that its classes passed, if they must. Runs of one model share it."""
     settings = run.settings
     if not (settings.user_parts and plan.methods[run.base_method].check):
@@ -19,5 +19,5 @@ def receipt(run: Run, plan: Plan) -> Path | None:
     return plan.request.cache / "checked" / f"{run.base_method}-{digest}"
 
 
-def receipts(plan: Plan) -> dict[Path, Run]:
-    return {path: run for run in plan.possible_runs if (path := receipt(run, plan))}
+def check_markers(plan: Plan) -> dict[Path, Run]:
+    return {path: run for run in plan.possible_runs if (path := check_marker(run, plan))}

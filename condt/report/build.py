@@ -12,7 +12,7 @@ from condt.report.figures.drawings import drawings
 from condt.report.forks import forked
 from condt.report.page.html import page
 from condt.report.tables.files import tabulate
-from condt.spec.files import atomic
+from condt.spec.files import holding, scratch_place, writing
 from condt.spec.plan import Plan
 
 
@@ -23,15 +23,24 @@ def write_report(plan: Plan) -> None:
     with canvas.style():
         files = contents(Findings(grid))
 
-    # No stamp stands while the files change, so an interrupted report never passes for current.
-    for old in _earlier(plan.report_dir):
-        if old.relative_to(plan.report_dir).as_posix() not in files:
-            old.unlink()
     facts = {"format": layout.FORMAT, "planned": len(plan.runs), "scored": len(grid.scored)}
-    last = {stamp.name: json.dumps(facts | {"files": sorted(files)}) + "\n"}
-    for name, content in (files | last).items():
-        with atomic(plan.report_dir / name) as scratch:
-            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+    files[stamp.name] = json.dumps(facts | {"files": sorted(files)}) + "\n"
+    _swap_in(files, plan.report_dir)
+
+
+def _swap_in(files: dict[str, str | bytes], folder: Path) -> None:
+    """Write all the files aside, so that a failure leaves the last report whole."""
+    with writing(folder), holding(scratch_place(folder, "report")) as aside:
+        for name, content in files.items():
+            for root in (aside, folder):
+                (root / name).parent.mkdir(exist_ok=True)
+            (aside / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        # The old stamp goes first and the new one comes last, so no mixture passes for current.
+        for old in _earlier(folder):
+            if old.relative_to(folder).as_posix() not in files:
+                old.unlink()
+        for name in files:
+            (aside / name).replace(folder / name)
 
 
 def contents(findings: Findings) -> dict[str, str | bytes]:
@@ -57,7 +66,7 @@ def _earlier(folder: Path) -> list[Path]:
     """The tables and figures of the report before, then its stamp. A user's own files stay."""
     stamps, listed = list(folder.glob(layout.STAMPS)), set()
     for stamp in stamps:
-        with suppress(ValueError, KeyError, TypeError):  # the first release's lists none
+        with suppress(ValueError, KeyError, TypeError):  # older stamps list none
             listed |= set(json.loads(stamp.read_bytes())["files"])
     made = {path for path in folder.glob("*/*") if path.relative_to(folder).as_posix() in listed}
-    return [*made.union(folder.glob(f"figures/{layout.sweep_figure('')}*")), *stamps]
+    return [*made, *stamps]

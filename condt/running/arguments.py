@@ -8,11 +8,13 @@ from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from condt.spec.errors import InputError
+from condt.spec.loading.layers import merge
 from condt.spec.loading.yaml_files import read_yaml
+from condt.spec.plan import Plan, gather_settings
 from condt.spec.run import Folders
 
 if TYPE_CHECKING:
-    from snakemake.settings.types import ConfigSettings
+    from snakemake.settings.types import ConfigSettings, DAGSettings
 
 WILDCARD = re.compile(r"\{\s*[.\w]+\s*(,.*)?\}")
 
@@ -22,14 +24,37 @@ def config_as_typed(config: Mapping[str, Any], given: "ConfigSettings") -> dict[
 
     Snakemake takes whatever it can for a number, and so makes 1.1 of a folder named 1.10.
     """
-    typed: dict[str, Any] = {}
-    for layer in map(read_yaml, given.configfiles):
-        if "__use_yte__" not in layer:  # a template, which only Snakemake can fill in
-            typed |= layer
-    for argument in given.config_args:
-        key, _, value = argument.partition("=")
-        typed[key] = value.strip("'\"")
-    return {key: typed.get(key, value) for key, value in config.items() if value is not None}
+    # A template is left to Snakemake, which alone can fill it in.
+    layers = [layer for layer in map(read_yaml, given.configfiles) if "__use_yte__" not in layer]
+    arguments = (argument.partition("=") for argument in given.config_args)
+    layers.append({key: value.strip("'\"") for key, _, value in arguments})
+    present = {key: value for key, value in config.items() if value is not None}
+    typed = {key: present[key] for key in present if not any(key in layer for layer in layers)}
+    for layer in layers:
+        typed = merge(typed, gather_settings({key: layer[key] for key in layer if key in present}))
+    return typed
+
+
+def refuse_forcing(plan: Plan, given: "DAGSettings", rules: set[str]) -> None:
+    """Finished work has no rule, so forcing it would do nothing. `rules` are those that train."""
+    folders, runs = plan.request, plan.own_runs
+    forced = {*given.forcerun, *(given.targets if given.forcetargets else ())}
+    if given.forceall and set(given.targets) != {"figures"}:
+        forced |= {"dataset"} if set(given.targets) == {"datasets"} else rules
+    files = {Path(name).absolute() for name in forced}
+    for run in runs if forced else ():
+        for path, makers in (
+            (folders.result(run.result_key), rules | {"evaluate"}),
+            (folders.trained(run), rules),
+            (folders.store(run.store_key), {"dataset"}),
+        ):
+            if (forced & makers or path.absolute() in files) and path.exists():
+                raise InputError(
+                    f"condt never redoes finished work, such as {path}, even when forced. To "
+                    "repeat the runs, leave out the forcing option and add `results_dir=rerun "
+                    "reports_dir=rerun` after --config. Then `condt compare "
+                    f"{folders.results_dir} rerun` says whether the results agree."
+                )
 
 
 def check_folders(folders: Folders) -> None:

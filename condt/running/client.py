@@ -7,7 +7,7 @@ import socket
 import sys
 
 SERVER = "CONDT_FORK_SERVER"  # the environment variable that holds its address
-# What the server imports for each command that it serves.
+# What the server imports for each stage that it serves.
 _SIMULATORS = ("condt.envs.locomotion", "condt.envs.adroit", "condt.envs.atari")
 SERVED = {
     "dataset": ("condt.data.sources.collect", *_SIMULATORS),
@@ -18,7 +18,7 @@ SERVED = {
 
 def hand_over() -> None:
     """Exit as the forked job does. Return if there is no server, or this command is not for it."""
-    if SERVER not in os.environ or not set(sys.argv[1:2]) & SERVED.keys():
+    if SERVER not in os.environ or sys.argv[1:3] not in (["job", stage] for stage in SERVED):
         return
     with socket.socket(socket.AF_UNIX) as server:
         if server.connect_ex(os.environ.pop(SERVER)):

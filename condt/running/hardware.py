@@ -6,11 +6,13 @@ import subprocess
 import sys
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
 
 MIB = 2**20
 ON_THE_CPU = 'To use the CPU, set CUDA_VISIBLE_DEVICES="", or on a cluster ask for no GPU.'
 QUERY = "index,uuid,memory.total,memory.free,compute_mode,name"
+VERSIONS = "index,uuid,driver_version,compute_cap"
 
 
 class Build(NamedTuple):
@@ -35,9 +37,10 @@ class Gpu:
     handle: str  # what CUDA_VISIBLE_DEVICES must hold to show this GPU alone
     uuid: str
     name: str
-    total: int  # bytes; 0 if the driver does not say, as for a MIG instance
+    total: int  # bytes; 0 for a MIG instance, whose size the driver does not say
     free: int
     shared: bool  # whether several jobs may use it at once
+    bf16: bool = False
 
 
 def usable_cpus() -> int:
@@ -58,7 +61,8 @@ def visible_gpus() -> list[Gpu]:
             if entry == index or (entry.startswith("GPU-") and gpu.uuid.startswith(entry))
         ]
         if entry.startswith("MIG-"):
-            matches = [Gpu(entry, entry, "MIG instance", 0, 0, shared=False)]
+            model = next(iter(installed.values())).name
+            matches = [Gpu(entry, entry, f"MIG instance of {model}", 0, 0, shared=False)]
         if len(matches) != 1:
             break  # as CUDA does at an entry that names no GPU, such as -1
         # The user's own word: CUDA may number unlike GPUs in another order than nvidia-smi.
@@ -80,7 +84,7 @@ def torch_has_cuda() -> bool:
 
 def torch_advice(gpu: Gpu | None) -> str:
     """What to do when torch cannot use `gpu`, which is None if nvidia-smi lists none."""
-    rows = _query("index,uuid,driver_version,compute_cap")
+    rows = _query(VERSIONS)
     # A MIG instance has no row of its own, and any GPU's will do for it.
     row = next((row for row in rows if gpu and gpu.uuid in row), rows[0] if rows else [])
     release = version("torch").partition("+")[0]
@@ -116,12 +120,18 @@ def _query(fields: str) -> list[list[str]]:
 
 def _installed_gpus() -> dict[str, Gpu]:
     gpus = {}
+    capabilities = {row[0]: row[-1].partition(".")[0] for row in _query(VERSIONS)}
     for index, uuid, total, free, mode, name in _query(QUERY):
-        known = total.isdecimal() and free.isdecimal()
-        sizes = (int(total) * MIB, int(free) * MIB) if known else (0, 0)
+        if total.isdecimal() and free.isdecimal():
+            sizes = (int(total) * MIB, int(free) * MIB)
+        else:  # [N/A]: it shares the host's memory, as a GB10 does, so we take half of that
+            sizes = (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2,) * 2
         if mode != "Prohibited":
-            gpus[index] = Gpu(uuid, uuid, name, *sizes, shared=known and mode == "Default")
+            bf16 = (major := capabilities.get(index, "")).isdecimal() and int(major) >= 8
+            gpus[index] = Gpu(uuid, uuid, name, *sizes, mode == "Default" or _mps_runs(), bf16)
     return gpus
 
 
-Card, visible_cards = Gpu, visible_gpus  # the first release's names
+def _mps_runs() -> bool:
+    """NVIDIA's Multi-Process Service lets jobs share a GPU that is in exclusive mode."""
+    return Path(os.environ.get("CUDA_MPS_PIPE_DIRECTORY", "/tmp/nvidia-mps"), "control").exists()

@@ -1,7 +1,6 @@
 """`condt selftest`: whether this machine's GPU gives a CPU's numbers, and may use CUDA graphs."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -11,14 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from condt.running.hardware import ON_THE_CPU, Gpu, slurm_gave_a_gpu, torch_advice, visible_gpus
+from condt.running.jobs import OUT_OF_GPU_MEMORY
 from condt.spec.errors import InputError
 from condt.spec.files import atomic
 
 if TYPE_CHECKING:
     import torch
-
-# Torch's allocator, CUDA itself, and cuBLAS or cuDNN each have their own error.
-OUT_OF_GPU_MEMORY = re.compile(r"CUDA (error: )?out of memory|STATUS_\w*ALLOC\w*_FAILED")
 
 
 def selftest(

@@ -1,8 +1,8 @@
 """A process that imports torch once, and forks for each job of a workflow on this machine.
 
-Snakemake still starts `python -m condt STAGE`, which hands its arguments and streams to the server
-and exits as the fork does. The server computes nothing, so CUDA and the thread pools start in the
-fork. It ends, with its jobs, when its standard input closes: that is, with Snakemake.
+Snakemake still starts each job's command, which hands its arguments and streams to the server and
+exits as the fork does. The server computes nothing, so CUDA and the thread pools start in the fork.
+It ends, with its jobs, when its standard input closes: that is, with Snakemake.
 """
 
 import gc
@@ -22,7 +22,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from condt.running.client import SERVED, SERVER
-from condt.spec.version import code_digest, commit
+from condt.spec.version import code_digest
 
 # As Snakemake sets them for a job of one thread. Torch's own count is a setting of the run.
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
@@ -30,8 +30,8 @@ LONGEST_ADDRESS = 100  # bytes in the path of a Unix socket
 
 
 @contextmanager
-def serving() -> Iterator[None]:
-    """Jobs that this process starts meanwhile are forked."""
+def serving(code: Path) -> Iterator[None]:
+    """Jobs that this process starts meanwhile are forked. `code` holds the package to use."""
     with TemporaryDirectory(prefix="condt-") as private, socket.socket(socket.AF_UNIX) as listener:
         if len(os.fsencode(address := Path(private, "server"))) > LONGEST_ADDRESS:
             yield
@@ -40,7 +40,7 @@ def serving() -> Iterator[None]:
         listener.listen(socket.SOMAXCONN)
         command = [sys.executable, "-m", __name__, str(listener.fileno())]
         options: dict[str, Any] = {"pass_fds": [listener.fileno()], "env": os.environ | ONE_THREAD}
-        with subprocess.Popen(command, stdin=subprocess.PIPE, **options):
+        with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=code, **options):
             listener.close()  # so that a job is refused, and runs by itself, if the server dies
             os.environ[SERVER] = str(address)
             try:
@@ -76,7 +76,7 @@ class Server:
         try:
             with client.makefile("rb") as file:
                 arguments, folder, variables = json.loads(file.readline())
-            _preload(arguments[1])
+            _preload(arguments[2])
             job = ForkProcess(target=self._run, args=(streams, arguments, folder, variables))
             job.start()
             self.jobs[client] = job
@@ -111,9 +111,9 @@ class Server:
         main()
 
 
-def _preload(command: str) -> None:
-    code_digest(), commit()  # of the code as it is imported, whatever is edited later
-    for module in ("condt.cli", *SERVED[command]):
+def _preload(stage: str) -> None:
+    code_digest()
+    for module in ("condt.cli", *SERVED[stage]):
         with suppress(Exception):  # the job that needs it will say why
             import_module(module)
     gc.freeze()  # or else the collector touches every page, and each fork copies them

@@ -13,13 +13,10 @@ from typing import IO, NamedTuple
 
 from condt.running.hardware import Gpu, visible_gpus
 from condt.spec.files import in_units, is_locked
-from condt.spec.run import Run
 
 USABLE = 0.9  # of a GPU's memory, since needs are estimates
-PROCESS_BYTES = 1 << 30  # CUDA's context, libraries and workspaces
-FRAME_BYTES = 600_000  # a stack of Atari frames as floats, its convolutions, and their gradients
 PAUSE_SECONDS = 2.0
-WAITING = "Waiting for room on a GPU"
+Need = Callable[[Gpu], int]  # the bytes that a job needs on a GPU
 
 logger = logging.getLogger(__name__)
 
@@ -30,24 +27,19 @@ class Slot(NamedTuple):
     budget: int  # the GPU's memory that other programs leave for all our jobs
 
 
-def memory_needed(run: Run, store_bytes: int, gpu: Gpu) -> int:
-    """Bytes of the GPU, by counting tensors generously."""
-    model, settings = run.settings.model, run.settings
-    steps = model.context * max(settings.training.batch, settings.evaluation.episodes)
-    weights = 12 * model.layers * model.width**2  # each with a gradient and two moments
-    token = model.layers * (40 * model.width + 12 * model.heads * model.context) + model.width**2
-    frames = steps * FRAME_BYTES if run.environment.domain == "atari" else 0
-    store = store_bytes if store_bytes <= gpu.total / 4 else 0  # or else it stays on the host
-    return PROCESS_BYTES + 4 * (4 * weights + 3 * steps * token) + frames + store
+def jobs_at_once(gpu: Gpu, need: Need, jobs_per_gpu: int | None) -> int:
+    """How many such jobs an idle GPU takes."""
+    fitting = int(USABLE * gpu.total // need(gpu)) if gpu.shared else 1
+    return jobs_per_gpu or max(fitting, 1)
 
 
 @contextmanager
-def gpu_slot(need: Callable[[Gpu], int]) -> Iterator[Gpu | None]:
+def gpu_slot(need: Need, jobs_per_gpu: int | None = None) -> Iterator[Gpu | None]:
     """Wait for room on a visible GPU, and hide the others. Enter before CUDA starts."""
     waited = False
-    while (gpus := visible_gpus()) and not (taken := try_slot(gpus, need)):
+    while (gpus := visible_gpus()) and not (taken := try_slot(gpus, need, jobs_per_gpu)):
         if not waited:
-            logger.info(WAITING)
+            logger.info("Waiting for room on a GPU", extra={"waiting": True})
         waited = True
         time.sleep(PAUSE_SECONDS)
     if not gpus or not taken:
@@ -65,14 +57,16 @@ def gpu_slot(need: Callable[[Gpu], int]) -> Iterator[Gpu | None]:
         os.environ.update({} if before is None else {"CUDA_VISIBLE_DEVICES": before})
 
 
-def try_slot(gpus: list[Gpu], need: Callable[[Gpu], int]) -> tuple[Gpu, IO[str]] | None:
+def try_slot(
+    gpus: list[Gpu], need: Need, jobs_per_gpu: int | None = None
+) -> tuple[Gpu, IO[str]] | None:
     """The least busy GPU that has room, and an open file that holds the slot until closed."""
     # For the machine, not the results folder: all of a user's workflows share the GPUs.
     folder = Path(gettempdir(), f"condt-gpu-slots-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     with (folder / "turn").open("ab") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        if not (choice := _choose(gpus, _living_slots(folder), need)):
+        if not (choice := _choose(gpus, _living_slots(folder), need, jobs_per_gpu)):
             return None
         gpu, slot = choice
         file = NamedTemporaryFile("w", dir=folder, suffix=".slot", delete=False)  # noqa: SIM115
@@ -93,7 +87,7 @@ def _living_slots(folder: Path) -> list[Slot]:
 
 
 def _choose(
-    gpus: list[Gpu], slots: list[Slot], need: Callable[[Gpu], int]
+    gpus: list[Gpu], slots: list[Slot], need: Need, jobs_per_gpu: int | None
 ) -> tuple[Gpu, Slot] | None:
     offers, any_running = [], False
     for gpu in gpus:
@@ -104,6 +98,8 @@ def _choose(
         room = min(USABLE * budget - sum(slot.need for slot in ours), gpu.free)
         idle = not ours and gpu.free >= USABLE * gpu.total  # the most that any job can get
         fits = idle or (need(gpu) <= room and (gpu.shared or not ours))
+        if jobs_per_gpu:
+            fits = len(ours) < jobs_per_gpu
         offers.append(((fits, -len(ours), room), gpu, Slot(gpu.uuid, need(gpu), budget)))
     (fits, _, _), gpu, slot = max(offers, key=lambda offer: offer[0])
     # With none of our jobs to wait for, trying is better than waiting for ever.

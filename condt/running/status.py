@@ -1,25 +1,17 @@
-"""The state of each run of a plan, read from its files, logs and locks."""
+"""The state of each run of a plan, read from its files and its jobs' attempts."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from condt.running.costs import Cost
-from condt.running.jobs import DONE, FAILED, STARTED
-from condt.running.slots import WAITING
+from condt.running.jobs import Attempt, Progress
 from condt.spec.errors import InputError
 from condt.spec.files import is_locked
 from condt.spec.result import Result
 from condt.spec.run import Folders, Run
 from condt.spec.tuning import Tuning
-
-# A line of the trainer's log, or its start.
-PROGRESS = re.compile(
-    r"(?P<phase>pretrain|train) step (?P<step>\d+)/(?P<steps>\d+)(?:.* (?P<speed>\S+) steps/s)?"
-)
 
 
 class State(StrEnum):
@@ -35,6 +27,7 @@ class Status(NamedTuple):
     run: Run
     state: State
     detail: str = ""
+    progress: Progress | None = None  # of an unfinished training
 
     def __str__(self) -> str:
         return f"{self.state:<11}  {self.run}" + (f": {self.detail}" if self.detail else "")
@@ -52,37 +45,29 @@ def status_of(run: Run, folders: Folders) -> Status:
             return Status(run, State.FAILED, f"{path} holds {found}. Move it away to run it again.")
         return Status(run, State.FINISHED if result.evaluation else State.DIVERGED)
     if not folders.store(run.store_key).exists():
-        state, detail = _last_attempt(folders.log(run.store_key, "dataset"), "preparing its data")
-        if state == State.FAILED:
-            return Status(run, state, detail)
-        return Status(run, State.WAITING, detail if state == State.RUNNING else "")
+        data = _last_attempt(run, folders.log(run.store_key, "dataset"), "preparing its data")
+        if data.state == State.FAILED:
+            return data
+        if data.state == State.RUNNING:
+            return data._replace(state=State.WAITING)
+    rule = _last_attempt(run, folders.log(run.result_key, "rule"), "")  # a baseline's, or a check
+    if rule.state in (State.FAILED, State.RUNNING):
+        return rule
     if folders.trained(run).exists():
-        return Status(run, *_last_attempt(folders.log(run.result_key, "evaluate"), "evaluating"))
-    return Status(run, *_last_attempt(folders.log(run.training_key, "train"), "training"))
+        return _last_attempt(run, folders.log(run.result_key, "evaluate"), "evaluating")
+    return _last_attempt(run, folders.log(run.training_key, "train"), "training")
 
 
-def remaining(run: Run, cost: Cost, folders: Folders) -> Cost:
-    """What is left of an unfinished run's cost."""
-    if folders.trained(run).exists():
-        return Cost(evaluate=cost.evaluate)
-    progress = PROGRESS.match(status_of(run, folders).detail)
-    return cost.after(run, progress["phase"], int(progress["step"])) if progress else cost
-
-
-def _last_attempt(log: Path, activity: str) -> tuple[State, str]:
-    if not log.exists():
-        return State.WAITING, ""
-    alive = is_locked(log)
-    # The attempt's first line is its time.
-    lines = log.read_text("utf-8", "replace").rpartition(f"\n{STARTED}")[2].splitlines()[1:]
-    if errors := [line for line in lines if line.startswith(FAILED)]:
-        return State.FAILED, f"{errors[0].removeprefix(FAILED)} (log: {log})"
-    if lines and lines[-1] in (WAITING, DONE):  # done, but its file has since been deleted
-        return State.WAITING, ""
-    progress = next((line for line in reversed(lines) if line.endswith(" left")), activity)
-    if alive:
-        return State.RUNNING, progress
-    return State.INTERRUPTED, progress.partition(":")[0]
+def _last_attempt(run: Run, log: Path, activity: str) -> Status:
+    if not (attempt := Attempt.load(log)) or attempt.waiting:
+        return Status(run, State.WAITING)
+    progress = attempt.progress
+    if attempt.error:
+        return Status(run, State.FAILED, attempt.error, progress)
+    if is_locked(attempt.lock):
+        return Status(run, State.RUNNING, attempt.message or activity, progress)
+    place = f"{progress.phase} step {progress.step}" if progress else activity
+    return Status(run, State.INTERRUPTED, place, progress)
 
 
 def tuning_choices(tuning: Tuning) -> Iterator[str]:
@@ -100,8 +85,8 @@ def tuning_choices(tuning: Tuning) -> Iterator[str]:
 def overview(statuses: list[Status]) -> str:
     """Counts for each task, then a line for each run that is neither finished nor waiting."""
     rows: dict[str, Counter[State]] = {}
-    for run, state, _ in statuses:
-        rows.setdefault(run.task, Counter())[state] += 1
+    for status in statuses:
+        rows.setdefault(status.run.task, Counter())[status.state] += 1
     rows["all tasks"] = sum(rows.values(), Counter())
     width = max(map(len, rows))
     lines = ["  ".join([" " * width, *State])]

@@ -50,21 +50,27 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a path to write, which takes the place of `path` if the block succeeds."""
+def writing(path: Path) -> Iterator[None]:
+    """Says what to do about a full disk."""
     try:
-        with holding(scratch_place(path.parent, path.name)) as folder:
-            partial = folder / "partial"
-            yield partial
-            # Or else a power cut could leave the name without the content.
-            for written in (*partial.rglob("*"), partial):
-                _flush(written)
-            partial.replace(path)
-            _flush(path.parent)
+        yield
     except OSError as error:
         if error.errno not in NO_ROOM:
             raise
         raise InputError(f"Could not make {path}: {error.strerror}. {MAKE_ROOM}") from None
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write, which takes the place of `path` if the block succeeds."""
+    with writing(path), holding(scratch_place(path.parent, path.name)) as folder:
+        partial = folder / "partial"
+        yield partial
+        # Or else a power cut could leave the name without the content.
+        for written in (*partial.rglob("*"), partial):
+            _flush(written)
+        partial.replace(path)
+        _flush(path.parent)
 
 
 def scratch_place(folder: Path, name: str) -> Path:

@@ -1,6 +1,7 @@
 """From a user's request to the list of runs."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, product
@@ -8,19 +9,21 @@ from math import prod
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from condt.spec.errors import InputError, unknown
+from condt.spec.identity import identity
+from condt.spec.loading.aliases import GROUPS
 from condt.spec.loading.catalogue import Catalogue, config_files
-from condt.spec.loading.entries import Method, Rule, Suite, Tune
-from condt.spec.loading.layers import check_options
+from condt.spec.loading.entries import Method, Rule, SettingsLayer, Suite, Tune
+from condt.spec.loading.layers import check_options, merge
 from condt.spec.loading.planner import Planner, Point
 from condt.spec.loading.reporting import Reporting
-from condt.spec.loading.typed import MAX_RUNS, Name, Names, Seeds, nested
+from condt.spec.loading.typed import MAX_RUNS, Name, Names, Seeds, Shard, nested
 from condt.spec.loading.unheeded import beaten_overrides, impossible_overrides, unequal_data
-from condt.spec.loading.yaml_files import read_yaml
+from condt.spec.loading.yaml_files import parse_yaml, read_yaml
 from condt.spec.run import VARIANT, Folders, Run
-from condt.spec.schema import parse
+from condt.spec.schema import lower_keys, parse
 from condt.spec.settings import Scalar
 from condt.spec.tasks import Task
 from condt.spec.tuning import Tuning
@@ -35,14 +38,27 @@ class Request(Folders):
     tasks: Names | None = None
     methods: Names | None = None
     seeds: Seeds | None = None
+    shard: Shard | None = None
+    settings: SettingsLayer = Field(default_factory=dict)  # over the suite's and the methods'
     data_dir: Folder = Path("data")
     results_dir: Folder = Path("results")
     reports_dir: Folder = Path("reports")
+
+    @property
+    def changed_settings(self) -> dict[str, Any]:
+        """`settings`, with keys such as `training.rate`."""
+        return {
+            f"{group}.{key}": value
+            for group, values in sorted(self.settings.items())
+            if isinstance(values, dict)
+            for key, value in sorted(values.items())
+        }
 
 
 @dataclass(frozen=True)
 class Plan:
     request: Request
+    catalogue: Catalogue  # the config files, as they were when the plan was made
     description: str
     tasks: dict[str, Task]
     methods: dict[str, Method]  # without a sweep's variants
@@ -55,6 +71,7 @@ class Plan:
     possible: list[Run] = field(default_factory=list)  # what the provisional runs may become
     all_tasks: dict[str, Task] = field(default_factory=dict)  # with the tuning's
     warnings: list[str] = field(default_factory=list)
+    shard: frozenset[tuple[str, int]] | None = None  # its tasks and seeds, if it is one shard
 
     @property
     def all_runs(self) -> list[Run]:
@@ -62,8 +79,17 @@ class Plan:
         return [*(self.tuning.runs if self.tuning else ()), *self.runs]
 
     @property
+    def own_runs(self) -> list[Run]:
+        """All runs, less those of other shards."""
+        return [r for r in self.all_runs if self.shard is None or (r.task, r.seed) in self.shard]
+
+    @property
+    def awaits_tuning(self) -> bool:
+        return self.tuning is not None and self.tuning.pending
+
+    @property
     def unfinished(self) -> list[Run]:
-        return [run for run in self.all_runs if not self.request.result(run.result_key).exists()]
+        return [run for run in self.own_runs if not self.request.result(run.result_key).exists()]
 
     @property
     def possible_runs(self) -> list[Run]:
@@ -77,7 +103,26 @@ class Plan:
 
     @property
     def report_dir(self) -> Path:
-        return self.request.reports_dir / self.request.suite
+        """Changed settings get a folder of their own, so that they replace no suite's report."""
+        name = self.request.suite
+        if changed := self.request.changed_settings:
+            words = re.sub(r"[^\w.=-]+", "_", "-".join(f"{k}={v}" for k, v in changed.items()))
+            name += f"-{words[:60]}-{identity(changed)[:6]}"
+        return self.request.reports_dir / name
+
+    def after_tuning(self) -> "Plan":
+        """With the settings that the tuning has since chosen."""
+        if not self.awaits_tuning:
+            return self
+        tuned = _plan(self.request, self.catalogue)
+        expected = {run.result_key for run in self.possible_runs}
+        for run in tuned.possible_runs:
+            if run.result_key not in expected:
+                raise InputError(
+                    f"The code or data of {run} changed during the tuning. Run the same command "
+                    "again."
+                )
+        return tuned
 
 
 def read_request(config: Mapping[str, Any]) -> Request:
@@ -85,9 +130,29 @@ def read_request(config: Mapping[str, Any]) -> Request:
     layers: dict[object, Mapping[str, Any]] = {path: read_yaml(path) for path in config_files()}
     merged: dict[str, Any] = {}
     for where, layer in (layers | {"the workflow's config": config}).items():
-        given = {key: value for key, value in layer.items() if value is not None}
-        merged |= parse(Request, given, where).model_dump(exclude_unset=True)
+        given = gather_settings({key: value for key, value in layer.items() if value is not None})
+        merged = merge(merged, parse(Request, given, where).model_dump(exclude_unset=True))
     return Request(**merged)
+
+
+def gather_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Read `settings` as YAML if it is text, and move keys such as `lr` into it."""
+
+    def value(key: str) -> Any:
+        if not isinstance(text := config[key], str):
+            return text
+        return parse_yaml(f"settings: {text}".encode(), f"The value of {key}")["settings"]
+
+    keys = [key for key in config if key.lower() in ("settings", *GROUPS)]
+    layers = [value(key) if key.lower() == "settings" else {key: value(key)} for key in keys]
+    if not all(isinstance(layer, dict) for layer in layers):
+        raise InputError("Write settings as a mapping, as in settings='{model: {width: 64}}'.")
+    try:
+        settings = lower_keys(item for layer in layers for item in layer.items())
+    except ValueError as error:
+        raise InputError(f"In the settings: {error}") from None
+    others = {key: config[key] for key in config if key not in keys}
+    return others | {"settings": settings} if keys else others
 
 
 def make_plan(config: Mapping[str, Any]) -> Plan:
@@ -113,9 +178,15 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
     grid = tune.grid if tune else {}
     variants = (1 + sum(map(len, vary.values()))) * prod(map(len, grid.values()))
     _check_size(len(tasks), len(methods), len(seeds) + len(tune.seeds if tune else ()), variants)
-    check_options(catalogue, request.suite, [*vary, *grid])
+    changed = request.changed_settings
+    check_options(catalogue, request.suite, [*vary, *grid, *changed])
+    if fixed := changed.keys() & {*vary, *grid}:
+        raise InputError(
+            f"Suite '{request.suite}' tunes or varies {min(fixed)}, so the value that you give "
+            "would not be used. Leave it out, or choose another suite."
+        )
 
-    planner, tuning = Planner(catalogue, request.suite, request), None
+    planner, tuning = Planner(catalogue, request.suite, request, request.settings), None
     if tune:
         _check_seeds(request.suite, tune, seeds)
         on = [*_select_tasks(tune.tasks or [], own, catalogue)]
@@ -156,9 +227,11 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
             used = {key for c in tuning.choices for one in c.candidates for key in one.values}
             _check_used(request.suite, "tunes", {*grid} - used)
     methods = {name: method for name, method in methods.items() if name in planned}
+    changes = ", ".join(f"{key} = {value}" for key, value in changed.items())
     return Plan(
         request,
-        suites[-1].description,
+        catalogue,
+        suites[-1].description + (f"; but with {changes}" if changes else ""),
         {run.task: tasks[run.task] for run in runs},
         methods,
         seeds,
@@ -199,12 +272,32 @@ def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tu
 def results_of_any_suite(plan: Plan) -> set[Path]:
     """The files that the suites, which share one folder, give this plan's tasks and methods."""
     part = {"tasks": [*plan.tasks], "methods": [*plan.methods], "seeds": plan.seeds}
-    catalogue, runs = Catalogue.load(), []
-    for suite in catalogue.suites:
-        request = plan.request.model_copy(update={"suite": suite, **part})
-        with suppress(InputError):  # one that cannot run them has no result of theirs
-            runs += _plan(request, catalogue).all_runs
-    return {plan.request.result(run.result_key) for run in runs}
+    plans = (plan, *_each_suite(plan, part))
+    return {plan.request.result(run.result_key) for one in plans for run in one.all_runs}
+
+
+def require_results(plan: Plan) -> None:
+    """Refuse a report of no runs, and name the suites that have some."""
+
+    def has_results(one: Plan) -> bool:
+        return any(one.request.result(run.result_key).exists() for run in one.all_runs)
+
+    if has_results(plan):
+        return
+    whole = _each_suite(plan, dict.fromkeys(("tasks", "methods", "seeds")))
+    others = ", ".join(one.request.suite for one in whole if has_results(one))
+    raise InputError(
+        f"{plan.request.results_dir} has no result of the chosen runs of suite "
+        f"'{plan.request.suite}'. The target `all` runs them. "
+        + (f"These suites have results: {others}." if others else "No other suite has any.")
+    )
+
+
+def _each_suite(plan: Plan, part: Mapping[str, Any]) -> Iterator[Plan]:
+    for suite in plan.catalogue.suites:
+        request = plan.request.model_copy(update={"suite": suite, "settings": {}, **part})
+        with suppress(InputError):  # a suite that cannot be planned has no results
+            yield _plan(request, plan.catalogue)
 
 
 def _inherited(suites: list[Suite], key: str) -> Any:

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from condt.spec.environments import Environment, EnvironmentSpec, environment
 from condt.spec.identity import REVISIONS, derive_seed, identity
 from condt.spec.roles import ACTING, ROLES
-from condt.spec.schema import Record
+from condt.spec.schema import Count, Record
 from condt.spec.settings import Settings
 from condt.spec.sources import DataKind
 
@@ -127,6 +127,7 @@ class Folders(Record):
     results_dir: Path = Path("results")
     reports_dir: Path = Path("reports")
     tensorboard: bool = False  # whether training writes event files
+    jobs_per_gpu: Count | None = None  # by default, as many as fit in its memory
 
     @field_validator("tensorboard")
     @classmethod

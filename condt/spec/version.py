@@ -8,6 +8,7 @@ from pathlib import Path
 from condt.spec.identity import identity
 
 PACKAGE = Path(__file__).parents[1]
+COPIED_FROM = ".copied-from-commit"  # a file beside a workflow's copy of the package
 # From a run's settings to its result. The rest plans, schedules and reports.
 DECIDING = (
     *(f"{name}/**/*.py" for name in ("behaviour", "data", "envs", "models", "training")),
@@ -29,6 +30,8 @@ def code_digest(package: Path = PACKAGE) -> str:
 @cache
 def commit(checkout: Path = PACKAGE.parent) -> str | None:
     """None for an installed copy, even one that lies inside somebody's repository."""
+    if (note := checkout / COPIED_FROM).is_file():
+        return note.read_text("utf-8") or None
     if not ((checkout / ".git").exists() and shutil.which("git")):
         return None
     command = ["git", "-C", str(checkout), "rev-parse", "--verify", "--short=12", "HEAD"]

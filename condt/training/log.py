@@ -57,7 +57,9 @@ class LossLog:
         losses = ", ".join(f"{name} loss {mean:.4f}" for name, mean in means.items())
         place = f"{self.phase.name} step {step}/{self.phase.steps}"
         left = (self.phase.steps - step) / speed
-        logger.info(f"{place}: {losses}, {speed:.1f} steps/s, {left:.0f} s left")
+        progress = {"phase": self.phase.name, "step": step, "speed": speed}
+        line = f"{place}: {losses}, {speed:.1f} steps/s, {left:.0f} s left"
+        logger.info(line, extra={"progress": progress})
         if self.events:
             values = {f"{name}_loss": mean for name, mean in means.items()}
             values |= {"lr": self.phase.rate_at(step), "steps_per_second": speed}

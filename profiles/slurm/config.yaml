@@ -11,13 +11,12 @@ slurm-pass-command-as-script: true  # or else a second shell reads paths that ho
 default-resources:  # for baseline rules that ask for nothing, which get no GPU
   mem_mb: 8000
   runtime: 240
-set-resources:
-  train: {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 240}
-  evaluate: {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 120}
+set-resources:  # train and evaluate work out their own, from the run
   iql: {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 480}
 
 # As in the default profile, which this one replaces when named by --workflow-profile.
 rerun-incomplete: true
 show-failed-logs: true
+quiet: [host]
 keep-going: true
 scheduler: greedy

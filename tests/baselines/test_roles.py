@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import condt
-from condt.check.planned import receipts
+from condt.check.planned import check_markers
 from condt.check.subject import shrunk
 from condt.data.steps import StepTable
 from condt.data.store import Episode
@@ -198,5 +198,5 @@ def test_what_would_share_a_checkpoint_wrongly_is_refused(folder, old, new, keys
 
 def test_the_check_has_the_planned_depth_and_context():
     plan = make_plan({"suite": "paper", "methods": "convformer", "tasks": "hopper"})
-    [settings] = (shrunk(run).settings for run in receipts(plan).values())
+    [settings] = (shrunk(run).settings for run in check_markers(plan).values())
     assert (settings.model.layers, settings.model.context, settings.training.steps) == (3, 20, 2)

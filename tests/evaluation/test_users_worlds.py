@@ -14,7 +14,7 @@ from condt.evaluation import rollout
 from condt.evaluation.evaluate import evaluate
 from condt.evaluation.rollout import Tally
 from condt.running import stages
-from condt.running.edits import edited_environments
+from condt.running.summary import edited_environments
 from condt.spec.errors import InputError
 from condt.spec.plan import make_plan
 from condt.spec.result import Result

@@ -185,12 +185,16 @@ def test_a_sweeps_figure_plots_score_against_the_setting(tmp_path):
 def test_a_part_done_sweep_is_written_and_named(tmp_path):
     plan = varied(tmp_path, lambda run: None if run.method.endswith("=0.01") else score(run))
     (figures := plan.report_dir / "figures").mkdir(parents=True)
-    (figures / "sweep-contrast.beta.png").touch()
+    for name in ("sweep-contrast.beta.png", "sweep-mine.png"):
+        (figures / name).touch()
+    (plan.report_dir / "drawn-from-0.json").write_text(
+        '{"files": ["figures/sweep-contrast.beta.png"]}'
+    )
     build.write_report(plan)
     stems = ("sweep-contrast.temperature", "sweep-contrast.unit_length")
     assert {path.name for path in figures.glob("sweep*")} == {
         f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf")
-    }
+    } | {"sweep-mine.png"}
     assert layout.figures(plan).keys() >= {*stems}
     page = (plan.report_dir / "index.html").read_text(encoding="utf-8")
     assert '<img alt="Score against contrast.temperature"' in page

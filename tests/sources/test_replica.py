@@ -12,7 +12,7 @@ import pytest
 
 from condt.data.sources import episodes_of
 from condt.data.sources.d4rl_policy import read_policy
-from condt.running.storage import estimate
+from condt.running.estimate import storage
 from condt.spec.environments import environment
 from condt.spec.errors import InputError
 from condt.spec.loading.catalogue import Catalogue
@@ -165,7 +165,7 @@ def test_a_slice_is_downloaded_once_and_spares_the_whole_file(slices, host, tmp_
 def test_the_suite_downloads_only_the_slices_that_are_missing(slices, tmp_path):
     def download(folder):
         config = {"suite": "replica", "data_dir": folder, "results_dir": tmp_path}
-        return estimate(make_plan(config)).download
+        return storage(make_plan(config)).download
 
     assert download(tmp_path) == sum(path.stat().st_size for path in slices.glob("*-v[12].hdf5"))
     assert download(slices) == 0

@@ -164,3 +164,51 @@ def test_a_character_that_breaks_a_file_is_named(text, hint):
     write(Path("config/config.yaml"), text)
     with pytest.raises(InputError, match=hint):
         read_request({})
+
+
+def test_settings_on_the_command_line_give_the_runs_of_a_suite_that_has_them():
+    write(Path("config/suites/mine.yaml"), "extends: smoke\nsettings: {lr: 1e-3, model.width: 64}")
+    typed = through_snakemake("suite=smoke", "lr=1e-3", "settings={model: {width: 64}}")
+    assert make_plan(typed).runs == make_plan({"suite": "mine"}).runs
+    assert make_plan(typed).runs != make_plan({"suite": "smoke"}).runs
+
+
+def test_settings_on_the_command_line_win_over_overrides_methods_and_files():
+    write(Path("config/methods/mine.yaml"), "label: Mine\nsettings: {lr: 0.5}")
+    write(Path("config/config.yaml"), "settings: {model.layers: 2, model.heads: 2}")
+    write(Path("a.yaml"), "lr: 0.25\nsettings: {model: {heads: 4}}")
+    typed = ["suite=paper", "tasks=pong", "methods=mine", "lr=1e-3", "settings={batch_size: 7}"]
+    settings = make_plan(through_snakemake(*typed, files=["a.yaml"])).runs[0].settings
+    assert (settings.training.rate, settings.training.batch) == (0.001, 7)
+    assert (settings.model.layers, settings.model.heads, settings.model.context) == (2, 4, 30)
+
+
+def test_changed_settings_have_a_report_of_their_own_which_names_them():
+    plain, short, long, other = (
+        make_plan(through_snakemake("suite=smoke", *words))
+        for words in ([], ["lr=1e-3"], ["settings={training: {rate: 0.001}}"], ["lr=2e-3"])
+    )
+    assert len({plan.report_dir for plan in (plain, short, other)}) == 3
+    assert short.report_dir == long.report_dir and short.report_dir.parent == Path("reports")
+    assert short.description.endswith("training.rate = 0.001")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["settings={model: {widht: 64}}"], "Did you mean 'width'"),
+        (["settings={width: 64}"], "Unknown key 'width'"),
+        (["settings=64"], "as a mapping"),
+        (["settings={model: {width: 64}"], "not valid YAML"),
+        (["settings={loss: rcrl}"], "no setting"),
+        (["settings={options: {a: 1}}"], "Unknown option 'a'"),
+        (["lr=fast"], "valid number"),
+        (["lr=1e-3", "learning_rate=1e-4"], "same setting"),
+        (["lr=1e-3", "settings={lr: 1e-4}"], "twice"),
+        (["suite=swept", "lr=1e-3"], "tunes or varies training.rate"),
+    ],
+)
+def test_settings_that_cannot_take_effect_are_refused(words, message):
+    write(Path("config/suites/swept.yaml"), "extends: smoke\nvary: {lr: [0.1, 0.2]}")
+    with pytest.raises(InputError, match=message):
+        make_plan(through_snakemake(*words))

@@ -1,27 +1,29 @@
 """Scheduling on simulated GPUs: a stand-in for nvidia-smi lists them, and nothing computes."""
 
+import json
 import os
+import re
 import subprocess
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from threading import Barrier, BrokenBarrierError
 
 import pytest
 import torch
 
-from condt.running import slots, stages, summary
+from condt.running import resources, slots, stages, summary
+from condt.running.estimate import storage
 from condt.running.hardware import (
     BUILDS,
-    Gpu,
     slurm_gave_a_gpu,
     torch_advice,
     usable_cpus,
     visible_gpus,
 )
-from condt.running.slots import gpu_slot, memory_needed, try_slot
-from condt.running.storage import estimate
+from condt.running.slots import gpu_slot, try_slot
 from condt.spec.errors import InputError
 from condt.spec.plan import make_plan
 from tests.workflow.driving import CONDT, SNAKEMAKE, call, write
@@ -66,12 +68,30 @@ def train(tmp_path):
 
 
 @pytest.fixture
+def selftest(monkeypatch):
+    """A stand-in for `condt selftest`, which saves `outcome` and records the GPU that it saw."""
+    real = subprocess.run
+
+    def run(command, **options):
+        if "selftest" not in command:
+            return real(command, **options)
+        run.seen.append(options["env"]["CUDA_VISIBLE_DEVICES"])
+        if run.outcome:
+            Path(command[-1].removeprefix("--save=")).write_text(json.dumps(run.outcome))
+        return subprocess.CompletedProcess(command, 0, "", "Error: the losses differ.")
+
+    run.seen, run.outcome = [], {"graphs": True}
+    monkeypatch.setattr(subprocess, "run", run)
+    return run
+
+
+@pytest.fixture
 def take():
     """Take a slot and keep it. Gives the GPU's handle, or None if the job must wait."""
     with ExitStack() as stack:
 
-        def take(gib):
-            if taken := try_slot(visible_gpus(), lambda gpu: gib * GIB):
+        def take(gib, jobs_per_gpu=None):
+            if taken := try_slot(visible_gpus(), lambda gpu: gib * GIB, jobs_per_gpu):
                 stack.enter_context(taken[1])
             return taken and taken[0].handle
 
@@ -172,10 +192,27 @@ def test_a_gpu_that_others_have_filled_is_tried_when_there_is_nothing_to_wait_fo
 def test_a_gpu_that_cannot_be_shared_takes_one_job(install, take, monkeypatch):
     install(16, mode="Exclusive_Process")
     assert [take(1), take(1)] == [UUIDS[0], None]
-    install(text=f"0, {UUIDS[1]}, [N/A], [N/A], Default, NVIDIA GB10")
-    assert [take(1), take(1)] == [UUIDS[1], None]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-1234,MIG-5678")
     assert [take(1), take(1), take(1)] == ["MIG-1234", "MIG-5678", None]
+
+
+def test_an_exclusive_gpu_is_shared_under_mps(install, take, monkeypatch, tmp_path):
+    install(16, mode="Exclusive_Process")
+    monkeypatch.setenv("CUDA_MPS_PIPE_DIRECTORY", str(tmp_path))
+    (tmp_path / "control").touch()
+    assert [take(6), take(6), take(6)] == [UUIDS[0], UUIDS[0], None]
+
+
+def test_a_gpu_that_uses_the_hosts_memory_gets_half_of_it(install, take, monkeypatch):
+    install(text=f"0, {UUIDS[0]}, [N/A], [N/A], Default, NVIDIA GB10")
+    monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 2**25, "SC_PAGE_SIZE": 4096}.get)
+    assert [take(20), take(20), take(20)] == [UUIDS[0], UUIDS[0], None]
+
+
+@pytest.mark.parametrize("gib", [1, 10])
+def test_jobs_per_gpu_replaces_the_estimate(install, take, gib):
+    install(16, 16)
+    assert Counter(take(gib, 3) for _ in range(7)) == {UUIDS[0]: 3, UUIDS[1]: 3, None: 1}
 
 
 def test_a_waiting_job_gets_the_slot_of_one_that_is_killed(install, monkeypatch):
@@ -193,13 +230,73 @@ def test_a_waiting_job_gets_the_slot_of_one_that_is_killed(install, monkeypatch)
     assert "CUDA_VISIBLE_DEVICES" not in os.environ
 
 
-def test_the_estimate_counts_a_store_only_on_a_gpu_that_will_hold_it():
-    plan = make_plan({"suite": "paper", "tasks": "hopper-medium,pong", "methods": "dt", "seeds": 1})
-    gym, atari = plan.runs
-    small, large = (Gpu("0", "", "", gib * GIB, gib * GIB, True) for gib in (12, 80))
-    store = 3_500_000_000
-    assert memory_needed(atari, store, large) - memory_needed(atari, store, small) == store
-    assert GIB < memory_needed(gym, 300_000_000, large) < 3 * GIB
+@pytest.mark.parametrize("jobs_per_gpu", [None, 1, 5])
+@pytest.mark.parametrize("task", ["hopper-medium", "qbert", "pong"])
+@pytest.mark.parametrize("sizes", [[24], [11] * 4, [80, 12]])
+def test_the_scheduler_starts_just_the_jobs_that_find_room(install, sizes, task, jobs_per_gpu):
+    rows = (
+        f"{i}, {UUIDS[i]}, {gib * 1024}, {gib * 1024}, Default, A" for i, gib in enumerate(sizes)
+    )
+    install(text="\n".join(rows))
+    plan = make_plan({"suite": "paper", "tasks": task, "jobs_per_gpu": jobs_per_gpu})
+    run, gpus = plan.runs[0], visible_gpus()
+    started = resources.total_gpu_mem_mb(gpus) // resources.gpu_mem_mb(plan, run, "train", gpus)
+    store = storage(plan, all_datasets=True).store
+
+    def need(gpu):
+        return resources.gpu_need(run, "train", store, gpu)
+
+    taken = [try_slot(gpus, need, jobs_per_gpu) for _ in range(started + 1)]
+    assert all(taken[:-1]) and not taken[-1]
+
+
+def test_a_gpu_with_bf16_takes_more_jobs(install):
+    plan = make_plan({"suite": "paper", "tasks": "hopper", "batch_size": 4096})
+
+    def asked(capability):
+        install(16, capability=capability)
+        return resources.gpu_mem_mb(plan, plan.runs[0], "train", visible_gpus())
+
+    assert asked("8.6") < asked("7.5") == asked("[N/A]")
+
+
+def test_each_kind_of_gpu_and_torch_is_tested_once(install, selftest, monkeypatch, tmp_path):
+    names = enumerate(["T4", "T4", "A100"])
+    install(text="\n".join(f"{i}, {UUIDS[i]}, 16384, 16384, Default, {name}" for i, name in names))
+    folders = make_plan({"results_dir": tmp_path}).request
+    assert all(stages.check_gpu(gpu, folders) for gpu in visible_gpus())
+    assert selftest.seen == [UUIDS[0], UUIDS[2]]
+    monkeypatch.setattr(stages, "versions", lambda _: {"torch": "9"})
+    stages.check_gpu(visible_gpus()[1], folders)
+    assert selftest.seen[2:] == [UUIDS[1]]
+
+
+@pytest.mark.parametrize("graphs", [True, False])
+def test_training_uses_graphs_only_if_they_passed(install, train, selftest, monkeypatch, graphs):
+    def trainer(*_, graphs):
+        raise InputError(f"graphs={graphs}")
+
+    install(16)
+    pretend_cuda(monkeypatch, trainer)
+    selftest.outcome = {"graphs": graphs}
+    with pytest.raises(InputError, match=f"graphs={graphs}"):
+        train()
+
+
+def test_a_gpu_that_fails_the_selftest_trains_nothing(install, train, selftest):
+    install(16)
+    selftest.outcome = None
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"failed its self-test\. the losses differ"):
+            train()
+    assert len(selftest.seen) == 2
+
+
+def pretend_cuda(monkeypatch, trainer):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "T4")
+    monkeypatch.setattr(stages, "_load_store", lambda *_: None)
+    monkeypatch.setattr("condt.training.trainer.Trainer", trainer)
 
 
 @pytest.mark.parametrize(
@@ -210,7 +307,9 @@ def test_the_estimate_counts_a_store_only_on_a_gpu_that_will_hold_it():
         RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
     ],
 )
-def test_training_sees_one_gpu_and_names_what_to_lower(install, train, monkeypatch, error):
+def test_training_sees_one_gpu_and_names_what_to_lower(
+    install, train, selftest, monkeypatch, error
+):
     install(2, 16)
     seen = []
 
@@ -218,8 +317,8 @@ def test_training_sees_one_gpu_and_names_what_to_lower(install, train, monkeypat
         seen.append(os.environ["CUDA_VISIBLE_DEVICES"])
         raise error
 
-    monkeypatch.setattr(torch, "ones", first_kernel)
-    with pytest.raises(InputError, match=r"Lower --cores.*training\.batch"):
+    pretend_cuda(monkeypatch, first_kernel)
+    with pytest.raises(InputError, match=r"jobs_per_gpu.*training\.batch"):
         train()
     assert seen == [UUIDS[1]]
 
@@ -231,17 +330,6 @@ def test_a_job_that_cannot_use_its_gpu_stops_and_names_the_build(install, train,
         train()
     [log] = tmp_path.rglob("*.train.log")
     assert "Computing on" not in log.read_text()
-
-
-def test_a_gpu_that_torch_lists_but_has_no_kernels_for_stops_the_job(install, train, monkeypatch):
-    def first_kernel(*_, **__):
-        raise RuntimeError("CUDA error: no kernel image is available for execution\nMore advice")
-
-    install(16, driver="580.65.06", capability="7.0")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch, "ones", first_kernel)
-    with pytest.raises(InputError, match=r"no kernel image.*execution\. For .*\+cu126"):
-        train()
 
 
 @without_a_gpu
@@ -278,43 +366,63 @@ def test_the_builds_are_those_that_torch_itself_lists():
         assert (build.lowest, int(build.highest)) == (min(kernels) / 10, max(kernels) // 10)
 
 
-@pytest.mark.parametrize(
-    ("count", "usable", "words"),
-    [
-        (0, False, "no GPU is visible"),
-        (4, True, "4 × Tesla T4"),
-        (1, False, "cannot use 1 × Tesla T4, so its jobs will stop. For driver 570"),
-    ],
-)
-def test_the_summary_names_the_gpus(install, tmp_path, monkeypatch, count, usable, words):
+@pytest.mark.parametrize(("count", "words"), [(0, "no GPU is visible"), (4, "4 × Tesla T4")])
+def test_the_summary_names_the_gpus(install, tmp_path, count, words):
     install(*[16] * count)
-    monkeypatch.setattr(summary, "torch_has_cuda", lambda: usable)
     plan = make_plan({"suite": "paper", "methods": "dt", "results_dir": tmp_path})
-    monkeypatch.setattr(summary, "usable_cpus", lambda: 2)
-    text = summary.summarise(plan, estimate(plan))
+    text = summary.summarise(plan, storage(plan), visible_gpus())
     assert words in text
-    assert ("WARNING" in text) != usable
+    assert ("WARNING" in text) == (count == 0)
+
+
+PART = ["--config", "suite=smoke", "tasks=hopper", "methods=dt", "seeds=4"]
+
+
+@pytest.mark.parametrize(
+    ("options", "device"),
+    [(["--cores=2", "--jobs=2"], "1 × Tesla T4"), (["--executor=slurm", "--jobs=2"], "whatever")],
+)
+def test_only_a_remote_executor_is_a_cluster(install, tmp_path, options, device):
+    install(16)
+    output = call(tmp_path, *SNAKEMAKE, "-n", "all", *options, *PART)
+    assert f"Device   {device}" in output
+
+
+@pytest.mark.slow
+@pytest.mark.ci
+@without_a_gpu
+def test_an_unusable_gpu_stops_the_workflow_before_any_data(install, tmp_path):
+    install(16)
+    output = call(tmp_path, *SNAKEMAKE, "--cores=2", "--jobs=2", "all", *PART, fails=True)
+    assert re.search(r"Error: .*Tesla T4: .*\+cu126", output) and "Traceback" not in output
+    assert not (tmp_path / "results/cache/stores").exists()
 
 
 @pytest.mark.slow
 @without_a_gpu
 @pytest.mark.skipif(usable_cpus() < 2, reason="needs 2 cores")
-def test_the_workflow_spreads_runs_over_gpus_and_not_beyond_the_processors(install, tmp_path):
+@pytest.mark.parametrize(("shown", "most"), [("1,2,3", 2), ("1", 1)])
+def test_the_scheduler_fills_the_gpus_and_the_cores(install, tmp_path, selftest, shown, most):
     install(16, 16, 16, 16)
-    part = {"suite": "smoke", "tasks": "hopper", "methods": "dt", "seeds": 3}
-    plan = make_plan(part)
-    targets = [plan.request.checkpoint(run.training_key) for run in plan.runs]
-    config = [f"{key}={value}" for key, value in part.items()]
+    stages.check_gpu(visible_gpus()[0], make_plan({"results_dir": tmp_path / "results"}).request)
     two = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
-    command = [*two, *SNAKEMAKE, "--cores", "8", *targets, "--config", *config]
-    shown = os.environ | {"CUDA_VISIBLE_DEVICES": "1,3"}
-    output = call(tmp_path, *command, env=shown, fails=True)  # each job stops at its GPU
-    assert "so its jobs will stop" in output
+    command = [*two, *SNAKEMAKE, "--cores=8", "--printshellcmds", "all", *PART, "jobs_per_gpu=1"]
+    variables = os.environ | {"CUDA_VISIBLE_DEVICES": shown}
+    output = call(tmp_path, *command, env=variables, fails=True)  # each job stops at its GPU
 
     logs = [log.read_text() for log in tmp_path.rglob("*.train.log")]
-    assert {log.split(" on GPU ")[1][0] for log in logs} == {"1", "3"}
-    running = most = 0
+    assert {log.split(" on GPU ")[1][0] for log in logs} <= set(shown.split(","))
+    assert len(logs) == 4 and not any("Waiting" in log for log in logs)
+    running = [0]
     for line in output.splitlines():
-        running += (": Training " in line) - ("Error: Torch cannot use" in line)
-        most = max(most, running)
-    assert most == 2
+        running.append(running[-1] + (": Training " in line) - line.startswith("Error: Torch"))
+    assert max(running) == most
+
+
+@pytest.mark.slow
+@pytest.mark.ci
+def test_every_dataset_comes_before_any_training(tmp_path):
+    output = call(
+        tmp_path, *SNAKEMAKE, "-c1", "-p", "all", *PART, "tasks=hopper,pen,pong", "seeds=1"
+    )
+    assert re.findall(r": (Preparing|Training) ", output) == ["Preparing"] * 3 + ["Training"] * 3

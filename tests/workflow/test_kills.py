@@ -190,7 +190,7 @@ def test_kills_lose_nothing_and_change_nothing(folder, count):
 def test_pre_emption_as_a_job_ends_keeps_its_output(tmp_path, monkeypatch, stage, outputs):
     """Snakemake deletes the output of a job that failed, even one that is whole."""
     pre_empt = "atexit.register(os.killpg, 0, signal.SIGTERM)"
-    hook = f"if sys.orig_argv[2:4] == ['condt', '{stage}']: {pre_empt}"
+    hook = f"if sys.orig_argv[2:4] == ['job', '{stage}']: {pre_empt}"
     write(tmp_path / "hook/sitecustomize.py", f"import atexit, os, signal, sys\n{hook}\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "hook"), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)

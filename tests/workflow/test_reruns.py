@@ -72,8 +72,7 @@ def test_a_cosmetic_edit_or_a_new_date_reruns_nothing(folder):
         for path in folder.glob(pattern):
             path.touch()
     assert "Nothing to be done" in snakemake(folder)
-    # Other words for the same folder change every job's command.
-    assert planned(folder, "--forceall", "--config", f"data_dir={folder / 'data'}") == {"report"}
+    assert planned(folder, "--config", f"data_dir={folder / 'data'}") == set()
 
 
 @pytest.mark.parametrize(

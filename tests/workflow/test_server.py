@@ -4,17 +4,18 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import chdir
 
 import psutil
 import pytest
 
+from condt.baselines.rule import INVOCATION
 from condt.running.client import SERVER
+from condt.running.frozen import freeze
 from condt.running.server import serving
 from condt.spec.files import is_locked
-from tests.workflow.driving import CONDT, call, measurements, wait_until, write
-
-RUN = ["hopper", "condt", "0", "--suite=smoke"]
-ENDLESS = "extends: smoke\nsettings: {training: {steps: 1e8}}"
+from condt.spec.plan import make_plan
+from tests.workflow.driving import CONDT, REPOSITORY, call, measurements, wait_until
 
 
 def server():
@@ -24,14 +25,27 @@ def server():
 
 @pytest.fixture(scope="module")
 def served():
-    with serving():
+    with serving(REPOSITORY):
         yield server()
+
+
+@pytest.fixture(autouse=True)
+def restore_the_invocation(monkeypatch):
+    monkeypatch.setenv(INVOCATION, "")
+
+
+def planned(folder, **config):
+    """The command for a job of a workflow of one run."""
+    folder.mkdir(exist_ok=True)
+    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("atexit.register", lambda *_, **__: None)
+        plan = make_plan({"suite": "smoke", "tasks": "hopper", "methods": "condt"} | config)
+        return [sys.executable, freeze(plan), "job"]
 
 
 def endless_job(folder):
     """Its client and its fork, once it holds its log."""
-    write(folder / "config/suites/endless.yaml", ENDLESS)
-    command = [*CONDT, "train", "hopper", "dt", "0", "--suite=endless"]
+    command = [*planned(folder, settings="{training.steps: 1e8}"), "train"]
     client = subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True)
     wait_until(lambda: any(map(is_locked, folder.glob("results/cache/logs/*/*/*.train.log"))))
     return client, wait_until(lambda: [p for p in server().children() if p.cwd() == str(folder)])[0]
@@ -44,25 +58,33 @@ def test_no_job_outlives_the_server_and_cuda_does_not_start_in_it(tmp_path, monk
     spy += "from condt.running import server\nfor command in server.SERVED:\n"
     spy += "    server._preload(command)\nassert 'condt.envs.atari' in sys.modules"
     call(tmp_path, sys.executable, "-c", f"import os, sys\n{spy}")
-    with serving():
+    with serving(REPOSITORY):
         (client, job), parent = endless_job(tmp_path), server()
     assert not job.is_running() and not parent.is_running()
     assert client.wait() and SERVER not in os.environ
 
 
-def test_a_forked_job_gives_what_one_by_hand_does(served, tmp_path, monkeypatch):
+def test_a_forked_job_gives_what_one_by_hand_does(served, tmp_path):
+    job = planned(tmp_path, results_dir="forked")
     for stage in ("train", "evaluate"):
-        assert "is ready" in call(tmp_path, *CONDT, stage, *RUN, "--results-dir=forked")
+        call(tmp_path, *job, stage)
     assert any("libtorch" in region.path for region in served.memory_maps())
-    monkeypatch.setenv(SERVER, str(tmp_path / "no server is here"))
     for stage in ("train", "evaluate"):
-        call(tmp_path, *CONDT, stage, *RUN, "--results-dir=alone")
+        call(
+            tmp_path, *CONDT, stage, "hopper", "condt", "0", "--suite=smoke", "--results-dir=alone"
+        )
     assert measurements(tmp_path / "forked") == measurements(tmp_path / "alone") != {}
+
+
+def test_a_job_runs_by_itself_if_the_server_is_gone(tmp_path, monkeypatch):
+    monkeypatch.setenv(SERVER, str(tmp_path / "no server is here"))
+    call(tmp_path, *planned(tmp_path), "dataset")
+    assert len(list(tmp_path.glob("results/cache/stores/*/manifest.yaml"))) == 1
 
 
 def test_a_job_has_its_clients_environment_and_error(served, tmp_path, monkeypatch):
     monkeypatch.setenv("CONDT_SAVE_SECONDS", "soon")
-    output = call(tmp_path, *CONDT, "train", *RUN, fails=True)
+    output = call(tmp_path, *planned(tmp_path), "train", fails=True)
     assert output.endswith("Error: Set CONDT_SAVE_SECONDS to a number of seconds, not 'soon'.\n")
 
 
@@ -70,7 +92,7 @@ def test_a_crash_is_one_jobs_alone(served, tmp_path):
     (client, job), (other_client, other) = (endless_job(tmp_path / name) for name in "ab")
     job.send_signal(signal.SIGSEGV)
     assert "ended by signal 11" in client.communicate()[1] and client.returncode
-    call(tmp_path, *CONDT, "train", *RUN)
+    call(tmp_path, *planned(tmp_path), "train")
     assert other.is_running()
     other_client.kill()
     other.wait(20)

@@ -55,9 +55,8 @@ def test_smoke_runs_through_slurm(tmp_path):
     rules = sorted(re.search(r"Comment=rule_([a-z]+)", job)[1] for job in jobs)
     assert rules == ["evaluate"] * len(runs) + ["train"] * len(runs)  # no dataset and no report
     for job in jobs:
-        hours = 4 if "rule_train" in job else 2
-        facts = ("JobState=COMPLETED", "TresPerJob=gres:gpu:1", "NumTasks=1", "mem=12000M")
-        assert all(fact in job for fact in (*facts, f"TimeLimit=0{hours}:00:00")), job
+        facts = ("JobState=COMPLETED", "TresPerJob=gres:gpu:1", "NumTasks=1", "TimeLimit=00:16")
+        assert all(fact in job for fact in facts) and re.search(r"mem=5\d{3}M", job), job
     for log in (tmp_path / RESULTS / "cache/logs").rglob("*.log"):
         assert log.read_text().count("Started") == 1
 

@@ -71,8 +71,20 @@ def test_the_summary_says_what_runs_where_and_on_what(smoke):
         assert fact in output
 
 
-def test_a_second_run_does_nothing(smoke):
-    assert "Nothing to be done" in snakemake(smoke, "all")
+def test_the_output_is_short_and_ends_with_the_scores_and_the_report(smoke):
+    lines = (smoke / "output").read_text().splitlines()
+    assert len(lines) < 60 and any("runs finished, about" in line for line in lines)
+    assert lines[-1] == "The report is at reports/smoke/index.html"
+    with (smoke / "reports/smoke/runs.csv").open(encoding="utf-8-sig") as file:
+        pen = [row["normalized_score"] for row in csv.DictReader(file) if row["task"] == "pen-tiny"]
+    assert lines[-4].split() == ["pen-tiny", "(capped)", *(f"{float(one):.1f}" for one in pen)]
+
+
+def test_a_second_run_does_nothing_and_shows_the_scores_again(smoke):
+    output = snakemake(smoke, "all")
+    assert "Nothing to be done" in output
+    assert output.splitlines()[-9:] == (smoke / "output").read_text().splitlines()[-9:]
+    assert not any((smoke / ".snakemake/condt").iterdir())
 
 
 def test_one_more_method_trains_alone_in_a_clone(clone):
@@ -110,11 +122,32 @@ def test_a_deleted_result_returns_identical_on_other_cores_and_alone(smoke, clon
     assert without_timings(after) == without_timings(before)
 
 
-def test_a_job_whose_settings_changed_while_it_waited_trains_nothing(tmp_path):
-    command = [sys.executable, "-m", "condt", "train", "hopper", "dt", "0", "--planned=other"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
-    assert "have changed" in done.stderr
+@pytest.mark.parametrize("how", [["--forceall"], ["--forcerun", "evaluate"]])
+def test_forcing_finished_runs_stops_and_says_how_to_repeat_them(smoke, how):
+    before = results(smoke)
+    assert "results_dir=rerun" in snakemake(smoke, "all", *how, fails=True)
+    assert results(smoke) == before
+
+
+def test_forcing_one_result_stops_too(smoke):
+    assert "results_dir=rerun" in snakemake(smoke, min(results(smoke)), "--force", fails=True)
+
+
+def test_a_failed_report_leaves_the_last_one(clone):
+    def report():
+        return {p: p.read_bytes() for p in (clone / "reports").rglob("*") if p.is_file()}
+
+    (clone / "reports/smoke/notes.txt").write_text("mine")
+    before, path = report(), clone / min(results(clone))
+    path.write_text(path.read_text()[:500])
+    assert "not a whole result" in snakemake(clone, "all", fails=True)
+    assert report() == before
+
+
+def test_figures_of_no_results_names_the_suites_that_have_some(clone):
+    output = snakemake(clone, "figures", config=["suite=quick"], fails=True)
+    assert re.search(r"These suites have results: (edited, )?smoke\.", output)
+    assert not (clone / "reports/quick").exists()
 
 
 def test_a_misspelt_key_stops_the_workflow_with_no_traceback(tmp_path):

@@ -8,14 +8,16 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import chdir, suppress
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from condt.cli import app
 from condt.running import stages
+from condt.running.frozen import drop_stale_files
 from condt.running.jobs import job
-from condt.running.lifetime import closing_words, drop_stale_locks
 from condt.running.status import State, status_of
+from condt.running.summary import closing_words
 from condt.spec.errors import InputError
 from condt.spec.plan import make_plan
 from tests.workflow.driving import SNAKEMAKE, call, measurements, wait_until, write
@@ -51,7 +53,7 @@ def test_status_tells_every_state_apart(plan):
         return job(plan.request.log(plan.runs[index].training_key, "train"))
 
     with suppress(KeyboardInterrupt), attempt(1):
-        logger.info("pretrain step 5/10: contrast loss 2.0000, 9.0 steps/s, 1 s left")
+        logger.info("any words", extra={"progress": {"phase": "train", "step": 5, "speed": 9}})
         raise KeyboardInterrupt
     with suppress(InputError), attempt(2):
         raise InputError("The first line.\nThe second.")
@@ -61,7 +63,7 @@ def test_status_tells_every_state_apart(plan):
         raise ZeroDivisionError("a bug")
     do(stages.train, plan, 5)
     with attempt(3):
-        logger.info("train step 20/800: action loss 0.2000, 50.0 steps/s, 16 s left")
+        logger.info("Error: in a message, these words mean nothing")
         logger.info("train step 40/800: action loss 0.1234, 55.0 steps/s, 14 s left")
         options = [f"--{key}={value}" for key, value in PART.items()]
         lines = CliRunner().invoke(app, ["status", *options]).output.splitlines()
@@ -72,7 +74,7 @@ def test_status_tells_every_state_apart(plan):
         "",
         "running      hopper-tiny / dt / seed 3: "
         "train step 40/800: action loss 0.1234, 55.0 steps/s, 14 s left",
-        "interrupted  hopper-tiny / dt / seed 1: pretrain step 5/10",
+        "interrupted  hopper-tiny / dt / seed 1: train step 5",
         "failed       hopper-tiny / dt / seed 2: The first line.",
         "failed       hopper-tiny / dt / seed 4: ZeroDivisionError('a bug')",
     ]
@@ -117,6 +119,24 @@ def test_a_second_process_waits_and_then_finds_the_work_done(plan, caplog, stage
         assert second.result().read_text() == "the first one's"
 
 
+def test_a_file_that_changed_after_the_plan_is_not_trained_on(tmp_path):
+    def save(seed):
+        arrays = np.random.default_rng(seed).random((3, 40, 11))
+        ends = np.arange(40) % 10 == 9
+        columns = {"actions": arrays[1, :, :3], "rewards": arrays[2, :, 0], "terminals": ends}
+        np.savez("mine.npz", observations=arrays[0], **columns)
+
+    task = "mine: {env: hopper, source: {kind: file, path: mine.npz}}"
+    write(tmp_path / "config/tasks/mine.yaml", task)
+    with chdir(tmp_path):
+        save(0)
+        plan = make_plan(PART | {"tasks": "mine", "data_dir": "."})
+        save(1)
+        with pytest.raises(InputError, match="data of mine has changed"):
+            do(stages.train, plan, 0)
+        assert not plan.request.trained(plan.runs[0]).exists()
+
+
 def test_a_store_is_built_once_however_many_want_it(tmp_path):
     plan = make_plan(PART | {"results_dir": tmp_path})
     ((name, task),) = plan.tasks.items()
@@ -135,11 +155,11 @@ def test_the_saved_state_goes_when_the_checkpoint_is_written(plan, monkeypatch):
 def test_only_a_dead_snakemakes_locks_are_dropped(tmp_path):
     lock = tmp_path / ".snakemake/locks/0.output.lock"
     with chdir(tmp_path):
-        with drop_stale_locks():
+        with drop_stale_files():
             write(lock, "results/one.json")
-            drop_stale_locks().close()
+            drop_stale_files().close()
             assert lock.exists()
-        drop_stale_locks().close()
+        drop_stale_files().close()
         assert not lock.exists()
 
 

@@ -1,4 +1,4 @@
-"""What the SLURM profile asks `sbatch` for, with stand-ins for SLURM's commands."""
+"""What the workflow asks `sbatch` for, with stand-ins for SLURM's commands."""
 
 import os
 import re
@@ -11,7 +11,10 @@ from tests.workflow.driving import REPOSITORY, SNAKEMAKE, call, write
 
 @pytest.mark.slow
 @pytest.mark.ci
-def test_each_job_asks_for_one_gpu_and_one_task(tmp_path):
+@pytest.mark.parametrize(
+    "how", [["--profile", REPOSITORY / "profiles/slurm"], ["--executor=slurm", "--jobs=4"]]
+)
+def test_each_job_asks_for_one_gpu_and_one_task(tmp_path, how):
     """Or else SLURM starts the command once for each, as in
     https://github.com/snakemake/snakemake-executor-plugin-slurm/issues/459
     https://github.com/snakemake/snakemake-executor-plugin-slurm/issues/316
@@ -26,7 +29,7 @@ def test_each_job_asks_for_one_gpu_and_one_task(tmp_path):
     (tmp_path / plan.request.store(trained.store_key)).mkdir(parents=True)
     write(tmp_path / plan.request.trained(trained), "")
 
-    profile = ["--profile", REPOSITORY / "profiles/slurm", "--retries=0"]
+    profile = [*how, "--retries=0"]
     profile += ["--slurm-init-seconds-before-status-checks=1"]
     config = ["--config", *(f"{key}={value}" for key, value in part.items())]
     variables = os.environ | {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
@@ -37,3 +40,4 @@ def test_each_job_asks_for_one_gpu_and_one_task(tmp_path):
         for line in lines
     }
     assert asked == {key: {"--gpus=1", "--ntasks-per-gpu=1"} for key in ("train", "evaluate")}
+    assert all(re.search(r"-t 16 .*--mem 5\d\d\d ", line) for line in lines), lines

@@ -2,16 +2,12 @@
 
 from condt.baselines.rule import Baseline, check_rule_file, draft
 
-EXPORTS = {run.store_key for run in plan.possible_runs if run.outside}
-HANDED_BACK = {
-    request.trained(run).relative_to(request.handed_back).as_posix(): run
-    for run in plan.possibly_unfinished
-    if run.outside and not request.trained(run).exists()
-}
-
-
-envvars:
-    INVOCATION,
+EXTERNAL = [run for run in plan.possibly_unfinished if run.outside]
+EXTERNAL = [run for run in EXTERNAL if not request.trained(run).exists()]
+RUNS["export"] = grouped(filter(attrgetter("outside"), plan.possible_runs), attrgetter("store_key"))
+RUNS["keep"] = grouped(
+    EXTERNAL, lambda run: request.trained(run).relative_to(request.handed_back).as_posix()
+)
 
 
 rule export:
@@ -20,7 +16,7 @@ rule export:
     output:
         update(str(request.export("{key}"))),
     params:
-        command=lambda wildcards, input, output: condt_line("export", "--", *input, *output),
+        command=job_command("export"),
     message:
         "Exporting dataset {wildcards.key}"
     shell:
@@ -29,21 +25,21 @@ rule export:
 
 rule keep:
     input:
-        lambda wildcards: str(draft(HANDED_BACK[wildcards.key], request)),
+        lambda wildcards: str(draft(run_of("keep", wildcards), request)),
     output:
         update(str(request.handed_back / "{key}")),
     localrule: True
     priority: 2
     params:
-        command=lambda wildcards: stage_line("keep", HANDED_BACK[wildcards.key]),
+        command=job_command("keep"),
     message:
         "Keeping {wildcards.key}"
     shell:
         STAGE
 
 
-restrict_rule("export", (path for path in map(request.export, EXPORTS) if not path.exists()))
-restrict_rule("keep", map(request.trained, HANDED_BACK.values()))
+restrict_rule("export", (path for path in map(request.export, RUNS["export"]) if not path.exists()))
+restrict_rule("keep", map(request.trained, EXTERNAL))
 
 
 def include_baselines():
@@ -53,7 +49,10 @@ def include_baselines():
         names, earlier = dict(globals()), len(workflow.rules)
         workflow.include(file)
         with plain_errors():
-            check_rule_file(file, list(workflow.rules)[earlier:], names, globals())
+            check_rule_file(file, added := list(workflow.rules)[earlier:], names, globals())
+        # A job without a key, such as one that installs packages, works for all the runs.
+        runs = [run for run in EXTERNAL if run.base_method == name]
+        RUNS.update({one.name: grouped(runs, baseline.key_of) | {None: runs} for one in added})
 
 
 include_baselines()

@@ -6,24 +6,22 @@ it, whatever is edited, touched or deleted upstream. Outputs are marked `update`
 would delete one that another process finished after the plan was made.
 """
 
-import atexit
 import os
-import secrets
 import shlex
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
+from operator import attrgetter
 
-from condt.baselines.rule import INVOCATION, drafts
-from condt.running.arguments import check_folders, config_as_typed
-from condt.running.edits import edited_environments
-from condt.running.hardware import usable_cpus
-from condt.running.lifetime import clean_up, closing_words, drop_stale_locks, revive_preempted_jobs
-from condt.running.server import serving
-from condt.running.storage import estimate
+from condt.baselines.rule import INVOCATION
+from condt.running import frozen
+from condt.running.arguments import check_folders, config_as_typed, refuse_forcing
+from condt.running.estimate import storage
+from condt.running.hardware import usable_cpus, visible_gpus
+from condt.running.resources import total_gpu_mem_mb
+from condt.running.shards import own_shard
 from condt.running.summary import summarise
 from condt.spec.errors import InputError
-from condt.spec.files import holding
 from condt.spec.plan import make_plan
 
 
@@ -37,24 +35,49 @@ def plain_errors():
 
 
 with plain_errors():
-    plan = make_plan(config_as_typed(config, workflow.config_settings))
-    check_folders(plan.request)
+    if workflow.is_main_process:
+        plan = own_shard(make_plan(config_as_typed(config, workflow.config_settings)))
+        check_folders(plan.request)
+        FROZEN = frozen.freeze(plan)
+    else:  # a cluster's job reads this file again, only to find its own rule
+        plan = frozen.frozen_plan()
+
+
+envvars:
+    INVOCATION,
+
 
 request = plan.request
-RESULTS = [str(request.result(run.result_key)) for run in plan.runs]
-ON_CLUSTER = workflow.resource_settings.nodes is not None
+RESULTS = [str(request.result(run.result_key)) for run in plan.own_runs]
+# For each rule and each value of its wildcard `key`, the runs that the job works for.
+RUNS = {}
+PLACES = {run.result_key: index for index, run in enumerate(plan.possible_runs)}
+
+GPUS = visible_gpus() if workflow.is_main_process else []
+if GPUS and "gpu_mem_mb" not in workflow.global_resources:
+    workflow.register_resource("gpu_mem_mb", total_gpu_mem_mb(GPUS))
+if workflow.resource_settings.cores and not workflow.resource_settings.nodes:
+    # Snakemake believes `--cores 8` on any machine, and has no public way to lower it. Its version
+    # is pinned for this. With --jobs it counts jobs instead.
+    workflow.global_resources["_cores"] = min(workflow.cores, usable_cpus())
+
+
+def local_gpus():
+    """None on a cluster. Snakemake knows its executor only once it has read the rules."""
+    # A dry run replaces the executor, but keeps this setting of a remote one.
+    remote = workflow.execution_settings.use_threads if workflow.dryrun else workflow.non_local_exec
+    return None if remote else GPUS
 
 
 def only_target(name):
-    """Snakemake knows its targets only once it has read this file."""
-    return set(workflow.dag_settings.targets) == {name}
+    return set(workflow.dag_settings.targets or ["all"]) == {name}
 
 
 @cache
 def announce():
     """Print the summary, and give the room that the work needs."""
-    needs = estimate(plan, all_datasets=only_target("datasets"))
-    print(summarise(plan, needs, ON_CLUSTER), file=sys.stderr)
+    needs = storage(plan, all_datasets=only_target("datasets"))
+    print(summarise(plan, needs, local_gpus()), file=sys.stderr)
     return needs
 
 
@@ -69,77 +92,50 @@ def announced(files):
     return inputs
 
 
-# A cluster's job reads this file again, only to find its own rule.
-if workflow.is_main_process:
-    ALIVE = drop_stale_locks()
-    os.environ[INVOCATION] = secrets.token_hex(8)
-    if ON_CLUSTER:
-        revive_preempted_jobs()
-    elif workflow.resource_settings.cores:
-        # Snakemake believes `--cores 8` on any machine.
-        workflow.global_resources["_cores"] = min(workflow.cores, usable_cpus())
-
-    onstart:
-        if not only_target("figures"):
-            needs = announce()
-            clean_up(plan)
-            with plain_errors():
-                needs.check()
-                if edits := "\n".join(edited_environments(plan)):
-                    raise InputError(edits)
-            until_exit = ExitStack()
-            atexit.register(until_exit.close)
-            if plan.rules:
-                until_exit.enter_context(holding(drafts(request)))
-            if not ON_CLUSTER:
-                until_exit.enter_context(serving())
-
-    onsuccess:
-        if not only_target("figures"):
-            sys.stderr.write(closing_words(plan))
-
-    onerror:
-        if not only_target("figures"):
-            sys.stderr.write(closing_words(plan))
+def grouped(runs, key):
+    groups = {}
+    for run in runs:
+        groups.setdefault(key(run), []).append(run)
+    return groups
 
 
-def condt_line(*arguments):
-    return shlex.join([sys.executable, "-m", "condt", *arguments])
+def run_of(stage, wildcards):
+    return RUNS[stage][wildcards.key][0]
+
+
+def job_command(stage):
+    return lambda wildcards: (
+        f"{frozen.COMMAND} job {stage} {PLACES[run_of(stage, wildcards).result_key]}"
+    )
 
 
 # Before a baseline's own command, to give it a share of one GPU.
-GPU_SLOT = condt_line("with-gpu", "--")
-# An output appears only when whole, so a job that is killed after that has still succeeded. Its
-# shell outlives a signal to the whole workflow to say so, or Snakemake would delete the output.
-STAGE = "trap : INT TERM; {params.command} || test -e {output:q}"
+GPU_SLOT = f"{shlex.quote(sys.executable)} -m condt with-gpu"
+GPU_SLOT += f" --jobs-per-gpu={request.jobs_per_gpu or 0} --"
+# An output appears only when whole, so a job that is killed after that has still succeeded.
+# Ignore signals, so that Snakemake keeps such an output.
+STAGE = "trap : INT TERM; {params.command} --cores={threads} || test -e {output:q}"
+
+
+@cache
+def check_forcing():
+    if workflow.is_main_process:
+        with plain_errors():
+            trainers = {*RUNS} - {"dataset", "check_method", "evaluate"}
+            refuse_forcing(plan, workflow.dag_settings, trainers)
 
 
 def restrict_rule(name, files):
     """Let a rule make only these files.
 
-    A wildcard constraint that lists them would be copied and parsed again for every job.
+    The public way is a wildcard constraint that lists them, but Snakemake would copy and parse it
+    again for every job. So this replaces a private method, and Snakemake's version is pinned.
     """
     restricted, paths = workflow.get_rule(name), set(map(str, files))
-    assert restricted.is_producer  # which is how Snakemake asks
-    restricted.is_producer = paths.__contains__
 
+    def is_producer(path):
+        check_forcing()  # the one moment that every target reaches, even a finished file
+        return path in paths
 
-def stage_line(command, run=None):
-    """The shell line for a stage: of one run, or else of the whole request."""
-    options = {"data-dir": request.data_dir, "results-dir": request.results_dir}
-    if command == "dataset":
-        arguments = [run.task]
-    elif run:
-        arguments = [run.task, run.method, str(run.seed)]
-        planned = run.training_key if command == "train" else run.result_key
-        options |= {"suite": request.suite, "planned": planned}
-    else:
-        arguments = []
-        options |= {"suite": request.suite, "reports-dir": request.reports_dir}
-        for key in ("tasks", "methods", "seeds"):
-            if chosen := getattr(request, key):
-                options[key] = f"[{','.join(map(str, chosen))}]"
-    flags = [f"--{key}={value}" for key, value in options.items()]
-    if command == "train":
-        flags.append("--tensorboard" if request.tensorboard else "--no-tensorboard")
-    return condt_line(command, *arguments, *flags)
+    assert restricted.is_producer
+    restricted.is_producer = is_producer

@@ -1,22 +1,29 @@
-STORES = {run.store_key: run for run in plan.all_runs}
+RUNS["dataset"] = grouped(plan.possible_runs, attrgetter("store_key"))
 
 
 rule datasets:
     """Prepare every dataset of the suite, for a machine that will then be offline."""
     input:
-        announced([str(request.store(key)) for key in STORES]),
+        announced(sorted({str(request.store(run.store_key)) for run in plan.own_runs})),
+
+
+def dataset_threads(wildcards):
+    """A replica is drawn on all cores."""
+    return usable_cpus() if run_of("dataset", wildcards).dataset.kind == "replica" else 1
 
 
 rule dataset:
     output:
         update(directory(str(request.store("{key}")))),
     localrule: True  # a cluster's nodes often have no internet
+    priority: 4  # the highest, so that a dead host shows at once
+    threads: dataset_threads
     params:
-        command=lambda wildcards: stage_line("dataset", STORES[wildcards.key]),
+        command=job_command("dataset"),
     message:
         "Preparing dataset {wildcards.key}"
     shell:
         STAGE
 
 
-restrict_rule("dataset", (path for path in map(request.store, STORES) if not path.exists()))
+restrict_rule("dataset", (path for path in map(request.store, RUNS["dataset"]) if not path.exists()))

@@ -17,6 +17,11 @@ SHOWN |= {
 REPORT = [str(path) for path in (*AWAITED, *STAMP, *PDFS, *SHOWN)]
 
 
+def kept(path):
+    """Or else Snakemake would delete the last report before it knows that a new one succeeds."""
+    return update(str(path)) if path.exists() else str(path)
+
+
 report: "../report/workflow.rst"
 
 
@@ -24,15 +29,14 @@ rule report:
     input:
         announced(RESULTS),
     output:
-        STAMP,
-        PDFS,
+        [kept(path) for path in (*STAMP, *PDFS)],
         [
-            report(str(path), caption, category, labels={"name": label})
+            report(kept(path), caption, category, labels={"name": label})
             for path, (category, label, caption) in SHOWN.items()
         ],
     localrule: True
     params:
-        command=lambda wildcards: stage_line("report"),
+        command=f"{frozen.COMMAND} job report",
     shell:
         "{params.command}"
 
@@ -41,6 +45,6 @@ rule figures:
     """Redraw the report from the results that exist. Never trains or downloads."""
     localrule: True
     params:
-        command=lambda wildcards: stage_line("report"),
+        command=f"{frozen.COMMAND} job report",
     shell:
         "{params.command}"

@@ -1,29 +1,45 @@
 """A command keeps its own log, since Snakemake would delete that of a job which is still running."""
 
-from condt.check.planned import receipt, receipts
+from condt.check.planned import check_marker
+from condt.running import resources as needs
 
 
 def by_checkpoint(runs):
-    """Of the runs that share one, the first trains it. One that only acts anew comes last."""
+    """Of the runs that share one, the first trains it. Inference-only methods come last."""
     ranked = sorted(runs, key=lambda run: run.trained_as is not None)
-    return {run.training_key: run for run in reversed(ranked) if not run.outside}
+    return grouped((run for run in ranked if not run.outside), attrgetter("training_key"))
 
 
-EVALUATIONS = {run.result_key: run for run in plan.possible_runs}
-TRAININGS = by_checkpoint(plan.possible_runs)
 UNFINISHED = plan.possibly_unfinished
 UNTRAINED = [run for run in UNFINISHED if not run.outside and not request.trained(run).exists()]
-# What the scheduler reserves for a job. The job itself uses the count in its own settings.
-THREADS = max(run.settings.training.threads for run in plan.possible_runs)
+UNCHECKED = [run for run in UNFINISHED if (path := check_marker(run, plan)) and not path.exists()]
+RUNS["check_method"] = grouped(UNCHECKED, lambda run: check_marker(run, plan).name)
+RUNS["train"] = by_checkpoint(plan.possible_runs)
+RUNS["evaluate"] = grouped(plan.possible_runs, attrgetter("result_key"))
 
 
-def store_and_receipt(run):
-    return [str(path) for path in (request.store(run.store_key), receipt(run, plan)) if path]
+def store_and_check(run):
+    return [str(path) for path in (request.store(run.store_key), check_marker(run, plan)) if path]
 
 
 def evaluation_inputs(wildcards):
-    run = EVALUATIONS[wildcards.key]
-    return [*store_and_receipt(run), str(request.trained(run))]
+    run = run_of("evaluate", wildcards)
+    return [*store_and_check(run), str(request.trained(run))]
+
+
+def stage_resources(stage):
+    """An external baseline's policy is evaluated on the CPU."""
+
+    def gpus(wildcards):
+        return [] if run_of(stage, wildcards).outside else local_gpus() or []
+
+    return {
+        "gpu": lambda wildcards: int(not run_of(stage, wildcards).outside),
+        "tasks": 1,  # or else SLURM may start the command several times
+        "gpu_mem_mb": lambda w: needs.gpu_mem_mb(plan, run_of(stage, w), stage, gpus(w)),
+        "mem_mb": lambda wildcards: needs.mem_mb(plan, run_of(stage, wildcards), stage),
+        "runtime": lambda wildcards, attempt: needs.runtime(run_of(stage, wildcards), stage, attempt),
+    }
 
 
 rule check_method:
@@ -32,9 +48,7 @@ rule check_method:
     localrule: True
     priority: 3  # a fault should show at once
     params:
-        command=lambda wildcards, output: condt_line(
-            "admit", "--", request.model_dump_json(), *output
-        ),
+        command=job_command("check_method"),
     message:
         "Checking {wildcards.key}"
     shell:
@@ -43,12 +57,14 @@ rule check_method:
 
 rule train:
     input:
-        lambda wildcards: store_and_receipt(TRAININGS[wildcards.key]),
+        lambda wildcards: store_and_check(run_of("train", wildcards)),
     output:
         update(str(request.checkpoint("{key}"))),
     params:
-        command=lambda wildcards: stage_line("train", TRAININGS[wildcards.key]),
-    threads: THREADS
+        command=job_command("train"),
+    threads: lambda wildcards: run_of("train", wildcards).settings.training.threads
+    resources:
+        **stage_resources("train"),
     message:
         "Training {wildcards.key}"
     shell:
@@ -61,8 +77,10 @@ rule evaluate:
     output:
         update(str(request.result("{key}"))),
     params:
-        command=lambda wildcards: stage_line("evaluate", EVALUATIONS[wildcards.key]),
-    threads: THREADS
+        command=job_command("evaluate"),
+    threads: lambda wildcards: run_of("evaluate", wildcards).settings.training.threads
+    resources:
+        **stage_resources("evaluate"),
     priority: 1  # results first, so that a grid which is part done can be reported
     message:
         "Evaluating {wildcards.key}"
@@ -70,6 +88,6 @@ rule evaluate:
         STAGE
 
 
-restrict_rule("check_method", (path for path in receipts(plan) if not path.exists()))
+restrict_rule("check_method", (check_marker(run, plan) for run in UNCHECKED))
 restrict_rule("train", map(request.trained, UNTRAINED))
 restrict_rule("evaluate", (request.result(run.result_key) for run in UNFINISHED))

@@ -1,9 +1,10 @@
 """While a suite's tuning is unfinished, its final runs are not known. A checkpoint waits for it."""
 
-TUNING = plan.tuning is not None and plan.tuning.pending
+TUNING = plan.awaits_tuning and not request.shard
 
 if TUNING:
-    TUNED = request.cache / f"tuned-{request.suite}"
+    TUNED = request.cache / f"tuned-{plan.report_dir.name}"
+    TUNED_REPORT = f"{TUNED}.reported"
     if workflow.is_main_process:  # or else Snakemake would take the tuning for done
         TUNED.unlink(missing_ok=True)
 
@@ -16,8 +17,8 @@ if TUNING:
 
     @cache
     def tuned_plan():
-        tuned = make_plan(request.model_dump())
-        TRAININGS.update(by_checkpoint(tuned.runs))  # a loser may have shared a winner's
+        tuned = plan.after_tuning()
+        RUNS["train"].update(by_checkpoint(tuned.runs))  # a loser may have shared a winner's
         for warning in tuned.tuning.warnings():
             print(f"WARNING: {warning}", file=sys.stderr)
         return tuned
@@ -31,9 +32,9 @@ if TUNING:
         input:
             winners_results,
         output:
-            temp(touch(f"{TUNED}.reported")),
+            temp(touch(TUNED_REPORT)),
         localrule: True
         params:
-            command=lambda wildcards: stage_line("report"),
+            command=f"{frozen.COMMAND} job report",
         shell:
             "{params.command}"

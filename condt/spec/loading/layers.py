@@ -64,7 +64,10 @@ def resolve(
 class MethodSettings:
     """The settings that a suite gives one method, task by task."""
 
-    def __init__(self, catalogue: Catalogue, suite: str, name: str) -> None:
+    def __init__(
+        self, catalogue: Catalogue, suite: str, name: str, changed: Layer | None = None
+    ) -> None:
+        self.changed = changed or {}  # by the workflow's config
         self.suite, self.suites = suite, catalogue.lineage(suite)
         self.name, self.method, self.file = name, catalogue.methods[name], catalogue.files[name]
         self.ancestors = catalogue.ancestors(name)
@@ -104,7 +107,7 @@ class MethodSettings:
         return {name.lower() for code in codes for name in code.options}
 
     def on(self, name: str, task: Task, varied: Layer | None = None) -> Settings:
-        scopes = task.scopes(name)
+        scopes, varied = task.scopes(name), merge(self.changed, varied or {})
         layer = resolve(self.suites, self.name, self.method, scopes, varied, self.ancestors)
         for role, code in self.code.items():
             if layer[role] == str(code.part):

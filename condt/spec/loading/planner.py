@@ -30,9 +30,9 @@ def variant(method: str, values: dict[str, Scalar]) -> str:
 
 
 class Planner:
-    def __init__(self, catalogue: Catalogue, suite: str, folders: Folders) -> None:
+    def __init__(self, catalogue: Catalogue, suite: str, folders: Folders, changed: Layer) -> None:
         self.catalogue, self.suite, self.folders = catalogue, suite, folders
-        self.source = cache(lambda method: MethodSettings(catalogue, suite, method))
+        self.source = cache(lambda method: MethodSettings(catalogue, suite, method, changed))
         self.dataset = cache(lambda task: catalogue.tasks[task].dataset(folders.data_dir))
 
     def applies(self, task: str, method: str) -> bool:

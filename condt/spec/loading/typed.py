@@ -1,5 +1,6 @@
 """Lists, seeds and settings, in the forms that people type."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -38,6 +39,15 @@ def _seeds(value: object) -> object:
     return list(range(count))
 
 
+def _shard(value: object) -> object:
+    if isinstance(value, tuple):
+        return value
+    found = re.fullmatch(r"\s*(\d{1,5})\s*/\s*(\d{1,5})\s*", str(value))
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise ValueError(f"give one of 1/4, 2/4, 3/4 and 4/4 for four shards, not '{value}'.")
+    return found.groups()
+
+
 def nested(layer: Any) -> Any:
     """Keys in lower case, with `training.rate: 1` as `training: {rate: 1}`."""
     if not isinstance(layer, dict):
@@ -63,4 +73,5 @@ Name = Annotated[str, BeforeValidator(str), AfterValidator(str.strip), AfterVali
 Words = Annotated[list[Name], BeforeValidator(_words)]
 Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(_words)]
 Seeds = Annotated[list[Whole], Field(min_length=1), BeforeValidator(_seeds)]
+Shard = Annotated[tuple[int, int], BeforeValidator(_shard)]  # its number from 1, and the count
 Layer = Annotated[dict[str, Any], BeforeValidator(nested)]  # some settings, nested as in Settings

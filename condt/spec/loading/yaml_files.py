@@ -94,7 +94,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return parse_yaml(read_small(path), path)
 
 
-def parse_yaml(content: bytes, path: Path) -> dict[str, Any]:
+def parse_yaml(content: bytes, path: Path | str) -> dict[str, Any]:
     try:
         _check_size(content)
         data = yaml.load(content, _Loader)
