@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from condt import moved
-
 if TYPE_CHECKING:
     from condt.envs import make_env
     from condt.evaluation.policy import load_policy
@@ -22,7 +20,6 @@ _HOMES = {
     "normalized_score": "condt.spec.environments",
     "simrcrl": "condt.models.losses",
 }
-moved.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -164,7 +164,10 @@ def dataset(
     if name not in tasks:
         raise InputError(unknown("task", task, tasks))
     folders = read_request({"data_dir": data_dir, "results_dir": results_dir})
-    typer.echo(f"{stages.build_store(name, tasks[name], folders, cores or usable_cpus())} is ready")
+    store = stages.build_store(
+        name, tasks[name].as_stored(name, folders), folders, cores or usable_cpus()
+    )
+    typer.echo(f"{store} is ready")
 
 
 def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:

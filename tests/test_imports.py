@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # A package may import those before it.
-ORDER = ["moved", "spec", "envs", "behaviour", "data", "models", "training", "evaluation"]
+ORDER = ["spec", "envs", "behaviour", "data", "models", "training", "evaluation"]
 ORDER += ["baselines", "check", "running", "report", "cli"]
 
 

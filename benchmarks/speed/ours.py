@@ -1,6 +1,7 @@
 """The real trainer and evaluator, at the paper suite's settings."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,11 +49,14 @@ def pretraining(workload: Workload, device: torch.device, precision: str) -> Rou
 
 
 def evaluation(workload: Workload, device: torch.device, precision: str) -> Round:
-    from condt.evaluation.rollout import Arena, Trial  # needs Gymnasium, unlike training
+    from condt.evaluation.agent import Agent
+    from condt.evaluation.rollout import Evaluator, Trial  # needs Gymnasium, unlike training
 
     model = DecisionTransformer.untrained(*_prepare(workload, "dt", precision)).to(device).eval()
-    arena = Arena(lambda: Tape(workload), workload.episode_steps, record_clipped=False)
-    return lambda: sum(arena.play(model, [Trial(1000, range(workload.episodes))])[0].lengths)
+    evaluator = Evaluator(lambda: Tape(workload), workload.episode_steps, record_clipped=False)
+    return lambda: sum(
+        evaluator.rollout(partial(Agent, model), [Trial(1000, range(workload.episodes))])[0].lengths
+    )
 
 
 WORK = {

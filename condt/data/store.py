@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -55,6 +55,15 @@ def write_store(path: Path, episodes: Iterable[Episode]) -> None:
         manifest["built_as"] = path.name
         manifest["checksums"] = checksums | {MANIFEST: _checksum_of(manifest)}
         (folder / MANIFEST).write_text(yaml.safe_dump(manifest))
+
+
+def digest_of(episodes: Iterable[Episode]) -> str:
+    """As a store of these episodes records it."""
+    digest = hashlib.sha256()
+    for episode in episodes:
+        for array in _canonical(episode).values():
+            digest.update(array.data)
+    return digest.hexdigest()
 
 
 def _canonical(episode: Episode) -> dict[str, np.ndarray]:
@@ -115,7 +124,7 @@ class Store:
                 f"{path} has format {manifest['format']}; this condt reads {FORMAT}. Upgrade it."
             )
         self.digest: str = manifest["digest"]
-        self.built_as: str | None = manifest.get("built_as")  # the first release left none
+        self.built_as: str | None = manifest.get("built_as")  # older stores have none
         self.observations = _mapped(path, manifest, "observations")  # (N, O) or (N, 84, 84)
         self.actions = _mapped(path, manifest, "actions")  # (N, A) or (N,)
         self.rewards = _mapped(path, manifest, "rewards")  # (N,)
@@ -129,19 +138,13 @@ class Store:
             for name, checksum in (found | {MANIFEST: _checksum_of(manifest)}).items():
                 if checksum != manifest["checksums"][name]:
                     raise ValueError(f"the checksum of its {name} is wrong")
-        elif self._digest_again() != self.digest:  # slower, but all that the first release left
+        elif digest_of(self._episodes()) != self.digest:  # older stores have no checksums
             raise ValueError("its episodes do not have its digest")
 
-    def _digest_again(self) -> str:
-        digest = hashlib.sha256()
+    def _episodes(self) -> Iterator[Episode]:
         for start, length, ended in zip(self.starts, self.lengths, self.terminated, strict=True):
             rows = slice(start, start + length)
-            episode = Episode(
-                self.observations[rows], self.actions[rows], self.rewards[rows], ended
-            )
-            for array in _canonical(episode).values():
-                digest.update(array.data)
-        return digest.hexdigest()
+            yield Episode(self.observations[rows], self.actions[rows], self.rewards[rows], ended)
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -200,8 +203,3 @@ class Store:
         chunks = np.array_split(self.observations, self.observations.nbytes // CHUNK_BYTES + 1)
         squares = sum(np.square(chunk - self.observation_mean).sum(axis=0) for chunk in chunks)
         return np.sqrt(squares / len(self))
-
-    @property
-    def observation_deviation(self) -> np.ndarray:
-        """The first release's name."""
-        return self.observation_std

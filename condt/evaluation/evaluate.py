@@ -16,7 +16,6 @@ from condt.evaluation.agent import NotFinite, agents
 from condt.evaluation.probe import probe
 from condt.evaluation.rollout import Evaluator, Trial
 from condt.models.model import DecisionTransformer
-from condt.moved import moved_from
 from condt.spec.errors import InputError
 from condt.spec.identity import REVISIONS
 from condt.spec.loading.local_code import loaded_modules
@@ -28,7 +27,6 @@ from condt.training.devices import describe
 SIMULATORS = ("gymnasium", "mujoco", "gymnasium-robotics", "ale-py", "opencv-python-headless")
 
 logger = logging.getLogger(__name__)
-__getattr__ = moved_from(__name__)
 
 
 def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.device) -> Result:

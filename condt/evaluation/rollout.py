@@ -3,15 +3,12 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from gymnasium import Env
 
-from condt.evaluation.agent import Agent
-from condt.models.model import DecisionTransformer
 from condt.spec.errors import InputError
 from condt.spec.identity import derive_seed
 from condt.spec.result import Episodes
@@ -145,12 +142,3 @@ class Evaluator:
             lengths=[episode.length for episode in group],
             clipped_returns=clipped if self.record_clipped else None,
         )
-
-
-class Arena(Evaluator):
-    """The first release's names."""
-
-    play_with = Evaluator.rollout
-
-    def play(self, model: DecisionTransformer, trials: Sequence[Trial]) -> list[Episodes]:
-        return self.rollout(partial(Agent, model), trials)

@@ -16,14 +16,11 @@ from condt.models.layout import Layout
 from condt.models.parts import build, build_conditioning, build_loss
 from condt.models.precision import autocast
 from condt.models.time import StepTime, WindowTime
-from condt.moved import moved_from
 from condt.spec.identity import derive_seed
 from condt.spec.run import Run
 from condt.spec.settings import Settings
 
 MICRO_BATCH = 1 << 19  # numbers in the tokens of one
-
-__getattr__ = moved_from(__name__)
 
 
 @contextmanager

@@ -147,6 +147,14 @@ def _load_store(run: Run, task: Task, folders: Folders) -> "Store":
             f"{path} holds the episodes of another environment than {run.env}. Move it away, and "
             "run the same command again to build the right one."
         )
+    if not store.built_as:  # and it may be from a reader that got the file wrong
+        from condt.data.sources import current_digest
+
+        if current_digest(task, folders.data_dir) not in (None, store.digest):
+            raise InputError(
+                f"The file of task {run.task} now gives other episodes than {path} holds. Add "
+                "'reread: true' to the task's source, which gives its runs new identities."
+            )
     return store
 
 

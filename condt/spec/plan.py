@@ -232,7 +232,7 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
         request,
         catalogue,
         suites[-1].description + (f"; but with {changes}" if changes else ""),
-        {run.task: tasks[run.task] for run in runs},
+        {run.task: planner.task(run.task) for run in runs},
         methods,
         seeds,
         runs,
@@ -241,7 +241,7 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
         _reporting(suites, request.suite, catalogue),
         tuning,
         possible,
-        {run.task: catalogue.tasks[run.task] for run in (*runs, *(tuning.runs if tuning else ()))},
+        {run.task: planner.task(run.task) for run in (*runs, *(tuning.runs if tuning else ()))},
         [*dict.fromkeys([*warnings, *unequal_data(runs), *(tuning.warnings() if tuning else ())])],
     )
 

@@ -15,10 +15,7 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from condt.moved import moved_from
 from condt.spec.errors import InputError, unknown
-
-__getattr__ = moved_from(__name__)
 
 
 def _as_number(value: object) -> object:

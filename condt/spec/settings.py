@@ -44,10 +44,6 @@ class ModelSettings(Record):
     convolutions: tuple[tuple[Count, Count, Count], ...] = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
     pixels: Literal["unit", "centred"] = "unit"
 
-    @property
-    def context_length(self) -> int:
-        return self.context
-
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
         if self.width % self.heads:
@@ -98,10 +94,6 @@ class TrainingSettings(Record):
     snapshots: Count = 5  # evenly spaced points of the learning curve, the last model included
     threads: Count = 1
     precision: Literal["auto", "fp32", "bf16"] = "auto"  # auto: bf16 where the hardware has it
-
-    @property
-    def batch_size(self) -> int:
-        return self.batch
 
     @model_validator(mode="after")
     def _warm_up_ends(self) -> Self:

@@ -253,7 +253,7 @@ class FileSource(Record):
     kind: Literal["file"]
     path: Path
     sha256: Sha256 | None = None  # if given, runs can be planned and reported without the file
-    reread: bool = False  # with it: the first release misread the file, as an import will say
+    reread: bool = False  # gives a new identity, where stored runs had other episodes of this file
     sample_of: str | None = None  # the official task that it was drawn from
     keys: Keys = Keys()
     # The keys that end an episode; by default, all that can.

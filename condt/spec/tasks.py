@@ -6,9 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
-from condt.spec.errors import InputError
 from condt.spec.identity import REVISIONS, identity
-from condt.spec.run import Dataset
+from condt.spec.run import Dataset, Folders, store_key
 from condt.spec.schema import Record, Whole
 from condt.spec.sources import DopamineSource, FileSource, MinariSource, Source, UnpluggedSource
 
@@ -57,7 +56,7 @@ class Task(Record):
         kind, domain = self.source.kind, environment(self.env).domain
         if isinstance(self.source, UnpluggedSource | DopamineSource) and domain != "atari":
             raise ValueError(f"a {kind} source needs an Atari game, not {self.env}.")
-        if domain == "custom" and not isinstance(self.source, FileSource | MinariSource):
+        if domain == "custom" and not self.is_local:
             raise ValueError(f"{self.env} needs a source of kind file or minari, not {kind}.")
         return self
 
@@ -89,40 +88,21 @@ class Task(Record):
         env = self.env.recipe() if isinstance(self.env, CustomEnvironment) else self.env
         source = self.source.recipe(str(self.env), data_dir)
         changes = self.model_dump(include={"fraction", "delayed_rewards"}, exclude_defaults=True)
-        if self.was_misread(data_dir, source):
+        if getattr(self.source, "reread", False) and not getattr(self.source, "reading", None):
             changes["reread"] = True
         return identity(REVISIONS["data"], env, source, *[changes] * bool(changes))
 
-    def reread_elsewhere(self, data_dir: Path) -> Dataset | None:
-        """The dataset that a machine with the file may have found, if this one lacks the file."""
-        source = self.source
-        if not isinstance(source, FileSource | MinariSource):
-            return None
-        if any(map(Path.exists, source.places(data_dir))):
-            return None
-        told = self.model_copy(update={"source": source.model_copy(update={"reread": True})})
-        found = told.dataset(data_dir)
-        return None if found.id == self.identity(data_dir) else found
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.source, FileSource | MinariSource)
 
-    def was_misread(self, data_dir: Path, recipe: object = None) -> bool:
-        """Whether the first release took other episodes from this task's file than it gives now.
-
-        The source's `recipe`, if it is at hand, saves hashing the file again.
-        """
-        source = self.source
-        if not isinstance(source, FileSource | MinariSource):
-            return False
-        if isinstance(source, FileSource) and source.reading:  # which is in its recipe anyway
-            return False
-        if source.reread:
-            return True
-        try:
-            path = source.locate(data_dir)
-        except InputError:  # its checksum is pinned, and only `reread` can tell
-            return False
-        from condt.spec.datafiles.first_release import misread
-
-        env, content = environment(self.env), recipe or source.recipe(str(self.env), data_dir)
-        if not misread(path, str(content), env.step_limit, env.domain):
-            return False
-        return not source.sha256 or source.sha256 == source.checksum(data_dir)  # or it is another
+    def as_stored(self, name: str, folders: Folders) -> Self:
+        """With `reread` set if its stored work has that identity, as some was given unasked."""
+        results = [*folders.results_dir.glob(f"{name}/*/*.json")] if self.is_local else []
+        if not (self.is_local and (results or any(folders.store(name).parent.glob(f"{name}-*")))):
+            return self
+        source = self.source.model_copy(update={"reread": True})
+        reread = self.model_copy(update={"source": source})
+        found = reread.identity(folders.data_dir)
+        stored = folders.store(store_key(name, found)).exists()
+        return reread if stored or any(found.encode() in p.read_bytes() for p in results) else self

@@ -31,7 +31,7 @@ class Progress(BaseModel):
     """All of a training's state that is not a tensor."""
 
     digest: str  # of the episodes
-    training_id: str | None = None  # the first release left none
+    training_id: str | None = None  # older states have none
     phase: Literal["pretrain", "train"] | None = None
     step: int = 0  # updates done in that phase
     losses: list[LossPoint] = []

@@ -42,7 +42,7 @@ def read_tensors(path: Path, kind: str, version: str) -> tuple[dict[str, Tensor]
         raise InputError(
             f"{path} is not a condt {kind} of format {version}. If a later condt wrote it, upgrade."
         )
-    # The first release wrote none.
+    # Older files have none.
     if "checksum" in metadata and metadata["checksum"] != _checksum(tensors, metadata["header"]):
         raise Damaged.at(path, "its checksum is wrong")
     return tensors, metadata["header"]

@@ -1,8 +1,6 @@
 """Where a flat file's episodes end, and which files get new identities for it."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -50,12 +48,6 @@ def lengths(task):
     return [len(episode.rewards) for episode in episodes_of(task, task.source.path.parent)]
 
 
-def is_new(task):
-    """Against the first release's formula."""
-    old = identity(1, "pen", sha256_of(task.source.path))
-    return task.identity(task.source.path.parent) != old
-
-
 NO_FALL, ONE_FALL = {"terminals": flags([])}, {"terminals": flags([29])}
 SIGNS = {
     "d3rlpy 1": ONE_FALL | {"episode_terminals": flags(LAST).astype("f4")},
@@ -86,10 +78,9 @@ SIGNS = {
 
 
 @pytest.mark.parametrize("name", SIGNS)
-def test_every_sign_gives_the_episodes_and_a_new_identity(task, name):
+def test_every_sign_gives_the_episodes(task, name):
     own = task(SIGNS[name])
     assert lengths(own) == LENGTHS
-    assert is_new(own) == ("terminals" in SIGNS[name])  # without them, it was refused before
     rule = summarise(own.source.path).ends  # which needs no environment
     assert lengths(task(SIGNS[name], ends=rule)) == LENGTHS
 
@@ -115,9 +106,9 @@ SOUND = {
 
 
 @pytest.mark.parametrize("name", SOUND)
-def test_a_file_that_was_read_rightly_keeps_its_identity_without_a_word(task, name, caplog):
+def test_a_file_that_is_sound_is_read_without_a_word(task, name, caplog):
     own = task(SOUND[name])
-    assert lengths(own) == LENGTHS and not is_new(own) and not caplog.text
+    assert lengths(own) == LENGTHS and not caplog.text
 
 
 @pytest.mark.parametrize(
@@ -125,7 +116,7 @@ def test_a_file_that_was_read_rightly_keeps_its_identity_without_a_word(task, na
 )
 def test_the_step_limit_stands_in_where_nothing_shows_timeouts(task, more):
     own = task({"terminals": flags([29], 250)} | more, 250)
-    assert lengths(own) == [30, 100, 100] and not is_new(own)
+    assert lengths(own) == [30, 100, 100]
     assert summarise(own.source.path, "pen").ends.endswith("step_limit")
     with pytest.raises(InputError, match="give --env"):
         summarise(own.source.path)
@@ -166,7 +157,7 @@ AT_GOAL = [*range(60, 100), 130, *range(270, 290)]
 )
 def test_terminals_after_which_play_goes_on_end_nothing(task, signs, expected, caplog):
     own = task({"terminals": flags(AT_GOAL, 300)} | signs, 300)
-    assert lengths(own) == expected and is_new(own)
+    assert lengths(own) == expected
     assert "'terminals' flags" in caplog.text and "'ends'" in caplog.text
 
 
@@ -187,13 +178,13 @@ def test_episodes_of_one_step_are_kept_and_doubted_unless_breaks_confirm_them(ta
     signs = {"terminals": flags([0, 1, 2, 29]), "timeouts": flags([211])}
     confirmed = task(signs | {"next_observations": following([0, 1, 2, 29])})
     assert lengths(confirmed) == [1, 1, 1, 27, 182] and not caplog.text
-    assert lengths(own := task(signs)) == [1, 1, 1, 27, 182] and not is_new(own)
+    assert lengths(task(signs)) == [1, 1, 1, 27, 182]
     assert "2 episodes of one step" in caplog.text and "terminals:last" in caplog.text
 
 
 def test_a_terminal_that_moved_no_timeout_is_kept_and_doubted(task, caplog):
     own = task({"terminals": flags([5], 300), "timeouts": flags([99, 199, 299], 300)}, 300)
-    assert lengths(own) == [6, 94, 100, 100] and not is_new(own)
+    assert lengths(own) == [6, 94, 100, 100]
     assert "evenly spaced" in caplog.text
 
 
@@ -204,7 +195,7 @@ def test_flags_on_first_rows_under_a_last_rows_name_are_doubted(task, caplog):
 
 def test_a_break_that_no_flag_marks_is_an_end_and_is_named(task, caplog):
     own = task(D4RL | {"next_observations": following([*LAST, 9])})
-    assert lengths(own) == [10, 20, 120, 7, 55] and is_new(own)
+    assert lengths(own) == [10, 20, 120, 7, 55]
     assert "'next_observations' shows 1 ends that are not in 'terminals' and" in caplog.text
 
 
@@ -217,13 +208,12 @@ def test_rows_out_of_order_are_refused(task, order, sign):
     own = task({key: column[rows] for key, column in columns.items()})
     with pytest.raises(InputError, match=f"not in the order of play.*{sign}"):
         lengths(own)
-    assert is_new(own)
 
 
 @pytest.mark.parametrize("column", [steps()["observations"], np.zeros((STEPS, 2))])
 def test_next_observations_that_say_nothing_are_named_and_left_out(task, column, caplog):
     own = task(D4RL | {"next_observations": column})
-    assert lengths(own) == LENGTHS and not is_new(own) and "was not used" in caplog.text
+    assert lengths(own) == LENGTHS and "was not used" in caplog.text
 
 
 @pytest.mark.parametrize("key", ["resets", "game_over", "rollout_end", "EpisodeBoundary"])
@@ -265,7 +255,7 @@ def test_inspect_names_its_rule_and_takes_a_choice(task):
 
 
 @pytest.mark.parametrize(("most", "stored"), [(1.00005, 1.00005), (1.01, 1), (5, 1)])
-def test_only_actions_really_beyond_a_built_in_range_change_the_store_and_identity(
+def test_only_actions_really_beyond_a_built_in_range_change_the_store(
     task, tmp_path, caplog, most, stored
 ):
     actions = steps()["actions"]
@@ -273,23 +263,7 @@ def test_only_actions_really_beyond_a_built_in_range_change_the_store_and_identi
     own = task(D4RL | {"actions": actions})
     first, *_ = episodes_of(own, tmp_path)
     assert first.actions[3].tolist() == [np.float32(stored), np.float32(-stored), *actions[3, 2:]]
-    assert is_new(own) == ("clipped the actions of 2 of 212 steps" in caplog.text) == (stored == 1)
-
-
-def test_a_pinned_task_plans_alike_without_its_misread_file_once_it_says_so(task, tmp_path, caplog):
-    plain = task(SIGNS["d3rlpy 1"])
-    path, expected = plain.source.path, plain.identity(tmp_path)
-    source = plain.source.model_dump() | {"sha256": sha256_of(path)}
-    pinned, told = (Task(env="pen", source=source | {"reread": x}) for x in (False, True))
-    assert pinned.identity(tmp_path) == told.identity(tmp_path) == expected
-    assert lengths(pinned) == LENGTHS and "add 'reread: true'" in caplog.text
-    path.unlink()
-    assert told.identity(tmp_path) == expected
-
-
-def test_another_file_in_a_pinned_files_place_changes_no_identity(task, tmp_path):
-    own = task(SIGNS["d3rlpy 1"], sha256="0" * 64)
-    assert own.identity(tmp_path) == identity(1, "pen", "0" * 64)
+    assert ("clipped the actions of 2 of 212 steps" in caplog.text) == (stored == 1)
 
 
 def test_the_samples_of_d4rl_keep_their_identities(shared_data):
@@ -300,16 +274,9 @@ def test_the_samples_of_d4rl_keep_their_identities(shared_data):
     assert len(tasks) == 9
 
 
-def test_planning_reads_a_file_without_torch_or_a_simulator(task):
-    script = f"""
-import sys
-from pathlib import Path
-from condt.spec.tasks import Task
-source = dict(kind="file", path={str(task(SIGNS["breaks"]).source.path)!r})
-assert Task(env=dict(id="CartPole-v1", step_limit=9), source=source).was_misread(Path())
-assert not {{"torch", "gymnasium"}} & sys.modules.keys()
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+def test_an_identity_needs_only_the_files_checksum(task, tmp_path):
+    own = task(SIGNS["d3rlpy 1"])
+    assert own.identity(tmp_path) == identity(1, "pen", sha256_of(own.source.path))
 
 
 @pytest.mark.parametrize("key", ["timeouts", "truncated", "infos/timeout"])
@@ -324,7 +291,7 @@ def test_long_episodes_are_named_if_no_timeout_is_ever_flagged(task, key, caplog
 @pytest.mark.parametrize("more", [{"episodes": 3}, {"timeout": 100}])
 def test_one_number_about_the_whole_file_marks_no_episode(task, more, caplog):
     own = task({"terminals": flags([29], 230)} | more, 230)
-    assert lengths(own) == [30, 100, 100] and not is_new(own) and not caplog.text
+    assert lengths(own) == [30, 100, 100] and not caplog.text
 
 
 def test_a_chosen_part_of_the_observations_has_its_own_next_part(task, caplog):
@@ -339,7 +306,7 @@ def test_a_chosen_part_of_the_observations_has_its_own_next_part(task, caplog):
 @pytest.mark.parametrize("stray", [{"init": flags([5, 90])}, {"step": np.arange(STEPS) % 40}])
 def test_a_key_that_only_sounds_like_a_boundary_yields_to_the_timeouts(task, caplog, stray):
     sound = task(ONE_FALL | {"timeouts": flags(LAST[1:])} | stray)
-    assert lengths(sound) == LENGTHS and not is_new(sound)
+    assert lengths(sound) == LENGTHS
     assert "misses most timeouts" in caplog.text
 
 

@@ -1,4 +1,4 @@
-"""Writes a folder like 5b05db1/. Run it in a checkout of the release, by that checkout's code:
+"""Writes a folder like b1c1c00/. Run it in a checkout of the release, with that release's imports:
 
 PYTHONPATH=. python PATH/make.py FOLDER
 """
@@ -9,8 +9,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
-from condt.spec.catalogue import Catalogue
 
 import condt
 from condt.baselines.export import export_store
@@ -18,6 +18,7 @@ from condt.baselines.rule import describe_job
 from condt.data.store import Store
 from condt.running import stages
 from condt.spec.identity import identity
+from condt.spec.loading.catalogue import Catalogue
 from condt.spec.plan import make_plan
 from condt.training import trainer
 
@@ -45,6 +46,24 @@ def identities():
     return {name: identity(sorted(found)) for name, found in keys.items()}
 
 
+def run_on_users_files():
+    """The actions of `wide` need clipping."""
+    rng = np.random.default_rng(0)
+    shapes = {"observations": (12, 11), "actions": (12, 3), "rewards": 12}
+    columns = {key: rng.random(shape, "f4") for key, shape in shapes.items()}
+    Path("data").mkdir()
+    for name, scale in (("plain", 1), ("wide", 1.5)):
+        with h5py.File(f"data/{name}.hdf5", "w") as file:
+            file.update(columns | {"actions": columns["actions"] * scale})
+            file["terminals"] = np.arange(12) % 4 == 3
+        with Path("config/tasks/files.yaml").open("a") as tasks:
+            tasks.write(f"{name}: {{env: hopper, source: {{kind: file, path: {name}.hdf5}}}}\n")
+        plan = make_plan({"suite": "mine", "tasks": name, "methods": "dt"})
+        for stage in (stages.train, stages.evaluate):
+            stage(plan.runs[0], plan.tasks[name], plan.request)
+        shutil.rmtree(f"results/cache/checkpoints/{name}")
+
+
 def main(folder):
     repository = Path.cwd()
     facts = {"identities": identities()}
@@ -67,6 +86,7 @@ def main(folder):
     facts["action"] = policy.act(np.linspace(-1, 1, 45)).tolist()
     export_store(Store(folders.store(run.store_key)), Path("export.hdf5"))
     facts["job"] = json.loads(describe_job(make_plan({"suite": "mine", "methods": "iql"}).runs[0]))
+    run_on_users_files()
     shutil.rmtree(folders.cache / "logs")
     Path("facts.json").write_text(json.dumps(facts, indent=1) + "\n")
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from importlib import import_module
 from pathlib import Path
 
 import h5py
@@ -11,19 +10,20 @@ import pytest
 import torch
 
 import condt
-from condt import moved
 from condt.baselines.export import export_store
 from condt.baselines.rule import describe_job
 from condt.data.store import Store
+from condt.report.analysis.grid import Grid
 from condt.report.build import write_report
 from condt.running import stages
+from condt.spec.errors import InputError
 from condt.spec.plan import make_plan
 from condt.spec.result import Result
 from condt.training.checkpoint import Checkpoint
 from tests.released.make import identities
 
-RELEASES = [path.parent for path in Path(__file__).parent.glob("*/facts.json")]
-# Their results were wrong: rewards a row early, and rates that were not the authors'.
+RELEASES = [Path(__file__).with_name(name) for name in ("5b05db1", "b1c1c00")]
+# Their results at 5b05db1 were wrong: rewards a row early, and rates that were not the authors'.
 CORRECTED = ("on DQN replay", "condt-released", "dt-mlp-fast")
 
 
@@ -31,7 +31,7 @@ CORRECTED = ("on DQN replay", "condt-released", "dt-mlp-fast")
 def facts(request, tmp_path, monkeypatch):
     """In a copy of the release's working folder."""
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "work"))
-    return json.loads(Path("facts.json").read_text())
+    return json.loads(Path("facts.json").read_text()) | {"release": request.param.name}
 
 
 @pytest.fixture
@@ -42,7 +42,8 @@ def plan(facts):
 def test_only_runs_that_were_wrong_have_new_identities(facts):
     now = identities()
     changed = {name for name, digest in facts["identities"].items() if now[name] != digest}
-    assert changed == {name for name in facts["identities"] if name.endswith(CORRECTED)}
+    wrong = CORRECTED if facts["release"] == "5b05db1" else ()
+    assert changed == {name for name in facts["identities"] if name.endswith(wrong)}
 
 
 def test_its_result_counts_and_the_csv_files_keep_their_columns(facts, plan):
@@ -72,7 +73,7 @@ def test_its_unfinished_training_carries_on_to_its_weights(plan):
     shutil.move("state.safetensors", folders.training_state(run.training_key))
     found = Checkpoint.load(stages.train(run, plan.tasks[run.task], folders))
     torch.testing.assert_close(found.tensors, expected.tensors)
-    assert found.header.training.machine.code.startswith("not recorded + ")  # so it carried on
+    assert " + " in found.header.training.machine.code  # so it carried on
 
 
 def test_a_rule_is_given_the_same_job_and_export(facts, plan):
@@ -85,10 +86,29 @@ def test_a_rule_is_given_the_same_job_and_export(facts, plan):
             np.testing.assert_array_equal(new[key], old[key], strict=True)
 
 
-def test_what_a_users_class_could_import_is_still_there(facts):
-    """names.json has the release's names in all that a class is built on."""
-    for module, names in json.loads(Path("names.json").read_text()).items():
-        found = import_module(module)
-        assert [name for name in names.split() if not hasattr(found, name)] == [], module
-    for module in moved.MODULES:
-        assert import_module(module) is import_module(moved.MODULES[module])
+def counted(plan):
+    return [result.run.task for result in Grid.load(plan).scored]
+
+
+@pytest.mark.parametrize("with_stores", [True, False])
+def test_a_result_on_a_users_file_counts_only_if_the_file_was_read_rightly(facts, with_stores):
+    """5b05db1 did not clip the actions of `wide`. b1c1c00 did, under another identity."""
+    if not with_stores:
+        shutil.rmtree("results/cache")
+    plan = make_plan({"suite": "mine", "tasks": "plain,wide", "methods": "dt"})
+    assert not plan.unfinished
+    assert counted(plan) == (["plain"] if facts["release"] == "5b05db1" else ["plain", "wide"])
+
+
+def test_a_misread_store_trains_nothing_until_the_task_says_reread(facts):
+    def train():
+        plan = make_plan({"suite": "mine", "tasks": "wide", "methods": "dt", "seeds": [1]})
+        return Checkpoint.load(stages.train(plan.runs[0], plan.tasks["wide"], plan.request))
+
+    if facts["release"] == "5b05db1":
+        with pytest.raises(InputError, match="Add 'reread: true'"):
+            train()
+        tasks = Path("config/tasks/files.yaml")
+        tasks.write_text(tasks.read_text().replace("wide.hdf5", "wide.hdf5, reread: true"))
+    [right] = RELEASES[1].glob("results/wide/dt/*.json")
+    assert train().header.data == Result.load(right).data

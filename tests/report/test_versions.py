@@ -40,23 +40,3 @@ def test_a_run_on_another_simulator_is_named_and_shares_no_mean(tmp_path, read):
     assert (problem["seed"], problem["outcome"]) == ("0", "left out")
     assert "mujoco" in problem["detail"] and "2.1.0" in problem["detail"]
     assert cell["normalized_mean"] == "50"
-
-
-def test_results_of_a_misread_file_do_not_count_where_the_file_is_absent(tmp_path, read):
-    """The machine that has the file gave its runs new identities, which this one cannot know."""
-    cell = {"suite": "smoke", "tasks": "mine", "methods": "dt", "data_dir": tmp_path}
-
-    def pin(more=""):
-        source = f"{{kind: file, path: mine.hdf5, sha256: {'a' * 64}{more}}}"
-        configure(tmp_path, "tasks/mine.yaml", f"mine: {{env: hopper, source: {source}}}")
-
-    pin()
-    without_the_file = write(tmp_path, lambda run: 20, seeds=2, **cell)
-    assert len(read(without_the_file)["runs.csv"]) == 2
-    pin(", reread: true")
-    told = write(tmp_path, lambda run: None if run.seed else 70, seeds=2, **cell)
-    assert [row["normalized_score"] for row in read(told)["runs.csv"]] == ["70"]
-    pin()
-    files = read(without_the_file)
-    assert not files["runs.csv"]
-    assert ["add 'reread: true'" in row["detail"] for row in files["problems.csv"]] == [True] * 2

@@ -9,7 +9,6 @@ import pytest
 
 from condt.data.sources.inspect import summarise
 from condt.spec.errors import InputError
-from condt.spec.tasks import Task
 from support.d3rlpy import FILES, assert_read_as_d3rlpy_does
 
 FIXTURES = Path(__file__).parent / "fixtures" / "d3rlpy"
@@ -19,14 +18,6 @@ FIXTURES = Path(__file__).parent / "fixtures" / "d3rlpy"
 def test_episodes_are_those_that_d3rlpy_reads(name, caplog):
     assert_read_as_d3rlpy_does(FIXTURES, name)
     assert bool(caplog.text) == ("buffer" in name)  # whose two keys disagree
-
-
-@pytest.mark.parametrize("name", FILES)
-def test_only_the_file_that_the_first_release_misread_gets_a_new_identity(name):
-    """It cut version 1 at `terminals` and the step limit, and refused version 2."""
-    source = {"kind": "file", "path": f"{name}.h5"}
-    task = Task(env={"id": "Any-v0", "step_limit": 15}, source=source)
-    assert task.was_misread(FIXTURES) == ("buffer" in name)
 
 
 def changed(folder, name, key, value):

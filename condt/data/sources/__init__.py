@@ -6,9 +6,9 @@ from typing import assert_never
 
 from condt.data.sources.changes import delay_rewards, take_fraction
 from condt.data.sources.file import read_d4rl, read_episodes
-from condt.data.sources.local import located
+from condt.data.sources.local import verified
 from condt.data.sources.minari import read_minari
-from condt.data.store import Episode
+from condt.data.store import Episode, digest_of
 from condt.spec.environments import environment
 from condt.spec.sources import (
     CollectedSource,
@@ -29,6 +29,16 @@ def episodes_of(task: Task, data_dir: Path, cores: int = 1) -> Iterator[Episode]
     if task.fraction:
         episodes = take_fraction(episodes, task.fraction)
     return map(delay_rewards, episodes) if task.delayed_rewards else episodes
+
+
+def current_digest(task: Task, data_dir: Path) -> str | None:
+    """Of the episodes that a user's file gives now. None for other sources, or if it is absent."""
+    source = task.source
+    if isinstance(source, FileSource | MinariSource) and any(
+        map(Path.exists, source.places(data_dir))
+    ):
+        return digest_of(episodes_of(task, data_dir))
+    return None
 
 
 def _source_episodes(task: Task, data_dir: Path, cores: int) -> Iterator[Episode]:
@@ -55,9 +65,9 @@ def _source_episodes(task: Task, data_dir: Path, cores: int) -> Iterator[Episode
 
             return read_dopamine(name, source, data_dir)
         case FileSource():
-            return read_episodes(located(task, source, data_dir), facts, source.keys, source.ends)
+            return read_episodes(verified(source, data_dir), facts, source.keys, source.ends)
         case MinariSource():
-            return read_minari(located(task, source, data_dir), task.env)
+            return read_minari(verified(source, data_dir), task.env)
         case CollectedSource():
             from condt.data.sources.collect import collect
 

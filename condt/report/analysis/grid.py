@@ -30,10 +30,7 @@ DOMAINS: dict[Domain, str] = {
 }
 DATA_DIGEST = "data digest"
 ENVIRONMENT_CODE = "the environment's code"
-REREAD = (
-    "other results show that the first release misread the task's file, which is not here; "
-    "add 'reread: true' beside its 'sha256' to count those"
-)
+MISREAD = "its file now gives other episodes; add 'reread: true' to the source to run it again"
 
 
 @dataclass(frozen=True)
@@ -105,13 +102,10 @@ class Grid:
         candidates: dict[str, list[Scored]] = {task: [] for task in plan.tasks}
         problems = []
         current = cache(lambda: results_of_any_suite(plan))
-        listed, reread = cache(_files_by_seed), _reread_tasks(plan)
+        listed, digest = cache(_files_by_seed), cache(lambda task: _current_digest(plan, task))
         for run in plan.runs:
             if run.provisional:
                 problems.append(Problem(run, "missing", "its settings await the tuning"))
-                continue
-            if run.task in reread:
-                problems.append(Problem(run, "stale", REREAD))
                 continue
             key = run.result_key
             path = plan.request.result(key)
@@ -128,6 +122,8 @@ class Grid:
             if result.revisions != REVISIONS or result.run.result_key != key:
                 detail = f"{path.name} holds another run or revision than its name says; delete it"
                 problems.append(Problem(run, "stale", detail))
+            elif _may_be_misread(result) and digest(run.task) not in (None, result.data.digest):
+                problems.append(Problem(run, "stale", MISREAD))
             elif result.evaluation is None or (result.training and result.training.diverged):
                 trained = result.training is None or not result.training.diverged
                 what = "an action" if trained else "a loss or a weight"
@@ -280,12 +276,18 @@ class Grid:
         return list(first.values())
 
 
-def _reread_tasks(plan: Plan) -> set[str]:
-    """Those with results under a new identity that only their absent file could have given."""
-    data_dir = plan.request.data_dir
-    datasets = {name: task.reread_elsewhere(data_dir) for name, task in plan.tasks.items()}
-    runs = (r.model_copy(update={"dataset": d}) for r in plan.runs if (d := datasets[r.task]))
-    return {run.task for run in runs if plan.request.result(run.result_key).is_file()}
+def _may_be_misread(result: Result) -> bool:
+    """The readers that got some files wrong are older than the record of the code."""
+    stage = result.training or result.evaluation
+    return stage is not None and stage.machine.code is None
+
+
+def _current_digest(plan: Plan, name: str) -> str | None:
+    if not plan.tasks[name].is_local:
+        return None
+    from condt.data.sources import current_digest
+
+    return current_digest(plan.tasks[name], plan.request.data_dir)
 
 
 def _files_by_seed(folder: Path) -> dict[str, set[Path]]:

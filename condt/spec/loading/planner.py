@@ -33,7 +33,8 @@ class Planner:
     def __init__(self, catalogue: Catalogue, suite: str, folders: Folders, changed: Layer) -> None:
         self.catalogue, self.suite, self.folders = catalogue, suite, folders
         self.source = cache(lambda method: MethodSettings(catalogue, suite, method, changed))
-        self.dataset = cache(lambda task: catalogue.tasks[task].dataset(folders.data_dir))
+        self.task = cache(lambda name: catalogue.tasks[name].as_stored(name, folders))
+        self.dataset = cache(lambda name: self.task(name).dataset(folders.data_dir))
 
     def applies(self, task: str, method: str) -> bool:
         return self.catalogue.methods[method].is_for(self.catalogue.tasks[task].scopes(task))
