@@ -15,7 +15,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 import condt
-from condt.spec.files import atomic
+from condt.files import atomic
 
 EPISODES = 1000
 FLOOR = 0.9

@@ -12,9 +12,9 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from condt.data.store import Store
+from condt.jobs.stages import build_store
 from condt.report.tables.formats import Table, markdown
-from condt.running.stages import build_store
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 
 # The mean return and length of the full -medium-v2 files' episodes.
 OFFICIAL = {"hopper": (1422.06, 457), "halfcheetah": (4770.33, 1000), "walker2d": (2852.09, 840)}

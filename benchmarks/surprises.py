@@ -11,13 +11,13 @@ from statistics import fmean
 import numpy as np
 
 from condt.data.sources.collect import play
-from condt.envs import make_env
+from condt.envs.environment import environment
+from condt.envs.make import make_env
 from condt.report.analysis.grid import Grid, Measure, Scored
 from condt.report.analysis.wording import number
 from condt.report.tables.formats import Table, markdown
-from condt.spec.environments import environment
-from condt.spec.plan import make_plan
-from condt.spec.result import Episodes
+from condt.runs.plan import make_plan
+from condt.runs.result import Episodes
 
 # Here random play earns rewards above 1, so the reference score is not a sum of clipped ones.
 LARGE_REWARDS = ("qbert", "seaquest")

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from condt.envs import make_env
+    from condt.envs.environment import normalized_score
+    from condt.envs.make import make_env
     from condt.evaluation.policy import load_policy
     from condt.models.losses import simrcrl
     from condt.report.analysis.loading import load_results
-    from condt.spec.environments import normalized_score
 
 __all__ = ["load_policy", "load_results", "make_env", "normalized_score", "simrcrl"]
 
@@ -16,8 +16,8 @@ __all__ = ["load_policy", "load_results", "make_env", "normalized_score", "simrc
 _HOMES = {
     "load_policy": "condt.evaluation.policy",
     "load_results": "condt.report.analysis.loading",
-    "make_env": "condt.envs",
-    "normalized_score": "condt.spec.environments",
+    "make_env": "condt.envs.make",
+    "normalized_score": "condt.envs.environment",
     "simrcrl": "condt.models.losses",
 }
 

@@ -1,4 +1,4 @@
-from condt.running.client import hand_over
+from condt.jobs.client import hand_over
 
 hand_over()
 

@@ -12,32 +12,33 @@ from typing import Annotated
 
 import typer
 
-from condt.check.commands import check
+from condt.config.catalogue import Catalogue
+from condt.config.tasks import Task
 from condt.data.commands import inspect
-from condt.report.commands import compare
-from condt.running import stages
-from condt.running.arguments import snakemake_variables
-from condt.running.estimate import in_words, storage, time_left
-from condt.running.frozen import frozen_plan
-from condt.running.hardware import (
+from condt.errors import InputError, unknown
+from condt.evaluation.play import play
+from condt.extend.check.commands import check
+from condt.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, alone_in
+from condt.jobs import stages
+from condt.jobs.arguments import snakemake_variables
+from condt.jobs.estimate import in_words, storage, time_left
+from condt.jobs.frozen import frozen_plan
+from condt.jobs.hardware import (
     ON_THE_CPU,
     torch_advice,
     torch_has_cuda,
     usable_cpus,
     visible_gpus,
 )
-from condt.running.play import play
-from condt.running.selftest import selftest
-from condt.running.shards import own_shard
-from condt.running.slots import gpu_slot
-from condt.running.status import State, overview, status_of, tuning_choices
-from condt.running.summary import facts, obstacles, time_table, warnings
-from condt.spec.errors import InputError, unknown
-from condt.spec.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, alone_in
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.plan import Plan, make_plan, plan_run, read_request, require_results
-from condt.spec.run import Folders, Run
-from condt.spec.tasks import Task
+from condt.jobs.selftest import selftest
+from condt.jobs.shards import own_shard
+from condt.jobs.slots import gpu_slot
+from condt.jobs.status import State, overview, status_of, tuning_choices
+from condt.jobs.summary import facts, obstacles, time_table, warnings
+from condt.report.commands import compare
+from condt.runs.plan import Plan, make_plan, plan_run, read_request, require_results
+from condt.runs.planner import as_stored
+from condt.runs.run import Folders, Run
 
 app = typer.Typer(
     help="Contrastive Decision Transformers, reproduced. Snakemake runs these stages for you.",
@@ -165,7 +166,7 @@ def dataset(
         raise InputError(unknown("task", task, tasks))
     folders = read_request({"data_dir": data_dir, "results_dir": results_dir})
     store = stages.build_store(
-        name, tasks[name].as_stored(name, folders), folders, cores or usable_cpus()
+        name, as_stored(name, tasks[name], folders), folders, cores or usable_cpus()
     )
     typer.echo(f"{store} is ready")
 

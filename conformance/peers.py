@@ -6,7 +6,7 @@ from dopamine.discrete_domains.atari_lib import create_atari_environment
 from dopamine.tf.replay_memory.circular_replay_buffer import OutOfGraphReplayBuffer
 
 from condt.data.store import Episode
-from condt.spec.environments import FRAME, FRAME_STACK
+from condt.envs.environment import FRAME, FRAME_STACK
 
 
 def dopamine_game(game):

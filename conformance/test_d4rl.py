@@ -5,10 +5,10 @@ from runpy import run_path
 
 import pytest
 
+from condt.config.catalogue import Catalogue
+from condt.config.sources import D4RLSource
 from condt.data.sources.d4rl import MIRRORS
-from condt.spec.environments import ENVIRONMENTS
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.sources import D4RLSource
+from condt.envs.environment import ENVIRONMENTS
 
 # Importing the package would start mujoco-py. Its tables are a module that imports nothing.
 INFOS = run_path(str(distribution("d4rl").locate_file("d4rl/infos.py")))

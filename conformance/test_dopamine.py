@@ -5,9 +5,9 @@ import pytest
 from dopamine.labs.atari_100k import normalization_utils
 
 import condt
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
-from condt.spec.environments import ENVIRONMENTS
-from condt.spec.tasks import Task
+from condt.envs.environment import ENVIRONMENTS
 from conformance.peers import dopamine_game, save_buffer, whole_games
 from support.loopback import assert_same_episodes
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple, flatten
 
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
-from condt.spec.tasks import Task
 from conformance.minari_fixtures import record
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of the authorship left unset

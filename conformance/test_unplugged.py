@@ -8,9 +8,9 @@ from tensorflow_datasets.rl_unplugged.rlu_atari_checkpoints_ordered import (
     RluAtariCheckpointsOrdered,
 )
 
+from condt.config.sources import UnpluggedSource
 from condt.data.sources.unplugged import MIRRORS, read_shard_start
 from condt.data.store import Episode
-from condt.spec.sources import UnpluggedSource
 from conformance.peers import whole_games, write_shard
 from support.loopback import assert_same_episodes, features_of, shard_of
 

@@ -4,8 +4,8 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Tuple, flatten
 
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
-from condt.spec.tasks import Task
 
 FILES = ["cartpole-1", "cartpole-buffer-1", "pendulum-1", "cartpole-2", "pendulum-2", "blackjack-2"]
 

@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 from condt.data.store import COLUMNS, Episode
-from condt.spec.environments import FRAME, environment
+from condt.envs.environment import FRAME, environment
 
 
 class Host(ThreadingHTTPServer):
@@ -151,7 +151,7 @@ def as_game(episode):
 
 def random_play(game, steps, seed=0):
     """`steps` real steps with clipped rewards, over as many games as that takes."""
-    from condt.envs import make_env
+    from condt.envs.make import make_env
 
     env, rng = make_env(game, sticky_actions=0.25, max_noops=0), np.random.default_rng(seed)
     frame, _ = env.reset(seed=seed)

@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
-from condt.spec.identity import REVISIONS, derive_seed
-from condt.spec.plan import make_plan
-from condt.spec.result import Result
+from condt.identity import REVISIONS, derive_seed
+from condt.runs.plan import make_plan
+from condt.runs.result import Result
 
 MACHINE = {
     "device": "Test CPU",

@@ -3,15 +3,16 @@
 import numpy as np
 import torch
 
+from condt.config.catalogue import Catalogue
+from condt.config.layers import merge, resolve
+from condt.config.settings import Settings
+from condt.config.tasks import Dataset
 from condt.data.steps import Steps
 from condt.data.store import Episode, Store, write_store
+from condt.envs.environment import environment
 from condt.models.layout import Layout
 from condt.models.model import DecisionTransformer
-from condt.spec.environments import environment
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.loading.layers import merge, resolve
-from condt.spec.run import Dataset, Run
-from condt.spec.settings import Settings
+from condt.runs.run import Run
 
 SIX = ["dt", "dt-rot", "dt-prod", "condt-no-prod", "condt-rcrl", "condt"]
 CPU = torch.device("cpu")

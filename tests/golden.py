@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
+from condt.config.catalogue import Catalogue
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.evaluation.evaluate import evaluate
-from condt.spec.identity import REVISIONS
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.tasks import Task
+from condt.identity import REVISIONS
 from condt.training.trainer import Trainer
 from support import loopback
 from tests.builders import CPU, SIX, make_run, make_store, random_episodes, random_windows

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from condt.spec.identity import REVISIONS
+from condt.identity import REVISIONS
 from support.loopback import Host
 from tests import golden
 

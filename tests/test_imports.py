@@ -7,8 +7,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # A package may import those before it.
-ORDER = ["spec", "envs", "behaviour", "data", "models", "training", "evaluation"]
-ORDER += ["baselines", "check", "running", "report", "cli"]
+ORDER = ["errors", "files", "identity", "schema", "envs", "behaviour", "config", "runs", "data"]
+ORDER += ["models", "training", "evaluation", "extend", "jobs", "report", "cli"]
 
 
 def imports(path):

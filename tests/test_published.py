@@ -20,7 +20,7 @@ from condt.report.analysis.embeddings import across_bins
 from condt.report.analysis.grid import Grid, normalized, raw
 from condt.report.analysis.statistics import Interval, estimate
 from condt.report.analysis.wording import bounded, number, spread
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 from tests.manual import type_in
 from tests.workflow.driving import REPOSITORY, call
 

@@ -9,7 +9,7 @@ from statistics import median
 import torch
 
 from benchmarks.speed.contestant import Contestant
-from condt.running.hardware import usable_cpus
+from condt.jobs.hardware import usable_cpus
 from condt.training.devices import describe
 
 ROUNDS = 5

@@ -11,8 +11,8 @@ import torch
 from benchmarks.speed.workload import Round, Tape, Workload
 from condt.data.store import Episode, Store, write_store
 from condt.models.model import DecisionTransformer
-from condt.spec.plan import make_plan
-from condt.spec.run import Run
+from condt.runs.plan import make_plan
+from condt.runs.run import Run
 from condt.training.devices import prepare_device
 from condt.training.trainer import Trainer
 

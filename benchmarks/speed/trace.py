@@ -20,14 +20,14 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from condt.check.device import made_up_episodes
 from condt.data.steps import CPU, StepTable
 from condt.data.store import Store, write_store
 from condt.evaluation.agent import Agent
 from condt.evaluation.probe import BINS, STEPS_PER_BIN
+from condt.jobs.selftest_cases import made_up_episodes
 from condt.models.model import DecisionTransformer
-from condt.spec.plan import make_plan
-from condt.spec.run import Run
+from condt.runs.plan import make_plan
+from condt.runs.run import Run
 from condt.training.trainer import Trainer
 
 META, aten = torch.device("meta"), torch.ops.aten

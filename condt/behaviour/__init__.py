@@ -1,22 +1,23 @@
 """The project's own behaviour policies, from which datasets are collected."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
 
 from condt.behaviour.scripts import SCRIPTS
-from condt.spec.sources import BEHAVIOUR_DIR, CollectedSource
 
+BEHAVIOUR_DIR = Path(__file__).parent
 Behaviour = Callable[[np.ndarray, np.random.Generator], Any]
 
 
-def policies_for(name: str, env: Any, source: CollectedSource) -> list[Behaviour]:
+def policies_for(name: str, env: Any, clumsiness: Sequence[float]) -> list[Behaviour]:
     """Policies from weak to strong. Each maps an observation and a source of noise to an action."""
     if name in SCRIPTS:
-        return [partial(_scripted_action, name, env, chance) for chance in source.clumsiness]
+        return [partial(_scripted_action, name, env, chance) for chance in clumsiness]
     stacked = load_file(BEHAVIOUR_DIR / f"{name}.safetensors")
     return [
         partial(_sampled_action, {key: tensor[index] for key, tensor in stacked.items()})

@@ -15,7 +15,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from condt.envs import make_env
+from condt.envs.make import make_env
 
 # Thousands of environment steps. Pen improves early and hopper late, hence the spacing.
 SNAPSHOTS = {

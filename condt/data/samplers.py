@@ -5,11 +5,11 @@ from typing import Protocol, Self
 import torch
 from torch import Tensor, nn
 
+from condt.config.settings import ContrastSettings, Settings, Windows
 from condt.data.draws import Draws
 from condt.data.steps import StepTable
-from condt.spec.errors import InputError
-from condt.spec.identity import derive_seed
-from condt.spec.settings import ContrastSettings, Settings, Windows
+from condt.errors import InputError
+from condt.identity import derive_seed
 
 AHEAD = 64  # steps whose pairs a CPU draws at once
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from condt.data.store import Store
-from condt.spec.environments import FRAME_STACK
+from condt.envs.environment import FRAME_STACK
 
 CPU = torch.device("cpu")
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import yaml
 
-from condt.spec.errors import InputError
-from condt.spec.files import atomic, reading
-from condt.spec.result import DataSummary
+from condt.errors import InputError
+from condt.files import atomic, reading
+from condt.runs.result import DataSummary
 
 FORMAT = 1
 MANIFEST = "manifest.yaml"

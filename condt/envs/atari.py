@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from ale_py import Action, ALEInterface, LoggerMode, roms
 
-from condt.spec.environments import ENVIRONMENTS, FRAME
+from condt.envs.environment import ENVIRONMENTS, FRAME
 
 FRAME_SKIP = 4
 SCREEN = (210, 160)
@@ -26,18 +26,18 @@ class Atari(gymnasium.Env):
 
     def __init__(
         self,
-        game: str,
+        name: str,
         sticky_actions: float = 0.0,
         max_noops: int = 29,
         render_mode: str | None = None,
         resize: Literal["area", "linear"] = "area",
     ) -> None:
         self.resize = resize
-        self.rom, self.max_noops, self.render_mode = roms.get_rom_path(game), max_noops, render_mode
+        self.rom, self.max_noops, self.render_mode = roms.get_rom_path(name), max_noops, render_mode
         self.ale = ALEInterface()
         self.ale.setFloat("repeat_action_probability", sticky_actions)
         self.observation_space = gymnasium.spaces.Box(0, 255, FRAME, np.uint8)
-        self.action_space = gymnasium.spaces.Discrete(ENVIRONMENTS[game].actions)
+        self.action_space = gymnasium.spaces.Discrete(ENVIRONMENTS[name].actions)
         self.screens = np.zeros((2, *SCREEN), np.uint8)
         self.actions: list[Action] = []
 

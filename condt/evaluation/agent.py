@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from condt.config.settings import Settings
 from condt.data.draws import Draws
+from condt.envs.environment import FRAME_STACK
 from condt.models.inference import History, ReturnToGo
 from condt.models.model import DecisionTransformer, seeded
 from condt.models.parts import build
-from condt.spec.environments import FRAME_STACK
-from condt.spec.settings import Settings
 
 # Not cuDNN's, which plans again for each new shape: the window grows, and episodes end.
 ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]

@@ -9,22 +9,21 @@ from functools import partial
 import torch
 from gymnasium import Env
 
+from condt.config.local_code import loaded_modules
 from condt.data.steps import StepTable
 from condt.data.store import Store
-from condt.envs import make_env
+from condt.envs.environment import PACKAGES
+from condt.envs.make import make_env
+from condt.errors import InputError
 from condt.evaluation.agent import NotFinite, agents
 from condt.evaluation.probe import probe
 from condt.evaluation.rollout import Evaluator, Trial
+from condt.identity import REVISIONS
 from condt.models.model import DecisionTransformer
-from condt.spec.errors import InputError
-from condt.spec.identity import REVISIONS
-from condt.spec.loading.local_code import loaded_modules
-from condt.spec.result import CurvePoint, DataSummary, Evaluation, Result
-from condt.spec.run import Run
+from condt.runs.result import CurvePoint, DataSummary, Evaluation, Result
+from condt.runs.run import Run
 from condt.training.checkpoint import Checkpoint
 from condt.training.devices import describe
-
-SIMULATORS = ("gymnasium", "mujoco", "gymnasium-robotics", "ale-py", "opencv-python-headless")
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +49,7 @@ def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.devic
 
 def unless_diverged(run: Run, measure: Callable[[Evaluator], Evaluation]) -> Evaluation | None:
     """With the digests of a custom environment's own modules, as they were when imported."""
-    evaluator, custom = evaluator_of(run), run.environment.domain == "custom"
+    evaluator, custom = evaluator_of(run), run.environment.is_custom
     if custom and not evaluator.repeats(run.seed_for("start", 0)):
         logger.warning(
             f"{run.env} does not repeat from a seed, so neither will the scores of {run}. Have it "
@@ -90,34 +89,32 @@ def _measure(
         sweep=others[len(consistent) :],
         probe=probe(model, untrained, StepTable(store), run.seed_for("probe")),
         seconds=time.perf_counter() - started,
-        machine=describe(device, *SIMULATORS, precision=run.settings.training.precision),
+        machine=describe(device, *PACKAGES, precision=run.settings.training.precision),
     )
 
 
 def plan_trials(run: Run, data: DataSummary) -> tuple[Trial, list[Trial], list[Trial]]:
     """The headline; Atari's other protocol, if the headline mixes units; and the sweep."""
-    settings, atari = run.settings.evaluation, run.environment.domain == "atari"
+    settings, clipped = run.settings.evaluation, run.environment.clipped_rewards
     target = data.return_p90 if settings.target is None else settings.target
     trial = partial(Trial, delayed=run.dataset.delayed_rewards)
     headline = trial(target, run.starts(settings.episodes), clipped=settings.subtract == "clipped")
     consistent = []
-    if atari and not headline.clipped:
+    if clipped and not headline.clipped:
         consistent.append(trial(data.return_max, headline.seeds, clipped=True))
     span = data.return_max - data.return_min
     sweep = [
-        trial(data.return_min + place * span, run.starts(settings.sweep_episodes), clipped=atari)
+        trial(data.return_min + place * span, run.starts(settings.sweep_episodes), clipped=clipped)
         for place in settings.sweep
     ]
     return headline, consistent, sweep
 
 
 def evaluator_of(run: Run) -> Evaluator:
-    atari = run.environment.domain == "atari"
-    return Evaluator(env_maker(run), run.step_limit, record_clipped=atari)
+    clipped = run.environment.clipped_rewards
+    return Evaluator(env_maker(run), run.step_limit, record_clipped=clipped)
 
 
 def env_maker(run: Run) -> Callable[..., Env]:
-    if run.environment.domain != "atari":
-        return partial(make_env, run.env)
-    options = run.settings.evaluation.model_dump(include={"sticky_actions", "max_noops", "resize"})
+    options = run.settings.evaluation.model_dump(include={*run.environment.family.options})
     return partial(make_env, run.env, **options)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from condt.envs.environment import FRAME_STACK
+from condt.envs.spaces import Spaces
+from condt.errors import InputError
 from condt.evaluation.agent import NotFinite
-from condt.spec.environments import FRAME_STACK
-from condt.spec.errors import InputError
-from condt.spec.files import is_out_of_memory
-from condt.spec.spaces import Spaces
+from condt.files import is_out_of_memory
 
 FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
 TYPES = FLOATS | {"tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(bool)": np.bool_}

@@ -11,14 +11,14 @@ from typing import Any, SupportsFloat
 import numpy as np
 from gymnasium import Env
 
+from condt.envs.environment import CustomEnvironment
+from condt.errors import InputError
 from condt.evaluation.agent import NotFinite, agents
 from condt.evaluation.evaluate import env_maker, plan_trials
 from condt.evaluation.onnx_policy import OnnxActor, OnnxPolicy
 from condt.evaluation.rollout import Actor, Tally
-from condt.spec.environments import CustomEnvironment
-from condt.spec.errors import InputError
-from condt.spec.result import DataSummary, Result
-from condt.spec.run import Folders, Run
+from condt.runs.result import DataSummary, Result
+from condt.runs.run import Folders, Run
 from condt.training.checkpoint import Checkpoint
 
 

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from condt.data.samplers import bucket_of
 from condt.data.steps import StepTable
 from condt.models.model import DecisionTransformer
-from condt.spec.result import Embedding, Probe
+from condt.runs.result import Embedding, Probe
 
 BINS = 10
 STEPS_PER_BIN = 100

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from gymnasium import Env
 
-from condt.spec.errors import InputError
-from condt.spec.identity import derive_seed
-from condt.spec.result import Episodes
+from condt.errors import InputError
+from condt.identity import derive_seed
+from condt.runs.result import Episodes
 
 AT_ONCE = 512  # episodes, each of which holds a simulator in memory
 

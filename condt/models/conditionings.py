@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from condt.config.settings import Settings
 from condt.data.samplers import bucket_of
 from condt.models.layout import Layout
-from condt.spec.settings import Settings
 
 Tokens = tuple[Tensor, ...]
 

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from condt.config.settings import ModelSettings, Settings
 from condt.data.store import Store
+from condt.envs.environment import FRAME_STACK
+from condt.errors import InputError
 from condt.models.layout import Layout
 from condt.models.precision import autocast, precision_on
-from condt.spec.environments import FRAME_STACK
-from condt.spec.errors import InputError
-from condt.spec.settings import ModelSettings, Settings
 
 
 def vector_layers(size: int, settings: ModelSettings) -> nn.Sequential:

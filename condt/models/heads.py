@@ -3,9 +3,9 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from condt.config.settings import Settings
 from condt.models.layout import Layout
 from condt.models.linear import gpt_linear
-from condt.spec.settings import Settings
 
 
 class ContinuousHead(nn.Module):

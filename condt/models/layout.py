@@ -3,8 +3,8 @@
 from typing import Self
 
 from condt.data.store import Store
-from condt.spec.environments import Environment
-from condt.spec.schema import Record
+from condt.envs.environment import Environment
+from condt.schema import Record
 
 
 class Layout(Record):
@@ -19,7 +19,7 @@ class Layout(Record):
     def of(cls, store: Store, env: Environment) -> Self:
         longest = store.summary.longest  # Adroit's demonstrations outlast the step limit
         discrete = store.actions.ndim == 1
-        if env.domain != "custom":
+        if not env.is_custom:
             actions = env.actions
         else:  # training starts no simulator, so choices past the data's last are never made
             actions = store.actions.max() + 1 if discrete else store.actions.shape[1]
@@ -27,7 +27,7 @@ class Layout(Record):
             observation_shape=store.observations.shape[1:],
             actions=actions,
             discrete=discrete,
-            times=longest if env.domain == "atari" else max(longest, env.step_limit),
+            times=longest if env.frames else max(longest, env.step_limit),
             lowest_return=store.returns_to_go.min(),
             highest_return=store.returns_to_go.max(),
         )

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from condt.spec.errors import InputError
-from condt.spec.settings import ContrastSettings
+from condt.config.settings import ContrastSettings
+from condt.errors import InputError
 
 
 def simrcrl(anchors: Tensor, positives: Tensor, temperature: float) -> Tensor:

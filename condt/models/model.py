@@ -8,17 +8,17 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from condt.config.settings import Settings
 from condt.data.steps import Steps
 from condt.data.store import Store
+from condt.identity import derive_seed
 from condt.models.conditionings import Tokens
 from condt.models.encoders import action_encoder, state_encoder
 from condt.models.layout import Layout
 from condt.models.parts import build, build_conditioning, build_loss
 from condt.models.precision import autocast
 from condt.models.time import StepTime, WindowTime
-from condt.spec.identity import derive_seed
-from condt.spec.run import Run
-from condt.spec.settings import Settings
+from condt.runs.run import Run
 
 MICRO_BATCH = 1 << 19  # numbers in the tokens of one
 

@@ -6,18 +6,18 @@ from typing import Any
 
 from torch import nn
 
+from condt.config.classes import Code, find_code
+from condt.config.local_code import PART_PREFIX, guard_parts
+from condt.config.roles import ROLES, Part
+from condt.config.settings import Settings
 from condt.data.samplers import UniformStarts
+from condt.errors import InputError
 from condt.models.conditionings import CONDITIONINGS
 from condt.models.heads import linear_head
 from condt.models.inference import ReturnToGo
 from condt.models.layout import Layout
 from condt.models.losses import LOSSES
 from condt.models.transformer import Transformer
-from condt.spec.errors import InputError
-from condt.spec.loading.code import Code, find_code
-from condt.spec.loading.local_code import PART_PREFIX, guard_parts
-from condt.spec.roles import ROLES, Part
-from condt.spec.settings import Settings
 
 # Each takes its role's arguments, as a user's class does.
 BUILT_IN: dict[str, dict[str, Any]] = {

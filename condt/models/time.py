@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from condt.config.settings import ModelSettings
 from condt.models.layout import Layout
-from condt.spec.settings import ModelSettings
 
 
 class StepTime(nn.Module):

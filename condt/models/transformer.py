@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from condt.config.settings import ModelSettings
 from condt.models.attention import Attention
 from condt.models.dropout import dropout
 from condt.models.linear import gpt_linear
-from condt.spec.settings import ModelSettings
 
 EVERY_TOKEN = slice(None)
 

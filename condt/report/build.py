@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from condt.files import holding, scratch_place, writing
 from condt.report import layout
 from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
@@ -12,8 +13,7 @@ from condt.report.figures.drawings import drawings
 from condt.report.forks import forked
 from condt.report.page.html import page
 from condt.report.tables.files import tabulate
-from condt.spec.files import holding, scratch_place, writing
-from condt.spec.plan import Plan
+from condt.runs.plan import Plan
 
 
 def write_report(plan: Plan) -> None:

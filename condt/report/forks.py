@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from threading import Thread
 from typing import Any, TypeVar
 
-from condt.running.hardware import usable_cpus
+from condt.jobs.hardware import usable_cpus
 
 T = TypeVar("T")
 _work: Callable[[str], Any]  # set in a fork alone: inherited, since a closure cannot be sent

@@ -3,8 +3,8 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from condt.spec.identity import identity, sha256_of
-from condt.spec.plan import Plan
+from condt.identity import identity, sha256_of
+from condt.runs.plan import Plan
 
 FORMAT = 1  # of the CSV files' columns
 SOURCE = Path(__file__).parent

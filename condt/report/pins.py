@@ -6,12 +6,12 @@ To take them again after correcting the project's own config: python -m condt.re
 from collections.abc import Iterator
 from typing import Any, Self
 
+from condt.config.settings import Settings
+from condt.config.tasks import Task
+from condt.identity import identity
 from condt.report.layout import SOURCE
-from condt.spec.identity import identity
-from condt.spec.plan import make_plan
-from condt.spec.schema import Record
-from condt.spec.settings import Settings
-from condt.spec.tasks import Task
+from condt.runs.plan import make_plan
+from condt.schema import Record
 
 FILE = SOURCE / "pins.json"
 # Settings that leave the headline score's distribution alone.

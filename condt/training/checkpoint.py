@@ -7,12 +7,12 @@ from typing import Self
 from pydantic import ValidationError
 from torch import Tensor
 
+from condt.errors import InputError
 from condt.models.layout import Layout
 from condt.models.model import DecisionTransformer
-from condt.spec.errors import InputError
-from condt.spec.result import DataSummary, Training
-from condt.spec.run import Run
-from condt.spec.schema import Record
+from condt.runs.result import DataSummary, Training
+from condt.runs.run import Run
+from condt.schema import Record
 from condt.training.tensor_files import below, read_tensors, write_tensors
 
 FORMAT = "1"

@@ -7,8 +7,8 @@ import torch
 
 from condt.data.store import Store
 from condt.models.precision import precision_on
-from condt.spec.result import Machine, versions
-from condt.spec.version import code_digest, commit
+from condt.runs.result import Machine, versions
+from condt.runs.version import code_digest, commit
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 

@@ -6,9 +6,9 @@ import torch
 from condt.data.samplers import WindowSampler
 from condt.data.steps import StepTable
 from condt.data.store import Store
+from condt.errors import InputError
 from condt.models.model import DecisionTransformer
-from condt.spec.errors import InputError
-from condt.spec.run import Run
+from condt.runs.run import Run
 
 BATCHES = 16  # the same ones at every point of the curve
 

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 
-from condt.spec.result import LossPoint
+from condt.runs.result import LossPoint
 from condt.training.events import Events
 from condt.training.phase import Phase
 

@@ -2,8 +2,8 @@
 
 from math import prod
 
-from condt.spec.environments import FRAME, FRAME_STACK
-from condt.spec.run import Run
+from condt.envs.environment import FRAME, FRAME_STACK
+from condt.runs.run import Run
 
 SLACK = 1.1  # for the allocator's rounding and gaps
 RANK_SAMPLE = 512  # steps, as in rank.py
@@ -21,7 +21,7 @@ def training_bytes(run: Run, store_bytes: int, bf16: bool) -> int:
     between = RANK_SAMPLE * step_bytes(run, bf16) + (kept if settings.training.held_out else 0)
     tensors = 4 * model_bytes(run) + kept + max(views * step_bytes(run, bf16), between)
     # Each step's return, time and bucket take as much room as a vector, but not as a frame.
-    table = store_bytes * (1.01 if run.environment.domain == "atari" else 2)
+    table = store_bytes * (1.01 if run.environment.frames else 2)
     return round(SLACK * tensors + table)
 
 
@@ -41,7 +41,7 @@ def step_bytes(run: Run, bf16: bool) -> int:
     """Of one step of an episode, on its way to becoming tokens."""
     model, size = run.settings.model, 2 if bf16 else 4
     total = 4 * model.width * (12 + model.width * (run.settings.conditioning == "rotation"))
-    if run.environment.domain == "atari":
+    if run.environment.frames:
         total, side = total + (1 + size) * FRAME_STACK * prod(FRAME), FRAME[0]
         for channels, kernel, stride in model.convolutions:
             side = (side - kernel) // stride + 1

@@ -7,7 +7,7 @@ from condt.data.samplers import WindowSampler, positive_sampler
 from condt.data.steps import StepTable
 from condt.models.model import DecisionTransformer, seeded
 from condt.models.parts import build
-from condt.spec.run import Run
+from condt.runs.run import Run
 
 
 class ActionObjective:

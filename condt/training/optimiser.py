@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from condt.spec.settings import TrainingSettings
+from condt.config.settings import TrainingSettings
 
 Tensors = list[Tensor]
 

@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from condt.spec.identity import derive_seed
+from condt.identity import derive_seed
 from condt.training.graph import Graphed
 from condt.training.optimiser import Optimiser
 

@@ -9,9 +9,9 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
-from condt.spec.errors import InputError
-from condt.spec.result import LossPoint, Machine
-from condt.spec.run import Run
+from condt.errors import InputError
+from condt.runs.result import LossPoint, Machine
+from condt.runs.run import Run
 from condt.training.tensor_files import Damaged, read_tensors, write_tensors
 
 FORMAT = "1"

@@ -8,8 +8,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from condt.spec.errors import InputError
-from condt.spec.files import atomic, reading
+from condt.errors import InputError
+from condt.files import atomic, reading
 
 
 class Damaged(InputError):

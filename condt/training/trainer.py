@@ -13,8 +13,8 @@ from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.models.model import DecisionTransformer, contrast_head
 from condt.models.parts import graph_safe
-from condt.spec.result import UNRECORDED, Machine, Training
-from condt.spec.run import Run
+from condt.runs.result import UNRECORDED, Machine, Training
+from condt.runs.run import Run
 from condt.training.checkpoint import Checkpoint, Header
 from condt.training.devices import data_device, describe
 from condt.training.events import Events

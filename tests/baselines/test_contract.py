@@ -6,12 +6,12 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from condt.check.contract import OF_ROLES, check_method
-from condt.check.subject import Subject, runs_to_check
 from condt.cli import app
+from condt.config.roles import ROLES
+from condt.errors import InputError
+from condt.extend.check.contract import OF_ROLES, check_method
+from condt.extend.check.subject import Subject, runs_to_check
 from condt.models.parts import BUILT_IN
-from condt.spec.errors import InputError
-from condt.spec.roles import ROLES
 from tests.builders import SIX
 from tests.manual import write_files
 from tests.workflow.driving import REPOSITORY, write

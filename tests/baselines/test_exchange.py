@@ -8,13 +8,13 @@ import pytest
 import torch
 
 import condt
-from condt.baselines.export import export_store
-from condt.baselines.rule import describe_job
-from condt.baselines.take_back import take_back
 from condt.data.store import Episode
+from condt.envs.environment import environment
+from condt.errors import InputError
 from condt.evaluation.onnx_policy import OnnxPolicy
-from condt.spec.environments import environment
-from condt.spec.errors import InputError
+from condt.extend.export import export_store
+from condt.extend.external import take_back
+from condt.extend.rule import describe_job
 from tests.builders import make_run, make_store, random_episodes
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # torch's older exporter

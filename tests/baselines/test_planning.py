@@ -2,8 +2,8 @@
 
 import pytest
 
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
+from condt.errors import InputError
+from condt.runs.plan import make_plan
 from tests.builders import SIX
 from tests.manual import write_files
 from tests.workflow.driving import REPOSITORY, write

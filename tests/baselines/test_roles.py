@@ -8,17 +8,17 @@ import pytest
 import torch
 
 import condt
-from condt.check.planned import check_markers
-from condt.check.subject import shrunk
 from condt.data.steps import StepTable
 from condt.data.store import Episode
+from condt.errors import InputError
 from condt.evaluation.agent import Agent, SteeredAgent, agents, spread
+from condt.extend.check.planned import check_markers
+from condt.extend.check.subject import shrunk
+from condt.jobs import stages
 from condt.models.inference import ReturnToGo
 from condt.models.parts import build, graph_safe
-from condt.running import stages
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan, plan_run
-from condt.spec.result import Result
+from condt.runs.plan import make_plan, plan_run
+from condt.runs.result import Result
 from condt.training.checkpoint import Checkpoint
 from tests.builders import lively_model, make_store, random_episodes
 from tests.workflow.driving import REPOSITORY, write

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from condt.config.layers import merge
 from condt.evaluation.agent import Agent
-from condt.spec.loading.layers import merge
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 from condt.training.graph import EAGER_CALLS
 from condt.training.trainer import Trainer
 from tests.builders import CPU, SIX, lively_model, make_run, make_store, random_episodes

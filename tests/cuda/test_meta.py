@@ -12,11 +12,11 @@ from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from condt.config.catalogue import Catalogue
 from condt.data.steps import StepTable
 from condt.evaluation.agent import Agent
 from condt.evaluation.probe import probe
 from condt.models.model import DecisionTransformer
-from condt.spec.loading.catalogue import Catalogue
 from condt.training.trainer import Trainer
 from tests.builders import CPU, lively_model, make_run, make_store, random_episodes
 

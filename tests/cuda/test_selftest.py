@@ -11,10 +11,10 @@ import torch
 from torch.nn import functional as F
 
 from benchmarks.speed.trace import paper_run
-from condt.check import device as checks
-from condt.running import selftest as command
-from condt.spec.errors import InputError
-from condt.spec.loading.catalogue import Catalogue
+from condt.config.catalogue import Catalogue
+from condt.errors import InputError
+from condt.jobs import selftest as command
+from condt.jobs import selftest_cases as checks
 from condt.training import devices, optimiser
 from condt.training.graph import EAGER_CALLS
 from condt.training.trainer import Trainer

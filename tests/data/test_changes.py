@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
-from condt.spec.errors import InputError
-from condt.spec.identity import identity, sha256_of
-from condt.spec.schema import parse
-from condt.spec.tasks import Task
+from condt.errors import InputError
+from condt.identity import identity, sha256_of
+from condt.schema import parse
 from tests.data.test_hdf5 import columns, save
 
 RETURNS = [4, 16, -2, 8, 18, 0, 10, 2, 6, 12]  # of ten episodes of two steps

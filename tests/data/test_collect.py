@@ -3,9 +3,9 @@ import pytest
 
 import condt
 from condt.behaviour.scripts import SCRIPTS
+from condt.config.sources import CollectedSource
 from condt.data.sources.collect import collect
-from condt.spec.errors import InputError
-from condt.spec.sources import CollectedSource
+from condt.errors import InputError
 
 
 def episodes(env, count, **options):

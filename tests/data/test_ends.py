@@ -7,12 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from condt.cli import app
+from condt.config.catalogue import Catalogue
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.data.sources.inspect import summarise
-from condt.spec.errors import InputError
-from condt.spec.identity import identity, sha256_of
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.tasks import Task
+from condt.errors import InputError
+from condt.identity import identity, sha256_of
 from tests.data.test_hdf5 import save
 
 LENGTHS = [30, 120, 7, 55]  # one outlasts pen's step limit of 100

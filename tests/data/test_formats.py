@@ -10,12 +10,12 @@ import h5py
 import numpy as np
 import pytest
 
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.data.sources.file import read_episodes
 from condt.data.sources.inspect import summarise
-from condt.spec.errors import InputError
-from condt.spec.identity import identity, sha256_of
-from condt.spec.tasks import Task
+from condt.errors import InputError
+from condt.identity import identity, sha256_of
 from tests.data.test_hdf5 import PEN, columns, lengths, save
 
 OTHER_NAMES = {"observations": "s", "actions": "data/A", "rewards": "r"}

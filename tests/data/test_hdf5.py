@@ -6,12 +6,12 @@ import pytest
 from typer.testing import CliRunner
 
 from condt.cli import app
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.data.sources.file import read_episodes
 from condt.data.store import COLUMNS
-from condt.spec.environments import CustomEnvironment, environment
-from condt.spec.errors import InputError
-from condt.spec.tasks import Task
+from condt.envs.environment import CustomEnvironment, environment
+from condt.errors import InputError
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run, make_store
 

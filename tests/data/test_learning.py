@@ -4,7 +4,7 @@ import pytest
 
 from condt.data.sources import episodes_of
 from condt.evaluation.evaluate import evaluate
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 from condt.training.trainer import Trainer
 from support.synthetic import configure
 from tests.builders import CPU, make_store

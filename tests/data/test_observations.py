@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple, flatten
 
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
-from condt.envs import make_env
-from condt.spec.environments import environment
-from condt.spec.errors import InputError
-from condt.spec.tasks import Task
+from condt.envs.environment import environment
+from condt.envs.make import make_env
+from condt.errors import InputError
 from tests.data.test_hdf5 import save
 
 SPACES = {

@@ -5,11 +5,11 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
+from condt.config.settings import ContrastSettings
 from condt.data.samplers import BucketPairs, UniformStarts, WindowSampler, WindowViews, bucket_of
 from condt.data.steps import StepTable
 from condt.data.store import Episode
-from condt.spec.errors import InputError
-from condt.spec.settings import ContrastSettings
+from condt.errors import InputError
 from tests.builders import make_store, random_episodes
 
 STEP = torch.tensor(1)

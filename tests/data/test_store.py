@@ -7,7 +7,7 @@ import yaml
 
 from condt.data.steps import StepTable
 from condt.data.store import MANIFEST, Episode, Store, write_store
-from condt.spec.errors import InputError
+from condt.errors import InputError
 from tests.builders import make_store, random_episodes
 
 

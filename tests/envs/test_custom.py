@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Text
 
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.data.store import Episode
-from condt.envs import make_env
-from condt.spec.environments import environment, normalized_score
-from condt.spec.errors import InputError
-from condt.spec.schema import parse
-from condt.spec.tasks import Task
+from condt.envs.environment import environment, normalized_score
+from condt.envs.make import make_env
+from condt.errors import InputError
+from condt.schema import parse
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run, make_store
 from tests.data.test_hdf5 import save

@@ -3,10 +3,10 @@ import pytest
 import torch
 from scipy.spatial.distance import pdist
 
+from condt.errors import InputError
 from condt.evaluation.evaluate import evaluate, plan_trials
 from condt.evaluation.probe import principal_components, similarity
-from condt.spec.errors import InputError
-from condt.spec.result import DataSummary, Result
+from condt.runs.result import DataSummary, Result
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run, make_store, random_episodes
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 from transformers import DecisionTransformerConfig, DecisionTransformerModel
 
+from condt.envs.environment import environment
+from condt.errors import InputError
 from condt.evaluation.onnx_policy import OnnxActor, OnnxPolicy
-from condt.spec.environments import environment
-from condt.spec.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # torch's older exporter
 HOPPER, K = environment("hopper").spaces, 3

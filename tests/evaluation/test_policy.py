@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import condt
+from condt.errors import InputError
 from condt.evaluation.evaluate import evaluate
-from condt.spec.errors import InputError
-from condt.spec.run import Folders
+from condt.runs.run import Folders
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run, make_store, random_episodes
 

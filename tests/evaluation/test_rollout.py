@@ -8,7 +8,7 @@ import torch
 from condt.data.steps import Steps
 from condt.evaluation.agent import Agent
 from condt.evaluation.rollout import Evaluator, Trial
-from condt.spec.identity import derive_seed
+from condt.identity import derive_seed
 from tests.builders import SIX, lively_model
 
 

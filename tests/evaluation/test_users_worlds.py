@@ -10,14 +10,14 @@ import torch
 from gymnasium.envs.registration import registry
 
 import condt
+from condt.errors import InputError
 from condt.evaluation import rollout
 from condt.evaluation.evaluate import evaluate
 from condt.evaluation.rollout import Tally
-from condt.running import stages
-from condt.running.summary import edited_environments
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
-from condt.spec.result import Result
+from condt.jobs import stages
+from condt.jobs.summary import edited_environments
+from condt.runs.plan import make_plan
+from condt.runs.result import Result
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run, make_store, random_episodes
 from tests.workflow.driving import write

@@ -7,8 +7,8 @@ import torch
 from torch.nn.functional import normalize
 
 import condt
+from condt.config.settings import ContrastSettings
 from condt.models.losses import RCRL, NTXent, SimRCRL
-from condt.spec.settings import ContrastSettings
 
 
 def latents(*shape):

@@ -13,13 +13,13 @@ import h5py
 import numpy as np
 
 import condt
-from condt.baselines.export import export_store
-from condt.baselines.rule import describe_job
+from condt.config.catalogue import Catalogue
 from condt.data.store import Store
-from condt.running import stages
-from condt.spec.identity import identity
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.plan import make_plan
+from condt.extend.export import export_store
+from condt.extend.rule import describe_job
+from condt.identity import identity
+from condt.jobs import stages
+from condt.runs.plan import make_plan
 from condt.training import trainer
 
 SUITE = """\

@@ -10,15 +10,15 @@ import pytest
 import torch
 
 import condt
-from condt.baselines.export import export_store
-from condt.baselines.rule import describe_job
 from condt.data.store import Store
+from condt.errors import InputError
+from condt.extend.export import export_store
+from condt.extend.rule import describe_job
+from condt.jobs import stages
 from condt.report.analysis.grid import Grid
 from condt.report.build import write_report
-from condt.running import stages
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
-from condt.spec.result import Result
+from condt.runs.plan import make_plan
+from condt.runs.result import Result
 from condt.training.checkpoint import Checkpoint
 from tests.released.make import identities
 

@@ -9,12 +9,12 @@ import pytest
 from matplotlib.colors import to_hex, to_rgb
 from pytest import approx
 
+from condt.files import HOME
 from condt.report import build, layout
 from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
 from condt.report.figures.styles import styles
 from condt.report.page.summary import summarise
-from condt.spec.files import HOME
 from support.synthetic import configure, edit, write
 from tests.report.reading import drawn, figures
 

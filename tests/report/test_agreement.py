@@ -4,9 +4,9 @@ import typer
 from scipy import stats
 from typer.testing import CliRunner
 
+from condt.errors import InputError
 from condt.report.analysis.agreement import Outcome, agreement
 from condt.report.commands import compare
-from condt.spec.errors import InputError
 from support.synthetic import configure, diverge, edit, noisy, write
 
 GRID = {"tasks": "hopper-medium", "methods": "dt,condt"}

@@ -102,7 +102,7 @@ import sys
 from condt.report import layout
 assert not {{"numpy", "pandas", "matplotlib"}} & set(sys.modules)
 from condt.report import build
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 grid = build.Grid.load(make_plan({plan.request.model_dump(mode="json")}))
 _, texts = build.tabulate(build.Findings(grid))
 assert all((grid.plan.report_dir / n).read_bytes() == t.encode() for n, t in texts.items())

@@ -5,8 +5,8 @@ import yaml
 from pytest import approx
 from scipy import stats
 
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
+from condt.errors import InputError
+from condt.runs.plan import make_plan
 from support.synthetic import configure, noisy, write
 
 CLAIM = {"name": "FiLM beats DT", "better": "film", "than": "dt"}

@@ -5,12 +5,12 @@ import re
 import pytest
 from pytest import approx
 
+from condt.config.classes import digest_of
 from condt.report import layout
 from condt.report.analysis.agreement import Outcome, agreement
 from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
 from condt.report.build import contents
-from condt.spec.loading.code import digest_of
 from support.synthetic import configure, edit, write
 
 PIN = "a" * 64

@@ -7,11 +7,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
 from pytest import approx
 
+from condt.errors import InputError
 from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
 from condt.report.figures import canvas
 from condt.report.page import svg
-from condt.spec.errors import InputError
 from support.synthetic import configure, edit, noisy, write
 from tests.report.reading import drawn, figures
 

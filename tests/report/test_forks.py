@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
+from condt.errors import InputError
+from condt.files import HOME
 from condt.report import forks
 from condt.report.figures import canvas
-from condt.spec.errors import InputError
-from condt.spec.files import HOME
 from support.synthetic import write
 from tests.report.reading import drawn
 

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import condt
-from condt.spec.errors import InputError
+from condt.errors import InputError
 from support.synthetic import diverge, edit, write
 
 PART = {"tasks": "pong", "methods": "dt,condt", "seeds": 3}

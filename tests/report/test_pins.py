@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from condt.config import catalogue
 from condt.report.pins import Pins
-from condt.spec import catalogue
 from support.synthetic import write
 
 

@@ -4,11 +4,11 @@ import pytest
 import yaml
 from pytest import approx
 
+from condt.config.catalogue import Catalogue
 from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
 from condt.report.page.summary import summarise
 from condt.report.tables.files import tabulate
-from condt.spec.loading.catalogue import Catalogue
 from support.synthetic import configure, noisy, write
 
 SCOPE = "replicas of the paper's data, not the original; the paper's size"

@@ -3,8 +3,8 @@ import re
 import pytest
 from pytest import approx
 
-from condt.spec.errors import InputError
-from condt.spec.tasks import Task
+from condt.config.tasks import Task
+from condt.errors import InputError
 from support.synthetic import diverge, edit, write
 
 WORKED = {

@@ -4,7 +4,7 @@ from condt.report import layout
 from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
 from condt.report.page.scores import sheets
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 from support.synthetic import configure, diverge, edit, write
 
 SUITE = """

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from condt.data.sources.inspect import summarise
-from condt.spec.errors import InputError
+from condt.errors import InputError
 from support.d3rlpy import FILES, assert_read_as_d3rlpy_does
 
 FIXTURES = Path(__file__).parent / "fixtures" / "d3rlpy"

@@ -7,13 +7,13 @@ from email.utils import formatdate
 import numpy as np
 import pytest
 
+from condt.config.catalogue import Catalogue
+from condt.config.sources import D4RLSource
+from condt.config.tasks import Task
 from condt.data.sources import download, episodes_of
 from condt.data.sources.d4rl import obtain
-from condt.spec.errors import InputError
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.plan import make_plan
-from condt.spec.sources import D4RLSource
-from condt.spec.tasks import Task
+from condt.errors import InputError
+from condt.runs.plan import make_plan
 from support.loopback import Host, assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
 
 DATA = np.random.default_rng(0).bytes(700_000)

@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from condt.config.catalogue import Catalogue
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.data.store import COLUMNS, Episode
-from condt.spec.errors import InputError
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.tasks import Task
+from condt.errors import InputError
 from support.loopback import (
     assert_same_episodes,
     blacked_out,

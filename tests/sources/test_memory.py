@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 import torch
 
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.data.steps import StepTable
 from condt.data.store import Store, write_store
-from condt.spec.tasks import Task
 from support import loopback
 from tests.builders import random_episodes
 

@@ -10,12 +10,12 @@ import h5py
 import numpy as np
 import pytest
 
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.data.sources.inspect import summarise
-from condt.envs import make_env
-from condt.spec.errors import InputError
-from condt.spec.identity import identity, sha256_of
-from condt.spec.tasks import Task
+from condt.envs.make import make_env
+from condt.errors import InputError
+from condt.identity import identity, sha256_of
 
 FIXTURES = Path(__file__).parent / "fixtures" / "minari"
 

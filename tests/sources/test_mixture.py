@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from condt.config.catalogue import Catalogue
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
-from condt.spec.errors import InputError
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.tasks import Task
+from condt.errors import InputError
 from support.loopback import assert_same_episodes, d4rl_file, made_up_episode, serve_d4rl
 
 # An episode's length tells its file and its place there.

@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from condt.data.store import Store
-from condt.spec.plan import make_plan
-from condt.spec.result import Result
+from condt.runs.plan import make_plan
+from condt.runs.result import Result
 from support import loopback
 
 SNAKEFILE = Path(__file__).parents[2] / "Snakefile"

@@ -10,15 +10,15 @@ import h5py
 import numpy as np
 import pytest
 
+from condt.config.catalogue import Catalogue
+from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.data.sources.d4rl_policy import read_policy
-from condt.running.estimate import storage
-from condt.spec.environments import environment
-from condt.spec.errors import InputError
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.plan import make_plan
-from condt.spec.schema import parse
-from condt.spec.tasks import Task
+from condt.envs.environment import environment
+from condt.errors import InputError
+from condt.jobs.estimate import storage
+from condt.runs.plan import make_plan
+from condt.schema import parse
 from support.loopback import assert_same_episodes
 
 HOPPER, EXPERT, CLONED = "hopper_medium-v2.hdf5", "pen-expert-v1.hdf5", "pen-cloned-v1.hdf5"
@@ -96,7 +96,7 @@ def test_a_killed_worker_is_an_error(slices):
 FORKED_JOB = """
 import multiprocessing, os, pathlib, sys
 from condt.data.sources import episodes_of
-from condt.spec.loading.catalogue import Catalogue
+from condt.config.catalogue import Catalogue
 
 def job():
     task = Catalogue.load().tasks["pen-mixture-replica"]

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from condt.config.tasks import Task
 from condt.data.sources import download, episodes_of, unplugged
 from condt.data.sources.tfrecord import read_examples
 from condt.data.sources.unplugged import read_shard_start
 from condt.data.store import COLUMNS, Episode
-from condt.spec.environments import environment
-from condt.spec.errors import InputError
-from condt.spec.tasks import Task
+from condt.envs.environment import environment
+from condt.errors import InputError
 from support.loopback import (
     assert_same_episodes,
     blacked_out,

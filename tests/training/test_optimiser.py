@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from condt.spec.settings import TrainingSettings
+from condt.config.settings import TrainingSettings
 from condt.training.optimiser import Optimiser, rate_at
 
 

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from condt.data.store import Episode
+from condt.errors import InputError
 from condt.evaluation.agent import Agent
 from condt.evaluation.rollout import Evaluator, Trial
 from condt.models.model import DecisionTransformer
-from condt.spec.errors import InputError
 from condt.training.checkpoint import Checkpoint
 from condt.training.rank import effective_rank
 from condt.training.trainer import Trainer

@@ -8,10 +8,10 @@ import pytest
 from snakemake.cli import parse_config
 from snakemake.settings.types import ConfigSettings
 
-from condt.running.arguments import check_folders, config_as_typed
-from condt.spec.errors import InputError
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.plan import make_plan, read_request
+from condt.config.catalogue import Catalogue
+from condt.errors import InputError
+from condt.jobs.arguments import check_folders, config_as_typed
+from condt.runs.plan import make_plan, read_request
 from tests.workflow.driving import CONDT, SNAKEMAKE, call, write
 
 NAMES = ["1.10", "1e3", "010", "0x1f", "1_000", "no", "on", "true", "2024-01-05", "7", "1.5", "nan"]

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from condt.running.estimate import storage
-from condt.spec.errors import InputError
-from condt.spec.files import in_units
-from condt.spec.plan import make_plan
+from condt.errors import InputError
+from condt.files import in_units
+from condt.jobs.estimate import storage
+from condt.runs.plan import make_plan
 
 HOPPER = 152_756_557
 PEN_CLONED, PEN_EXPERT = 307_070_889, 262_280_734

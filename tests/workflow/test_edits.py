@@ -6,7 +6,7 @@ from contextlib import chdir
 
 import pytest
 
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 from tests.workflow.driving import CONDT, REPOSITORY, SNAKEMAKE, call, measurements, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.ci]

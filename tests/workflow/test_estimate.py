@@ -14,13 +14,13 @@ from typer.testing import CliRunner
 
 from condt import cli
 from condt.cli import app
-from condt.running import summary
-from condt.running.estimate import CPU, GPU, Device, in_words, seconds, storage, time_left
-from condt.running.hardware import Gpu
-from condt.running.jobs import job
-from condt.running.status import status_of
-from condt.spec.plan import make_plan
-from condt.spec.result import Result
+from condt.jobs import summary
+from condt.jobs.attempts import job
+from condt.jobs.estimate import CPU, GPU, Device, in_words, seconds, storage, time_left
+from condt.jobs.hardware import Gpu
+from condt.jobs.status import status_of
+from condt.runs.plan import make_plan
+from condt.runs.result import Result
 from support import synthetic
 from tests.workflow.driving import CONDT, REPOSITORY, call, write
 

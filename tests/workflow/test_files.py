@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from condt.spec.errors import InputError
-from condt.spec.files import atomic, remove_abandoned
+from condt.errors import InputError
+from condt.files import atomic, remove_abandoned
 
 WRITER = """
 import pathlib, sys
-from condt.spec.files import atomic
+from condt.files import atomic
 with atomic(pathlib.Path(sys.argv[1])) as partial:
     partial.write_text("theirs")
     print(flush=True)

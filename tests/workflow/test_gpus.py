@@ -14,18 +14,18 @@ from threading import Barrier, BrokenBarrierError
 import pytest
 import torch
 
-from condt.running import resources, slots, stages, summary
-from condt.running.estimate import storage
-from condt.running.hardware import (
+from condt.errors import InputError
+from condt.jobs import resources, slots, stages, summary
+from condt.jobs.estimate import storage
+from condt.jobs.hardware import (
     BUILDS,
     slurm_gave_a_gpu,
     torch_advice,
     usable_cpus,
     visible_gpus,
 )
-from condt.running.slots import gpu_slot, try_slot
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
+from condt.jobs.slots import gpu_slot, try_slot
+from condt.runs.plan import make_plan
 from tests.workflow.driving import CONDT, SNAKEMAKE, call, write
 
 GIB = 2**30

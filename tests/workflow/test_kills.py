@@ -12,9 +12,9 @@ import numpy as np
 import psutil
 import pytest
 
-from condt.running import stages
-from condt.spec.files import is_locked
-from condt.spec.plan import make_plan
+from condt.files import is_locked
+from condt.jobs import stages
+from condt.runs.plan import make_plan
 from tests.workflow.driving import SNAKEMAKE, measurements, wait_until, write
 
 SUITE = """
@@ -37,7 +37,7 @@ def kill_the_job(workflow):
     """As the kernel does when memory runs out. Snakemake sees a failure."""
     for child in psutil.Process(workflow.pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            if "condt.running.server" in child.parent().cmdline():
+            if "condt.jobs.server" in child.parent().cmdline():
                 child.kill()
     workflow.terminate()
 

@@ -13,12 +13,12 @@ import pytest
 from typer.testing import CliRunner
 
 from condt.cli import app
-from condt.envs import make_env
-from condt.running import stages
-from condt.running.video import filmed_env
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
-from condt.spec.result import Result
+from condt.envs.make import make_env
+from condt.errors import InputError
+from condt.evaluation.video import filmed_env
+from condt.jobs import stages
+from condt.runs.plan import make_plan
+from condt.runs.result import Result
 from tests.builders import make_run
 from tests.workflow.driving import CONDT, call, write
 
@@ -95,7 +95,7 @@ def lamp_result(folder):
 @pytest.fixture
 def lamp(lamp_result, monkeypatch):
     """On a machine where MuJoCo cannot render, which this environment does not need."""
-    monkeypatch.setattr("condt.running.video._renders", lambda name: False)
+    monkeypatch.setattr("condt.evaluation.video._renders", lambda name: False)
     for name in ("MUJOCO_GL", "SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # to restore them
         monkeypatch.setenv(name, "")
     return lamp_result
@@ -159,7 +159,7 @@ def test_a_simulator_is_filmed_without_a_display(folder, task):
 
 
 def test_the_camera_follows_a_robot_that_runs(monkeypatch):
-    monkeypatch.setattr("condt.running.video._renders", lambda name: True)
+    monkeypatch.setattr("condt.evaluation.video._renders", lambda name: True)
     for name in ("MUJOCO_GL", "SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # to restore them
         monkeypatch.setenv(name, "")
     make_env("hopper").close()  # MuJoCo reads the variable once, and other tests share the import

@@ -10,7 +10,7 @@ import os
 import pytest
 import snakemake_executor_plugin_slurm as executor
 
-from condt.running.slurm import revive_preempted_jobs
+from condt.jobs.slurm import revive_preempted_jobs
 from tests.workflow.driving import write
 
 FORGOTTEN = "echo slurm_load_jobs error: Invalid job id specified >&2; exit 1"

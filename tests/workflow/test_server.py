@@ -9,17 +9,17 @@ from contextlib import chdir
 import psutil
 import pytest
 
-from condt.baselines.rule import INVOCATION
-from condt.running.client import SERVER
-from condt.running.frozen import freeze
-from condt.running.server import serving
-from condt.spec.files import is_locked
-from condt.spec.plan import make_plan
+from condt.extend.rule import INVOCATION
+from condt.files import is_locked
+from condt.jobs.client import SERVER
+from condt.jobs.frozen import freeze
+from condt.jobs.server import serving
+from condt.runs.plan import make_plan
 from tests.workflow.driving import CONDT, REPOSITORY, call, measurements, wait_until
 
 
 def server():
-    (found,) = (p for p in psutil.Process().children() if "condt.running.server" in p.cmdline())
+    (found,) = (p for p in psutil.Process().children() if "condt.jobs.server" in p.cmdline())
     return found
 
 
@@ -55,7 +55,7 @@ def test_no_job_outlives_the_server_and_cuda_does_not_start_in_it(tmp_path, monk
     """Every question to CUDA goes through one of these, and a fork cannot use it afterwards."""
     spy = "import torch\nfor name in ('is_available', 'device_count', '_lazy_init'):\n"
     spy += "    setattr(torch.cuda, name, lambda: os._exit(1))\n"
-    spy += "from condt.running import server\nfor command in server.SERVED:\n"
+    spy += "from condt.jobs import server\nfor command in server.SERVED:\n"
     spy += "    server._preload(command)\nassert 'condt.envs.atari' in sys.modules"
     call(tmp_path, sys.executable, "-c", f"import os, sys\n{spy}")
     with serving(REPOSITORY):

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from condt.running.estimate import GPU, seconds
-from condt.running.shards import own_shard
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
-from condt.spec.result import Result
+from condt.errors import InputError
+from condt.jobs.estimate import GPU, seconds
+from condt.jobs.shards import own_shard
+from condt.runs.plan import make_plan
+from condt.runs.result import Result
 from support import synthetic
 from tests.workflow.driving import SNAKEMAKE, call, measurements, write
 

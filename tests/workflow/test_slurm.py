@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 from tests.manual import write_files
 from tests.workflow.driving import CONDT, REPOSITORY, SNAKEMAKE, call, measurements, write
 

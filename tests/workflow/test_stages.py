@@ -13,13 +13,13 @@ import pytest
 from typer.testing import CliRunner
 
 from condt.cli import app
-from condt.running import stages
-from condt.running.frozen import drop_stale_files
-from condt.running.jobs import job
-from condt.running.status import State, status_of
-from condt.running.summary import closing_words
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
+from condt.errors import InputError
+from condt.jobs import stages
+from condt.jobs.attempts import job
+from condt.jobs.frozen import drop_stale_files
+from condt.jobs.status import State, status_of
+from condt.jobs.summary import closing_words
+from condt.runs.plan import make_plan
 from tests.workflow.driving import SNAKEMAKE, call, measurements, wait_until, write
 
 PART = {"suite": "smoke", "tasks": "hopper", "methods": "dt", "seeds": 7}

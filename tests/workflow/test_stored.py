@@ -15,12 +15,12 @@ import yaml
 
 from condt import load_policy
 from condt.data.store import MANIFEST, Store
-from condt.running import stages
-from condt.running.jobs import job
-from condt.running.status import State, status_of
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
-from condt.spec.result import Result
+from condt.errors import InputError
+from condt.jobs import stages
+from condt.jobs.attempts import job
+from condt.jobs.status import State, status_of
+from condt.runs.plan import make_plan
+from condt.runs.result import Result
 from condt.training.checkpoint import Checkpoint
 from condt.training.state import Progress, load_state, save_state
 from condt.training.tensor_files import read_tensors, write_tensors

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 from tests.workflow.driving import REPOSITORY, SNAKEMAKE, call, write
 
 

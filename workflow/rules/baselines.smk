@@ -1,6 +1,6 @@
 """The outside baselines that the plan asks for. docs/baselines.md says how to write one."""
 
-from condt.baselines.rule import Baseline, check_rule_file, draft
+from condt.extend.rule import Baseline, check_rule_file, draft
 
 EXTERNAL = [run for run in plan.possibly_unfinished if run.outside]
 EXTERNAL = [run for run in EXTERNAL if not request.trained(run).exists()]

@@ -13,16 +13,16 @@ from contextlib import contextmanager
 from functools import cache
 from operator import attrgetter
 
-from condt.baselines.rule import INVOCATION
-from condt.running import frozen
-from condt.running.arguments import check_folders, config_as_typed, refuse_forcing
-from condt.running.estimate import storage
-from condt.running.hardware import usable_cpus, visible_gpus
-from condt.running.resources import total_gpu_mem_mb
-from condt.running.shards import own_shard
-from condt.running.summary import summarise
-from condt.spec.errors import InputError
-from condt.spec.plan import make_plan
+from condt.extend.rule import INVOCATION
+from condt.jobs import frozen
+from condt.jobs.arguments import check_folders, config_as_typed, refuse_forcing
+from condt.jobs.estimate import storage
+from condt.jobs.hardware import usable_cpus, visible_gpus
+from condt.jobs.resources import total_gpu_mem_mb
+from condt.jobs.shards import own_shard
+from condt.jobs.summary import summarise
+from condt.errors import InputError
+from condt.runs.plan import make_plan
 
 
 @contextmanager

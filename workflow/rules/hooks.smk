@@ -5,15 +5,15 @@ from contextlib import ExitStack
 
 from filelock import FileLock
 
-from condt.baselines.rule import drafts
-from condt.running.estimate import CPU, GPU
-from condt.running.progress import Tracker, hide_job_messages, progress_bar
-from condt.running.server import serving
-from condt.running.slurm import revive_preempted_jobs
-from condt.running.stages import check_gpu
-from condt.running.summary import closing_words, edited_environments, outcome
-from condt.spec.files import holding, remove_abandoned
-from condt.spec.plan import require_results
+from condt.extend.rule import drafts
+from condt.jobs.estimate import CPU, GPU
+from condt.jobs.progress import Tracker, hide_job_messages, progress_bar
+from condt.jobs.server import serving
+from condt.jobs.slurm import revive_preempted_jobs
+from condt.jobs.stages import check_gpu
+from condt.jobs.summary import closing_words, edited_environments, outcome
+from condt.files import holding, remove_abandoned
+from condt.runs.plan import require_results
 
 UNTIL_EXIT = ExitStack()
 atexit.register(UNTIL_EXIT.close)

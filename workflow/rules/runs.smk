@@ -1,7 +1,7 @@
 """A command keeps its own log, since Snakemake would delete that of a job which is still running."""
 
-from condt.check.planned import check_marker
-from condt.running import resources as needs
+from condt.extend.check.planned import check_marker
+from condt.jobs import resources as needs
 
 
 def by_checkpoint(runs):

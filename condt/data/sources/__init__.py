@@ -4,13 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import assert_never
 
-from condt.data.sources.changes import delay_rewards, take_fraction
-from condt.data.sources.file import read_d4rl, read_episodes
-from condt.data.sources.local import verified
-from condt.data.sources.minari import read_minari
-from condt.data.store import Episode, digest_of
-from condt.spec.environments import environment
-from condt.spec.sources import (
+from condt.config.sources import (
     CollectedSource,
     D4RLSource,
     DopamineSource,
@@ -20,7 +14,13 @@ from condt.spec.sources import (
     ReplicaSource,
     UnpluggedSource,
 )
-from condt.spec.tasks import Task
+from condt.config.tasks import Task
+from condt.data.sources.changes import delay_rewards, take_fraction
+from condt.data.sources.file import read_d4rl, read_episodes
+from condt.data.sources.local import verified
+from condt.data.sources.minari import read_minari
+from condt.data.store import Episode, digest_of
+from condt.envs.environment import environment
 
 
 def episodes_of(task: Task, data_dir: Path, cores: int = 1) -> Iterator[Episode]:

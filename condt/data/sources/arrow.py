@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from condt.spec.datafiles.arrays import Tree, diagnosing
-from condt.spec.datafiles.columns import check_size
-from condt.spec.errors import InputError
-from condt.spec.sources import arrow_files
+from condt.config.sources import arrow_files
+from condt.data.datafiles.arrays import Tree, diagnosing
+from condt.data.datafiles.columns import check_size
+from condt.errors import InputError
 
 PADDED = ("actions", "rewards", "terminations")  # to the length of the observations
 

@@ -5,9 +5,9 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
+from condt.config.tasks import Fraction
 from condt.data.store import Episode
-from condt.spec.identity import derive_seed
-from condt.spec.tasks import Fraction
+from condt.identity import derive_seed
 
 
 def delay_rewards(episode: Episode) -> Episode:

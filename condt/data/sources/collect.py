@@ -6,22 +6,22 @@ import numpy as np
 from gymnasium import Env
 
 from condt.behaviour import Behaviour, policies_for
+from condt.config.sources import CollectedSource
 from condt.data.store import Episode
-from condt.envs import make_env
-from condt.spec.environments import environment
-from condt.spec.identity import derive_seed
-from condt.spec.sources import CollectedSource
+from condt.envs.environment import environment
+from condt.envs.make import make_env
+from condt.identity import derive_seed
 
 
 def collect(name: str, source: CollectedSource) -> Iterator[Episode]:
     env, facts = make_env(name), environment(name)
-    policies = policies_for(name, env, source)
+    policies = policies_for(name, env, source.clumsiness)
     for index in range(source.episodes):
         policy = policies[index % len(policies)]
         noise = np.random.default_rng(derive_seed("collection noise", source.seed, index))
         start = derive_seed("collection start", source.seed, index)
         episode = play(env, policy, start, noise, source.step_limit or facts.step_limit)
-        if facts.domain == "atari":  # as in DQN replay
+        if facts.clipped_rewards:  # as in DQN replay
             episode = episode._replace(rewards=episode.rewards.clip(-1, 1))
         yield episode
     env.close()

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from condt.data.datafiles.arrays import Column, size_of
+from condt.data.datafiles.columns import Joined, beyond_bounds, check_size, read, same_shape
 from condt.data.sources.observations import fits, flatten_rows
-from condt.spec.datafiles.arrays import Column, size_of
-from condt.spec.datafiles.columns import Joined, beyond_bounds, check_size, read, same_shape
-from condt.spec.environments import Environment
-from condt.spec.errors import InputError
+from condt.envs.environment import Environment
+from condt.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def check_fit(where: object, columns: Mapping[str, Column], env: Environment) ->
                 f"{where}: a row of '{key}' has shape {found}, but the task's environment needs "
                 f"{needed or 'one whole number'}. Check the task's 'env'."
             )
-    if env.domain == "atari" and observations.dtype != np.uint8:
+    if env.frames and observations.dtype != np.uint8:
         raise InputError(f"{where}: save the frames in 'observations' as uint8, from 0 to 255.")
 
 
@@ -80,7 +80,7 @@ class StepReader:
         return (
             observations.reshape(-1, *self.env.observation_shape),
             self._actions(where, actions.reshape(-1, *_action_shape(self.env)), self.env),
-            rewards.clip(-1, 1) if self.env.domain == "atari" else rewards,  # as in DQN replay
+            rewards.clip(-1, 1) if self.env.clipped_rewards else rewards,  # as in DQN replay
         )
 
     def _observations(self, where: object, column: Column, start: int, end: int) -> np.ndarray:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import h5py
 
+from condt.data.datafiles.arrays import Tree, child
+from condt.data.datafiles.columns import find
 from condt.data.sources.columns import StepReader
 from condt.data.store import COLUMNS, Episode
-from condt.spec.datafiles.arrays import Tree, child
-from condt.spec.datafiles.columns import find
-from condt.spec.errors import InputError
+from condt.errors import InputError
 
 
 def is_d3rlpy_0(file: Tree) -> bool:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
 
+from condt.config.sources import D4RLSource, ReplicaSource
 from condt.data.sources.download import Damaged, download, exclusively, mirrors
 from condt.data.sources.local import verified
-from condt.spec.errors import InputError
-from condt.spec.files import in_units
-from condt.spec.identity import sha256_of
-from condt.spec.sources import D4RLSource, ReplicaSource
+from condt.errors import InputError
+from condt.files import in_units
+from condt.identity import sha256_of
 
 _COPY = "datasets/imone/D4RL/resolve/9ed58d8a76c12f4c1cb5db51fa71389e703d2ec5/{file}"
 _ORIGINAL = "rail.eecs.berkeley.edu/datasets/offline_rl/{folder}/{file}"

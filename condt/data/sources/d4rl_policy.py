@@ -7,11 +7,11 @@ from typing import ClassVar
 import h5py
 import numpy as np
 
+from condt.data.datafiles.arrays import child, opened
+from condt.data.datafiles.columns import find, refuse_elsewhere
 from condt.data.sources.columns import check_fit
-from condt.spec.datafiles.arrays import child, opened
-from condt.spec.datafiles.columns import find, refuse_elsewhere
-from condt.spec.environments import Environment
-from condt.spec.errors import InputError
+from condt.envs.environment import Environment
+from condt.errors import InputError
 
 CHECKED_ROWS = 2000
 # Processors differ in a sum's last bits, and a simulator would turn that into other episodes.

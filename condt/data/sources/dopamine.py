@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from condt.config.sources import DopamineSource
 from condt.data.sources.replay import Stretch, equal_shares, first_episodes, misfit
 from condt.data.store import Episode
-from condt.spec.environments import FRAME, FRAME_STACK, Environment, environment
-from condt.spec.errors import InputError
-from condt.spec.sources import DopamineSource
+from condt.envs.environment import FRAME, FRAME_STACK, Environment, environment
+from condt.errors import InputError
 
 # An episode cut off with no flag, then a whole one. A buffer without flags would fill memory.
 LONGEST_STRETCH = 55_000

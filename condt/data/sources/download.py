@@ -14,8 +14,8 @@ import requests
 import urllib3
 from filelock import FileLock
 
-from condt.spec.errors import InputError
-from condt.spec.files import in_units
+from condt.errors import InputError
+from condt.files import in_units
 
 PAUSES = (0.0, 2.0, 10.0, 30.0, 60.0, 120.0)  # seconds before each round of all the mirrors
 QUICK_ROUNDS = 3  # later rounds skip a host that is up but refuses the file or has a wrong one

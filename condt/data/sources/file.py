@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
 
+from condt.config.sources import Keys
+from condt.data.datafiles.arrays import BLOCK_BYTES, opened, size_of
+from condt.data.datafiles.ends import find_ends
+from condt.data.datafiles.flat import FlatFile
 from condt.data.sources.columns import StepReader, check_fit
 from condt.data.sources.d3rlpy import is_d3rlpy_0, is_d3rlpy_2, read_d3rlpy_2
 from condt.data.store import Episode
-from condt.spec.datafiles.arrays import BLOCK_BYTES, opened, size_of
-from condt.spec.datafiles.ends import find_ends
-from condt.spec.datafiles.flat import FlatFile
-from condt.spec.environments import Environment
-from condt.spec.errors import InputError
-from condt.spec.sources import Keys
+from condt.envs.environment import Environment
+from condt.errors import InputError
 
 USUAL_KEYS = Keys()
 

@@ -3,16 +3,16 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from condt.config.catalogue import Catalogue
+from condt.config.sources import FileSource, MinariSource
 from condt.data.sources.columns import StepReader
 from condt.data.sources.file import read_episodes
 from condt.data.sources.minari import read_minari
 from condt.data.store import MANIFEST, Store, write_store
-from condt.spec.environments import ENVIRONMENTS, EnvironmentSpec, environment
-from condt.spec.errors import InputError, unknown
-from condt.spec.loading.catalogue import Catalogue
-from condt.spec.result import DataSummary
-from condt.spec.schema import parse
-from condt.spec.sources import FileSource, MinariSource
+from condt.envs.environment import ENVIRONMENTS, EnvironmentSpec, environment
+from condt.errors import InputError, unknown
+from condt.runs.result import DataSummary
+from condt.schema import parse
 
 
 class Inspection(DataSummary):

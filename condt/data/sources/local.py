@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from condt.spec.errors import InputError
-from condt.spec.sources import FileSource, MinariSource
+from condt.config.sources import FileSource, MinariSource
+from condt.errors import InputError
 
 
 def verified(source: FileSource | MinariSource, data_dir: Path) -> Path:

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from pydantic import AliasPath, BaseModel, Field, Json, JsonValue, ValidationError
 
+from condt.data.datafiles.arrays import child, opened
+from condt.data.datafiles.columns import check_size, find, read, refuse_elsewhere
 from condt.data.sources.arrow import read_arrow
 from condt.data.sources.columns import StepReader
 from condt.data.store import COLUMNS, Episode
-from condt.spec.datafiles.arrays import child, opened
-from condt.spec.datafiles.columns import check_size, find, read, refuse_elsewhere
-from condt.spec.environments import CustomEnvironment, EnvironmentSpec, environment
-from condt.spec.errors import InputError
+from condt.envs.environment import CustomEnvironment, EnvironmentSpec, environment
+from condt.errors import InputError
 
 logger = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from condt.config.sources import D4RLSource, MixturePart, MixtureSource
 from condt.data.sources.d4rl import obtain
 from condt.data.sources.file import read_d4rl
 from condt.data.store import Episode
-from condt.spec.environments import environment
-from condt.spec.errors import InputError
-from condt.spec.identity import derive_seed
-from condt.spec.sources import D4RLSource, MixturePart, MixtureSource
+from condt.envs.environment import environment
+from condt.errors import InputError
+from condt.identity import derive_seed
 
 
 def mix(env: str, source: MixtureSource, data_dir: Path, cores: int) -> Iterator[Episode]:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condt.spec.datafiles.arrays import Column
-from condt.spec.datafiles.columns import Joined, as_rows, read, same_shape
-from condt.spec.errors import InputError
-from condt.spec.spaces import leaves
+from condt.data.datafiles.arrays import Column
+from condt.data.datafiles.columns import Joined, as_rows, read, same_shape
+from condt.envs.spaces import leaves
+from condt.errors import InputError
 
 if TYPE_CHECKING:
     from gymnasium import Space

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from condt.data.store import Episode
-from condt.spec.environments import Environment
-from condt.spec.errors import InputError
+from condt.envs.environment import Environment
+from condt.errors import InputError
 
 # Stretches without a whole episode, one after another, before a file is judged to hold none.
 MOST_FRAGMENTS = 20

@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
+from condt.config.sources import ReplicaSource
 from condt.data.sources.collect import play
 from condt.data.sources.d4rl import obtain_slice
 from condt.data.sources.d4rl_policy import D4RLPolicy, read_policy
 from condt.data.store import Episode
-from condt.envs import make_env
-from condt.spec.environments import environment
-from condt.spec.errors import InputError
-from condt.spec.identity import derive_seed, sha256_of
-from condt.spec.sources import ReplicaSource
+from condt.envs.environment import environment
+from condt.envs.make import make_env
+from condt.errors import InputError
+from condt.identity import derive_seed, sha256_of
 
 LOGGED_EPISODES = 250
 

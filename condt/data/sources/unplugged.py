@@ -9,13 +9,13 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
+from condt.config.sources import REPLAY_CHECKPOINTS, UnpluggedSource
 from condt.data.sources.download import Damaged, download, exclusively, mirrors
 from condt.data.sources.replay import Stretch, equal_shares, first_episodes, misfit
 from condt.data.sources.tfrecord import Example, read_examples
 from condt.data.store import Episode
-from condt.spec.environments import FRAME, environment
-from condt.spec.errors import InputError
-from condt.spec.sources import REPLAY_CHECKPOINTS, UnpluggedSource
+from condt.envs.environment import FRAME, environment
+from condt.errors import InputError
 
 MIRRORS = ("https://storage.googleapis.com/rl_unplugged/atari_episodes_ordered/{file}",)
 PER_STEP = {"observations": bytes, "actions": int, "clipped_rewards": float, "discounts": float}

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from condt.envs.environment import normalized_score
+from condt.errors import InputError
+from condt.identity import identity
 from condt.report.analysis.statistics import Interval, estimate
 from condt.report.analysis.wording import bounded, counted
-from condt.spec.environments import normalized_score
-from condt.spec.errors import InputError
-from condt.spec.identity import identity
-from condt.spec.result import Result
-from condt.spec.run import VARIANT, Run
+from condt.runs.result import Result
+from condt.runs.run import VARIANT, Run
 
 FALSE_ALARMS = 0.05  # over all the comparisons together
 CIRCUMSTANCES = {

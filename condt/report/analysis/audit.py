@@ -7,7 +7,6 @@ from itertools import product
 from condt.report.analysis.claims import RELEASED
 from condt.report.analysis.grid import Grid, normalized
 from condt.report.analysis.statistics import UNKNOWN, Interval, estimate, ratio
-from condt.spec.environments import Domain
 
 GAINERS = ("condt", RELEASED)
 CONTROLS = ("dt-mlp", "dt-mlp-fast", "dt-scaled")
@@ -15,7 +14,7 @@ CONTROLS = ("dt-mlp", "dt-mlp-fast", "dt-scaled")
 
 @dataclass(frozen=True)
 class Explanation:
-    domain: Domain
+    domain: str
     method: str
     control: str
     tasks: int

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from condt.config.claims import StatedClaim
+from condt.config.yaml_files import read_yaml
+from condt.envs.environment import ENVIRONMENTS, environment
 from condt.report.analysis.embeddings import across_bins, separation, within_bins
 from condt.report.analysis.grid import DOMAINS, Grid, Measure, normalized, raw
 from condt.report.analysis.statistics import Array, direction
-from condt.spec.environments import ENVIRONMENTS, environment
-from condt.spec.loading.reporting import StatedClaim
-from condt.spec.loading.yaml_files import read_yaml
 
 ALPHA = 0.05  # the chance of wrongly supporting any claim of a family: the paper's, or a suite's
 TAIL = 0.004  # each claim's part of that, for up to 12 claims (Bonferroni)

@@ -7,14 +7,13 @@ from math import nan
 import numpy as np
 
 from condt.report.analysis.grid import Grid, Measure, Scored
-from condt.spec.environments import Domain
 
 
 @dataclass(frozen=True)
 class Cost:
     """For one run. An outside baseline's training is not measured, and so is NaN."""
 
-    domain: Domain
+    domain: str
     method: str
     parameters: float
     training_seconds: float
@@ -43,7 +42,7 @@ def costs(grid: Grid) -> Iterator[Cost]:
                 yield _cost(grid, domain, method, tasks)
 
 
-def _cost(grid: Grid, domain: Domain, method: str, tasks: list[str]) -> Cost:
+def _cost(grid: Grid, domain: str, method: str, tasks: list[str]) -> Cost:
     def typical(measure: Measure, method: str) -> float:
         """The median over seeds, since the clock runs on while a job is paused."""
         cells = ([measure(result) for result in grid.cell(task, method)] for task in tasks)

@@ -68,7 +68,7 @@ class Curves:
         for task, panel in targets.items():
             first = self.grid.on(task)[0]
             panel.data_range = first.data.return_min, first.data.return_max
-            panel.clipped = first.run.environment.domain == "atari"
+            panel.clipped = first.run.environment.clipped_rewards
 
         def loss(name: str) -> dict[str, Panel]:
             return self._panels(self.losses[self.losses["loss"] == name], "step")

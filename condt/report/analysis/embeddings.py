@@ -6,7 +6,7 @@ import numpy as np
 
 from condt.report.analysis.grid import Grid, Scored
 from condt.report.analysis.statistics import Array
-from condt.spec.result import Embedding, Probe
+from condt.runs.result import Embedding, Probe
 
 # (method, trained): ConDT, and what its separation of returns must be held against.
 REFERENCES = (("dt", True), ("dt-prod", True), ("condt", False), ("condt", True))

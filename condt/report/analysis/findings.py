@@ -10,7 +10,6 @@ from condt.report.analysis.grid import Grid
 from condt.report.analysis.paper import Paper
 from condt.report.analysis.scores import Scores, domain_scores
 from condt.report.analysis.verdicts import Verdict, judge
-from condt.spec.environments import Domain
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Findings:
         return judge(self.grid, self.paper)
 
     @cached_property
-    def scores(self) -> dict[Domain, Scores]:
+    def scores(self) -> dict[str, Scores]:
         """Of the domains that have any."""
         found = {domain: domain_scores(self.grid, domain) for domain in self.grid.domains}
         return {domain: scores for domain, scores in found.items() if scores}

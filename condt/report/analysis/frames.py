@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from condt.config.roles import Part
+from condt.config.settings import Settings
+from condt.envs.environment import normalized_score
 from condt.report.analysis.grid import Grid, Scored, cap, codes, commits, normalized, raw
 from condt.report.analysis.scores import consistent
-from condt.spec.environments import normalized_score
-from condt.spec.result import Episodes
-from condt.spec.roles import Part
-from condt.spec.schema import Record
-from condt.spec.settings import Settings
+from condt.runs.result import Episodes
+from condt.schema import Record
 
 RUN = ["task", "method", "seed"]
 RUN_COLUMNS = (
@@ -46,7 +46,7 @@ def run_row(grid: Grid, result: Scored) -> tuple[object, ...]:
 
 
 def _rewards(result: Scored) -> str:
-    return "clipped" if result.run.environment.domain == "atari" else "raw"
+    return "clipped" if result.run.environment.clipped_rewards else "raw"
 
 
 def flat_settings(settings: Settings) -> dict[str, Any]:

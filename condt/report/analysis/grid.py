@@ -11,23 +11,18 @@ from typing import Literal, Self
 
 import numpy as np
 
+from condt.config.local_code import edited
+from condt.config.sources import DataKind
+from condt.envs.environment import FAMILIES, environment, normalized_score
+from condt.identity import REVISIONS
 from condt.report.analysis.simulators import simulators, unused
 from condt.report.analysis.statistics import Array
 from condt.report.analysis.wording import Label
-from condt.spec.environments import Domain, environment, normalized_score
-from condt.spec.identity import REVISIONS
-from condt.spec.loading.local_code import edited
-from condt.spec.plan import Plan, results_of_any_suite
-from condt.spec.result import UNRECORDED, DataSummary, Evaluation, Machine, Result, Training
-from condt.spec.run import Run
-from condt.spec.sources import DataKind
+from condt.runs.plan import Plan, results_of_any_suite
+from condt.runs.result import UNRECORDED, DataSummary, Evaluation, Machine, Result, Training
+from condt.runs.run import Run
 
-DOMAINS: dict[Domain, str] = {
-    "gym": "Gym",
-    "adroit": "Adroit",
-    "atari": "Atari",
-    "custom": "Custom",
-}
+DOMAINS = {domain: family.title for domain, family in FAMILIES.items()}
 DATA_DIGEST = "data digest"
 ENVIRONMENT_CODE = "the environment's code"
 MISREAD = "its file now gives other episodes; add 'reread: true' to the source to run it again"
@@ -183,7 +178,7 @@ class Grid:
         return [task for task in tasks if environment(self.plan.tasks[task].env).has_references]
 
     @cached_property
-    def domains(self) -> dict[Domain, list[str]]:
+    def domains(self) -> dict[str, list[str]]:
         """The planned tasks of each domain that has any."""
         homes = {name: environment(task.env).domain for name, task in self.plan.tasks.items()}
         tasks = {domain: [name for name in homes if homes[name] == domain] for domain in DOMAINS}

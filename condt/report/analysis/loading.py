@@ -6,10 +6,10 @@ from typing import Literal
 
 import pandas as pd
 
+from condt.errors import InputError, unknown
 from condt.report.analysis import frames
 from condt.report.analysis.grid import Grid
-from condt.spec.errors import InputError, unknown
-from condt.spec.plan import make_plan
+from condt.runs.plan import make_plan
 
 _TABLES = {
     "runs": frames.runs,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from condt.report import pins
 from condt.report.analysis.grid import Grid, Scored, cap
-from condt.spec.run import Run
+from condt.runs.run import Run
 
 TASKS = {
     "gym": [

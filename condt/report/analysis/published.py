@@ -7,12 +7,12 @@ from math import nan
 from pathlib import Path
 from typing import Literal
 
+from condt.config.yaml_files import read_yaml
+from condt.envs.environment import normalized_score
 from condt.report.analysis.grid import Grid, normalized, raw
 from condt.report.analysis.paper import REPLICAS, Paper, stands_for
 from condt.report.analysis.statistics import mean_and_std
-from condt.spec.environments import normalized_score
-from condt.spec.loading.yaml_files import read_yaml
-from condt.spec.schema import Record
+from condt.schema import Record
 
 
 class Source(Record):

@@ -15,7 +15,6 @@ from condt.report.analysis.statistics import (
     std,
     well_above_zero,
 )
-from condt.spec.environments import Domain
 
 AVERAGE = "Average"  # no task can have this name, since theirs are in lower case
 
@@ -24,7 +23,7 @@ AVERAGE = "Average"  # no task can have this name, since theirs are in lower cas
 class Score:
     """One method on one task, or on average over several. NaN stands for what is undefined."""
 
-    domain: Domain
+    domain: str
     task: str
     method: str
     label: str
@@ -81,7 +80,7 @@ def paired_gain(
     return gain, 100 * gain.value / float(estimate(base).value) if well_above_zero(base) else nan
 
 
-def domain_scores(grid: Grid, domain: Domain) -> Scores:
+def domain_scores(grid: Grid, domain: str) -> Scores:
     rows = {
         task: ([method for method in grid.plan.methods if grid.cell(task, method)], [task])
         for task in grid.domains[domain]
@@ -95,7 +94,7 @@ def domain_scores(grid: Grid, domain: Domain) -> Scores:
 
 
 def _row(
-    grid: Grid, domain: Domain, name: str, methods: list[str], tasks: list[str]
+    grid: Grid, domain: str, name: str, methods: list[str], tasks: list[str]
 ) -> Iterator[Score]:
     values = {method: grid.values(normalized, method, tasks) for method in methods}
     means = {method: float(estimate(values[method]).value) for method in methods}

@@ -2,13 +2,9 @@
 
 import re
 
-from condt.spec.environments import EnvironmentSpec, environment
+from condt.envs.environment import FAMILIES, PACKAGES, EnvironmentSpec, environment
 
-PACKAGES = {"gymnasium", "mujoco", "gymnasium-robotics", "ale-py", "opencv-python-headless"}
-_MUJOCO = {"gymnasium", "mujoco"}
-_ROBOTICS = {*_MUJOCO, "gymnasium-robotics"}
-_ATARI = {"gymnasium", "ale-py", "opencv-python-headless"}
-_BUILT_IN = {"gym": _MUJOCO, "adroit": _ROBOTICS, "atari": _ATARI}
+_MUJOCO, _ROBOTICS = ({*FAMILIES[domain].packages} for domain in ("gym", "adroit"))
 # Gymnasium's registry knows, but a report imports no simulator.
 _BY_ID = {
     r"(gymnasium_robotics:)?(Adroit|(Ant|Point)Maze_|Fetch|Franka|Hand[MR]).*": _ROBOTICS,
@@ -20,7 +16,7 @@ _BY_ID = {
 def simulators(env: EnvironmentSpec) -> set[str]:
     """The packages whose versions are known to decide this environment's returns."""
     if isinstance(env, str):
-        return _BUILT_IN[environment(env).domain] - {"opencv-python-headless"}
+        return {*environment(env).family.packages}
     known = (names for pattern, names in _BY_ID.items() if re.fullmatch(pattern, env.id))
     return next(known, {"gymnasium"})
 
@@ -28,5 +24,5 @@ def simulators(env: EnvironmentSpec) -> set[str]:
 def unused(env: EnvironmentSpec) -> set[str]:
     """Those that it is known not to use. A user's own module may use any."""
     if isinstance(env, str):
-        return PACKAGES - _BUILT_IN[environment(env).domain]
-    return set() if ":" in env.id else PACKAGES - simulators(env)
+        return {*PACKAGES} - simulators(env) - {*environment(env).family.other_packages}
+    return set() if ":" in env.id else {*PACKAGES} - simulators(env)

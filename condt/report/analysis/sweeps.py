@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from condt.config.layers import spelt
+from condt.config.settings import Scalar
 from condt.report.analysis.grid import Grid, Measure, Scored, normalized, raw
-from condt.spec.loading.layers import spelt
-from condt.spec.settings import Scalar
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,11 @@ from matplotlib.texmanager import TexManager
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from condt.errors import InputError
 from condt.report.analysis.grid import Grid, cap
 from condt.report.analysis.wording import pieces
 from condt.report.figures.font import families
 from condt.report.tables.formats import tex
-from condt.spec.errors import InputError
 
 WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of some 80 tasks passes
 LETTER = 0.6  # a letter's width, in ems

@@ -61,7 +61,7 @@ def _remarks(findings: Findings) -> Iterator[tuple[str, object, str]]:
     grid, charts = findings.grid, findings.curves.charts
     results = [result for task in grid.begun for result in grid.on(task)]
     runs = [result.run for result in results]
-    atari = any(run.environment.domain == "atari" for run in runs)
+    atari = any(run.environment.clipped_rewards for run in runs)
     scaled = grid.referenced(grid.begun)
 
     yield "returns", scaled, "Bars start from the return of random play."

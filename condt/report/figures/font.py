@@ -11,8 +11,8 @@ import matplotlib
 from fontTools import subset
 from matplotlib.font_manager import FontEntry, fontManager
 
-from condt.spec.files import atomic
-from condt.spec.identity import identity
+from condt.files import atomic
+from condt.identity import identity
 
 USUAL = "".join(map(chr, range(32, 127))) + "−–±×≈τβ"
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from condt.envs.environment import environment
 from condt.report.analysis.grid import Grid, normalized, raw
 from condt.report.analysis.published import Match
 from condt.report.analysis.statistics import Array
@@ -54,7 +55,9 @@ def returns(grid: Grid) -> Figure | None:
         return None
     style, shown = styles(grid), [r.run.method for task in grid.begun for r in grid.on(task)]
     entries = key(grid, shown, linestyle="-", linewidth=6, solid_capstyle="butt", **_marks())
-    lined = [task for task in grid.begun if task not in grid.domains.get("atari", ())]
+    lined = [
+        task for task in grid.begun if not environment(grid.plan.tasks[task].env).clipped_rewards
+    ]
     entries |= {"data's mean": Line2D([], [], **GUIDE)} if lined else {}
     titles = [task_title(grid, task) for task in grid.begun]
     figure, all_axes = panels(grid, titles, entries, "", "Raw return", tick_lines=0)

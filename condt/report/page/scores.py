@@ -13,7 +13,6 @@ from condt.report.analysis.wording import ABSENT, number
 from condt.report.tables import scores as tables
 from condt.report.tables.formats import Table
 from condt.report.tables.notes import context_note
-from condt.spec.environments import Domain
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def sheets(findings: Findings, made: list[Table]) -> Iterator[Sheet]:
         yield _sheet(findings.grid, domain, scores, own)
 
 
-def _sheet(grid: Grid, domain: Domain, scores: Scores, own: list[Table]) -> Sheet:
+def _sheet(grid: Grid, domain: str, scores: Scores, own: list[Table]) -> Sheet:
     planned = grid.domains[domain]
     tasks = [task for task in planned if task in grid.begun]
     methods = [method for method in grid.plan.methods if any((t, method) in scores for t in tasks)]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from math import isnan
 
+from condt.config.roles import Part
 from condt.report.analysis import paper
 from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import DOMAINS, Grid, normalized
@@ -12,8 +13,7 @@ from condt.report.analysis.statistics import mean_and_std
 from condt.report.analysis.verdicts import UNTESTED, Verdict
 from condt.report.analysis.wording import counted, listed, number, span
 from condt.report.tables.notes import DATA_KINDS
-from condt.spec.roles import Part
-from condt.spec.run import Run
+from condt.runs.run import Run
 
 MOST = 4  # lines of results
 BEATS_DT, OTHERS = ("1", "2", "3"), ("4", "5", "6", "7")  # claims about scores

@@ -17,7 +17,6 @@ from condt.report.analysis.statistics import Array, estimate
 from condt.report.analysis.wording import number
 from condt.report.tables.formats import Table, csv
 from condt.report.tables.notes import context_note
-from condt.spec.environments import Domain
 
 
 def _rank(result: Scored, when: str) -> float:
@@ -37,7 +36,7 @@ COLUMNS: dict[str, tuple[str, Measure, int]] = {
 
 
 class Means(NamedTuple):
-    domain: Domain
+    domain: str
     method: str
     values: list[float]  # of COLUMNS
     data_kind: str

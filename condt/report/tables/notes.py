@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from condt.report.analysis.grid import Grid, cap, codes
 from condt.report.analysis.wording import listed, number
-from condt.spec.run import Run
+from condt.runs.run import Run
 
 DATA_KINDS = {
     "official": "official data",
@@ -79,6 +79,6 @@ def far_targets(grid: Grid, tasks: list[str]) -> list[str]:
             target, reach = result.evaluation.final.target, FAR * (high - low)
             if not result.run.outside and not low - reach <= target <= high + reach:
                 asked, worst, best = (number(x, grid.raw_digits(task)) for x in (target, low, high))
-                unit = "clipped returns" if result.run.environment.domain == "atari" else "returns"
+                unit = "clipped returns" if result.run.environment.clipped_rewards else "returns"
                 found[f"{task} asks for {asked}, with {unit} of {worst} to {best}"] = None
     return [f"The target lies far outside the data: {'; '.join(found)}."] if found else []

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from condt.envs.environment import EnvironmentSpec
+from condt.identity import REVISIONS
 from condt.report.analysis.grid import Grid, cap
 from condt.report.analysis.wording import ABSENT, number
 from condt.report.tables.formats import Table, csv
 from condt.report.tables.notes import suite_and_data
-from condt.spec.environments import EnvironmentSpec
-from condt.spec.identity import REVISIONS
-from condt.spec.result import UNRECORDED
+from condt.runs.result import UNRECORDED
 
 
 def problems_csv(grid: Grid) -> str:
@@ -70,7 +70,7 @@ def data_table(grid: Grid) -> Table:
     for task in grid.plan.tasks:
         runs, results = [run for run in grid.runs if run.task == task], grid.on(task)
         digits = grid.raw_digits(task)
-        clipped = " (clipped)" * (runs[0].environment.domain == "atari")
+        clipped = " (clipped)" * (runs[0].environment.clipped_rewards)
         ranges = (
             (number(r.data.return_min, digits), number(r.data.return_max, digits)) for r in results
         )

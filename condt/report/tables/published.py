@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from condt.envs.environment import FAMILIES
 from condt.report.analysis.grid import DOMAINS, Grid
 from condt.report.analysis.published import Match
 from condt.report.analysis.wording import spread
 from condt.report.tables.formats import Table, csv
 from condt.report.tables.notes import context_note
-from condt.spec.environments import Domain
 
 ON_THE_ORIGINAL = "‡ Measured on the original data. Ours is on a replica of it."
 
@@ -27,7 +27,7 @@ def published_csv(found: list[Match]) -> str:
     return csv(columns, rows)
 
 
-def published_tables(grid: Grid, domain: Domain, found: list[Match]) -> Iterator[Table]:
+def published_tables(grid: Grid, domain: str, found: list[Match]) -> Iterator[Table]:
     tasks = grid.domains[domain]
     rows = []
     notes: dict[str, str] = {}
@@ -44,7 +44,11 @@ def published_tables(grid: Grid, domain: Domain, found: list[Match]) -> Iterator
         notes[name] = f"{source.name} ({source.url}): {source.note}"
     if rows:
         header = ["Task", "Method", "Source", "Unit", "Published", "Ours", "Our seeds"]
-        draw = ["Each study draws its own 1% of DQN replay."] if domain == "atari" else []
+        draw = (
+            ["Each study draws its own 1% of DQN replay."]
+            if FAMILIES[domain].clipped_rewards
+            else []
+        )
         title = f"{DOMAINS[domain]}: beside published scores"
         yield Table(
             title,

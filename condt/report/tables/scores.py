@@ -5,23 +5,22 @@ from functools import partial
 from math import isnan, nan
 from statistics import fmean
 
+from condt.envs.environment import FAMILIES, environment, normalized_score
 from condt.report.analysis.grid import DOMAINS, Grid, raw
 from condt.report.analysis.scores import AVERAGE, Score, Scores, consistent
 from condt.report.analysis.statistics import NEAR_ZERO, mean_and_std
 from condt.report.analysis.wording import ABSENT, bounded, counted, number, span, spread
 from condt.report.tables.formats import Bold, Table
 from condt.report.tables.notes import context_note, far_targets, left_raw
-from condt.spec.environments import Domain, environment, normalized_score
 
 BOLD = "Bold marks the best mean, and all that a paired t-test at 5% cannot tell apart from it."
 UNTESTED = "† Too few pairs of runs for that test, so the gap to the best may be noise."
 PAIRED = "paired by seed, with 95% t intervals that are not corrected for the many comparisons."
-REFERENCES_FROM = {"gym": "D4RL", "adroit": "D4RL", "atari": "Dopamine", "custom": "the task files"}
 
 _table = partial(Table, csv="scores.csv")
 
 
-def domain_tables(grid: Grid, domain: Domain, scores: Scores) -> Iterator[Table]:
+def domain_tables(grid: Grid, domain: str, scores: Scores) -> Iterator[Table]:
     tasks = grid.domains[domain]
     if referenced := grid.referenced(tasks):
         yield _normalized_table(grid, domain, scores)
@@ -72,12 +71,12 @@ def data_return(grid: Grid, task: str) -> float:
 def data_score(grid: Grid, task: str) -> float:
     """Atari's data holds clipped rewards, which have no normalized score."""
     env = grid.plan.tasks[task].env
-    clipped = environment(env).domain == "atari"
+    clipped = environment(env).clipped_rewards
     return nan if clipped else normalized_score(env, data_return(grid, task))
 
 
-def data_note(domain: Domain) -> str:
-    clipped = ", with rewards clipped to ±1, unlike the scores" * (domain == "atari")
+def data_note(domain: str) -> str:
+    clipped = ", with rewards clipped to ±1, unlike the scores" * (FAMILIES[domain].clipped_rewards)
     return f"Data is the mean return of the dataset's episodes{clipped}."
 
 
@@ -99,7 +98,7 @@ def average_note(grid: Grid, planned: list[str]) -> list[str]:
     )
 
 
-def constants(grid: Grid, domain: Domain) -> list[str]:
+def constants(grid: Grid, domain: str) -> list[str]:
     scales = {}
     for task in grid.referenced(grid.domains[domain]):
         facts = environment(env := grid.plan.tasks[task].env)
@@ -107,13 +106,12 @@ def constants(grid: Grid, domain: Domain) -> list[str]:
         ends = (number(end, digits) for end in (facts.random_return, facts.expert_return))
         scales[task if domain == "custom" else env] = " and ".join(ends)
     listed = "; ".join(f"{name} {ends}" for name, ends in scales.items())
-    note = (
-        f"The returns that are normalized to 0 and 100, from {REFERENCES_FROM[domain]}: {listed}."
-    )
+    source = FAMILIES[domain].references_from
+    note = f"The returns that are normalized to 0 and 100, from {source}: {listed}."
     return [note] if scales else []
 
 
-def _normalized_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
+def _normalized_table(grid: Grid, domain: str, scores: Scores) -> Table:
     tasks = grid.referenced(grid.domains[domain])
     methods = grid.methods(tasks)
 
@@ -141,14 +139,14 @@ def _normalized_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
         notes.append(f"Gains are {PAIRED}")
     notes.insert(2, marks(rows + summary))
     header = ["Task", "Seeds", "Data", *(grid.labels[method] for method in methods)]
-    if domain == "atari":
+    if FAMILIES[domain].clipped_rewards:
         for row in (header, *rows, *summary):
             del row[2]
     title = f"{DOMAINS[domain]}: normalized score"
     return _table(title, header, rows, notes, summary, kind="normalized", part=domain)
 
 
-def _raw_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
+def _raw_table(grid: Grid, domain: str, scores: Scores) -> Table:
     tasks = grid.domains[domain]
     methods = grid.methods(tasks)
     rows = [
@@ -164,12 +162,12 @@ def _raw_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
         *constants(grid, domain),
         *far_targets(grid, tasks),
     ]
-    data = "Data (clipped)" if domain == "atari" else "Data"
+    data = "Data (clipped)" if FAMILIES[domain].clipped_rewards else "Data"
     header = ["Task", "Seeds", data, *(grid.labels[method] for method in methods)]
     return _table(f"{DOMAINS[domain]}: raw return", header, rows, notes, kind="raw", part=domain)
 
 
-def _consistent_table(grid: Grid, domain: Domain) -> Table:
+def _consistent_table(grid: Grid, domain: str) -> Table:
     tasks = grid.domains[domain]
     methods = grid.methods(tasks)
     rows = []
@@ -195,7 +193,7 @@ def _consistent_table(grid: Grid, domain: Domain) -> Table:
     )
 
 
-def _gain_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
+def _gain_table(grid: Grid, domain: str, scores: Scores) -> Table:
     tasks = grid.referenced(grid.domains[domain])
     paired = [key for key, score in scores.items() if not isnan(score.paired_gain)]
     methods = [method for method in grid.methods(tasks) if method in {m for _, m in paired}]
@@ -222,7 +220,7 @@ def _gain_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
     return _table(title, header, rows, notes, summary, kind="gain", part=domain)
 
 
-def _raw_gain_table(grid: Grid, domain: Domain, scores: Scores) -> Table:
+def _raw_gain_table(grid: Grid, domain: str, scores: Scores) -> Table:
     tasks = [task for task in grid.domains[domain] if not grid.referenced([task])]
     methods = [method for method in grid.methods(tasks) if method != grid.baseline]
 

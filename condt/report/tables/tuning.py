@@ -5,13 +5,13 @@ from functools import partial
 from itertools import product
 from math import inf, nan
 
+from condt.config.layers import spelt
+from condt.config.settings import Scalar
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.wording import ABSENT, listed, number
 from condt.report.tables.formats import Bold, Table, csv
 from condt.report.tables.notes import suite_and_data
-from condt.spec.loading.layers import spelt
-from condt.spec.settings import Scalar
-from condt.spec.tuning import Candidate, Choice, Tuning
+from condt.runs.tuning import Candidate, Choice, Tuning
 
 _table = partial(Table, groups=1, csv="tuning.csv")
 

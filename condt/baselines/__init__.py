@@ -1,1 +1,0 @@
-"""Baselines that a Snakemake rule trains: what they are given, and what they hand back."""

@@ -1,0 +1,1 @@
+"""Typed settings, and reading and layering the YAML that users write."""

@@ -1,0 +1,144 @@
+"""What the file of a suite, a method or a baseline rule may say."""
+
+from collections.abc import Iterable
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from condt.config.claims import Reporting
+from condt.config.roles import ROLES, NamedParts
+from condt.config.settings import HandsBack, Scalar
+from condt.config.values import Layer, Name, Names, Seeds, Words, canonical_keys
+from condt.errors import unknown
+from condt.schema import Record, lower_keys
+
+
+def _compact_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return {} if value is None else value
+    return lower_keys(("".join(str(key).split()), item) for key, item in value.items())
+
+
+def options_in(layer: Layer) -> list[str]:
+    return list(group) if isinstance(group := layer.get("options"), dict) else []
+
+
+def _leaves_the_parts_alone(layer: Layer) -> Layer:
+    """Or else a method would be reported under the label of another."""
+    if keys := layer.keys() & {*ROLES, "outside"}:
+        raise ValueError(
+            f"'{min(keys)}' is no setting. A method's parts go at the top of its own file."
+        )
+    if isinstance(evaluation := layer.get("evaluation"), dict) and "options" in evaluation:
+        raise ValueError("'evaluation.options' is no setting. Put them under 'options'.")
+    return layer
+
+
+SettingsLayer = Annotated[Layer, AfterValidator(_leaves_the_parts_alone)]
+# Some values for each of some settings.
+Values = Annotated[
+    dict[str, Annotated[list[Scalar], Field(min_length=1)]],
+    BeforeValidator(_compact_keys),
+    AfterValidator(canonical_keys),
+]
+
+
+class Layered(Record):
+    """Settings for all runs, then overrides for some.
+
+    An override's key is a scope, such as `gym` or `pong`, or several that must all hold, such
+    as `qbert+product`. Later overrides win.
+    """
+
+    settings: SettingsLayer = Field(default_factory=dict)
+    overrides: Annotated[dict[str, SettingsLayer], BeforeValidator(_compact_keys)] = Field(
+        default_factory=dict
+    )
+
+    def layers(self, scopes: set[str]) -> list[Layer]:
+        return [self.settings, *self.overriding(scopes)]
+
+    def overriding(self, scopes: set[str], naming: str | None = None) -> list[Layer]:
+        keyed = ((set(key.split("+")), layer) for key, layer in self.overrides.items())
+        return [layer for words, layer in keyed if scopes >= words and naming in {None, *words}]
+
+    def options(self) -> set[str]:
+        """The names of the options that any layer sets."""
+        return set().union(*map(options_in, (self.settings, *self.overrides.values())))
+
+
+class Method(Layered, NamedParts):  # type: ignore[misc, valid-type]
+    label: Annotated[str, Field(coerce_numbers_to_str=True)]
+    latex_label: str | None = None  # used as written
+    extends: Name | None = None  # a method whose parts, settings and overrides it starts from
+    only: Words = Field(default_factory=list)  # scopes of the tasks it is for; by default all
+    suites: Words | None = None  # those that it joins; by default all, unless one lists it
+    check: bool = True  # whether the workflow holds its classes to the contract
+
+    def is_for(self, task_scopes: set[str]) -> bool:
+        return not self.only or not task_scopes.isdisjoint(self.only)
+
+    def parts(self, roles: Iterable[str]) -> dict[str, str]:
+        """Those that are not their role's default."""
+        return self.model_dump(include={*roles}, exclude_defaults=True)
+
+    @field_validator(*ROLES)
+    @classmethod
+    def _built_in_or_a_class(cls, value: str | None, info: ValidationInfo) -> str | None:
+        role = ROLES[str(info.field_name)]
+        if value is None or (value.lower() == "none" and role.default is None):
+            return None
+        if value.lower() in role.built_in:
+            return value.lower()
+        file, _, name = (word.strip() for word in value.rpartition(":"))
+        if not file.endswith(".py"):
+            hint = "A class of your own is written FILE.py:CLASS."
+            raise ValueError(f"{unknown('value', value, role.built_in)} {hint}")
+        if (path := PureWindowsPath(file)).anchor or file.startswith("~"):
+            raise ValueError("give the file's path from config/methods, as results record it.")
+        return f"{path.as_posix()}:{name}"
+
+
+class Rule(Method):
+    """A baseline that its own Snakemake rule trains."""
+
+    hands_back: HandsBack = "policy"
+
+    @field_validator(*ROLES, "extends")
+    @classmethod
+    def _has_no_parts(cls, value: object) -> None:
+        raise ValueError("a rule trains a model of its own. Remove this key.")
+
+
+class Tune(Record):
+    """A joint grid that every method tries, on seeds of its own."""
+
+    grid: Annotated[Values, Field(min_length=1)]
+    seeds: Seeds
+    tasks: Names | None = None  # they choose for their domains; by default each task for itself
+    settings: SettingsLayer = Field(default_factory=dict)  # for the grid's runs alone
+
+    @model_validator(mode="after")
+    def _offers_a_choice(self) -> Self:
+        for setting, values in self.grid.items():
+            if len(set(values)) == 1:
+                raise ValueError(f"{setting} has one value. Move it to the suite's 'settings'.")
+        return self
+
+
+class Suite(Layered, Reporting):
+    description: str = ""
+    extends: Name | None = None  # a suite whose settings come first, and whose lists are defaults
+    tasks: Names | None = None
+    methods: Names | None = None
+    seeds: Seeds | None = None
+    vary: Values | None = None
+    tune: Tune | None = None

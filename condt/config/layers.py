@@ -1,0 +1,196 @@
+"""From the layers of suites and a method to the settings of one run."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property, reduce
+
+from condt.config.catalogue import Catalogue
+from condt.config.classes import Code, read_code
+from condt.config.entries import Method, Suite, options_in
+from condt.config.roles import ROLES
+from condt.config.settings import Scalar, Settings
+from condt.config.tasks import Task
+from condt.config.values import Layer, nested
+from condt.envs.environment import environment
+from condt.errors import InputError, unknown
+from condt.schema import parse
+
+
+def merge(base: Layer, layer: Layer) -> Layer:
+    merged = dict(base)
+    for key, value in layer.items():
+        both_nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = merge(base[key], value) if both_nested else value
+    return merged
+
+
+def layers_of(
+    suites: list[Suite], family: dict[str, Method], scopes: set[str], varied: Layer
+) -> tuple[list[Layer], list[Layer]]:
+    """The suites' layers, and the method's, which may depend on the schedule that those set.
+
+    `family` is the method, after those that it extends. Options that a suite gives it by name
+    come after its own.
+    """
+    *_, method = family.values()
+    scopes = scopes | {*family, method.conditioning}
+    theirs = [layer for suite in suites for layer in suite.layers(scopes)]
+    for heir in [*family][1:]:  # what names it wins over what names its parent
+        theirs += [layer for suite in suites for layer in suite.overriding(scopes, naming=heir)]
+    contrast = reduce(merge, [*theirs, varied]).get("contrast")
+    schedule = contrast.get("schedule", "joint") if isinstance(contrast, dict) else "joint"
+    own: list[Layer] = []
+    for name, member in family.items():
+        own += member.layers(scopes | {str(schedule).lower()})
+        by_name = (layer for suite in suites for layer in suite.overriding(scopes, naming=name))
+        own += [{"options": layer["options"]} for layer in by_name if "options" in layer]
+    return theirs, own
+
+
+def resolve(
+    suites: list[Suite],
+    name: str,
+    method: Method,
+    scopes: set[str],
+    varied: Layer | None = None,
+    ancestors: dict[str, Method] | None = None,
+) -> Layer:
+    """The suite's layers, then the method's, then the values of a sweep or a tuning."""
+    theirs, own = layers_of(suites, (ancestors or {}) | {name: method}, scopes, varied or {})
+    return reduce(merge, [*theirs, *own, varied or {}], method.model_dump(include={*ROLES}))
+
+
+class MethodSettings:
+    """The settings that a suite gives one method, task by task."""
+
+    def __init__(
+        self, catalogue: Catalogue, suite: str, name: str, changed: Layer | None = None
+    ) -> None:
+        self.changed = changed or {}  # by the workflow's config
+        self.suite, self.suites = suite, catalogue.lineage(suite)
+        self.name, self.method, self.file = name, catalogue.methods[name], catalogue.files[name]
+        self.ancestors = catalogue.ancestors(name)
+        self.family = self.ancestors | {name: self.method}
+        self.outside = catalogue.outside(name)
+        if strays := self.method.options() - self.options:
+            hint = "Options are the further arguments of its class's __init__."
+            raise InputError(
+                f"In {self.file}: {unknown('option', min(strays), self.options)} {hint}"
+            )
+        if both := self._options(trains=True) & self._options(trains=False):
+            raise InputError(
+                f"In {self.file}: its inference and a trained part both take the option "
+                f"'{min(both)}', so one value would change both. Rename one."
+            )
+        for role, code in self.code.items():
+            if ROLES[role].trains and code.reads("evaluation"):
+                raise InputError(
+                    f"{code.part} reads settings.evaluation, but runs that differ only there share "
+                    "a checkpoint. Give the class an option of its own."
+                )
+
+    @cached_property
+    def code(self) -> dict[str, Code]:
+        parts = {role: getattr(self.method, role) or "" for role in ROLES}
+        return {role: read_code(name, role) for role, name in parts.items() if ":" in name}
+
+    @cached_property
+    def options(self) -> set[str]:
+        """Those that its classes take, or that its rule's header sets."""
+        return self._options(trains=True) | self._options(trains=False)
+
+    def _options(self, trains: bool) -> set[str]:
+        if self.outside and trains:
+            return self.method.options()
+        codes = (code for role, code in self.code.items() if ROLES[role].trains == trains)
+        return {name.lower() for code in codes for name in code.options}
+
+    def on(self, name: str, task: Task, varied: Layer | None = None) -> Settings:
+        scopes, varied = task.scopes(name), merge(self.changed, varied or {})
+        layer = resolve(self.suites, self.name, self.method, scopes, varied, self.ancestors)
+        for role, code in self.code.items():
+            if layer[role] == str(code.part):
+                layer[role] = code.part
+        layer["outside"] = self.outside
+        if self.outside:  # it has no warm-up of ours to outlast its steps
+            layer = merge(layer, {"training": {"warmup_steps": 1}})
+        if isinstance(given := layer.get("options"), dict):
+            layer["options"] = {key: given[key] for key in given if key in self._options(True)}
+            if acting := {key: given[key] for key in given if key in self._options(False)}:
+                layer = merge(layer, {"evaluation": {"options": acting}})
+        where = f"the settings that suite '{self.suite}' gives {self.name} on {name}"
+        settings = parse(Settings, layer, where)
+        for role, code in self.code.items():
+            for option, required in code.options.items():
+                if required and option.lower() not in settings.options_of(role):
+                    raise InputError(
+                        f"{code.part} needs '{option}'. Give it a default, or add "
+                        f"'settings: {{options: {{{option}: VALUE}}}}' to {self.file}."
+                    )
+        return settings.without_unused(
+            frames=environment(task.env).frames,
+            keep_contrast=self._reads("contrast"),
+            keep_rotation=self._reads("rotation"),
+        )
+
+    def _reads(self, group: str) -> bool:
+        """Whether one of its classes may read a group that the built-in parts leave unused."""
+        return any(
+            code.mentions(group)
+            for role, code in self.code.items()
+            if ROLES[role].trains and role != "loss"  # a loss is given `contrast` alone
+        )
+
+    def swept(
+        self, name: str, task: Task, setting: str, values: list[Scalar], tuned: Layer
+    ) -> Iterator[tuple[Scalar, Settings]]:
+        """Each value, as the settings hold it, unless none makes a difference to this method."""
+        self.check_setting(setting, values)
+        variants = [self.on(name, task, merge(tuned, nested({setting: v}))) for v in values]
+        base = self.on(name, task, tuned)
+        if all(settings == base for settings in variants):
+            return
+        yield from {spelt(s.value(setting)): (s.value(setting), s) for s in variants}.values()
+
+    def check_setting(self, setting: str, values: list[Scalar]) -> None:
+        if "." not in setting:
+            raise InputError(
+                f"Suite '{self.suite}' lists values for '{setting}'. Name a setting with its "
+                "group, as in 'contrast.beta'."
+            )
+        for value in values:
+            word = spelt(value if setting.startswith("options.") else str(value).lower())
+            if not re.fullmatch(r"[a-z0-9_.+-]{1,40}", word):
+                raise InputError(
+                    f"Suite '{self.suite}' cannot vary {setting} over {value!r:.50}. Values name "
+                    "folders, so they must be numbers, or short words in lower case."
+                )
+
+
+def check_options(catalogue: Catalogue, suite: str, varied: Iterable[str]) -> None:
+    """An option that no method would get is a mistake that would pass in silence."""
+    uses: list[tuple[str | None, str]]  # an override's key, or None in a sweep; and the option
+    uses = [(None, key.removeprefix("options.")) for key in varied if key.startswith("options.")]
+    for link in catalogue.lineage(suite):
+        layers = {"": link.settings} | link.overrides
+        uses += [(key, option) for key, layer in layers.items() for option in options_in(layer)]
+    methods = [MethodSettings(catalogue, suite, name) for name in catalogue.methods if uses]
+    for scope, option in uses:
+        if not (takers := [method for method in methods if option in method.options]):
+            known = {name for method in methods for name in method.options}
+            raise InputError(f"In suite '{suite}': {unknown('option', option, known)}")
+        if scope is not None and all(
+            any(option in options_in(member.settings) for member in taker.family.values())
+            and taker.family.keys().isdisjoint(scope.split("+"))
+            for taker in takers
+        ):
+            name = takers[0].name
+            raise InputError(
+                f"Suite '{suite}' sets the option '{option}', but {name}'s own value wins. Name "
+                f"the method: 'overrides: {{{name}: {{options: {{{option}: VALUE}}}}}}'."
+            )
+
+
+def spelt(value: Scalar) -> str:
+    """A swept value, in a variant's name."""
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")

@@ -1,0 +1,83 @@
+"""Python files of the user's that really get run, as against those of installed packages."""
+
+import json
+import sys
+import sysconfig
+from functools import cache
+from importlib.metadata import distributions
+from pathlib import Path
+from types import CodeType, FrameType
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from condt.config.classes import digest_of, local_import
+from condt.errors import InputError
+
+PART_PREFIX = "condt_part_"  # of the module that holds a user's class
+CONDT = Path(__file__).resolve().parents[1]
+STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
+SEARCHED = [Path(entry).resolve() for entry in sys.path]  # before any of the user's code runs
+
+
+def is_local(path: Path) -> bool:
+    path, here = path.resolve(), Path.cwd()
+    if "site-packages" in path.parts or any(map(path.is_relative_to, (CONDT, STANDARD_LIBRARY))):
+        return False
+    if path.is_relative_to(here) or path.is_relative_to((here / "config").resolve()):
+        return True
+    return not any(map(path.is_relative_to, [*SEARCHED, *_editable_folders()]))
+
+
+@cache
+def _editable_folders() -> list[Path]:
+    origins = (json.loads(one.read_text("direct_url.json") or "{}") for one in distributions())
+    editable = (one["url"] for one in origins if one.get("dir_info", {}).get("editable"))
+    return [Path(url2pathname(urlparse(url).path)).resolve() for url in editable]
+
+
+@cache
+def guard_parts() -> None:
+    """From now on, refuse a local file that a user's class runs, by whatever means and whenever."""
+    sys.addaudithook(_audit)
+
+
+def _audit(event: str, arguments: tuple[object, ...]) -> None:
+    if event != "exec" or not isinstance(code := arguments[0], CodeType):
+        return
+    frame: FrameType | None = sys._getframe(1)
+    while (
+        frame and frame.f_globals.get("__name__", "").partition(".")[0] in sys.stdlib_module_names
+    ):
+        frame = frame.f_back  # past importlib or runpy, to whoever called them
+    if frame and frame.f_globals.get("__name__", "").startswith(PART_PREFIX):
+        path = Path(code.co_filename)
+        if path.is_file() and is_local(path):
+            raise InputError(local_import(Path(frame.f_code.co_filename), path))
+
+
+def loaded_modules() -> dict[str, str]:
+    """A digest of each Python file of the working folder that has been imported, by its path."""
+    here = Path.cwd()
+    files = (
+        vars(module).get("__file__")
+        for name, module in list(sys.modules.items())
+        if hasattr(module, "__dict__") and not name.startswith((PART_PREFIX, "__"))
+    )
+    paths = (Path(file).absolute() for file in files if isinstance(file, str))
+    return {
+        path.relative_to(here).as_posix(): digest_of(path)
+        for path in sorted(paths)
+        if path.suffix == ".py" and path.is_relative_to(here) and path.is_file() and is_local(path)
+    }
+
+
+def edited(recorded: dict[str, str] | None) -> list[str]:
+    """Those of a result's files that now differ. One that is absent here cannot be judged."""
+
+    def differs(path: Path, digest: str) -> bool:
+        try:
+            return path.is_file() and digest_of(path) != digest
+        except SyntaxError:
+            return True
+
+    return [name for name, digest in (recorded or {}).items() if differs(Path(name), digest)]

@@ -1,0 +1,168 @@
+"""The keys by which a flat file can show where its episodes end."""
+
+import re
+from collections.abc import Mapping
+from enum import Enum, auto
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from condt.data.datafiles.arrays import Column, Elsewhere
+from condt.data.datafiles.columns import as_rows, blocks
+
+
+class Role(Enum):
+    TERMINAL = auto()  # flags a row on which the task ended
+    DONE = auto()  # the same, and perhaps those on which time ran out
+    CONTINUES = auto()  # is zero where the task ended
+    TIMEOUT = auto()  # flags a row on which time ran out
+    LAST = auto()  # flags or lists every episode's last row
+    FIRST = auto()  # flags or lists every episode's first row
+    STEP_TYPE = auto()  # is zero on every episode's first row
+    EPISODE = auto()  # names each row's episode
+    LENGTH = auto()  # lists the episodes' lengths
+    CLOCK = auto()  # counts the steps of each episode
+    NEXT = auto()  # the next observation, which differs from the next row's after a reset
+
+
+# In the form that `plain` gives. Each comment names libraries that write them.
+NAMES = {
+    Role.TERMINAL: "terminal terminated termination absorbing",  # D4RL, Gymnasium, MushroomRL
+    Role.DONE: "done",  # Stable-Baselines3, robomimic, jaxrl
+    Role.CONTINUES: "not_done mask discount",  # TD3+BC, jaxrl, dm_env
+    Role.TIMEOUT: "timeout time_out truncated truncation timelimit_truncated",  # D4RL, Gymnasium
+    Role.LAST: "episode_terminal last episode_end episode_done end_of_episode",  # d3rlpy 1, RLDS
+    Role.FIRST: "episode_start first init new_episode",  # Stable Baselines, RLDS, TorchRL
+    Role.STEP_TYPE: "step_type",  # dm_env, TF-Agents
+    Role.EPISODE: "episode episode_id episode_index episode_idx",  # RLlib, LeRobot, TorchRL
+    Role.LENGTH: "episode_length episode_len",
+    Role.CLOCK: "t step timestep time_step episode_step step_count frame_index",  # RLlib, LeRobot
+    Role.NEXT: "next_observation next_ob next_state new_ob observation_next ob_next",  # D4RL, RLlib
+}
+ROLES = {name: role for role, names in NAMES.items() for name in names.split()}
+# These show every end, so an end that they lack is none.
+COMPLETE = {Role.LAST, Role.FIRST, Role.STEP_TYPE, Role.EPISODE, Role.LENGTH}
+# These say that the task ended, which need not have ended the episode.
+TERMINALS = {Role.TERMINAL, Role.DONE, Role.CONTINUES}
+
+_BOUNDARY = re.compile(r"done|termina|trunc|timeout|time_?limit|reset|boundar|episode|game_?over")
+_BOUNDARY_WORDS = {"first", "last", "start", "end", "begin", "final", "term", "finished"}
+_OTHER_WORDS = {"action", "observation", "ob", "reward", "return", "score", "seed"}
+
+
+class Sign(NamedTuple):
+    key: str
+    role: Role
+    ends: np.ndarray  # (N,) true on each row that it makes an episode's last
+
+
+def plain(key: str) -> str:
+    """`infos/is_firsts` gives `first`, and `traj_ids` gives `episode_id`."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])(?!Limit)", "_", key.rpartition("/")[2])
+    words = (word.removesuffix("s") for word in re.findall("[a-z0-9]+", name.lower()))
+    kept = (word for word in words if word not in ("i", "flag", "float"))
+    return "_".join("episode" if w in ("ep", "traj", "trajectory", "path") else w for w in kept)
+
+
+def looks_like_a_boundary(key: str) -> bool:
+    words = set((name := plain(key)).split("_"))
+    return bool(_BOUNDARY.search(name) or words & _BOUNDARY_WORDS) and not words & _OTHER_WORDS
+
+
+def values_of(column: Any, steps: int) -> np.ndarray | None:
+    """(n,) numbers or names, if it is such a list and no longer than the file's rows allow."""
+    if isinstance(column, Elsewhere | Mapping) or not column.shape:
+        return None
+    if prod(column.shape[1:]) != 1 or column.shape[0] > steps + 1:
+        return None
+    # h5py marks its strings. Other objects would have to be unpickled.
+    readable = column.dtype.kind in "biufSU" or "vlen" in (column.dtype.metadata or {})
+    return column[:].reshape(-1) if readable else None
+
+
+def ends_shown(role: Role, values: np.ndarray, steps: int) -> np.ndarray | None:
+    """None if the values are not of the form that their role has."""
+    if role is Role.EPISODE and len(values) == steps:
+        return np.append(values[1:] != values[:-1], False)
+    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        return None
+    if len(values) != steps:
+        return _listed(role, values, steps)
+    match role:
+        case Role.CONTINUES:
+            return values == 0
+        case Role.STEP_TYPE:
+            return np.append(values[1:] == 0, False) if np.isin(values, (0, 1, 2)).all() else None
+        case Role.CLOCK:
+            restarts = values[1:] == values.min()
+            counts = ((np.diff(values.astype(float)) == 1) | restarts).all() and not restarts.all()
+            return np.append(restarts, False) if counts and restarts.any() else None
+    if role is Role.LENGTH or not np.isin(values, (0, 1)).all():
+        return None
+    return np.append(values[1:] != 0, False) if role is Role.FIRST else values != 0
+
+
+def _listed(role: Role, values: np.ndarray, steps: int) -> np.ndarray | None:
+    """From one number an episode. They must account for every row, or they could mean anything."""
+    rows = values.astype(np.int64)
+    if not len(rows) or (rows != values).any():
+        return None
+    if role is Role.LENGTH:
+        rows = rows.cumsum()
+    elif role is Role.FIRST and rows[0] == 0:
+        rows = np.union1d(rows[1:], [steps])
+    elif role is Role.LAST:
+        rows = rows + (rows[-1] == steps - 1)  # the last row, or the one after it
+    else:
+        return None
+    if rows[-1] != steps or (np.diff(rows, prepend=0) <= 0).any():
+        return None
+    return np.isin(np.arange(1, steps + 1), rows)
+
+
+def agrees(values: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether a key of unknown meaning marks only these ends, or only the starts after them."""
+    if values.dtype.kind == "f" and (values != np.round(values)).any():
+        return True  # a measurement, whatever its name
+    if len(values) != len(ends):
+        after = np.flatnonzero(ends) + 1
+        lengths = np.diff(after, prepend=0)
+        return values.dtype.kind in "iuf" and bool(
+            np.isin(values, [0, *after, *after - 1, *lengths, len(ends)]).all()
+        )
+    if values.dtype.kind in "biuf" and np.isin(values, (0, 1)).all():
+        flags = values != (values.mean() > 0.5)  # the rarer value is the flag
+        if not (flags & ~ends)[:-1].any() or not (flags[1:] & ~ends[:-1]).any():
+            return True
+    within = ~ends[:-1]
+    if (values[1:] == values[:-1])[within].all():
+        return True
+    return values.dtype.kind in "iuf" and bool((values[1:] > values[:-1])[within].all())
+
+
+def comparable(one: Column, other: Column) -> bool:
+    return one.shape[0] == other.shape[0] and prod(one.shape) == prod(other.shape)
+
+
+def breaks(observations: Column, following: Column) -> np.ndarray:
+    """(N,) true where the next row does not begin where this one led."""
+    found = np.zeros(observations.shape[0], bool)
+    for rows in blocks(observations, len(found) - 1):
+        led, begun = as_rows(following[rows]), as_rows(observations[rows.start + 1 : rows.stop + 1])
+        differ = np.flatnonzero((led != begun).any(axis=1))
+        # One of the two may have been saved as float16.
+        close = np.isclose(led[differ], begun[differ], rtol=1e-3, atol=1e-6).all(axis=1)
+        found[rows.start + differ] = ~close
+    return found
+
+
+def lead_to_other_rows(observations: Column, following: Column) -> bool:
+    """Whether most rows lead to an observation that the file holds in some other row."""
+    own, led = _hashes(observations), _hashes(following)
+    return bool((np.isin(led, own) & (led != own)).mean() > 0.5)
+
+
+def _hashes(column: Column) -> np.ndarray:
+    stretches = (as_rows(column[rows]) for rows in blocks(column, column.shape[0]))
+    return np.array([hash(row.tobytes()) for stretch in stretches for row in stretch])

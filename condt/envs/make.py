@@ -1,0 +1,39 @@
+"""Making an environment's simulator."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.spaces import Box, Discrete
+from gymnasium.wrappers import TransformAction, TransformObservation
+
+from condt.envs.environment import CustomEnvironment, EnvironmentSpec, environment
+from condt.schema import parse
+
+
+def make_env(name: EnvironmentSpec | dict[str, Any], **kwargs: Any) -> gymnasium.Env:
+    """The corrected Gymnasium environment. `kwargs`, such as `render_mode`, go to it.
+
+    A task's custom environment comes wrapped, so that its observations and actions are as its
+    store holds them.
+    """
+    if isinstance(name, dict):
+        name = parse(CustomEnvironment, name, "the environment given to make_env")
+    facts = environment(name)
+    if isinstance(name, CustomEnvironment):
+        actions = Discrete(facts.actions) if facts.discrete else Box(-1, 1, (facts.actions,))
+        env = TransformAction(name.make(**kwargs), facts.spaces.from_model, actions)
+        if facts.spaces.structure is None:
+            return env
+        flat = Box(-np.inf, np.inf, facts.observation_shape)
+        return TransformObservation(env, facts.spaces.flatten, flat)
+    family = facts.family
+    spec = EnvSpec(
+        id=f"condt/{name}",
+        entry_point=f"condt.envs.{family.module}:{family.simulator or name.capitalize()}",
+        max_episode_steps=facts.step_limit,
+        disable_env_checker=True,
+        kwargs={"name": name} if family.simulator else {},
+    )
+    return gymnasium.make(spec, **kwargs)

@@ -1,0 +1,1 @@
+"""Checks of users' classes, and what their baseline rules get and give."""

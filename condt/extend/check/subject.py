@@ -1,0 +1,126 @@
+"""A method at a small size on made-up episodes, for its contract to be checked on."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from condt.config.catalogue import Catalogue
+from condt.config.layers import MethodSettings, merge
+from condt.config.settings import Settings
+from condt.config.tasks import Dataset
+from condt.config.values import Layer
+from condt.data.steps import Steps, StepTable
+from condt.data.store import Episode, Store, write_store
+from condt.envs.environment import environment
+from condt.errors import InputError, unknown
+from condt.models.model import DecisionTransformer, seeded
+from condt.models.parts import build
+from condt.runs.run import Run
+from condt.training.checkpoint import Checkpoint
+from condt.training.trainer import Trainer
+
+EPISODES, LENGTH, CONTEXT = 6, 7, 4  # the last two at the least
+# The depth and the context stay, as a leak may need either.
+SMALL: Layer = {
+    "model": {"dropout": 0, "convolutions": [[2, 12, 12]]},
+    "contrast": {"pretrain_steps": 2},
+    "training": {
+        "steps": 2,
+        "batch": 5,
+        "warmup_steps": 1,
+        "snapshots": 1,
+        "precision": "fp32",
+        "held_out": 0,
+    },
+}
+STAND_INS = {"vectors": "hopper", "frames": "pong"}
+
+
+class Subject:
+    def __init__(self, run: Run, folder: Path) -> None:
+        self.run, self.settings, self.folder = run, run.settings, folder
+        self.context = run.settings.model.context
+        self.length = self.context + LENGTH - CONTEXT
+        write_store(folder / "store", _episodes(run, self.length))
+        self.store = Store(folder / "store")
+        self.table = StepTable(self.store, torch.device("cpu"))
+
+    def steps(self, count: int | None = None, other: bool = False) -> Steps:
+        """(3, count): the starts of three episodes, or later steps of three others."""
+        first = self.length * torch.arange(3) + other * (3 * self.length + 1)
+        return self.table[first[:, None] + torch.arange(count or self.context)]
+
+    def model(self) -> DecisionTransformer:
+        """With its weights shaken, so that no layer which starts at zero can hide a fault."""
+        model = DecisionTransformer.untrained(self.run, self.store)
+        generator = torch.Generator().manual_seed(0)
+        with torch.no_grad():
+            for weights in model.parameters():
+                inputs = weights[0].numel() if weights.ndim else 1
+                spread = min(0.3, 1.5 * inputs**-0.5)
+                weights.add_(torch.randn(weights.shape, generator=generator), alpha=spread)
+        return model
+
+    def sampler(self) -> nn.Module:
+        with seeded("sampler"):
+            return build("sampler", self.settings, self.settings, self.table)
+
+    def train(self) -> tuple[DecisionTransformer, Checkpoint]:
+        trainer = Trainer(self.run, self.store, torch.device("cpu"))
+        return trainer.model, trainer.train()
+
+    @cached_property
+    def trained(self) -> tuple[DecisionTransformer, Checkpoint]:
+        return self.train()
+
+
+def runs_to_check(name: str, suite: str) -> dict[str, Run]:
+    """A run for each kind of observation that the method is for."""
+    catalogue = Catalogue.load()
+    if name not in catalogue.methods:
+        raise InputError(unknown("method", name, catalogue.methods))
+    source, runs = MethodSettings(catalogue, suite, name), {}
+    if source.outside:
+        raise InputError(
+            f"{name} is a rule, which has no class to check. Try it with "
+            f"--config suite=smoke methods={name}."
+        )
+    dataset = Dataset(id="contract", kind="local", description="made up")
+    for task_name, task in catalogue.tasks.items():
+        kind = "frames" if environment(task.env).frames else "vectors"
+        if kind not in runs and source.method.is_for(task.scopes(task_name)):
+            settings = source.on(task_name, task)
+            env = STAND_INS[kind] if isinstance(task.env, str) else task.env
+            run = Run(task=kind, method=name, seed=0, env=env, dataset=dataset, settings=settings)
+            runs[kind] = shrunk(run)
+    return runs
+
+
+def shrunk(run: Run) -> Run:
+    """A planned run at the size of a check."""
+    context = {"model": {"context": max(CONTEXT, run.settings.model.context)}}
+    settings = Settings.model_validate(merge(merge(run.settings.model_dump(), SMALL), context))
+    return run.model_copy(update={"settings": settings})
+
+
+def _episodes(run: Run, length: int) -> Iterator[Episode]:
+    """Scaled returns-to-go are of either sign, around 1, and 0 at each episode's end."""
+    rng, env = np.random.default_rng(0), run.environment
+    shape = (length, *env.observation_shape)
+    for index in range(EPISODES):
+        rewards = rng.uniform(0, 3.5 / length, length) * run.settings.model.return_scale
+        rewards[-1] = 0
+        rewards *= -1 if index == 1 else 1
+        frames = len(env.observation_shape) > 1
+        seen = rng.integers(256, size=shape, dtype=np.uint8) if frames else rng.normal(size=shape)
+        actions: np.ndarray
+        if env.discrete:
+            # Drawn at random, an action could equal the one that a check swaps it for.
+            actions = (np.arange(length) + index % 3) % env.actions
+        else:
+            actions = rng.uniform(-1, 1, (length, env.actions))
+        yield Episode(seen, actions, rewards)

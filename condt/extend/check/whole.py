@@ -1,0 +1,184 @@
+"""The checks of a method as a whole, whichever parts it has."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from condt.data.steps import Steps
+from condt.evaluation.agent import Agent, spread
+from condt.extend.check.assertions import Broken, close, require
+from condt.extend.check.subject import Subject
+from condt.models.model import DecisionTransformer, contrast_head
+from condt.models.parts import build_loss, graph_safe
+from condt.training.checkpoint import Checkpoint
+
+
+def _in_training(module: nn.Module, inputs: Steps | Tensor) -> Tensor:
+    """With the same dropout every time."""
+    torch.manual_seed(0)
+    return module.train()(inputs)
+
+
+def _swapped(subject: Subject, fields: tuple[str, ...], where: Any) -> Steps:
+    """The usual windows, with other episodes' values in some places."""
+    windows, other = subject.steps(), subject.steps(other=True)
+    for field in fields:
+        getattr(windows, field)[where] = getattr(other, field)[where]
+    return windows
+
+
+@torch.no_grad()
+def _ignores(subject: Subject, fields: tuple[str, ...], cases: list[tuple[Any, Any]]) -> bool:
+    """Each case is the places that are changed, and those whose predictions must stay.
+
+    In training as in evaluation: normalising over a batch leaks only in the first.
+    """
+    model = subject.model()
+    modes: list[Callable[[Steps], Tensor]] = [
+        lambda steps: _in_training(model, steps),
+        lambda steps: model.eval()(steps),
+    ]
+    return all(
+        close(usual[read], mode(_swapped(subject, fields, changed))[read])
+        for mode in modes
+        for usual in [mode(subject.steps())]
+        for changed, read in cases
+    )
+
+
+def has_finite_gradients(subject: Subject) -> None:
+    for model in (DecisionTransformer.untrained(subject.run, subject.store), subject.model()):
+        ends = Steps(*(tensor[:, -subject.context :] for tensor in subject.steps(subject.length)))
+        loss = model.action_loss(ends, torch.full(ends.returns.shape, 1 / ends.returns.numel()))
+        require(loss.isfinite(), "The loss is not finite. Returns-to-go may be zero or negative.")
+        loss.backward()
+        for name, weights in model.named_parameters():
+            finite = weights.grad is None or weights.grad.isfinite().all()
+            require(finite, f"The gradient of {name} is not finite.")
+
+
+def repeats_in_evaluation(subject: Subject) -> None:
+    model, windows = subject.model().eval(), subject.steps()
+    require(
+        close(model(windows), model(windows)),
+        "Two calls differ. Keep nothing between calls, and add noise only if self.training.",
+    )
+
+
+def sees_the_present_state(subject: Subject) -> None:
+    model, altered = subject.model().eval(), _swapped(subject, ("observations",), np.s_[:, 1])
+    require(
+        not close(model(subject.steps())[:, 1], model(altered)[:, 1]),
+        "A prediction ignores its observation. The last token but one must stand for the state.",
+    )
+
+
+def ignores_its_own_action(subject: Subject) -> None:
+    require(
+        _ignores(subject, ("actions",), [(np.s_[:, t],) * 2 for t in range(subject.context)]),
+        "A prediction sees the action that it predicts. Only the last token may use `actions`, "
+        "and a backbone must be causal.",
+    )
+
+
+def ignores_the_future_and_padding(subject: Subject) -> None:
+    """Padding follows a window's real steps, and has no weight in the loss."""
+    cuts = [(np.s_[:, t:], np.s_[:, :t]) for t in range(1, subject.context)]
+    require(
+        _ignores(subject, Steps._fields, cuts),
+        "A prediction depends on later steps. A backbone must be causal, and any other part "
+        "work on the last dimension alone.",
+    )
+
+
+def ignores_other_episodes(subject: Subject) -> None:
+    require(
+        _ignores(subject, Steps._fields, [(np.s_[1:], np.s_[0])]),
+        "A prediction depends on the rest of its batch. Work on the last dimension alone.",
+    )
+
+
+def acts_as_it_was_trained(subject: Subject) -> None:
+    """The evaluator embeds one step at a time, and training a whole window."""
+    model, history = subject.model().eval(), subject.steps(subject.length)
+    observations = history.observations[:, :, -1] if model.layout.frames else history.observations
+    agent, uniform = Agent(model, 3), torch.tensor([0.2, 0.5, 0.8])
+    for time in range(subject.length):
+        given = (history.returns[:, time], observations[:, time], uniform)
+        history.actions[:, time] = torch.tensor(agent.act(*(tensor.numpy() for tensor in given)))
+        window = Steps(*(t[:, max(0, time + 1 - subject.context) : time + 1] for t in history))
+        wanted = model.head.act(model(window)[:, -1], spread(uniform.numpy(), model.layout.actions))
+        require(
+            close(
+                wanted if model.layout.discrete else wanted.clamp(-1, 1), history.actions[:, time]
+            ),
+            f"At step {time}, the evaluator's action differs from the model's on the whole window. "
+            "A step's tokens must depend on that step alone, and a head draw on `uniform` alone.",
+        )
+
+
+def trains_alike_from_one_seed(subject: Subject) -> None:
+    (_, first), (_, second) = subject.trained, subject.train()
+    require(not first.header.training.diverged, "Training diverged within a few steps.")
+    require(
+        all(torch.equal(tensor, second.tensors[name]) for name, tensor in first.tensors.items()),
+        "Two runs of one seed differ. Draw random numbers from torch's own generator alone.",
+    )
+
+
+def is_the_same_once_saved_and_loaded(subject: Subject) -> None:
+    model, checkpoint = subject.trained
+    checkpoint.save(path := subject.folder / "checkpoint.safetensors")
+    require(
+        close(Checkpoint.load(path).model()(subject.steps()), model.eval()(subject.steps())),
+        "The loaded model differs. Make each random or changing tensor a parameter or a buffer.",
+    )
+
+
+def resumes_as_it_was_stopped(subject: Subject) -> None:
+    """An interrupted run gets back its parameters and buffers, and nothing else."""
+    settings, windows = subject.settings, subject.steps()
+    parts: list[tuple[Callable[[], nn.Module], Any]] = [(subject.model, windows)]
+    if settings.loss:
+        shape = (settings.contrast.batch, settings.contrast.views, 2 * settings.model.width)
+        parts.append((partial(contrast_head, settings, seed=0), torch.randn(shape)))
+    for build, inputs in parts:
+        going, resumed = build(), build()
+        _in_training(going, inputs)
+        resumed.load_state_dict(going.state_dict())
+        require(
+            torch.equal(_in_training(going, inputs), _in_training(resumed, inputs)),
+            "A resumed run would differ. Keep a count, queue or average in a buffer.",
+        )
+
+
+def is_graph_safe_if_it_says_so(subject: Subject) -> None:
+    """A graph may read no tensor's values, and those on torch's `meta` device have none."""
+    safe, settings, meta = graph_safe(subject.settings), subject.settings, torch.device("meta")
+    if not any(safe.values()):
+        return
+    model, windows = subject.model().to(meta), subject.steps().to(meta)
+    hidden = torch.zeros(3, subject.context, model.width, device=meta, requires_grad=True)
+    contrast, step = settings.contrast, torch.ones((), dtype=torch.int64, device=meta)
+    latents = torch.zeros(contrast.batch, contrast.views, contrast.latent, device=meta)
+    calls: dict[str, Callable[[], object]] = {
+        "conditioning": lambda: model.conditioning(hidden[..., :1], hidden, hidden),
+        "loss": lambda: build_loss(settings).to(meta)(latents),
+        "backbone": lambda: model.transformer(
+            hidden.repeat(1, model.conditioning.tokens, 1)[:, :-1]
+        ),
+        "head": lambda: model.head.loss(model.head(hidden), windows.actions),
+        "sampler": lambda: subject.sampler().to(meta)(step.repeat(5), step),
+    }
+    for role in (role for role in safe if safe[role]):
+        try:
+            calls[role]()
+        except (RuntimeError, NotImplementedError, TypeError) as error:
+            raise Broken(
+                f"{getattr(settings, role)} says graph_safe, but reads a tensor's values or keeps "
+                f"one outside its buffers ({str(error).splitlines()[0]}). Remove graph_safe."
+            ) from None

@@ -1,0 +1,96 @@
+"""What a baseline's Snakemake rule is given. Light, for planning."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from condt.config.catalogue import files_of_rule
+from condt.errors import InputError
+from condt.files import scratch_place
+from condt.runs.plan import Plan
+from condt.runs.run import Folders, Run
+
+JOB_FORMAT = 1
+INVOCATION = "CONDT_INVOCATION"  # a variable that names one Snakemake, to all of its jobs
+
+
+def drafts(folders: Folders) -> Path:
+    """Where rules write. No other Snakemake looks here, so a killed rule's file is never used."""
+    return scratch_place(folders.cache, os.environ[INVOCATION])
+
+
+def draft(run: Run, folders: Folders) -> Path:
+    return drafts(folders) / folders.trained(run).relative_to(folders.handed_back)
+
+
+def describe_job(run: Run) -> str:
+    """JSON of all that a rule may use beside the episodes. All of it is in the run's identity."""
+    settings = run.settings
+    job: dict[str, Any] = {
+        "format": JOB_FORMAT,
+        "seed": run.seed,
+        "env": run.env if isinstance(run.env, str) else run.env.recipe(),
+        "steps": settings.training.steps,
+        "threads": settings.training.threads,
+        "options": settings.options,
+    }
+    if run.self_reported:
+        evaluation = settings.evaluation
+        job |= {"starts": run.starts(evaluation.episodes), "step_limit": run.step_limit}
+        job |= {"target": evaluation.target}
+        if run.dataset.delayed_rewards:
+            job["delayed_rewards"] = True
+        if run.environment.frames:
+            job |= evaluation.model_dump(include={"sticky_actions", "max_noops"})
+            job |= evaluation.model_dump(include={"resize"}, exclude_defaults=True)
+    return json.dumps(job)
+
+
+class Baseline:
+    """The object that a rule's file knows as `baseline`. docs/baselines.md lists its attributes."""
+
+    def __init__(self, plan: Plan, name: str) -> None:
+        self._folders = folders = plan.request
+        planned = [run for run in plan.possible_runs if run.base_method == name]
+        runs = {self.key_of(run): run for run in planned}
+
+        def each(value: Callable[[Run], object]) -> Callable[[Any], object]:
+            return lambda wildcards: value(runs[wildcards.key])
+
+        self.dataset = each(lambda run: str(folders.export(run.store_key)))
+        self.seed = each(lambda run: run.seed)
+        self.job = each(describe_job)
+        self.threads = each(lambda run: run.settings.training.threads)
+        self.output = str(drafts(folders) / name / f"{{key}}{folders.trained(planned[0]).suffix}")
+        self.log = str(folders.log(f"baselines/{name}/{{key}}", "rule"))
+        self.folder = str(plan.rules[name].parent)
+        # Named after the rule's files, so that what is installed here never outlives an edit.
+        outside = planned[0].settings.outside
+        assert outside is not None
+        self.scratch = str(folders.cache / "scratch" / f"{name}-{outside.digest}")
+
+    def key_of(self, run: Run) -> str:
+        """The wildcard in the path of the run's output."""
+        return f"{run.task}/{self._folders.trained(run).stem}"
+
+
+def check_rule_file(
+    path: Path, rules: Iterable[Any], before: Mapping[str, object], after: Mapping[str, object]
+) -> None:
+    """Given the Snakemake rules that the file added, and the workflow's globals around it."""
+    for name, value in before.items():
+        if after.get(name) is not value and not name.startswith("__"):
+            raise InputError(
+                f"{path} defines '{name}', which the workflow or another baseline uses. Rename it."
+            )
+    known = {file.resolve() for file in files_of_rule(path)}
+    for rule in rules:
+        for used in filter(None, (rule.script, rule.notebook, rule.conda_env)):
+            file = Path(path.parent, str(used)).resolve()
+            if file.is_file() and file not in known:
+                raise InputError(
+                    f"{path} uses {used}, whose edits would retrain nothing. Name it "
+                    f"{path.stem}{file.suffix}, or move it into {path.with_suffix('')}/."
+                )

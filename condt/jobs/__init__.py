@@ -1,0 +1,1 @@
+"""Stages as processes: GPUs, status, progress and estimates."""

@@ -1,0 +1,320 @@
+"""What a plan will cost, in time and on disk. Nothing is run or read to find out.
+
+Time comes from counting arithmetic. Runs that were trained in this results folder then correct it.
+"""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple, assert_never
+
+from condt.config.sources import (
+    MINARI_FILE,
+    REPLAY_CHECKPOINTS,
+    CollectedSource,
+    D4RLSource,
+    DopamineSource,
+    FileSource,
+    MinariSource,
+    MixtureSource,
+    ReplicaSource,
+    Slice,
+    Source,
+    UnpluggedSource,
+    arrow_files,
+)
+from condt.envs.environment import FRAME, FRAME_STACK, Environment, environment
+from condt.errors import InputError
+from condt.files import in_units
+from condt.jobs.status import State, Status
+from condt.runs.plan import Plan
+from condt.runs.result import Result
+from condt.runs.run import Folders, Run
+
+# TensorFlow Datasets' copy of a run of RL Unplugged, divided by its 50 million steps.
+SHARD_BYTES_A_STEP = {"breakout": 670, "pong": 450, "qbert": 2100, "seaquest": 880}
+TYPICAL_GAME_STEPS = 2000  # Atari's step limit is far above the length of a game
+JOB_SECONDS = 0.4  # to schedule a job, build its model and write its file
+SIMULATOR_SECONDS = 5e-4  # for a step of a robot or a game
+
+
+class Device(NamedTuple):
+    flops: float  # a second
+    overhead: float  # seconds a step of pre-training; a whole model's step has twice as much
+
+
+CPU = Device(flops=75e9, overhead=3e-3)  # fitted to the committed runs on one AMD Zen 3 thread
+GPU = Device(flops=20e12, overhead=0.5e-3)  # a guess for an RTX 3090 with CUDA graphs
+
+
+class Seconds(NamedTuple):
+    pretrain: float
+    train: float
+    evaluate: float
+
+
+def seconds(run: Run, device: Device) -> Seconds:
+    """For a whole run that has the device to itself."""
+    settings, model, evaluation = run.settings, run.settings.model, run.settings.evaluation
+    tokens = 3 if settings.conditioning == "token" else 2
+    # A forward pass takes two operations for each weight, and a training step three such passes.
+    transformer = 2 * 12 * model.layers * model.width**2 * tokens * model.context
+    encoder = _encoder_flops(run)
+    step = 3 * settings.training.batch * (transformer + model.context * encoder)
+    contrast = 3 * settings.contrast.batch * settings.contrast.views * encoder
+    episodes = (
+        evaluation.episodes
+        + len(evaluation.sweep) * evaluation.sweep_episodes
+        + (settings.training.snapshots - 1) * evaluation.curve_episodes
+    )
+    act = SIMULATOR_SECONDS + (transformer + encoder) / device.flops
+    return Seconds(
+        _steps(run, "pretrain") * (device.overhead + contrast / device.flops),
+        _steps(run, "train") * (2 * device.overhead + step / device.flops) + JOB_SECONDS,
+        episodes * min(run.step_limit, TYPICAL_GAME_STEPS) * act + JOB_SECONDS,
+    )
+
+
+def _steps(run: Run, phase: str) -> int:
+    if phase == "train":
+        return run.settings.training.steps
+    return run.settings.contrast.pretrain_steps if run.settings.pretrains else 0
+
+
+def _encoder_flops(run: Run) -> int:
+    """For one observation. A linear encoder counts as one more square matrix."""
+    flops, side, channels = 2 * run.settings.model.width**2, FRAME[0], FRAME_STACK
+    if run.environment.frames:
+        for outputs, kernel, stride in run.settings.model.convolutions:
+            side = max((side - kernel) // stride + 1, 1)
+            flops, channels = flops + 2 * channels * outputs * (kernel * side) ** 2, outputs
+    return flops
+
+
+class TaskTime(NamedTuple):
+    domain: str
+    runs: int
+    seconds: float  # its part of the whole grid's time
+
+
+def time_left(
+    plan: Plan, statuses: list[Status], gpus: int, jobs: int, measure: bool = True
+) -> dict[str, TaskTime]:
+    """For each task with unfinished runs, leaving out downloads and baseline rules.
+
+    `measure` is false for other hardware than that of the runs so far.
+    """
+    device, folders = GPU if gpus else CPU, plan.request
+    ratios = _measured_ratios(statuses, folders, device) if measure else {}
+    work: dict[str, list[tuple[float, float]]] = defaultdict(list)  # training, and evaluation
+    counted = set()  # runs that differ only in their evaluation share one training
+    for run, state, _, progress in statuses:
+        if state in (State.FINISHED, State.DIVERGED) or run.outside:
+            continue
+        left = seconds(run, device)._asdict()
+        for stage in left:
+            groups = (ratios[key] for group in _groups(run) if (key := (stage, *group)) in ratios)
+            left[stage] *= next(groups, 1.0)
+        if progress:
+            left[progress.phase] *= 1 - progress.step / _steps(run, progress.phase)
+            left["pretrain"] *= progress.phase == "pretrain"
+        trained = folders.trained(run).exists() or run.training_key in counted
+        if not run.provisional:
+            counted.add(run.training_key)
+        work[run.task].append(
+            (0 if trained else left["pretrain"] + left["train"], left["evaluate"])
+        )
+
+    examples, times = {status.run.task: status.run for status in statuses}, {}
+    for task, runs in work.items():
+        run, (training, evaluation) = examples[task], map(sum, zip(*runs, strict=True))
+        total = (training + evaluation) / jobs
+        if gpus and ("train",) not in ratios:  # runs take turns on a GPU, as measured times show
+            total = max(total, training / gpus)
+        if not folders.store(run.store_key).exists():
+            steps = simulated_steps(plan.all_tasks[task].source, run.environment)
+            total += steps * SIMULATOR_SECONDS / jobs
+        times[task] = TaskTime(run.environment.domain, len(runs), total)
+    # No grid ends before its longest run.
+    longest = max((sum(one) for runs in work.values() for one in runs), default=0)
+    stretch = max(longest / sum(time.seconds for time in times.values()), 1) if times else 1
+    return {task: time._replace(seconds=time.seconds * stretch) for task, time in times.items()}
+
+
+def _groups(run: Run) -> list[tuple[str, ...]]:
+    """The runs whose speed this one may share, the most alike first."""
+    return [(run.task, run.method), (run.task,), (run.environment.domain,), ()]
+
+
+def _measured_ratios(
+    statuses: list[Status], folders: Folders, device: Device
+) -> dict[tuple[str, ...], float]:
+    """Measured over estimated seconds, for each stage and group of runs."""
+    ratios: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    for status in statuses:
+        for stage, measured in _measured(status, folders):
+            if estimated := getattr(seconds(status.run, device), stage):
+                for group in _groups(status.run):
+                    ratios[stage, *group].append(measured / estimated)
+    return {group: median(values) for group, values in ratios.items()}
+
+
+def _measured(status: Status, folders: Folders) -> Iterator[tuple[str, float]]:
+    run, state, _, progress = status
+    if state == State.RUNNING and progress:
+        yield progress.phase, _steps(run, progress.phase) / progress.speed
+    # A result without its checkpoint came from another machine.
+    elif state == State.FINISHED and not run.outside and folders.trained(run).exists():
+        result = Result.load(folders.result(run.result_key))
+        training, evaluation = result.training, result.evaluation
+        if training and evaluation:
+            yield "pretrain", training.pretrain_seconds
+            yield "train", training.seconds - training.pretrain_seconds + JOB_SECONDS
+            yield "evaluate", (evaluation.seconds or 0) + JOB_SECONDS
+
+
+def simulated_steps(source: Source, env: Environment) -> int:
+    """The steps that a simulator plays to make a source's episodes."""
+    episode = min(env.step_limit, TYPICAL_GAME_STEPS)
+    match source:
+        case CollectedSource():
+            return source.episodes * min(source.step_limit or episode, episode)
+        case ReplicaSource():
+            return source.steps or (source.episodes or 0) * episode
+        case MixtureSource():
+            return sum(simulated_steps(part.source, env) for part in source.parts)
+    return 0
+
+
+def in_words(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} minutes"
+    return f"{seconds / 3600:,.{int(seconds < 36_000)}f} hours"
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Rough counts of bytes that are not yet on disk."""
+
+    download: int  # into data_dir
+    store: int  # episode stores and checkpoints, under results_dir
+    folders: Folders
+
+    def describe(self) -> str:
+        download = f"about {in_units(self.download)}" if self.download else "nothing"
+        store = f"about {in_units(self.store)}" if self.store else "nothing"
+        return f"{download} to download, {store} to store"
+
+    def check(self) -> None:
+        """Refuse if a disk is too small. The two folders may share one."""
+        needs = [
+            ("data_dir", self.folders.data_dir, self.download),
+            ("results_dir", self.folders.cache, self.store),
+        ]
+        disks = defaultdict(list)
+        for key, folder, size in needs:
+            if size:
+                disks[_existing(folder).stat().st_dev].append((key, folder, size))
+        for disk in disks.values():
+            keys, folders, sizes = zip(*disk, strict=True)
+            free = shutil.disk_usage(_existing(folders[0])).free
+            if sum(sizes) > free:
+                options = " ".join(f"{key}=FOLDER" for key in keys)
+                raise InputError(
+                    f"This needs about {in_units(sum(sizes))} in {' and '.join(map(str, folders))}"
+                    f", but the disk has {in_units(free)} free. Make room, choose another disk "
+                    f"with --config {options}, or run a part with tasks=, methods= or seeds=."
+                )
+
+
+def storage(plan: Plan, all_datasets: bool = False) -> Storage:
+    """For the runs whose results are missing, or else for preparing every dataset and no run."""
+    folders = plan.request
+    unfinished = plan.unfinished
+    stores = {run.store_key: run.task for run in (plan.own_runs if all_datasets else unfinished)}
+    tasks = [
+        plan.all_tasks[name] for key, name in stores.items() if not folders.store(key).exists()
+    ]
+    # By path, because two tasks may need one file.
+    downloads = {
+        path: size
+        for task in tasks
+        for path, size in _downloads(task.source, str(task.env), folders.data_dir).items()
+    }
+    store = sum(store_bytes(task.source, environment(task.env), folders.data_dir) for task in tasks)
+    if not all_datasets:
+        trainings = {folders.checkpoint(run.training_key): run for run in unfinished}
+        store += sum(_checkpoint_bytes(run) for path, run in trainings.items() if not path.exists())
+    return Storage(sum(downloads.values()), store, folders)
+
+
+def _existing(folder: Path) -> Path:
+    folder = folder.resolve()
+    return next(path for path in (folder, *folder.parents) if path.exists())
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0
+
+
+def _downloads(source: Source, env: str, data_dir: Path) -> dict[Path, int]:
+    # A file's size stands in for its checksum, which would take too long here.
+    match source:
+        case UnpluggedSource():
+            size = source.steps * SHARD_BYTES_A_STEP[env] // REPLAY_CHECKPOINTS
+            fetched = source.fetched(env, data_dir)
+            placed = (source.placed(env, index, data_dir) for index in range(REPLAY_CHECKPOINTS))
+            shards = [fetched / path.name for path in placed if not path.exists()]
+            return {path: size for path in shards if not path.exists()}
+        case MixtureSource():
+            parts = (_downloads(part.source, env, data_dir) for part in source.parts)
+            return {path: size for part in parts for path, size in part.items()}
+        case D4RLSource(bytes=size) | ReplicaSource(download=Slice(bytes=size)):
+            places = source.places(data_dir)
+            return {} if size in map(_size, places) else {places[-1]: size}
+    return {}
+
+
+def store_bytes(source: Source, env: Environment, data_dir: Path) -> int:
+    episode = min(env.step_limit, TYPICAL_GAME_STEPS)
+    match source:
+        case D4RLSource():
+            return source.bytes  # an upper bound: the file holds more columns than a store
+        case FileSource():
+            return _size(data_dir / source.path.expanduser())
+        case MinariSource():
+            return max(
+                sum(map(_size, [folder / MINARI_FILE, *arrow_files(folder / "data")]))
+                for folder in source.places(data_dir)
+            )
+        case ReplicaSource() | CollectedSource():
+            return simulated_steps(source, env) * _row_bytes(env)
+        case MixtureSource():
+            return sum(
+                part.episodes * episode * _row_bytes(env)
+                if part.episodes
+                else store_bytes(part.source, env, data_dir)
+                for part in source.parts
+            )
+        case UnpluggedSource() | DopamineSource():
+            return source.steps * _row_bytes(env)
+    assert_never(source)
+
+
+def _row_bytes(env: Environment) -> int:
+    values = prod(env.observation_shape)
+    return values + 8 + 4 if env.frames else 4 * (values + env.actions + 1)
+
+
+def _checkpoint_bytes(run: Run) -> int:
+    settings, width = run.settings, run.settings.model.width
+    other_rows = 14_000 if run.environment.frames else 1_000  # time tables and encoders
+    parameters = width * (12 * settings.model.layers * width + other_rows)
+    rotations = settings.rotation.buckets * width**2 if settings.conditioning == "rotation" else 0
+    return 4 * (parameters * settings.training.snapshots + rotations)

@@ -1,0 +1,69 @@
+"""A workflow's own copy of its plan and of condt, so that no later edit reaches its jobs."""
+
+import atexit
+import fcntl
+import os
+import pickle
+import secrets
+import shlex
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from condt.errors import InputError
+from condt.extend.rule import INVOCATION
+from condt.files import HOME
+from condt.runs.plan import Plan
+from condt.runs.version import COPIED_FROM, PACKAGE, commit
+
+SNAKEMAKE = Path(".snakemake")
+COPIES = SNAKEMAKE / "condt"
+# Runs the copy's __main__.py. The text never changes, or else Snakemake would redraw the report.
+COMMAND = f"{shlex.quote(sys.executable)} {COPIES}/${INVOCATION}"
+
+
+def freeze(plan: Plan) -> Path:
+    """Make the copy, which lasts as long as this process, and return its folder."""
+    atexit.register(drop_stale_files().close)
+    os.environ[INVOCATION] = secrets.token_hex(8)
+    folder = COPIES / os.environ[INVOCATION]
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for source, name in ((PACKAGE, "condt"), (HOME / "config", "config")):
+        _copy(source, folder / name)
+    shutil.copyfile(PACKAGE / "__main__.py", folder / "__main__.py")
+    (folder / COPIED_FROM).write_text(commit() or "", "utf-8")
+    (folder / "plan.pickle").write_bytes(pickle.dumps(plan))
+    return folder
+
+
+def frozen_plan() -> Plan:
+    """In a job: the plan of the workflow that started it."""
+    if not (path := COPIES / os.environ[INVOCATION] / "plan.pickle").exists():
+        raise InputError("The workflow that started this job has ended. Run it again.")
+    return pickle.loads(path.read_bytes())
+
+
+def drop_stale_files() -> BinaryIO:
+    """Remove the locks and copies of killed workflows, if no other lives in this folder.
+
+    Snakemake's locks are plain files, which outlast `kill -9`. The file returned is locked for as
+    long as it is open, and so shows the next Snakemake that this one lives.
+    """
+    SNAKEMAKE.mkdir(exist_ok=True)
+    file = (SNAKEMAKE / "alive").open("a+b")
+    with suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for folder in (SNAKEMAKE / "locks", COPIES):
+            shutil.rmtree(folder, ignore_errors=True)
+    fcntl.flock(file, fcntl.LOCK_SH)
+    return file
+
+
+def _copy(source: Path, target: Path) -> None:
+    """With the files' dates, which keep bytecode valid, but in folders that we may delete."""
+    for path in filter(Path.is_file, source.rglob("*")):
+        (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):  # another Python is writing its bytecode
+            shutil.copy2(path, copy)

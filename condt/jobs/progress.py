@@ -1,0 +1,142 @@
+"""Following the workflow's jobs through Snakemake's log events, and showing a progress bar."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+from snakemake_interface_logger_plugins.common import LogEvent
+
+from condt.jobs.attempts import Attempt
+from condt.jobs.estimate import Device, in_words, seconds
+from condt.runs.plan import Plan
+from condt.runs.run import Run
+
+LINES = 10  # of progress, where the output is not a terminal
+
+# For each rule and each value of its wildcard `key`, the runs that the job works for.
+RunsOf = dict[str, dict[str | None, list[Run]]]
+
+
+class Tracker(logging.Handler):
+    """Knows the jobs that are under way, and how much of the work is done."""
+
+    def __init__(self, plan: Plan, device: Device, runs_of: RunsOf, lock: Path) -> None:
+        """This process holds `lock` for as long as it lives."""
+        super().__init__()
+        self.folders, self.device, self.runs_of, self.held = plan.request, device, runs_of, lock
+        self.jobs: dict[int, tuple[str, list[Run]]] = {}
+        runs = plan.unfinished
+        trainings = {
+            str(run) if run.provisional else run.training_key: run
+            for run in runs
+            if not run.outside and not self.folders.trained(run).exists()
+        }
+        self.work = sum(self._work("evaluate", run) for run in runs)
+        self.work += sum(self._work("train", run) for run in trainings.values())
+        self.runs, self.finished, self.done = len(runs), 0, 0.0
+        self.first_seen: tuple[float, float] | None = None  # a time, and the work done by then
+
+    def emit(self, record: Any) -> None:
+        match getattr(record, "event", None):
+            case LogEvent.JOB_INFO:
+                rule, key = record.rule_name, record.wildcards.get("key")
+                self.jobs[record.jobid] = rule, (runs := self.runs_of.get(rule, {}).get(key, []))
+                attempt = Attempt(lock=self.held, message=f"rule {rule}", waiting=len(runs) > 1)
+                for log in self._logs(rule, runs):
+                    attempt.save(log)
+            case LogEvent.JOB_ERROR if record.jobid in self.jobs:
+                rule, runs = self.jobs.pop(record.jobid)
+                error = f"rule {rule} failed" + "".join(f" (log: {log})" for log in record.log)
+                for log in self._logs(rule, runs):
+                    Attempt(lock=self.held, error=error).save(log)
+            case LogEvent.JOB_FINISHED if record.job_id in self.jobs:
+                rule, runs = self.jobs.pop(record.job_id)
+                for log in self._logs(rule, runs):
+                    Attempt.clear(log)
+                self.done += self._work(rule, runs[0]) if runs else 0
+                self.finished += rule == "evaluate"
+
+    def _logs(self, rule: str, runs: list[Run]) -> list[Path]:
+        """Where to record a job that keeps no state itself, such as a baseline's."""
+        keeps_its_own = rule in ("dataset", "train", "evaluate")
+        return [] if keeps_its_own else [self.folders.log(run.result_key, "rule") for run in runs]
+
+    def _work(self, rule: str, run: Run) -> float:
+        pretrain, train, evaluate = seconds(run, self.device)
+        return {"train": pretrain + train, "evaluate": evaluate}.get(rule, 0)
+
+    def describe(self) -> tuple[float, str]:
+        """The fraction of the work that is done, and a line about it."""
+        done, words = self.done, f"{self.finished} of {self.runs} runs finished"
+        data = ""
+        for rule, runs in list(self.jobs.values()):
+            if rule == "train":
+                done += self._trained_so_far(runs[0])
+            elif rule == "dataset":
+                attempt = Attempt.load(self.folders.log(runs[0].store_key, "dataset"))
+                data = f"; preparing {runs[0].task}"
+                data += f": {attempt.message}" if attempt and attempt.message else ""
+        # Timed from the first progress, which leaves out downloads and what a resumed run had done.
+        if done and not self.first_seen:
+            self.first_seen = time.monotonic(), done
+        if self.first_seen and self.first_seen[1] < done < self.work and self.finished < self.runs:
+            speed = (done - self.first_seen[1]) / (time.monotonic() - self.first_seen[0])
+            words += f", about {in_words((self.work - done) / speed)} left"
+        return min(done / self.work, 1) if self.finished < self.runs else 1, words + data
+
+    def _trained_so_far(self, run: Run) -> float:
+        attempt = Attempt.load(self.folders.log(run.training_key, "train"))
+        if not (progress := attempt and attempt.progress):
+            return 0
+        pretrain, train, _ = seconds(run, self.device)
+        if progress.phase == "pretrain":
+            return pretrain * progress.step / run.settings.contrast.pretrain_steps
+        return pretrain + train * progress.step / run.settings.training.steps
+
+
+def hide_job_messages(snakemake: logging.Logger) -> None:
+    """From the terminal only. Errors and warnings still show, and the log file keeps it all."""
+    for handler in snakemake.handlers:
+        if isinstance(handler, logging.StreamHandler) and handler.stream in (
+            sys.stderr,
+            sys.stdout,
+        ):
+            handler.addFilter(lambda record: record.levelno > logging.INFO)
+
+
+@contextmanager
+def progress_bar(tracker: Tracker) -> Iterator[None]:
+    console, stop = Console(stderr=True), Event()
+
+    def bar() -> Table:
+        fraction, words = tracker.describe()
+        row = Table.grid(padding=(0, 1))
+        line = Text(f"{fraction:4.0%}  {words}", no_wrap=True, overflow="ellipsis")
+        row.add_row(ProgressBar(1, fraction, width=20), line)
+        return row
+
+    def print_lines() -> None:
+        shown = 0
+        while not stop.wait(1):
+            fraction, words = tracker.describe()
+            if shown < (shown := int(LINES * fraction)):
+                print(f"{fraction:4.0%}  {words}", file=sys.stderr, flush=True)
+
+    if console.is_terminal:
+        with Live(console=console, get_renderable=bar, refresh_per_second=1, transient=True):
+            console.show_cursor()  # or else `kill -9` would leave it hidden
+            yield
+    else:
+        Thread(target=print_lines, daemon=True).start()
+        yield
+        stop.set()

@@ -1,0 +1,128 @@
+"""A process that imports torch once, and forks for each job of a workflow on this machine.
+
+Snakemake still starts each job's command, which hands its arguments and streams to the server and
+exits as the fork does. The server computes nothing, so CUDA and the thread pools start in the fork.
+It ends, with its jobs, when its standard input closes: that is, with Snakemake.
+"""
+
+import gc
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from multiprocessing.connection import wait
+from multiprocessing.context import ForkProcess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from condt.envs.environment import FAMILIES
+from condt.jobs.client import SERVED, SERVER
+from condt.runs.version import code_digest
+
+# As Snakemake sets them for a job of one thread. Torch's own count is a setting of the run.
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+LONGEST_ADDRESS = 100  # bytes in the path of a Unix socket
+
+
+@contextmanager
+def serving(code: Path) -> Iterator[None]:
+    """Jobs that this process starts meanwhile are forked. `code` holds the package to use."""
+    with TemporaryDirectory(prefix="condt-") as private, socket.socket(socket.AF_UNIX) as listener:
+        if len(os.fsencode(address := Path(private, "server"))) > LONGEST_ADDRESS:
+            yield
+            return
+        listener.bind(str(address))
+        listener.listen(socket.SOMAXCONN)
+        command = [sys.executable, "-m", __name__, str(listener.fileno())]
+        options: dict[str, Any] = {"pass_fds": [listener.fileno()], "env": os.environ | ONE_THREAD}
+        with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=code, **options):
+            listener.close()  # so that a job is refused, and runs by itself, if the server dies
+            os.environ[SERVER] = str(address)
+            try:
+                yield
+            finally:
+                del os.environ[SERVER]
+
+
+class Server:
+    def __init__(self, listener: socket.socket) -> None:
+        self.listener = listener
+        self.jobs: dict[socket.socket, ForkProcess] = {}  # by client
+
+    def serve(self) -> None:
+        try:
+            while sys.stdin not in (ready := wait(self._watched())):
+                for client, job in list(self.jobs.items()):
+                    # A client has nothing more to say, so it is ready only if it was killed.
+                    if client in ready or job.sentinel in ready:
+                        self._end(client, kill=client in ready)
+                if self.listener in ready:
+                    with suppress(ConnectionError, json.JSONDecodeError):  # killed as it spoke
+                        self._start(self.listener.accept()[0])
+        finally:
+            for client in list(self.jobs):
+                self._end(client, kill=True)
+
+    def _watched(self) -> list[Any]:
+        return [sys.stdin, self.listener, *self.jobs, *(job.sentinel for job in self.jobs.values())]
+
+    def _start(self, client: socket.socket) -> None:
+        _, streams, _, _ = socket.recv_fds(client, 1, 2)
+        try:
+            with client.makefile("rb") as file:
+                arguments, folder, variables = json.loads(file.readline())
+            _preload(arguments[2])
+            job = ForkProcess(target=self._run, args=(streams, arguments, folder, variables))
+            job.start()
+            self.jobs[client] = job
+        finally:
+            for stream in streams:
+                os.close(stream)
+
+    def _end(self, client: socket.socket, kill: bool) -> None:
+        job = self.jobs.pop(client)
+        if kill:
+            job.kill()
+        job.join()
+        with client, suppress(ConnectionError):
+            client.sendall(str(job.exitcode).encode())
+
+    def _run(
+        self, streams: list[int], arguments: list[str], folder: str, variables: dict[str, str]
+    ) -> None:
+        """In the fork: become what the client was."""
+        from condt.cli import main
+
+        for other in (self.listener, *self.jobs):
+            other.close()
+        for number, stream in enumerate(streams, start=1):
+            os.dup2(stream, number)
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(variables)
+        sys.argv = arguments
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        main()
+
+
+def _preload(stage: str) -> None:
+    code_digest()
+    simulators = [f"condt.envs.{family.module}" for family in FAMILIES.values() if family.module]
+    for module in ("condt.cli", SERVED[stage], *simulators * (stage != "train")):
+        with suppress(Exception):  # the job that needs it will say why
+            import_module(module)
+    gc.freeze()  # or else the collector touches every page, and each fork copies them
+
+
+if __name__ == "__main__":
+    gc.set_threshold(50_000)
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.SIG_IGN)
+    Server(socket.socket(fileno=int(sys.argv[1]))).serve()

@@ -1,0 +1,106 @@
+"""Sharing the GPUs among jobs. A slot is a locked file, so a job that dies frees its own."""
+
+import fcntl
+import json
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile, gettempdir
+from typing import IO, NamedTuple
+
+from condt.files import in_units, is_locked
+from condt.jobs.hardware import Gpu, visible_gpus
+
+USABLE = 0.9  # of a GPU's memory, since needs are estimates
+PAUSE_SECONDS = 2.0
+Need = Callable[[Gpu], int]  # the bytes that a job needs on a GPU
+
+logger = logging.getLogger(__name__)
+
+
+class Slot(NamedTuple):
+    uuid: str
+    need: int  # bytes
+    budget: int  # the GPU's memory that other programs leave for all our jobs
+
+
+def jobs_at_once(gpu: Gpu, need: Need, jobs_per_gpu: int | None) -> int:
+    """How many such jobs an idle GPU takes."""
+    fitting = int(USABLE * gpu.total // need(gpu)) if gpu.shared else 1
+    return jobs_per_gpu or max(fitting, 1)
+
+
+@contextmanager
+def gpu_slot(need: Need, jobs_per_gpu: int | None = None) -> Iterator[Gpu | None]:
+    """Wait for room on a visible GPU, and hide the others. Enter before CUDA starts."""
+    waited = False
+    while (gpus := visible_gpus()) and not (taken := try_slot(gpus, need, jobs_per_gpu)):
+        if not waited:
+            logger.info("Waiting for room on a GPU", extra={"waiting": True})
+        waited = True
+        time.sleep(PAUSE_SECONDS)
+    if not gpus or not taken:
+        yield None
+        return
+    gpu, file = taken
+    before = os.environ.get("CUDA_VISIBLE_DEVICES")
+    os.environ["CUDA_VISIBLE_DEVICES"] = gpu.handle
+    logger.info(f"Took a slot of {in_units(need(gpu))} on GPU {gpu.handle} ({gpu.name})")
+    try:
+        yield gpu
+    finally:
+        file.close()
+        del os.environ["CUDA_VISIBLE_DEVICES"]
+        os.environ.update({} if before is None else {"CUDA_VISIBLE_DEVICES": before})
+
+
+def try_slot(
+    gpus: list[Gpu], need: Need, jobs_per_gpu: int | None = None
+) -> tuple[Gpu, IO[str]] | None:
+    """The least busy GPU that has room, and an open file that holds the slot until closed."""
+    # For the machine, not the results folder: all of a user's workflows share the GPUs.
+    folder = Path(gettempdir(), f"condt-gpu-slots-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with (folder / "turn").open("ab") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if not (choice := _choose(gpus, _living_slots(folder), need, jobs_per_gpu)):
+            return None
+        gpu, slot = choice
+        file = NamedTemporaryFile("w", dir=folder, suffix=".slot", delete=False)  # noqa: SIM115
+        fcntl.flock(file, fcntl.LOCK_EX)
+        json.dump(slot, file)
+        file.flush()
+        return gpu, file
+
+
+def _living_slots(folder: Path) -> list[Slot]:
+    slots = []
+    for path in folder.glob("*.slot"):
+        if is_locked(path):
+            slots.append(Slot(*json.loads(path.read_text())))
+        else:
+            path.unlink()
+    return slots
+
+
+def _choose(
+    gpus: list[Gpu], slots: list[Slot], need: Need, jobs_per_gpu: int | None
+) -> tuple[Gpu, Slot] | None:
+    offers, any_running = [], False
+    for gpu in gpus:
+        ours = [slot for slot in slots if slot.uuid == gpu.uuid]
+        any_running |= bool(ours)
+        # A job that has just started holds no memory yet, so what is free now is no guide alone.
+        budget = max([gpu.free, *(slot.budget for slot in ours)])
+        room = min(USABLE * budget - sum(slot.need for slot in ours), gpu.free)
+        idle = not ours and gpu.free >= USABLE * gpu.total  # the most that any job can get
+        fits = idle or (need(gpu) <= room and (gpu.shared or not ours))
+        if jobs_per_gpu:
+            fits = len(ours) < jobs_per_gpu
+        offers.append(((fits, -len(ours), room), gpu, Slot(gpu.uuid, need(gpu), budget)))
+    (fits, _, _), gpu, slot = max(offers, key=lambda offer: offer[0])
+    # With none of our jobs to wait for, trying is better than waiting for ever.
+    return (gpu, slot) if fits or not any_running else None

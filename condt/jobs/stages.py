@@ -1,0 +1,211 @@
+"""The stages that write under results_dir. Each does nothing if its file is already there."""
+
+import json
+import logging
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from condt.config.tasks import Task
+from condt.errors import InputError
+from condt.extend.check.commands import check_before_training
+from condt.extend.check.planned import check_marker
+from condt.extend.rule import draft
+from condt.files import atomic
+from condt.identity import identity
+from condt.jobs.attempts import explaining_gpu_memory, job
+from condt.jobs.hardware import Gpu, slurm_gave_a_gpu
+from condt.jobs.resources import Stage, gpu_need
+from condt.jobs.slots import gpu_slot
+from condt.runs.plan import Plan
+from condt.runs.result import Result, versions
+from condt.runs.run import Folders, Run, store_key
+from condt.runs.version import PACKAGE, code_digest
+
+if TYPE_CHECKING:
+    import torch
+
+    from condt.data.store import Store
+
+logger = logging.getLogger(__name__)
+
+
+def run_job(plan: Plan, stage: str, run: Run, cores: int) -> None:
+    """One job of the workflow."""
+    task, folders = plan.all_tasks[run.task], plan.request
+    if stage == "dataset":
+        dataset(run, task, folders, cores)
+    elif stage == "check_method":
+        if marker := check_marker(run, plan):
+            check_before_training(run, marker)
+    elif stage == "export":
+        from condt.extend.export import export_store
+
+        export_store(_load_store(run, task, folders), folders.export(run.store_key))
+    elif stage == "keep":
+        keep(run, plan)
+    else:
+        {"train": train, "evaluate": evaluate}[stage](run, task, folders)
+
+
+def dataset(run: Run, task: Task, folders: Folders, cores: int = 1) -> Path:
+    path = folders.store(run.store_key)
+    if not path.exists() and build_store(run.task, task, folders, cores) != path:
+        raise InputError(
+            f"The data of {run.task} has changed since the workflow started. Run it again."
+        )
+    return path
+
+
+def build_store(name: str, task: Task, folders: Folders, cores: int = 1) -> Path:
+    key = store_key(name, task.identity(folders.data_dir))
+    if not (path := folders.store(key)).exists():
+        from condt.data.sources import episodes_of
+        from condt.data.store import write_store
+
+        with job(folders.log(key, "dataset")):
+            if not path.exists():
+                write_store(path, episodes_of(task, folders.data_dir, cores))
+    return path
+
+
+def train(run: Run, task: Task, folders: Folders) -> Path:
+    """Train one run, or carry on with it, and write its checkpoint."""
+    if run.outside:
+        raise InputError(
+            f"{run.method} is trained by its own rule. Run the workflow with methods={run.method}."
+        )
+    path, state = folders.checkpoint(run.training_key), folders.training_state(run.training_key)
+    with job(folders.log(run.training_key, "train")):
+        if not path.exists():
+            store = dataset(run, task, folders)
+            with _device(run, "train", store, folders) as (device, graphs):
+                from condt.training.trainer import Trainer
+
+                episodes, events = _load_store(run, task, folders), folders.events(run.training_key)
+                Trainer(run, episodes, device, state, events, graphs=graphs).train().save(path)
+        state.unlink(missing_ok=True)
+    return path
+
+
+def keep(run: Run, plan: Plan) -> None:
+    """Keep the output of a baseline's rule, now that the rule has succeeded."""
+    if plan.catalogue.outside(run.base_method) != run.settings.outside:
+        raise InputError(
+            f"The files of {plan.rules[run.base_method]} have changed since the workflow started, "
+            f"so the output for {run} is discarded. Run the workflow again."
+        )
+    if not (path := plan.request.trained(run)).exists():
+        with atomic(path) as copy:
+            shutil.copyfile(draft(run, plan.request), copy)
+
+
+def evaluate(run: Run, task: Task, folders: Folders) -> Path:
+    """Evaluate one trained run, and write its result."""
+    path = folders.result(run.result_key)
+    with job(folders.log(run.result_key, "evaluate")):
+        if not path.exists():
+            _result(run, task, folders).save(path)
+    return path
+
+
+def _result(run: Run, task: Task, folders: Folders) -> Result:
+    if run.outside:
+        from condt.extend.external import take_back
+
+        return take_back(run, folders.trained(run), _load_store(run, task, folders))
+
+    from condt.evaluation.evaluate import evaluate
+    from condt.training.checkpoint import Checkpoint
+
+    checkpoint = Checkpoint.of(run, folders.checkpoint(run.training_key))
+    # Left over if training was killed in its last moment.
+    folders.training_state(run.training_key).unlink(missing_ok=True)
+    with _device(run, "evaluate", dataset(run, task, folders), folders) as (device, _):
+        logger.info("Playing episodes")
+        return evaluate(run, checkpoint, _load_store(run, task, folders), device)
+
+
+def _load_store(run: Run, task: Task, folders: Folders) -> "Store":
+    from condt.data.store import Store
+
+    path = dataset(run, task, folders)
+    store, env = Store.in_cache(path), run.environment
+    # An older store does not say whose it is, so only its shapes can tell.
+    if not env.is_custom and (
+        store.observations.shape[1:] != env.observation_shape
+        or store.actions.shape[1:] != (() if env.discrete else (env.actions,))
+    ):
+        raise InputError(
+            f"{path} holds the episodes of another environment than {run.env}. Move it away, and "
+            "run the same command again to build the right one."
+        )
+    if not store.built_as:  # and it may be from a reader that got the file wrong
+        from condt.data.sources import current_digest
+
+        if current_digest(task, folders.data_dir) not in (None, store.digest):
+            raise InputError(
+                f"The file of task {run.task} now gives other episodes than {path} holds. Add "
+                "'reread: true' to the task's source, which gives its runs new identities."
+            )
+    return store
+
+
+@contextmanager
+def _device(
+    run: Run, stage: Stage, store: Path, folders: Folders
+) -> Iterator[tuple["torch.device", bool]]:
+    """The job's device, and whether CUDA graphs work on it."""
+    need = partial(gpu_need, run, stage, sum(file.stat().st_size for file in store.iterdir()))
+    setting = "training.batch" if stage == "train" else "evaluation.episodes"
+    with gpu_slot(need, folders.jobs_per_gpu) as gpu, explaining_gpu_memory(setting):
+        import torch
+
+        from condt.training.devices import describe, prepare_device
+
+        device = prepare_device(run.settings.training.threads)
+        has_gpu = gpu or slurm_gave_a_gpu() or device.type == "cuda"
+        graphs = check_gpu(gpu, folders) if has_gpu else False
+        if has_gpu and device.type != "cuda":  # another node's GPU of this kind passed
+            raise InputError("Torch cannot use this job's GPU. `condt selftest` there says why.")
+        logger.info(f"Computing on {describe(device).device}, with torch {torch.__version__}")
+        yield device, graphs
+
+
+def check_gpu(gpu: Gpu | None, folders: Folders) -> bool:
+    """Run the short self-test, once for each kind of GPU, torch and code. True if graphs work.
+
+    `gpu` is None where nvidia-smi does not list it. The test has a process of its own, because a
+    failed capture can leave CUDA unusable.
+    """
+    name = gpu.name if gpu else socket.gethostname()
+    key = identity(name, versions("torch"), code_digest())
+    path = folders.cache / "selftests" / f"{key}.json"
+    with job(log := folders.log(key, "selftest")):
+        if not path.exists():
+            with atomic(path) as outcome:
+                command = ["-m", "condt", "selftest", "--short", f"--save={outcome.absolute()}"]
+                done = subprocess.run(
+                    [sys.executable, *command],
+                    cwd=PACKAGE.parent,  # so that it is this copy of condt
+                    env=os.environ | ({"CUDA_VISIBLE_DEVICES": gpu.handle} if gpu else {}),
+                    capture_output=True,
+                    text=True,
+                )
+                logger.info(done.stdout + done.stderr)
+                if not outcome.exists():
+                    reason = done.stderr.strip().removeprefix("Error: ") or "It crashed."
+                    raise InputError(f"The GPU failed its self-test. {reason}")
+            if not json.loads(path.read_bytes())["graphs"]:
+                logger.warning(
+                    f"CUDA graphs failed the self-test on {name}, so training runs without them, "
+                    f"and more slowly. {log} says why. Delete {path} to test again."
+                )
+    return bool(json.loads(path.read_bytes())["graphs"])

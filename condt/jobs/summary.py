@@ -1,0 +1,181 @@
+"""What the terminal says of a plan: before the work, and after it."""
+
+import csv
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from tabulate import tabulate
+
+from condt.config.local_code import edited
+from condt.config.sources import (
+    DopamineSource,
+    FileSource,
+    MinariSource,
+    MixtureSource,
+    ReplicaSource,
+    Source,
+)
+from condt.errors import InputError
+from condt.jobs.estimate import CPU, Storage, TaskTime, in_words, seconds
+from condt.jobs.hardware import Gpu, usable_cpus
+from condt.jobs.status import State, status_of
+from condt.runs.plan import Plan
+from condt.runs.result import Result
+
+SLOW_ON_A_CPU = 4 * 3600  # seconds on one core
+MOST_NAMED = 20
+
+
+def summarise(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> str:
+    """`gpus` is None on a cluster."""
+    datasets = {run.task: run.dataset.description for run in plan.own_runs}
+    width = max(map(len, datasets), default=0)
+    lines = [
+        *facts(plan, storage, gpus),
+        *(f"    {task:<{width}}  {description}" for task, description in datasets.items()),
+        *([] if plan.request.shard else [f"  Report   {plan.report_dir}"]),
+        "Choose another suite with --config suite=NAME, and a part of one with tasks=, methods= "
+        "and seeds=. `condt list` shows them all, `condt plan` the hours, and `condt status` how "
+        "far the runs are.",
+        *(f"WARNING: {warning}" for warning in warnings(plan)),
+    ]
+    on_one_core = sum(sum(seconds(run, CPU)) for run in plan.unfinished if not run.outside)
+    if gpus == [] and on_one_core > SLOW_ON_A_CPU:
+        lines.append(
+            f"WARNING: there is no GPU, and this grid takes about {in_words(on_one_core)} on one "
+            "core. `condt plan` gives the time for each task."
+        )
+    return "\n".join(lines) + "\n"
+
+
+def facts(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> list[str]:
+    if gpus is None:
+        device = "whatever the cluster gives each job"
+    elif gpus:
+        names = (f"{count} × {name}" for name, count in Counter(g.name for g in gpus).items())
+        device = f"{', '.join(names)}, fed by {usable_cpus()} cores"
+    else:
+        device = f"CPU, {usable_cpus()} cores (no GPU is visible)"
+    runs = f"{len(plan.all_runs)}" + (
+        f" ({len(plan.tuning.runs)} for tuning)" if plan.tuning else ""
+    )
+    if shard := plan.request.shard:
+        runs += f"; shard {shard[0]}/{shard[1]} has {len(plan.own_runs)}"
+    return [
+        f"condt suite '{plan.request.suite}': {plan.description}",
+        f"  Runs     {runs}, of which {len(plan.unfinished)} are still to do",
+        f"  Methods  {', '.join(plan.methods)}",
+        f"  Seeds    {', '.join(map(str, plan.seeds))}",
+        f"  Device   {device}",
+        f"  Data     {storage.describe()}",
+    ]
+
+
+def time_table(times: dict[str, TaskTime]) -> str:
+    """Each domain, followed by its tasks."""
+    rows = []
+    for domain in dict.fromkeys(time.domain for time in times.values()):
+        tasks = {f"  {task}": time for task, time in times.items() if time.domain == domain}
+        _, runs, totals = zip(*tasks.values(), strict=True)
+        rows += [(domain, TaskTime(domain, sum(runs), sum(totals))), *tasks.items()]
+    width = max(len(name) for name, _ in rows)
+    return "\n".join(
+        f"    {name:<{width}}  {time.runs:>5} runs  {in_words(time.seconds):>12}"
+        for name, time in rows
+    )
+
+
+def warnings(plan: Plan) -> list[str]:
+    return [*plan.warnings, *edited_environments(plan)]
+
+
+def edited_environments(plan: Plan) -> Iterator[str]:
+    """A message for each edited file of a custom environment. Its code is in no identity."""
+    outdated: dict[str, list[Path]] = defaultdict(list)
+    for run in plan.all_runs:
+        path = plan.request.result(run.result_key)
+        if run.environment.is_custom and path.exists():
+            with suppress(InputError):  # the report names a damaged result
+                evaluation = Result.load(path).evaluation
+                for file in edited(evaluation.environment_code if evaluation else None):
+                    outdated[file].append(path)
+    for file, paths in outdated.items():
+        folders = ", ".join(dict.fromkeys(str(path.parents[1]) for path in paths))
+        yield (
+            f"{file} has changed since it gave {len(paths)} of the results in {folders}, such as "
+            f"{paths[0].name}, and old and new scores cannot share a mean. Restore it, or move "
+            "those results away: their checkpoints are then evaluated again."
+        )
+
+
+def obstacles(plan: Plan, storage: Storage) -> Iterator[str]:
+    missing = {r.task for r in plan.unfinished if not plan.request.store(r.store_key).exists()}
+    checks = [partial(_locate, plan.all_tasks[name].source, plan) for name in sorted(missing)]
+    for check in (partial(storage.check), *checks):
+        try:
+            check()
+        except InputError as error:
+            yield str(error)
+
+
+def _locate(source: Source, plan: Plan) -> None:
+    """Raises if a file that the user provides is not there."""
+    match source:
+        case FileSource() | MinariSource():
+            source.locate(plan.request.data_dir)
+        case ReplicaSource(download=None):
+            source.file().locate(plan.request.data_dir)
+        case DopamineSource():
+            source.take_fingerprint(plan.request.data_dir)
+        case MixtureSource():
+            for part in source.parts:
+                _locate(part.source, plan)
+
+
+def closing_words(plan: Plan) -> str:
+    """Name the runs that went wrong, whose own messages have long scrolled away."""
+    statuses = (status_of(run, plan.request) for run in plan.own_runs)
+    wrong = (State.DIVERGED, State.FAILED, State.INTERRUPTED)
+    lines = [str(status) for status in statuses if status.state in wrong]
+    if len(lines) > MOST_NAMED:
+        lines[MOST_NAMED:] = [f"and {len(lines) - MOST_NAMED} more, which `condt status` shows"]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def outcome(plan: Plan) -> str:
+    """The last lines of a workflow that succeeded: the report's scores and its path."""
+    if plan.request.shard:
+        then = (
+            "These were the tuning's runs. Give every machine the results of all shards, and run "
+            "each shard again for the final runs."
+            if plan.awaits_tuning
+            else "Copy all shards' results into one folder, and run `all` there without shard=."
+        )
+        return (
+            f"This shard is finished, and its results are in {plan.request.results_dir}. {then}\n"
+        )
+    with (plan.report_dir / "scores.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["task"] in plan.tasks]
+    cells: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in rows:
+        unit = "normalized" if row["normalized_mean"] else "raw"
+        task = (
+            row["task"]
+            + " (raw return)" * (unit == "raw")
+            + " (capped)" * (row["capped"] == "True")
+        )
+        mean, std = row[f"{unit}_mean"], row[f"{unit}_deviation"]
+        cell = f"{float(mean):.1f}" + (f" ± {float(std):.1f}" if std else "")
+        seeds = f" (n={row['seeds']})" * (int(row["seeds"]) < len(plan.seeds))
+        cells[task][row["method"]] = cell + seeds
+    methods = list(dict.fromkeys(row["method"] for row in rows))
+    table = [[task, *(scores.get(name, "–") for name in methods)] for task, scores in cells.items()]
+    over = f"mean ± std over {len(plan.seeds)} seeds" if len(plan.seeds) > 1 else "one seed"
+    return (
+        f"\nSuite '{plan.request.suite}': {plan.description}\nNormalized score, {over}:\n\n"
+        f"{tabulate(table, ['', *methods], stralign='right', disable_numparse=True)}\n\n"
+        f"The report is at {plan.report_dir / 'index.html'}\n"
+    )

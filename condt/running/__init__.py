@@ -1,1 +1,0 @@
-"""Running a grid: stages as jobs, their locks and GPU slots, and their state."""

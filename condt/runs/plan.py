@@ -1,0 +1,363 @@
+"""From a user's request to the list of runs."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain, product
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from condt.config.catalogue import Catalogue, config_files
+from condt.config.claims import Reporting
+from condt.config.entries import Method, Rule, SettingsLayer, Suite, Tune
+from condt.config.layers import check_options, merge
+from condt.config.settings import Scalar
+from condt.config.tasks import Task
+from condt.config.values import GROUPS, MAX_RUNS, Name, Names, Seeds, Shard, nested
+from condt.config.yaml_files import parse_yaml, read_yaml
+from condt.errors import InputError, unknown
+from condt.identity import identity
+from condt.runs.planner import Planner, Point
+from condt.runs.run import VARIANT, Folders, Run
+from condt.runs.tuning import Tuning
+from condt.runs.unused_settings import beaten_overrides, impossible_overrides, unequal_data
+from condt.schema import lower_keys, parse
+
+Folder = Annotated[Path, BeforeValidator(str), AfterValidator(Path.expanduser)]
+
+
+class Request(Folders):
+    """The workflow's config: a suite, a part of it, and where files go."""
+
+    suite: Name = "quick"
+    tasks: Names | None = None
+    methods: Names | None = None
+    seeds: Seeds | None = None
+    shard: Shard | None = None
+    settings: SettingsLayer = Field(default_factory=dict)  # over the suite's and the methods'
+    data_dir: Folder = Path("data")
+    results_dir: Folder = Path("results")
+    reports_dir: Folder = Path("reports")
+
+    @property
+    def changed_settings(self) -> dict[str, Any]:
+        """`settings`, with keys such as `training.rate`."""
+        return {
+            f"{group}.{key}": value
+            for group, values in sorted(self.settings.items())
+            if isinstance(values, dict)
+            for key, value in sorted(values.items())
+        }
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    catalogue: Catalogue  # the config files, as they were when the plan was made
+    description: str
+    tasks: dict[str, Task]
+    methods: dict[str, Method]  # without a sweep's variants
+    seeds: list[int]
+    runs: list[Run]  # with them
+    points: list[Point] = field(default_factory=list)
+    rules: dict[str, Path] = field(default_factory=dict)  # the outside baselines' files
+    reporting: Reporting = field(default_factory=Reporting)
+    tuning: Tuning | None = None
+    possible: list[Run] = field(default_factory=list)  # what the provisional runs may become
+    all_tasks: dict[str, Task] = field(default_factory=dict)  # with the tuning's
+    warnings: list[str] = field(default_factory=list)
+    shard: frozenset[tuple[str, int]] | None = None  # its tasks and seeds, if it is one shard
+
+    @property
+    def all_runs(self) -> list[Run]:
+        """With the tuning's, which come first."""
+        return [*(self.tuning.runs if self.tuning else ()), *self.runs]
+
+    @property
+    def own_runs(self) -> list[Run]:
+        """All runs, less those of other shards."""
+        return [r for r in self.all_runs if self.shard is None or (r.task, r.seed) in self.shard]
+
+    @property
+    def awaits_tuning(self) -> bool:
+        return self.tuning is not None and self.tuning.pending
+
+    @property
+    def unfinished(self) -> list[Run]:
+        return [run for run in self.own_runs if not self.request.result(run.result_key).exists()]
+
+    @property
+    def possible_runs(self) -> list[Run]:
+        """Every run that the workflow may come to ask for."""
+        return [run for run in (*self.all_runs, *self.possible) if not run.provisional]
+
+    @property
+    def possibly_unfinished(self) -> list[Run]:
+        result = self.request.result
+        return [run for run in self.possible_runs if not result(run.result_key).exists()]
+
+    @property
+    def report_dir(self) -> Path:
+        """Changed settings get a folder of their own, so that they replace no suite's report."""
+        name = self.request.suite
+        if changed := self.request.changed_settings:
+            words = re.sub(r"[^\w.=-]+", "_", "-".join(f"{k}={v}" for k, v in changed.items()))
+            name += f"-{words[:60]}-{identity(changed)[:6]}"
+        return self.request.reports_dir / name
+
+    def after_tuning(self) -> "Plan":
+        """With the settings that the tuning has since chosen."""
+        if not self.awaits_tuning:
+            return self
+        tuned = _plan(self.request, self.catalogue)
+        expected = {run.result_key for run in self.possible_runs}
+        for run in tuned.possible_runs:
+            if run.result_key not in expected:
+                raise InputError(
+                    f"The code or data of {run} changed during the tuning. Run the same command "
+                    "again."
+                )
+        return tuned
+
+
+def read_request(config: Mapping[str, Any]) -> Request:
+    """`config`, over what the working folder's config/config.yaml says, over the project's."""
+    layers: dict[object, Mapping[str, Any]] = {path: read_yaml(path) for path in config_files()}
+    merged: dict[str, Any] = {}
+    for where, layer in (layers | {"the workflow's config": config}).items():
+        given = gather_settings({key: value for key, value in layer.items() if value is not None})
+        merged = merge(merged, parse(Request, given, where).model_dump(exclude_unset=True))
+    return Request(**merged)
+
+
+def gather_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Read `settings` as YAML if it is text, and move keys such as `lr` into it."""
+
+    def value(key: str) -> Any:
+        if not isinstance(text := config[key], str):
+            return text
+        return parse_yaml(f"settings: {text}".encode(), f"The value of {key}")["settings"]
+
+    keys = [key for key in config if key.lower() in ("settings", *GROUPS)]
+    layers = [value(key) if key.lower() == "settings" else {key: value(key)} for key in keys]
+    if not all(isinstance(layer, dict) for layer in layers):
+        raise InputError("Write settings as a mapping, as in settings='{model: {width: 64}}'.")
+    try:
+        settings = lower_keys(item for layer in layers for item in layer.items())
+    except ValueError as error:
+        raise InputError(f"In the settings: {error}") from None
+    others = {key: config[key] for key in config if key not in keys}
+    return others | {"settings": settings} if keys else others
+
+
+def make_plan(config: Mapping[str, Any]) -> Plan:
+    """Resolve and validate every run. Reads no data, unless a local file has no pinned checksum."""
+    return _plan(read_request(config), Catalogue.load())
+
+
+def _plan(request: Request, catalogue: Catalogue) -> Plan:
+    suites = catalogue.lineage(request.suite)
+
+    def listed(key: str) -> list[Any]:
+        if values := _inherited(suites, key):
+            return values
+        raise InputError(f"Suite '{request.suite}' lists no {key}. Add '{key}:' or 'extends:'.")
+
+    own = _look_up("task", listed("tasks"), catalogue.tasks)
+    tasks = _select_tasks(request.tasks, own, catalogue) if request.tasks else own
+    names = request.methods or [*listed("methods"), *catalogue.joining(request.suite)]
+    methods = _look_up("method", [name.partition(VARIANT)[0] for name in names], catalogue.methods)
+    seeds = sorted(set(request.seeds or listed("seeds")))
+    vary: dict[str, list[Scalar]] = _inherited(suites, "vary") or {}
+    tune: Tune | None = _given(suites).get("tune")
+    grid = tune.grid if tune else {}
+    variants = (1 + sum(map(len, vary.values()))) * prod(map(len, grid.values()))
+    _check_size(len(tasks), len(methods), len(seeds) + len(tune.seeds if tune else ()), variants)
+    changed = request.changed_settings
+    check_options(catalogue, request.suite, [*vary, *grid, *changed])
+    if fixed := changed.keys() & {*vary, *grid}:
+        raise InputError(
+            f"Suite '{request.suite}' tunes or varies {min(fixed)}, so the value that you give "
+            "would not be used. Leave it out, or choose another suite."
+        )
+
+    planner, tuning = Planner(catalogue, request.suite, request, request.settings), None
+    if tune:
+        _check_seeds(request.suite, tune, seeds)
+        on = [*_select_tasks(tune.tasks or [], own, catalogue)]
+        choices = [one for name in methods for one in planner.choices(tune, on, [*tasks], name)]
+        tuning = Tuning(tune.grid, sorted(set(tune.seeds)), choices)
+
+    def cell(task: str, method: str, tuned: dict[str, Scalar]) -> tuple[list[Run], list[Point]]:
+        runs, swept = planner.cell(task, method, seeds, vary, nested(tuned))
+        points = [point for name, point in swept if method in names or name in names]
+        return runs + [point.run for point in points if point.run.is_variant], points
+
+    runs: list[Run] = []
+    points: list[Point] = []
+    possible: list[Run] = []
+    warnings = [*impossible_overrides(catalogue, request.suite, [*methods])]
+    for task, method in (pair for pair in product(tasks, methods) if planner.applies(*pair)):
+        warnings += beaten_overrides(planner.source(method), task, tasks[task], [*grid])
+        choice = tuning.choice(method, task) if tuning else None
+        if choice and choice.pending:
+            cells = [cell(task, method, one.values)[0] for one in choice.candidates]
+            possible += chain(*cells)
+            runs += [run.model_copy(update={"provisional": True}) for run in cells[0]]
+        else:
+            found = cell(task, method, choice.winner.values if choice and choice.winner else {})
+            runs += found[0]
+            points += found[1]
+    if not runs:
+        limits = "; ".join(f"{name} is for {', '.join(m.only)}" for name, m in methods.items())
+        raise InputError(f"No chosen method applies to a chosen task: {limits}.")
+    planned = {run.method for run in (*runs, *possible)}
+    for name in names:
+        if VARIANT in name and name not in planned:
+            raise InputError(f"In suite '{request.suite}': {unknown('variant', name, planned)}")
+    if not (request.methods or request.tasks):  # a part may lack what a setting is for
+        if not possible:
+            _check_used(request.suite, "varies", {*vary} - {point.setting for point in points})
+        if tuning:
+            used = {key for c in tuning.choices for one in c.candidates for key in one.values}
+            _check_used(request.suite, "tunes", {*grid} - used)
+    methods = {name: method for name, method in methods.items() if name in planned}
+    changes = ", ".join(f"{key} = {value}" for key, value in changed.items())
+    return Plan(
+        request,
+        catalogue,
+        suites[-1].description + (f"; but with {changes}" if changes else ""),
+        {run.task: planner.task(run.task) for run in runs},
+        methods,
+        seeds,
+        runs,
+        points,
+        {name: catalogue.files[name] for name in methods if isinstance(methods[name], Rule)},
+        _reporting(suites, request.suite, catalogue),
+        tuning,
+        possible,
+        {run.task: planner.task(run.task) for run in (*runs, *(tuning.runs if tuning else ()))},
+        [*dict.fromkeys([*warnings, *unequal_data(runs), *(tuning.warnings() if tuning else ())])],
+    )
+
+
+def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tuple[Plan, Run]:
+    """The one run that a stage's command names."""
+    catalogue = Catalogue.load()
+    tune = _given(catalogue.lineage(read_request(config).suite)).get("tune")
+    method, part = method.lower(), {"tasks": [task], "methods": [method], "seeds": [seed]}
+    if tunes := tune and seed in tune.seeds:
+        part |= {"methods": [method.partition(VARIANT)[0]], "seeds": [max(tune.seeds) + 1]}
+    plan = _plan(read_request({**config, **part}), catalogue)
+    known = plan.tuning.runs if plan.tuning and tunes else plan.runs
+    if not (runs := [run for run in known if (run.method, run.seed) == (method, seed)]):
+        choices = unknown("variant", method, {run.method for run in known})
+        raise InputError(
+            f"Seed {seed} is for the tuning of suite '{plan.request.suite}'. {choices}"
+        )
+    run, *others = [run for run in runs if run.task == task.lower()] or runs
+    if others or run.task not in plan.tasks:
+        choices = ", ".join(dict.fromkeys(run.task for run in runs))
+        raise InputError(f"'{task}' names several tasks. Choose one: {choices}.")
+    if run.provisional:
+        raise InputError(f"The settings of {run} await its tuning. Run the workflow.")
+    return plan, run
+
+
+def results_of_any_suite(plan: Plan) -> set[Path]:
+    """The files that the suites, which share one folder, give this plan's tasks and methods."""
+    part = {"tasks": [*plan.tasks], "methods": [*plan.methods], "seeds": plan.seeds}
+    plans = (plan, *_each_suite(plan, part))
+    return {plan.request.result(run.result_key) for one in plans for run in one.all_runs}
+
+
+def require_results(plan: Plan) -> None:
+    """Refuse a report of no runs, and name the suites that have some."""
+
+    def has_results(one: Plan) -> bool:
+        return any(one.request.result(run.result_key).exists() for run in one.all_runs)
+
+    if has_results(plan):
+        return
+    whole = _each_suite(plan, dict.fromkeys(("tasks", "methods", "seeds")))
+    others = ", ".join(one.request.suite for one in whole if has_results(one))
+    raise InputError(
+        f"{plan.request.results_dir} has no result of the chosen runs of suite "
+        f"'{plan.request.suite}'. The target `all` runs them. "
+        + (f"These suites have results: {others}." if others else "No other suite has any.")
+    )
+
+
+def _each_suite(plan: Plan, part: Mapping[str, Any]) -> Iterator[Plan]:
+    for suite in plan.catalogue.suites:
+        request = plan.request.model_copy(update={"suite": suite, "settings": {}, **part})
+        with suppress(InputError):  # a suite that cannot be planned has no results
+            yield _plan(request, plan.catalogue)
+
+
+def _inherited(suites: list[Suite], key: str) -> Any:
+    """For the keys whose null means the extended suite's value."""
+    values = (getattr(suite, key) for suite in reversed(suites))
+    return next((value for value in values if value is not None), None)
+
+
+def _given(suites: list[Suite]) -> dict[str, Any]:
+    """Each key's last stated value, even a null: `tune: null` ends an inherited tuning."""
+    return {key: getattr(suite, key) for suite in suites for key in suite.model_fields_set}
+
+
+def _check_seeds(suite: str, tune: Tune, seeds: list[int]) -> None:
+    if shared := {*tune.seeds} & {*seeds}:
+        raise InputError(
+            f"Suite '{suite}' tunes on seed {min(shared)}, which is also a seed of its final runs, "
+            "so the choice would flatter them. List other seeds under 'tune', such as "
+            "[1000, 1001]; a lone number is a count."
+        )
+
+
+def _check_used(suite: str, verb: str, idle: set[str]) -> None:
+    if idle:
+        raise InputError(
+            f"Suite '{suite}' {verb} {min(idle)}, which changes none of its runs. Check its "
+            "values, and that a method uses it: pre-training, for one, has no contrast.beta."
+        )
+
+
+def _reporting(suites: list[Suite], name: str, catalogue: Catalogue) -> Reporting:
+    given = _given(suites)
+    reporting = Reporting(**{key: given[key] for key in Reporting.model_fields if key in given})
+    scopes = {scope for key, task in catalogue.tasks.items() for scope in task.scopes(key)}
+    reporting.check(name, catalogue.methods, scopes)
+    return reporting
+
+
+def _check_size(tasks: int, methods: int, seeds: int, variants: int) -> None:
+    if (size := tasks * methods * seeds * variants) > MAX_RUNS:
+        sweep = f" × {variants} variants" if variants > 1 else ""
+        raise InputError(
+            f"{tasks} tasks × {methods} methods × {seeds:,} seeds{sweep} make {size:,} runs, above "
+            f"the limit of {MAX_RUNS:,}. Run it in parts, with tasks=, methods= or seeds=."
+        )
+
+
+def _look_up(kind: str, names: Iterable[str], known: Mapping[str, Any]) -> dict[str, Any]:
+    for name in names:
+        if name not in known:
+            raise InputError(unknown(kind, name, known))
+    return {name: known[name] for name in names}
+
+
+def _select_tasks(words: list[str], own: dict[str, Task], catalogue: Catalogue) -> dict[str, Task]:
+    """A word picks the suite's tasks in that scope, or else any task of that name."""
+    chosen: dict[str, Task] = {}
+    for word in words:
+        matches = {name: task for name, task in own.items() if word in task.scopes(name)}
+        if not matches and word not in catalogue.tasks:
+            scopes = {scope for name, task in own.items() for scope in task.scopes(name)}
+            raise InputError(unknown("task", word, scopes | set(catalogue.tasks)))
+        chosen |= matches or {word: catalogue.tasks[word]}
+    return chosen

@@ -1,0 +1,169 @@
+"""One run: a task, a method and a seed, with all that decides its result."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from condt.config.roles import ACTING, ROLES
+from condt.config.settings import Settings
+from condt.config.tasks import Dataset
+from condt.envs.environment import Environment, EnvironmentSpec, environment
+from condt.identity import REVISIONS, derive_seed, identity
+from condt.schema import Count, Record
+
+VARIANT = "@"  # in a sweep, between a method's name and the setting that is changed
+
+
+def store_key(task: str, dataset_id: str) -> str:
+    return f"{task}-{dataset_id}"
+
+
+class Run(Record):
+    task: str
+    method: str
+    seed: int
+    env: EnvironmentSpec
+    dataset: Dataset
+    settings: Settings
+    trained_as: str | None = None  # the method whose checkpoints it shares, if it only acts anew
+    # Its tuning is not finished, so its settings are not final and no file can be its own.
+    provisional: bool = Field(default=False, exclude=True)
+
+    def __str__(self) -> str:
+        return f"{self.task} / {self.method} / seed {self.seed}"
+
+    @property
+    def environment(self) -> Environment:
+        return environment(self.env)
+
+    @property
+    def base_method(self) -> str:
+        return self.method.partition(VARIANT)[0]
+
+    @property
+    def is_variant(self) -> bool:
+        return VARIANT in self.method
+
+    @property
+    def outside(self) -> bool:
+        """Whether a baseline rule trains it."""
+        return self.settings.outside is not None
+
+    @property
+    def self_reported(self) -> bool:
+        """Whether that rule also evaluates it."""
+        return self.settings.outside is not None and self.settings.outside.hands_back == "result"
+
+    def seed_for(self, *purpose: object) -> int:
+        """Shared by all methods of this task and seed, and by no other task or seed."""
+        return derive_seed(self.dataset.id, self.seed, *purpose)
+
+    def starts(self, count: int) -> list[int]:
+        """The seeds that its first episodes are reset with."""
+        return [self.seed_for("start", index) for index in range(count)]
+
+    @property
+    def step_limit(self) -> int:
+        return self.settings.evaluation.step_limit or self.environment.step_limit
+
+    @property
+    def training_id(self) -> str:
+        if self.provisional:
+            return "untuned"
+        settings = self._decisive(exclude={"evaluation", *ACTING})
+        return identity(REVISIONS["training"], self.dataset.id, self.seed, settings)
+
+    @property
+    def evaluation_id(self) -> str:
+        settings = self.settings.evaluation.model_dump(exclude_defaults=True)
+        return identity(REVISIONS["evaluation"], settings | self._decisive(include=set(ACTING)))
+
+    def _decisive(self, **keys: Any) -> dict[str, Any]:
+        """Some of the settings, without defaults or the names of the classes' files."""
+        settings = self.settings.model_dump(**keys, exclude_defaults=True)
+        for role in settings.keys() & self.settings.user_parts.keys():
+            del settings[role]["file"]
+        return settings
+
+    @property
+    def as_trained(self) -> "Run":
+        """As its checkpoint records it: without the parts that only act."""
+        if not self.trained_as:
+            return self
+        evaluation = self.settings.evaluation.model_copy(update={"options": {}})
+        plain = {role: ROLES[role].default for role in ACTING} | {"evaluation": evaluation}
+        settings = self.settings.model_copy(update=plain)
+        update = {"method": self.trained_as, "trained_as": None, "settings": settings}
+        return self.model_copy(update=update)
+
+    @property
+    def store_key(self) -> str:
+        return store_key(self.task, self.dataset.id)
+
+    @property
+    def training_key(self) -> str:
+        """Variants that differ only in their evaluation share it."""
+        method = self.trained_as or self.base_method
+        return f"{self.task}/{method}/seed{self.seed}-{self.training_id}"
+
+    @property
+    def result_key(self) -> str:
+        return f"{self.task}/{self.method}/seed{self.seed}-{self.training_id}-{self.evaluation_id}"
+
+
+class Folders(Record):
+    """Where files go. No report needs `cache`, but a new run must then get its data again."""
+
+    data_dir: Path = Path("data")
+    results_dir: Path = Path("results")
+    reports_dir: Path = Path("reports")
+    tensorboard: bool = False  # whether training writes event files
+    jobs_per_gpu: Count | None = None  # by default, as many as fit in its memory
+
+    @field_validator("tensorboard")
+    @classmethod
+    def _is_installed(cls, asked: bool) -> bool:
+        if asked and not find_spec("tensorboard"):
+            raise ValueError("it is not installed. Run: pip install tensorboard")
+        return asked
+
+    @property
+    def cache(self) -> Path:
+        return self.results_dir / "cache"
+
+    def store(self, key: str) -> Path:
+        return self.cache / "stores" / key
+
+    def checkpoint(self, key: str) -> Path:
+        return self.cache / "checkpoints" / f"{key}.safetensors"
+
+    def trained(self, run: Run) -> Path:
+        """What a run's evaluation reads: its checkpoint, or what its own rule hands back."""
+        if not run.outside:
+            return self.checkpoint(run.training_key)
+        name = f"seed{run.seed}-{run.training_id}"
+        name += f"-{run.evaluation_id}.json" if run.self_reported else ".onnx"
+        return self.handed_back / run.base_method / run.task / name
+
+    @property
+    def handed_back(self) -> Path:
+        return self.cache / "baselines"
+
+    def export(self, key: str) -> Path:
+        """A store again, as the HDF5 file that baseline rules read."""
+        return self.cache / "exports" / f"{key}.hdf5"
+
+    def training_state(self, key: str) -> Path:
+        """What an unfinished training has saved, to carry on from."""
+        return self.cache / "unfinished" / f"{key}.safetensors"
+
+    def events(self, key: str) -> Path | None:
+        return self.cache / "tensorboard" / key if self.tensorboard else None
+
+    def log(self, key: str, stage: str) -> Path:
+        return self.cache / "logs" / f"{key}.{stage}.log"
+
+    def result(self, key: str) -> Path:
+        return self.results_dir / f"{key}.json"

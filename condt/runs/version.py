@@ -1,0 +1,37 @@
+"""Which code is running. A result records it, but it is no part of a run's identity."""
+
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from condt.identity import identity
+
+PACKAGE = Path(__file__).parents[1]
+COPIED_FROM = ".copied-from-commit"  # a file beside a workflow's copy of the package
+# From a run's settings to its result. The rest plans, schedules and reports.
+DECIDING = (
+    *(f"{name}/**/*.py" for name in ("behaviour", "data", "envs", "models", "training")),
+    "evaluation/**/*.py",
+    *("envs/families.yaml", "identity.py", "config/settings.py", "runs/run.py"),
+    *("extend/export.py", "extend/external.py"),
+)
+
+
+@cache
+def code_digest(package: Path = PACKAGE) -> str:
+    files = (path for pattern in DECIDING for path in package.glob(pattern))
+    return identity(
+        {path.relative_to(package).as_posix(): path.read_text("utf-8") for path in files}
+    )
+
+
+@cache
+def commit(checkout: Path = PACKAGE.parent) -> str | None:
+    """None for an installed copy, even one that lies inside somebody's repository."""
+    if (note := checkout / COPIED_FROM).is_file():
+        return note.read_text("utf-8") or None
+    if not ((checkout / ".git").exists() and shutil.which("git")):
+        return None
+    command = ["git", "-C", str(checkout), "rev-parse", "--verify", "--short=12", "HEAD"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None

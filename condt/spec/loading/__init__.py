@@ -1,1 +1,0 @@
-"""Reading suites, methods and tasks, and layering their settings."""
