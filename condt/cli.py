@@ -19,7 +19,7 @@ from condt.errors import InputError, unknown
 from condt.evaluation.play import play
 from condt.extend.check.commands import check
 from condt.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, alone_in
-from condt.jobs import stages
+from condt.jobs import attempts, stages
 from condt.jobs.arguments import snakemake_variables
 from condt.jobs.estimate import in_words, storage, time_left
 from condt.jobs.frozen import frozen_plan
@@ -34,7 +34,7 @@ from condt.jobs.selftest import selftest
 from condt.jobs.shards import own_shard
 from condt.jobs.slots import gpu_slot
 from condt.jobs.status import State, overview, status_of, tuning_choices
-from condt.jobs.summary import facts, obstacles, time_table, warnings
+from condt.jobs.summary import facts, obstacles, report_log, time_table, warnings
 from condt.report.commands import compare
 from condt.runs.plan import Plan, make_plan, plan_run, read_request, require_results
 from condt.runs.planner import as_stored
@@ -147,8 +147,11 @@ def job(stage: str, index: Annotated[int, typer.Argument()] = 0, cores: int = 1)
     """Do a job of a running workflow. `index` is its run's place among the plan's possible runs."""
     logging.root.handlers[0].setLevel(logging.WARNING)  # progress goes to the job's log alone
     plan = frozen_plan()
-    if stage == "report":
+    if stage == "figures":
         _report(plan.after_tuning())
+    elif stage == "report":
+        with attempts.job(report_log(plan)):
+            _report(plan.after_tuning())
     else:
         stages.run_job(plan, stage, plan.possible_runs[index], cores)
 

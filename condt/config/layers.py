@@ -119,6 +119,7 @@ class MethodSettings:
             if acting := {key: given[key] for key in given if key in self._options(False)}:
                 layer = merge(layer, {"evaluation": {"options": acting}})
         where = f"the settings that suite '{self.suite}' gives {self.name} on {name}"
+        where += ", as the workflow's own settings change them" * bool(self.changed)
         settings = parse(Settings, layer, where)
         for role, code in self.code.items():
             for option, required in code.options.items():

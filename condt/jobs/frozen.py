@@ -24,25 +24,35 @@ COPIES = SNAKEMAKE / "condt"
 COMMAND = f"{shlex.quote(sys.executable)} {COPIES}/${INVOCATION}"
 
 
-def freeze(plan: Plan) -> Path:
-    """Make the copy, which lasts as long as this process, and return its folder."""
+def freeze(plan: Plan) -> None:
+    """Make the copy, which lasts as long as this process."""
     atexit.register(drop_stale_files().close)
     os.environ[INVOCATION] = secrets.token_hex(8)
-    folder = COPIES / os.environ[INVOCATION]
+    folder = frozen_folder()
+    # For the fork server, and for the scripts of baseline rules.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")]))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    for source, name in ((PACKAGE, "condt"), (HOME / "config", "config")):
-        _copy(source, folder / name)
+    _copy(PACKAGE, folder / "condt")
+    if not HOME.is_relative_to(PACKAGE):
+        _copy(HOME / "config", folder / "condt/bundle/config")  # as in an installed package
     shutil.copyfile(PACKAGE / "__main__.py", folder / "__main__.py")
     (folder / COPIED_FROM).write_text(commit() or "", "utf-8")
     (folder / "plan.pickle").write_bytes(pickle.dumps(plan))
-    return folder
+
+
+def frozen_folder() -> Path:
+    return (COPIES / os.environ[INVOCATION]).absolute()
 
 
 def frozen_plan() -> Plan:
     """In a job: the plan of the workflow that started it."""
-    if not (path := COPIES / os.environ[INVOCATION] / "plan.pickle").exists():
+    if not (path := frozen_folder() / "plan.pickle").exists():
         raise InputError("The workflow that started this job has ended. Run it again.")
     return pickle.loads(path.read_bytes())
+
+
+def changed_since_frozen(path: Path) -> bool:
+    return path.stat().st_ctime > (frozen_folder() / "plan.pickle").stat().st_ctime
 
 
 def drop_stale_files() -> BinaryIO:

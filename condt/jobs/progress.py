@@ -1,6 +1,7 @@
 """Following the workflow's jobs through Snakemake's log events, and showing a progress bar."""
 
 import logging
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from condt.jobs.estimate import Device, in_words, seconds
 from condt.runs.plan import Plan
 from condt.runs.run import Run
 
+CTRL_C = Event()
 LINES = 10  # of progress, where the output is not a terminal
 
 # For each rule and each value of its wildcard `key`, the runs that the job works for.
@@ -54,7 +56,7 @@ class Tracker(logging.Handler):
                 attempt = Attempt(lock=self.held, message=f"rule {rule}", waiting=len(runs) > 1)
                 for log in self._logs(rule, runs):
                     attempt.save(log)
-            case LogEvent.JOB_ERROR if record.jobid in self.jobs:
+            case LogEvent.JOB_ERROR if record.jobid in self.jobs and not CTRL_C.is_set():
                 rule, runs = self.jobs.pop(record.jobid)
                 error = f"rule {rule} failed" + "".join(f" (log: {log})" for log in record.log)
                 for log in self._logs(rule, runs):
@@ -104,14 +106,22 @@ class Tracker(logging.Handler):
         return pretrain + train * progress.step / run.settings.training.steps
 
 
+def notice_ctrl_c() -> None:
+    """Snakemake reports the jobs that Ctrl-C ends as failures."""
+
+    def interrupt(*_: object) -> None:
+        CTRL_C.set()
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+
+
 def hide_job_messages(snakemake: logging.Logger) -> None:
     """From the terminal only. Errors and warnings still show, and the log file keeps it all."""
     for handler in snakemake.handlers:
-        if isinstance(handler, logging.StreamHandler) and handler.stream in (
-            sys.stderr,
-            sys.stdout,
-        ):
-            handler.addFilter(lambda record: record.levelno > logging.INFO)
+        if getattr(handler, "stream", None) in (sys.stderr, sys.stdout):
+            handler.addFilter(lambda record: record.levelno > logging.INFO and not CTRL_C.is_set())
 
 
 @contextmanager

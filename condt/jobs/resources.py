@@ -7,7 +7,7 @@ from typing import Literal
 from condt.jobs.estimate import Device, seconds, store_bytes
 from condt.jobs.hardware import MIB, Gpu
 from condt.jobs.memory import gpu_bytes
-from condt.jobs.slots import USABLE, jobs_at_once
+from condt.jobs.slots import jobs_at_once
 from condt.runs.plan import Plan
 from condt.runs.run import Run
 
@@ -21,7 +21,7 @@ START_MINUTES = 15  # for imports from a network disk, and the self-test
 def gpu_need(run: Run, stage: Stage, store: int, gpu: Gpu) -> int:
     """Bytes of this GPU. A store that does not fit stays on the host."""
     whole = gpu_bytes(run, stage, store, gpu.bf16)
-    return whole if whole <= USABLE * gpu.total else gpu_bytes(run, stage, 0, gpu.bf16)
+    return whole if whole <= gpu.total else gpu_bytes(run, stage, 0, gpu.bf16)
 
 
 def total_gpu_mem_mb(gpus: list[Gpu]) -> int:

@@ -31,17 +31,17 @@ LONGEST_ADDRESS = 100  # bytes in the path of a Unix socket
 
 
 @contextmanager
-def serving(code: Path) -> Iterator[None]:
-    """Jobs that this process starts meanwhile are forked. `code` holds the package to use."""
+def serving() -> Iterator[None]:
+    """Jobs that this process starts meanwhile are forked."""
     with TemporaryDirectory(prefix="condt-") as private, socket.socket(socket.AF_UNIX) as listener:
         if len(os.fsencode(address := Path(private, "server"))) > LONGEST_ADDRESS:
             yield
             return
         listener.bind(str(address))
         listener.listen(socket.SOMAXCONN)
-        command = [sys.executable, "-m", __name__, str(listener.fileno())]
+        command = [sys.executable, "-P", "-m", __name__, str(listener.fileno())]
         options: dict[str, Any] = {"pass_fds": [listener.fileno()], "env": os.environ | ONE_THREAD}
-        with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=code, **options):
+        with subprocess.Popen(command, stdin=subprocess.PIPE, **options):
             listener.close()  # so that a job is refused, and runs by itself, if the server dies
             os.environ[SERVER] = str(address)
             try:

@@ -7,7 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from condt.extend.rule import draft
 from condt.files import atomic
 from condt.identity import identity
 from condt.jobs.attempts import explaining_gpu_memory, job
+from condt.jobs.frozen import changed_since_frozen
 from condt.jobs.hardware import Gpu, slurm_gave_a_gpu
 from condt.jobs.resources import Stage, gpu_need
 from condt.jobs.slots import gpu_slot
@@ -51,8 +52,10 @@ def run_job(plan: Plan, stage: str, run: Run, cores: int) -> None:
         export_store(_load_store(run, task, folders), folders.export(run.store_key))
     elif stage == "keep":
         keep(run, plan)
+    elif stage == "train":
+        train(run, task, folders)
     else:
-        {"train": train, "evaluate": evaluate}[stage](run, task, folders)
+        _evaluate(run, task, folders, is_edited=changed_since_frozen)
 
 
 def dataset(run: Run, task: Task, folders: Folders, cores: int = 1) -> Path:
@@ -109,10 +112,18 @@ def keep(run: Run, plan: Plan) -> None:
 
 def evaluate(run: Run, task: Task, folders: Folders) -> Path:
     """Evaluate one trained run, and write its result."""
+    return _evaluate(run, task, folders, is_edited=lambda file: False)
+
+
+def _evaluate(run: Run, task: Task, folders: Folders, is_edited: Callable[[Path], bool]) -> Path:
     path = folders.result(run.result_key)
     with job(folders.log(run.result_key, "evaluate")):
         if not path.exists():
-            _result(run, task, folders).save(path)
+            result = _result(run, task, folders)
+            files = result.evaluation and result.evaluation.environment_code
+            if edited := next(filter(is_edited, map(Path, files or ())), None):
+                raise InputError(f"{edited} has changed since the workflow started. Run it again.")
+            result.save(path)
     return path
 
 

@@ -50,8 +50,8 @@ def status_of(run: Run, folders: Folders) -> Status:
             return data
         if data.state == State.RUNNING:
             return data._replace(state=State.WAITING)
-    rule = _last_attempt(run, folders.log(run.result_key, "rule"), "")  # a baseline's, or a check
-    if rule.state in (State.FAILED, State.RUNNING):
+    rule = _last_attempt(run, folders.log(run.result_key, "rule"), "its rule")
+    if rule.state != State.WAITING:  # a baseline's rule, or a check
         return rule
     if folders.trained(run).exists():
         return _last_attempt(run, folders.log(run.result_key, "evaluate"), "evaluating")

@@ -19,6 +19,7 @@ from condt.config.sources import (
     Source,
 )
 from condt.errors import InputError
+from condt.jobs.attempts import Attempt
 from condt.jobs.estimate import CPU, Storage, TaskTime, in_words, seconds
 from condt.jobs.hardware import Gpu, usable_cpus
 from condt.jobs.status import State, status_of
@@ -65,7 +66,7 @@ def facts(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> list[str]:
     if shard := plan.request.shard:
         runs += f"; shard {shard[0]}/{shard[1]} has {len(plan.own_runs)}"
     return [
-        f"condt suite '{plan.request.suite}': {plan.description}",
+        title(plan),
         f"  Runs     {runs}, of which {len(plan.unfinished)} are still to do",
         f"  Methods  {', '.join(plan.methods)}",
         f"  Seeds    {', '.join(map(str, plan.seeds))}",
@@ -142,40 +143,52 @@ def closing_words(plan: Plan) -> str:
     lines = [str(status) for status in statuses if status.state in wrong]
     if len(lines) > MOST_NAMED:
         lines[MOST_NAMED:] = [f"and {len(lines) - MOST_NAMED} more, which `condt status` shows"]
+    report = Attempt.load(report_log(plan))
+    if report and report.error:
+        lines.append(f"The report failed, and the last one is kept: {report.error}")
     return "".join(f"{line}\n" for line in lines)
 
 
-def outcome(plan: Plan) -> str:
-    """The last lines of a workflow that succeeded: the report's scores and its path."""
-    if plan.request.shard:
+def report_log(plan: Plan) -> Path:
+    return plan.request.log(plan.report_dir.name, "report")
+
+
+def after_shard(plan: Plan) -> str:
+    then = "Copy all shards' results into one folder, and run `all` there without shard=."
+    if plan.awaits_tuning:
         then = (
             "These were the tuning's runs. Give every machine the results of all shards, and run "
             "each shard again for the final runs."
-            if plan.awaits_tuning
-            else "Copy all shards' results into one folder, and run `all` there without shard=."
         )
-        return (
-            f"This shard is finished, and its results are in {plan.request.results_dir}. {then}\n"
-        )
+    return f"This shard is finished, and its results are in {plan.request.results_dir}. {then}\n"
+
+
+def score_table(plan: Plan) -> str:
+    """From the report's scores.csv, which must be current."""
     with (plan.report_dir / "scores.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["task"] in plan.tasks]
+    self_reported = {run.method for run in plan.runs if run.self_reported}
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for row in rows:
         unit = "normalized" if row["normalized_mean"] else "raw"
-        task = (
-            row["task"]
-            + " (raw return)" * (unit == "raw")
-            + " (capped)" * (row["capped"] == "True")
-        )
+        task = f"{row['task']} ({unit}{', capped' * (row['capped'] == 'True')})"
         mean, std = row[f"{unit}_mean"], row[f"{unit}_deviation"]
         cell = f"{float(mean):.1f}" + (f" ± {float(std):.1f}" if std else "")
-        seeds = f" (n={row['seeds']})" * (int(row["seeds"]) < len(plan.seeds))
-        cells[task][row["method"]] = cell + seeds
-    methods = list(dict.fromkeys(row["method"] for row in rows))
+        cell += f" (n={row['seeds']})" * (int(row["seeds"]) < len(plan.seeds))
+        cells[task][row["method"] + " (self-reported)" * (row["method"] in self_reported)] = cell
+    methods = list(dict.fromkeys(name for scores in cells.values() for name in scores))
     table = [[task, *(scores.get(name, "–") for name in methods)] for task, scores in cells.items()]
     over = f"mean ± std over {len(plan.seeds)} seeds" if len(plan.seeds) > 1 else "one seed"
+    scored = {(row["task"], row["method"]): int(row["seeds"]) for row in rows}
+    planned = Counter((run.task, run.method) for run in plan.runs if not run.is_variant)
+    left_out = sum(count - scored.get(cell, 0) for cell, count in planned.items())
     return (
-        f"\nSuite '{plan.request.suite}': {plan.description}\nNormalized score, {over}:\n\n"
+        f"\n{title(plan)}\nScores, {over}:\n\n"
         f"{tabulate(table, ['', *methods], stralign='right', disable_numparse=True)}\n\n"
-        f"The report is at {plan.report_dir / 'index.html'}\n"
+        + f"Runs without a score: {left_out}. The report says why.\n" * bool(left_out)
+        + f"The report is at {plan.report_dir / 'index.html'}\n"
     )
+
+
+def title(plan: Plan) -> str:
+    return ": ".join(filter(None, [f"condt suite '{plan.request.suite}'", plan.description]))

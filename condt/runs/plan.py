@@ -230,7 +230,7 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
     return Plan(
         request,
         catalogue,
-        suites[-1].description + (f"; but with {changes}" if changes else ""),
+        "; ".join(filter(None, [suites[-1].description, changes and f"changed to {changes}"])),
         {run.task: planner.task(run.task) for run in runs},
         methods,
         seeds,

@@ -1,13 +1,25 @@
 """Edits that land while a workflow runs, and rules that fail."""
 
+import os
 import shutil
+import signal
 import sys
 from contextlib import chdir
 
+import numpy as np
 import pytest
 
 from condt.runs.plan import make_plan
-from tests.workflow.driving import CONDT, REPOSITORY, SNAKEMAKE, call, measurements, write
+from tests.workflow.driving import (
+    CONDT,
+    REPOSITORY,
+    SNAKEMAKE,
+    call,
+    measurements,
+    wait_until,
+    write,
+)
+from tests.workflow.test_kills import launcher
 
 pytestmark = [pytest.mark.slow, pytest.mark.ci]
 
@@ -81,3 +93,57 @@ def test_a_baseline_whose_rule_failed_shows_as_failed(tmp_path, setup, command, 
     assert not any((tmp_path / plan.request.trained(run)).exists() for run in plan.runs)
     if "touch" not in command:  # an edited rule has other runs
         assert call(tmp_path, *CONDT, "status", *(f"--{one}" for one in config)).count(words) == 2
+
+
+def test_ctrl_c_interrupts_a_rule_and_says_how_to_go_on(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rule = RULE.format(setup="true", command="touch started; sleep 600")
+    write(tmp_path / "workflow/baselines/mine.smk", rule)
+    part = ["suite=smoke", "tasks=hopper", "methods=mine"]
+    status = [*CONDT, "status", *(f"--{one}" for one in part)]
+    with launcher(tmp_path / "output") as launch:
+        workflow = launch([*SNAKEMAKE, "-c1", "all", "--config", *part])
+        wait_until((tmp_path / "started").exists)
+        assert "running      hopper-tiny / mine" in call(tmp_path, *status)
+        os.killpg(workflow.pid, signal.SIGINT)
+        assert workflow.wait()
+    output = (tmp_path / "output").read_text()
+    assert output.endswith("The same command carries on from here.\n") and "Error" not in output
+    assert "interrupted  hopper-tiny / mine" in call(tmp_path, *status)
+
+
+WORLD = """
+import gymnasium
+from gymnasium.envs.classic_control import PendulumEnv
+gymnasium.register("Mine-v0", PendulumEnv)
+"""
+
+
+def test_an_environment_that_is_edited_meanwhile_gives_no_result(tmp_path):
+    """It is found through a relative PYTHONPATH."""
+    write(tmp_path / "src/world.py", WORLD)
+    task = "mine: {env: {id: 'world:Mine-v0', step_limit: 5}, source: {kind: file, path: a.npz}}"
+    write(tmp_path / "config/tasks/mine.yaml", task)
+    rows = np.random.default_rng(0).random((20, 3))
+    columns = {"actions": rows[:, :1], "rewards": rows[:, 1], "terminals": np.arange(20) % 5 == 4}
+    np.savez(tmp_path / "a.npz", observations=rows, **columns)
+    edit = f'include: "{SNAKEMAKE[-1]}"\nopen("src/world.py", "a").write("changed = 1")\n'
+    write(tmp_path / "Snakefile", edit)
+    config = ["-c1", "all", "--config", "suite=smoke", "tasks=mine", "methods=dt", "data_dir=."]
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(["src", str(REPOSITORY)])}
+    output = call(tmp_path, *SNAKEMAKE[:3], *config, env=variables, fails=True)
+    assert "src/world.py has changed since" in output and not measurements(tmp_path / "results")
+    call(tmp_path, *SNAKEMAKE, *config, env=variables)
+
+
+def test_a_baselines_rule_imports_the_workflows_copy_of_condt(tmp_path):
+    show = "import condt; print('from', condt.__file__, flush=True)"
+    write(tmp_path / "workflow/show.py", show)
+    rule = "#| label: Mine\nrule mine:\n    output: baseline.output\n    run:\n"
+    rule += f"        {show}\n        shell('{sys.executable} workflow/show.py')\n"
+    write(tmp_path / "workflow/baselines/mine.smk", rule)
+    for name in ("condt", "config"):  # as in a checkout
+        (tmp_path / name).symlink_to(REPOSITORY / name)
+    config = ["--config", "suite=smoke", "tasks=hopper", "methods=mine"]
+    output = call(tmp_path, *SNAKEMAKE, "-c1", "--latency-wait=0", "all", *config, fails=True)
+    assert output.count(f"from {tmp_path}/.snakemake/condt/") == 2

@@ -426,3 +426,11 @@ def test_every_dataset_comes_before_any_training(tmp_path):
         tmp_path, *SNAKEMAKE, "-c1", "-p", "all", *PART, "tasks=hopper,pen,pong", "seeds=1"
     )
     assert re.findall(r": (Preparing|Training) ", output) == ["Preparing"] * 3 + ["Training"] * 3
+
+
+def test_the_final_runs_datasets_do_not_wait_for_a_tuning(tmp_path):
+    tune = "tune: {grid: {lr: [0.1, 0.2]}, seeds: [9], tasks: hopper-tiny}"
+    suite = f"extends: smoke\ntasks: [hopper-tiny, hopper-collected]\nmethods: dt\n{tune}"
+    write(tmp_path / "config/suites/mine.yaml", suite)
+    output = call(tmp_path, *SNAKEMAKE, "-n", "all", "--config", "suite=mine")
+    assert re.search(r"^dataset +2$", output, re.MULTILINE)

@@ -12,10 +12,10 @@ import pytest
 from condt.extend.rule import INVOCATION
 from condt.files import is_locked
 from condt.jobs.client import SERVER
-from condt.jobs.frozen import freeze
+from condt.jobs.frozen import freeze, frozen_folder
 from condt.jobs.server import serving
 from condt.runs.plan import make_plan
-from tests.workflow.driving import CONDT, REPOSITORY, call, measurements, wait_until
+from tests.workflow.driving import CONDT, call, measurements, wait_until
 
 
 def server():
@@ -25,13 +25,14 @@ def server():
 
 @pytest.fixture(scope="module")
 def served():
-    with serving(REPOSITORY):
+    with serving():
         yield server()
 
 
 @pytest.fixture(autouse=True)
 def restore_the_invocation(monkeypatch):
     monkeypatch.setenv(INVOCATION, "")
+    monkeypatch.setenv("PYTHONPATH", os.getenv("PYTHONPATH", ""))
 
 
 def planned(folder, **config):
@@ -40,7 +41,8 @@ def planned(folder, **config):
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
         patch.setattr("atexit.register", lambda *_, **__: None)
         plan = make_plan({"suite": "smoke", "tasks": "hopper", "methods": "condt"} | config)
-        return [sys.executable, freeze(plan), "job"]
+        freeze(plan)
+        return [sys.executable, frozen_folder(), "job"]
 
 
 def endless_job(folder):
@@ -58,7 +60,7 @@ def test_no_job_outlives_the_server_and_cuda_does_not_start_in_it(tmp_path, monk
     spy += "from condt.jobs import server\nfor command in server.SERVED:\n"
     spy += "    server._preload(command)\nassert 'condt.envs.atari' in sys.modules"
     call(tmp_path, sys.executable, "-c", f"import os, sys\n{spy}")
-    with serving(REPOSITORY):
+    with serving():
         (client, job), parent = endless_job(tmp_path), server()
     assert not job.is_running() and not parent.is_running()
     assert client.wait() and SERVER not in os.environ

@@ -77,7 +77,12 @@ def test_the_output_is_short_and_ends_with_the_scores_and_the_report(smoke):
     assert lines[-1] == "The report is at reports/smoke/index.html"
     with (smoke / "reports/smoke/runs.csv").open(encoding="utf-8-sig") as file:
         pen = [row["normalized_score"] for row in csv.DictReader(file) if row["task"] == "pen-tiny"]
-    assert lines[-4].split() == ["pen-tiny", "(capped)", *(f"{float(one):.1f}" for one in pen)]
+    assert lines[-4].split() == [
+        "pen-tiny",
+        "(normalized,",
+        "capped)",
+        *(f"{float(one):.1f}" for one in pen),
+    ]
 
 
 def test_a_second_run_does_nothing_and_shows_the_scores_again(smoke):
@@ -140,8 +145,16 @@ def test_a_failed_report_leaves_the_last_one(clone):
     (clone / "reports/smoke/notes.txt").write_text("mine")
     before, path = report(), clone / min(results(clone))
     path.write_text(path.read_text()[:500])
-    assert "not a whole result" in snakemake(clone, "all", fails=True)
+    last_lines = "\n".join(snakemake(clone, "all", fails=True).splitlines()[-4:])
+    assert re.search("The report failed.*not a whole result", last_lines)
     assert report() == before
+
+
+@pytest.mark.parametrize("how", [["--until", "evaluate"], ["--touch"]])
+def test_an_old_reports_scores_are_never_shown_as_current(clone, how):
+    assert "Scores" not in snakemake(
+        clone, "all", *how, config=["tasks=pong", "methods=dt", "seeds=2"]
+    )
 
 
 def test_figures_of_no_results_names_the_suites_that_have_some(clone):

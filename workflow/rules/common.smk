@@ -13,6 +13,9 @@ from contextlib import contextmanager
 from functools import cache
 from operator import attrgetter
 
+if not workflow.is_main_process:  # a cluster's job or a `run:` block: use the workflow's copy
+    sys.path.insert(0, os.path.abspath(f".snakemake/condt/{os.environ['CONDT_INVOCATION']}"))
+
 from condt.extend.rule import INVOCATION
 from condt.jobs import frozen
 from condt.jobs.arguments import check_folders, config_as_typed, refuse_forcing
@@ -38,8 +41,8 @@ with plain_errors():
     if workflow.is_main_process:
         plan = own_shard(make_plan(config_as_typed(config, workflow.config_settings)))
         check_folders(plan.request)
-        FROZEN = frozen.freeze(plan)
-    else:  # a cluster's job reads this file again, only to find its own rule
+        frozen.freeze(plan)
+    else:
         plan = frozen.frozen_plan()
 
 
@@ -64,7 +67,7 @@ if workflow.resource_settings.cores and not workflow.resource_settings.nodes:
 
 def local_gpus():
     """None on a cluster. Snakemake knows its executor only once it has read the rules."""
-    # A dry run replaces the executor, but keeps this setting of a remote one.
+    # A dry run replaces the executor. In the pinned Snakemake, only this setting shows a remote one.
     remote = workflow.execution_settings.use_threads if workflow.dryrun else workflow.non_local_exec
     return None if remote else GPUS
 
@@ -110,7 +113,7 @@ def job_command(stage):
 
 
 # Before a baseline's own command, to give it a share of one GPU.
-GPU_SLOT = f"{shlex.quote(sys.executable)} -m condt with-gpu"
+GPU_SLOT = f"{shlex.quote(sys.executable)} -P -m condt with-gpu"
 GPU_SLOT += f" --jobs-per-gpu={request.jobs_per_gpu or 0} --"
 # An output appears only when whole, so a job that is killed after that has still succeeded.
 # Ignore signals, so that Snakemake keeps such an output.

@@ -45,6 +45,6 @@ rule figures:
     """Redraw the report from the results that exist. Never trains or downloads."""
     localrule: True
     params:
-        command=f"{frozen.COMMAND} job report",
+        command=f"{frozen.COMMAND} job figures",
     shell:
         "{params.command}"

@@ -11,6 +11,8 @@ if TUNING:
     checkpoint tune_grid:
         input:
             announced([str(request.result(run.result_key)) for run in plan.tuning.runs]),
+            # The final runs' datasets too, so that a dead host shows before the tuning.
+            sorted({str(request.store(run.store_key)) for run in plan.unfinished}),
         output:
             touch(str(TUNED)),
         localrule: True
