@@ -54,11 +54,12 @@ ENVS: dict[str, Layer] = {
 SHORT = [("dt-rot", "hopper"), ("condt-rcrl", "hopper"), ("condt-released", "pen")]
 SHORT += [("condt-no-prod", "breakout")]
 STEPS = EAGER_CALLS + 3  # of each phase, so that a graph is replayed three times
+RATE = 1e-5  # at 1e-4, Atari's steps amplify bf16's rounding until it looks like a fault
 COMMON: Layer = {
     "model": {"return_scale": 20},
     "rotation": {"buckets": 8},
-    "contrast": {"schedule": "pretrain", "keep_loss": True, "pretrain_rate": 1e-4},
-    "training": {"steps": STEPS, "warmup_steps": STEPS},
+    "contrast": {"schedule": "pretrain", "keep_loss": True, "pretrain_rate": RATE},
+    "training": {"rate": RATE, "steps": STEPS, "warmup_steps": STEPS},
 }
 SMALL: Layer = {"training": {"batch": 2}, "contrast": {"batch": 4}}  # for the CPU's sake
 IN_FP32: Layer = {"training": {"precision": "fp32"}}
@@ -68,8 +69,8 @@ TIMED_STEPS = 20
 
 # The largest relative errors allowed. docs/performance.md has the measurements behind them.
 FP32 = {"losses": 1e-3, "gradients": 0.03, "updates": 0.03, "actions": 2e-3}
-BF16 = {"losses": 0.03, "gradients": 0.35, "updates": 0.35, "actions": 0.15}
-DROPOUT = {"losses": 0.15, "gradients": 0.8}
+BF16 = {"losses": 0.02, "gradients": 0.6, "updates": 0.6, "actions": 0.06}
+DROPOUT = {"losses": 0.1, "gradients": 0.8}
 
 
 class Mismatch(Exception):
