@@ -48,7 +48,7 @@ class Trainer:
         run = run.as_trained
         self.run, self.settings, self.store, self.state = run, run.settings, store, state
         self.events = Events(events) if events else None
-        self.table = StepTable(store, data_device(store, device))
+        self.table = StepTable(store, data_device(run, store, device))
         self.held_out: StepTable | None = None
         if run.settings.training.held_out:
             chosen = torch.from_numpy(held_out_episodes(run, store))
@@ -71,6 +71,10 @@ class Trainer:
         self.snapshot_steps = {training.steps * number // training.snapshots for number in numbers}
 
     def train(self) -> Checkpoint:
+        if self.model.device.type == "cuda":
+            fits = self.table.device.type == "cuda"
+            place = "is on the GPU" if fits else "does not fit the GPU, and stays on the host"
+            logger.info(f"The data {place}. CUDA graphs are {'on' if self.graphed else 'off'}.")
         torch.cuda.manual_seed(self.run.seed_for("dropout", self.progress.step))
         try:
             if self.progress.phase is None:
