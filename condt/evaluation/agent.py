@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from condt.config.settings import Settings
 from condt.data.draws import Draws
@@ -15,8 +14,6 @@ from condt.models.inference import History, ReturnToGo
 from condt.models.model import DecisionTransformer, seeded
 from condt.models.parts import build
 
-# Not cuDNN's, which plans again for each new shape: the window grows, and episodes end.
-ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 EDGE = 2.0**-24  # the gap between 1 and the float32 below it
 
 
@@ -39,7 +36,6 @@ class Agent:
         self.frames = torch.zeros((episodes, *stack), dtype=torch.uint8, device=model.device)
 
     @torch.inference_mode()
-    @sdpa_kernel(ATTENTION)
     def act(self, returns: np.ndarray, observations: np.ndarray, uniform: np.ndarray) -> np.ndarray:
         """Actions for returns-to-go (B,) and observations (B, ...). `uniform` (B,) samples them."""
         model = self.model

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from condt.config.settings import Settings
 from condt.data.steps import Steps
@@ -16,11 +17,14 @@ from condt.models.conditionings import Tokens
 from condt.models.encoders import action_encoder, state_encoder
 from condt.models.layout import Layout
 from condt.models.parts import build, build_conditioning, build_loss
-from condt.models.precision import autocast
+from condt.models.precision import autocast, linear_weights_in_bf16, precision_on
 from condt.models.time import StepTime, WindowTime
+from condt.models.transformer import Transformer
 from condt.runs.run import Run
 
 MICRO_BATCH = 1 << 19  # numbers in the tokens of one
+# Not cuDNN's, which only some GPUs would choose, and which plans again for each new shape.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @contextmanager
@@ -84,8 +88,13 @@ class DecisionTransformer(nn.Module):
         per_step = tokens.shape[2]
         sequence = self.add_time(tokens, times)[:, :-1]  # nothing reads the last action
         states = slice(-1, None) if last_only else slice(per_step - 2, None, per_step)
-        with autocast(sequence.device, self.precision):
-            if getattr(self.transformer, "takes_read", False):
+        bf16 = precision_on(sequence.device, self.precision) == "bf16"
+        built_in = type(self.transformer) is Transformer  # a user's may keep a layer in fp32
+        with autocast(sequence.device, self.precision), sdpa_kernel(ATTENTION):
+            if bf16 and self.training and built_in and not sequence.is_cpu:
+                weights = linear_weights_in_bf16(self.transformer)
+                hidden = torch.func.functional_call(self.transformer, weights, (sequence, states))
+            elif getattr(self.transformer, "takes_read", False):
                 hidden = self.transformer(sequence, read=states)
             else:
                 hidden = self.transformer(sequence)[:, states]

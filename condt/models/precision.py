@@ -3,6 +3,7 @@
 from functools import cache
 
 import torch
+from torch import Tensor, nn
 
 
 @cache
@@ -22,3 +23,16 @@ def autocast(device: torch.device, requested: str) -> torch.autocast:
     # A cache of converted weights would go stale inside a CUDA graph.
     bf16 = precision_on(device, requested) == "bf16"
     return torch.autocast(device.type, torch.bfloat16, enabled=bf16, cache_enabled=False)
+
+
+def linear_weights_in_bf16(module: nn.Module) -> dict[str, Tensor]:
+    """By name. Autocast would launch a kernel for each of them, and another for its gradient."""
+    weights = {
+        f"{path}.{name}": weight
+        for path, layer in module.named_modules()
+        if isinstance(layer, nn.Linear)
+        for name, weight in layer.named_parameters()
+    }
+    joined = torch.cat([weight.flatten() for weight in weights.values()]).bfloat16()
+    parts = joined.split([weight.numel() for weight in weights.values()])
+    return {name: part.view_as(weights[name]) for name, part in zip(weights, parts, strict=True)}

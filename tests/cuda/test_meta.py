@@ -12,13 +12,14 @@ from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from benchmarks.speed.trace import move_data, paper_run, trace_training
 from condt.config.catalogue import Catalogue
 from condt.data.steps import StepTable
 from condt.evaluation.agent import Agent
 from condt.evaluation.probe import probe
 from condt.models.model import DecisionTransformer
 from condt.training.trainer import Trainer
-from tests.builders import CPU, lively_model, make_run, make_store, random_episodes
+from tests.builders import CPU, lively_model, make_run, make_store, random_episodes, random_windows
 
 META = torch.device("meta")
 COPIES = (torch.ops.aten._to_copy, torch.ops.aten.to)  # the second in inference mode
@@ -61,17 +62,6 @@ def store(tmp_path, env):
     return make_store(tmp_path / "store", random_episodes(env))
 
 
-def move_data(holder):
-    """To `meta`, where samplers cannot be made, for they read the data's values."""
-    for name, value in vars(holder).items():
-        if torch.is_tensor(value):
-            setattr(holder, name, value.to(META))
-        elif isinstance(value, torch.device):
-            setattr(holder, name, META)
-        elif type(value).__module__.startswith("condt.data."):
-            move_data(value)
-
-
 @every_model
 def test_a_step_runs_with_its_data_on_the_host_and_inside_a_graph(store, method, env, monkeypatch):
     monkeypatch.setattr("condt.training.trainer.data_device", lambda *_: CPU)
@@ -105,7 +95,7 @@ def test_evaluation_runs_as_the_window_slides_and_episodes_end(store, method, en
         probe(model, model, StepTable(store), seed=0)
 
 
-def test_cudnns_attention_is_off_in_evaluation_alone(monkeypatch):
+def test_cudnns_attention_is_off_in_training_and_evaluation(monkeypatch):
     allowed, attend = [], F.scaled_dot_product_attention
 
     def spy(*arguments):
@@ -114,5 +104,13 @@ def test_cudnns_attention_is_off_in_evaluation_alone(monkeypatch):
 
     monkeypatch.setattr(F, "scaled_dot_product_attention", spy)
     Agent(lively_model("dt"), 1).act(np.ones(1), np.ones((1, 11)), np.ones(1))
-    assert allowed == [False, False]
+    model = lively_model("dt", model={"dropout": 0}).train()
+    model(random_windows(model))
+    assert allowed == [False] * 4
     assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.parametrize("env", ["hopper"])
+def test_a_gym_step_in_bf16_casts_its_weights_at_once(store, env):
+    trace = trace_training(paper_run("hopper-medium", "dt", "bf16"), store)
+    assert trace.operators["_to_copy"] < 25  # autocast alone makes it 67

@@ -37,7 +37,8 @@ def gpu(monkeypatch):
         patch.undo()
         if device != CPU:
             patch.setattr(torch.Tensor, "is_cpu", False)
-            patch.setattr("condt.models.precision.precision_on", precision)
+            for module in ("precision", "model"):
+                patch.setattr(f"condt.models.{module}.precision_on", precision)
             for target, value in fake.faults.items():
                 patch.setattr(target, value)
         made = Trainer(run, store, CPU)
