@@ -1,4 +1,4 @@
-"""The GPU benchmark: `python -m benchmarks.speed.gpu`. Steps a second on the first card."""
+"""The GPU benchmark: `python -m benchmarks.speed.gpu`. Steps a second on the first GPU."""
 
 import json
 import sys
@@ -9,18 +9,19 @@ from statistics import median
 import torch
 
 from benchmarks.speed.contestant import Contestant
+from benchmarks.speed.ours import STREAMS
 from condt.jobs.hardware import usable_cpus
 from condt.training.devices import describe
 
 ROUNDS = 5
-MOST_RUNS_A_CARD = 8
-# Module, work, workload, precision, updates in a round, and runs at once.
+# Module, work, workload, precision, updates in a round, and processes at once.
 ENTRIES = {
     "transformers": ("peer_transformers", "dt", "gym", "fp32", 200, 1),
     "dt": ("ours", "dt", "gym", "auto", 1000, 1),
     "dt_in_fp32": ("ours", "dt", "gym", "fp32", 1000, 1),
     "condt": ("ours", "condt", "gym", "auto", 1000, 1),
-    "full_card": ("ours", "dt", "gym", "auto", 1000, min(usable_cpus(), MOST_RUNS_A_CARD)),
+    "processes": ("ours", "dt", "gym", "auto", 1000, min(usable_cpus(), STREAMS)),
+    "streams": ("ours", "streams", "gym", "auto", 1000 * STREAMS, 1),
     "atari": ("ours", "dt", "atari", "auto", 50, 1),
 }
 
@@ -51,9 +52,11 @@ def main() -> None:
     print(f"{machine.device}, {machine.precision}")
     for name, (runs, _) in groups.items():
         ratio = f"{ratios[name]:6.1f}×" if name in ratios else ""
-        print(f"{name:13}{len(runs):2} at once{rates[name]:9.1f} steps/s{ratio}")
+        print(f"{name:13}{len(runs):2} process(es){rates[name]:9.1f} steps/s{ratio}")
         for run in runs:
             run.close()
+    gain = rates["streams"] / rates["processes"]
+    print(f"{STREAMS} streams in one process are {gain:.2f}× as fast as separate processes")
     record = {"machine": machine.model_dump(), "steps_a_second": rates, "ratios": ratios}
     Path("benchmarks/latest-gpu.json").write_text(json.dumps(record, indent=2) + "\n")
 

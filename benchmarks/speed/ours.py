@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +15,8 @@ from condt.runs.plan import make_plan
 from condt.runs.run import Run
 from condt.training.devices import prepare_device
 from condt.training.trainer import Trainer
+
+STREAMS = 8
 
 
 def _prepare(
@@ -48,6 +50,24 @@ def pretraining(workload: Workload, device: torch.device, precision: str) -> Rou
     return lambda: len(list(islice(steps, workload.updates)))
 
 
+def streams(workload: Workload, device: torch.device, precision: str) -> Round:
+    """Several trainers in one process, each replaying its graph on a stream of its own."""
+    run, store = _prepare(workload, "dt", precision)
+    runs = [run.model_copy(update={"seed": seed}) for seed in range(STREAMS)]
+    phases = [Trainer(run, store, device).whole_model() for run in runs]
+    torch.cuda.synchronize()  # those streams do not wait for the one that made the weights
+    steps = count(1)
+
+    def one_round() -> int:
+        for step in islice(steps, workload.updates // STREAMS):
+            for phase in phases:
+                with torch.cuda.stream(phase.work.stream):
+                    phase.take(step)
+        return workload.updates
+
+    return one_round
+
+
 def evaluation(workload: Workload, device: torch.device, precision: str) -> Round:
     from condt.evaluation.agent import Agent
     from condt.evaluation.rollout import Evaluator, Trial  # needs Gymnasium, unlike training
@@ -65,5 +85,6 @@ WORK = {
     "condt": _training("condt"),
     "condt-pretrained": _training("condt", "pretrain"),
     "pretraining": pretraining,
+    "streams": streams,
     "evaluation": evaluation,
 }
