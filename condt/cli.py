@@ -61,7 +61,7 @@ ReportsDir = Annotated[Path | None, typer.Option(help="A folder for each suite's
 
 # All that follows the command's name is for another program.
 PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
-OUTSIDE_BYTES = 4 << 30  # the share of a GPU that an outside baseline is taken to need
+EXTERNAL_BYTES = 4 << 30  # the GPU memory that an external baseline is assumed to need
 
 
 @app.command(name="run", context_settings=PASS_ON)
@@ -138,7 +138,7 @@ def show_plan(
 @app.command(hidden=True)
 def with_gpu(command: list[str], jobs_per_gpu: int = 0) -> None:
     """Run another program in a GPU slot."""
-    with gpu_slot(lambda gpu: OUTSIDE_BYTES, jobs_per_gpu):
+    with gpu_slot(lambda gpu: EXTERNAL_BYTES, jobs_per_gpu):
         raise typer.Exit(subprocess.call(command))
 
 

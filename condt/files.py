@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 from condt.errors import InputError
 
 _PACKAGE = Path(__file__).parent
@@ -81,7 +83,7 @@ def scratch_place(folder: Path, name: str) -> Path:
 def holding(place: Path) -> AbstractContextManager[Path]:
     """An empty folder for as long as this process lives in the block, and no longer."""
     place.parent.parent.mkdir(parents=True, exist_ok=True)
-    return _scratch(place.parent, fcntl.LOCK_EX)
+    return _scratch(place.parent, wait=True)
 
 
 def remove_abandoned(folder: Path) -> None:
@@ -89,7 +91,7 @@ def remove_abandoned(folder: Path) -> None:
     for parent, names, _ in os.walk(folder):
         for name in names:
             if name.startswith(".") and name.endswith(".scratch"):
-                with suppress(OSError), _scratch(Path(parent, name), fcntl.LOCK_EX | fcntl.LOCK_NB):
+                with suppress(OSError), _scratch(Path(parent, name), wait=False):
                     pass
 
 
@@ -115,39 +117,25 @@ def is_locked(path: Path) -> bool:
 
 
 @contextmanager
-def _scratch(folder: Path, operation: int) -> Iterator[Path]:
+def _scratch(folder: Path, wait: bool) -> Iterator[Path]:
     """An empty folder that is this process's alone, and is removed afterwards."""
-    lock, work = folder / "lock", folder / "work"
-    while True:
-        with suppress(FileExistsError):  # `exist_ok` fails if the folder goes as it looks
-            folder.mkdir()
+    lock, work = FileLock(folder / "lock", blocking=wait), folder / "work"
+    while not lock.is_locked:
         try:
-            file = lock.open("ab")
-        except FileNotFoundError:  # its last holder has just removed the folder
-            if folder.is_symlink():
+            lock.acquire()
+        except (FileNotFoundError, FileExistsError):  # its last holder has just removed the folder
+            if folder.is_symlink() or folder.is_file():
                 raise
-            continue
-        with file:
-            fcntl.flock(file, operation)
-            if not _is_at(file.fileno(), lock):  # or did so while we waited
-                continue
-            try:
-                shutil.rmtree(work, ignore_errors=True)
-                work.mkdir()
-                yield work
-                return
-            finally:
-                shutil.rmtree(work, ignore_errors=True)
-                with suppress(OSError):  # the next holder may already have moved in
-                    lock.unlink()
-                    folder.rmdir()
-
-
-def _is_at(descriptor: int, path: Path) -> bool:
     try:
-        return os.path.samestat(os.fstat(descriptor), path.stat())
-    except FileNotFoundError:
-        return False
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir()
+        yield work
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+        with suppress(OSError):  # the next holder may already have moved in
+            (folder / "lock").unlink()
+            folder.rmdir()
+        lock.release()
 
 
 def _flush(path: Path) -> None:

@@ -56,7 +56,7 @@ class Record(BaseModel):
 
 
 def _optional_number(field: FieldInfo) -> bool:
-    """Where "none" can mean nothing else, YAML's null need not be spelt."""
+    """Such a field takes the word "none" for YAML's null."""
 
     def numeric(kind: Any) -> bool:
         if get_origin(kind) is Annotated:

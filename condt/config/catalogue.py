@@ -65,7 +65,7 @@ class Catalogue:
             self.methods[name] = method.model_copy(update=given)
 
     def _plain(self, method: Method) -> str | None:
-        """The first method that is just these trained parts."""
+        """The first method that has the same trained parts, and no settings of its own."""
         for name, other in self.methods.items():
             bare = type(other) is Method and not (
                 other.extends or other.settings or other.overrides
@@ -77,20 +77,20 @@ class Catalogue:
     def ancestors(self, name: str) -> dict[str, Method]:
         """The methods that one extends, the furthest first."""
         chain: dict[str, Method] = {}
-        heir = name
-        while (link := self.methods[heir].extends) is not None:
-            where = f"In {self.files[heir]}"
+        child = name
+        while (link := self.methods[child].extends) is not None:
+            where = f"In {self.files[child]}"
             if link not in self.methods:
                 raise InputError(f"{where}: {unknown('method', link, self.methods)}")
             if link == name or link in chain:
                 raise InputError(f"{where}: '{link}' extends itself. Remove one 'extends'.")
             if isinstance(self.methods[link], Rule):
                 raise InputError(f"{where}: '{link}' is a rule, with no parts. Remove 'extends'.")
-            chain[link], heir = self.methods[link], link
+            chain[link], child = self.methods[link], link
         return dict(reversed(chain.items()))
 
     def trained_as(self, name: str) -> str | None:
-        """For a method with its own inference, the nearest ancestor with just its other parts."""
+        """For an inference-only method, the ancestor whose checkpoints it uses."""
         method = self.methods[name]
         for ancestor, other in reversed(self.ancestors(name).items()):
             if method.parts(ACTING) and other.parts(ROLES) == method.parts(TRAINED):
@@ -98,7 +98,7 @@ class Catalogue:
         return None
 
     def _check_scopes(self, entry: Layered, path: Path) -> None:
-        """A scope that can never hold would be ignored in silence."""
+        """Refuse an unknown scope, which would otherwise be ignored."""
         of_tasks = {*FAMILIES, *ENVIRONMENTS, *self.tasks}
         of_runs = {*of_tasks, *self.methods, *ROLES["conditioning"].built_in}
         uses = []
@@ -150,13 +150,13 @@ class Catalogue:
 
 
 def config_files() -> list[Path]:
-    """Each folder's config.yaml, however its ending is spelt."""
+    """Each folder's config.yaml, or config.yml, in any letter case."""
     found = (_named([p for p in _files(f) if p.stem.lower() == "config"]) for f in config_folders())
     return [named["config"] for named in found if named]
 
 
 def files_of_rule(path: Path) -> list[Path]:
-    """What a rule is known by: the files, and the folder, that lie beside it and share its name."""
+    """The files in a rule's identity: those with its name, and in a folder of that name."""
     folder = path.with_suffix("")
     inside = (
         file

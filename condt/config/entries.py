@@ -32,7 +32,7 @@ def options_in(layer: Layer) -> list[str]:
 
 
 def _leaves_the_parts_alone(layer: Layer) -> Layer:
-    """Or else a method would be reported under the label of another."""
+    """A suite may not change a method's parts, or the report would mislabel the method."""
     if keys := layer.keys() & {*ROLES, "outside"}:
         raise ValueError(
             f"'{min(keys)}' is no setting. A method's parts go at the top of its own file."
@@ -81,7 +81,7 @@ class Method(Layered, NamedParts):  # type: ignore[misc, valid-type]
     extends: Name | None = None  # a method whose parts, settings and overrides it starts from
     only: Words = Field(default_factory=list)  # scopes of the tasks it is for; by default all
     suites: Words | None = None  # those that it joins; by default all, unless one lists it
-    check: bool = True  # whether the workflow holds its classes to the contract
+    check: bool = True  # whether the workflow checks its classes before training
 
     def is_for(self, task_scopes: set[str]) -> bool:
         return not self.only or not task_scopes.isdisjoint(self.only)

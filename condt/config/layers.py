@@ -35,8 +35,8 @@ def layers_of(
     *_, method = family.values()
     scopes = scopes | {*family, method.conditioning}
     theirs = [layer for suite in suites for layer in suite.layers(scopes)]
-    for heir in [*family][1:]:  # what names it wins over what names its parent
-        theirs += [layer for suite in suites for layer in suite.overriding(scopes, naming=heir)]
+    for child in [*family][1:]:  # what names it wins over what names its parent
+        theirs += [layer for suite in suites for layer in suite.overriding(scopes, naming=child)]
     contrast = reduce(merge, [*theirs, varied]).get("contrast")
     schedule = contrast.get("schedule", "joint") if isinstance(contrast, dict) else "joint"
     own: list[Layer] = []
@@ -112,7 +112,7 @@ class MethodSettings:
             if layer[role] == str(code.part):
                 layer[role] = code.part
         layer["outside"] = self.outside
-        if self.outside:  # it has no warm-up of ours to outlast its steps
+        if self.outside:  # our warm-up does not apply, and may be longer than its run
             layer = merge(layer, {"training": {"warmup_steps": 1}})
         if isinstance(given := layer.get("options"), dict):
             layer["options"] = {key: given[key] for key in given if key in self._options(True)}
@@ -145,13 +145,13 @@ class MethodSettings:
     def swept(
         self, name: str, task: Task, setting: str, values: list[Scalar], tuned: Layer
     ) -> Iterator[tuple[Scalar, Settings]]:
-        """Each value, as the settings hold it, unless none makes a difference to this method."""
+        """Each parsed value with its settings, or nothing if this method ignores the setting."""
         self.check_setting(setting, values)
         variants = [self.on(name, task, merge(tuned, nested({setting: v}))) for v in values]
         base = self.on(name, task, tuned)
         if all(settings == base for settings in variants):
             return
-        yield from {spelt(s.value(setting)): (s.value(setting), s) for s in variants}.values()
+        yield from {value_text(s.value(setting)): (s.value(setting), s) for s in variants}.values()
 
     def check_setting(self, setting: str, values: list[Scalar]) -> None:
         if "." not in setting:
@@ -160,7 +160,7 @@ class MethodSettings:
                 "group, as in 'contrast.beta'."
             )
         for value in values:
-            word = spelt(value if setting.startswith("options.") else str(value).lower())
+            word = value_text(value if setting.startswith("options.") else str(value).lower())
             if not re.fullmatch(r"[a-z0-9_.+-]{1,40}", word):
                 raise InputError(
                     f"Suite '{self.suite}' cannot vary {setting} over {value!r:.50}. Values name "
@@ -169,7 +169,7 @@ class MethodSettings:
 
 
 def check_options(catalogue: Catalogue, suite: str, varied: Iterable[str]) -> None:
-    """An option that no method would get is a mistake that would pass in silence."""
+    """Refuse an option that no method would get, which would otherwise be ignored."""
     uses: list[tuple[str | None, str]]  # an override's key, or None in a sweep; and the option
     uses = [(None, key.removeprefix("options.")) for key in varied if key.startswith("options.")]
     for link in catalogue.lineage(suite):
@@ -177,21 +177,21 @@ def check_options(catalogue: Catalogue, suite: str, varied: Iterable[str]) -> No
         uses += [(key, option) for key, layer in layers.items() for option in options_in(layer)]
     methods = [MethodSettings(catalogue, suite, name) for name in catalogue.methods if uses]
     for scope, option in uses:
-        if not (takers := [method for method in methods if option in method.options]):
+        if not (users := [method for method in methods if option in method.options]):
             known = {name for method in methods for name in method.options}
             raise InputError(f"In suite '{suite}': {unknown('option', option, known)}")
         if scope is not None and all(
-            any(option in options_in(member.settings) for member in taker.family.values())
-            and taker.family.keys().isdisjoint(scope.split("+"))
-            for taker in takers
+            any(option in options_in(member.settings) for member in user.family.values())
+            and user.family.keys().isdisjoint(scope.split("+"))
+            for user in users
         ):
-            name = takers[0].name
+            name = users[0].name
             raise InputError(
                 f"Suite '{suite}' sets the option '{option}', but {name}'s own value wins. Name "
                 f"the method: 'overrides: {{{name}: {{options: {{{option}: VALUE}}}}}}'."
             )
 
 
-def spelt(value: Scalar) -> str:
-    """A swept value, in a variant's name."""
+def value_text(value: Scalar) -> str:
+    """A swept value, as a variant's name spells it."""
     return value if isinstance(value, str) else str(value).lower().removesuffix(".0")

@@ -15,7 +15,7 @@ class Role(NamedTuple):
     methods: tuple[str, ...]  # that the class must have
     built_in: tuple[str, ...]
     default: str | None
-    trains: bool = True  # or else it only acts, and so changes no checkpoint
+    trains: bool = True  # false for inference, which changes no checkpoint
 
 
 _MODEL, _FORWARD = ("settings", "layout"), ("forward",)

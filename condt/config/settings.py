@@ -84,7 +84,7 @@ class TrainingSettings(Record):
     embedding_rate: Positive | None = None  # by default, `rate`
     embedding_rate_factor: Positive = 1.0  # it multiplies that
     warmup_steps: Count = 10_000
-    final_rate_share: Share = 1.0  # below 1, a cosine takes the rate down to this share
+    final_rate_share: Share = 1.0  # below 1, a cosine lowers `rate` to this fraction
     betas: tuple[BelowOne, BelowOne] = (0.9, 0.999)
     weight_decay: NonNegative = 1e-4
     decayed: Literal["all", "matrices"] = "all"
@@ -179,7 +179,7 @@ class Settings(Parts):  # type: ignore[misc, valid-type]
     def without_unused(
         self, frames: bool, keep_contrast: bool = False, keep_rotation: bool = False
     ) -> "Settings":
-        """With all that cannot affect this run at its default, so editing it retrains nothing.
+        """Reset the settings that cannot affect this run, so that editing them retrains nothing.
 
         A user's conditioning may read `rotation`, and a user's loss any setting of the losses.
         """

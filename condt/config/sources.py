@@ -336,7 +336,7 @@ class MinariSource(Record):
         return self.kind, self.sha256 or self.checksum(data_dir)
 
     def describe(self) -> tuple[DataKind, str]:
-        # Minari's "D4RL/..." datasets were simulated anew, and their scores differ.
+        # Minari's "D4RL/..." datasets were simulated again, and their scores differ.
         name = self.path.name if self.path.expanduser().is_absolute() else self.path.as_posix()
         return "minari", f"the Minari dataset {name}, not one of D4RL's files"
 

@@ -89,11 +89,11 @@ def canonical(setting: str) -> str:
 
 
 def canonical_keys(values: dict[str, Any]) -> dict[str, Any]:
-    spelt: dict[str, str] = {}
+    given_as: dict[str, str] = {}
     for key in values:
-        if (first := spelt.setdefault(canonical(key), key)) != key:
+        if (first := given_as.setdefault(canonical(key), key)) != key:
             raise ValueError(f"'{first}' and '{key}' are the same setting; keep one.")
-    return {name: values[key] for name, key in spelt.items()}
+    return {name: values[key] for name, key in given_as.items()}
 
 
 def _canonical_layer(layer: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, gettempdir
 from typing import IO, NamedTuple
 
+from filelock import FileLock
+
 from condt.files import in_units, is_locked
 from condt.jobs.hardware import Gpu, visible_gpus
 
@@ -64,8 +66,7 @@ def try_slot(
     # For the machine, not the results folder: all of a user's workflows share the GPUs.
     folder = Path(gettempdir(), f"condt-gpu-slots-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
-    with (folder / "turn").open("ab") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+    with FileLock(folder / "turn"):
         if not (choice := _choose(gpus, _living_slots(folder), need, jobs_per_gpu)):
             return None
         gpu, slot = choice

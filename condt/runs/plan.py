@@ -64,7 +64,7 @@ class Plan:
     seeds: list[int]
     runs: list[Run]  # with them
     points: list[Point] = field(default_factory=list)
-    rules: dict[str, Path] = field(default_factory=dict)  # the outside baselines' files
+    rules: dict[str, Path] = field(default_factory=dict)  # the external baselines' files
     reporting: Reporting = field(default_factory=Reporting)
     tuning: Tuning | None = None
     possible: list[Run] = field(default_factory=list)  # what the provisional runs may become

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from condt.config.catalogue import Catalogue
 from condt.config.entries import Tune
-from condt.config.layers import MethodSettings, merge, spelt
+from condt.config.layers import MethodSettings, merge, value_text
 from condt.config.settings import Scalar, Settings
 from condt.config.tasks import Task
 from condt.config.values import Layer, nested
@@ -26,7 +26,7 @@ class Point(NamedTuple):
 
 
 def variant(method: str, values: dict[str, Scalar]) -> str:
-    return VARIANT.join([method, *(f"{key}={spelt(value)}" for key, value in values.items())])
+    return VARIANT.join([method, *(f"{key}={value_text(value)}" for key, value in values.items())])
 
 
 def as_stored(name: str, task: Task, folders: Folders) -> Task:
@@ -111,17 +111,17 @@ class Planner:
         return environment(self.catalogue.tasks[task].env).domain
 
     def _check_comparable(self, tried_on: list[str], task: str, method: str) -> None:
-        mend = "or remove 'tasks' there, so that each task chooses for itself."
+        fix = "or remove 'tasks' there, so that each task chooses for itself."
         if not tried_on:
             raise InputError(
                 f"Suite '{self.suite}' has no task under 'tune' to choose for {method} on {task}. "
-                f"Add a {self._domain(task)} task that the method is for, {mend}"
+                f"Add a {self._domain(task)} task that the method is for, {fix}"
             )
         for name in tried_on if len(tried_on) > 1 else ():
             if not environment(self.catalogue.tasks[name].env).has_references:
                 raise InputError(
                     f"Suite '{self.suite}' cannot average {name} with its other tasks under "
-                    f"'tune'. Give it a random_return and an expert_return, {mend}"
+                    f"'tune'. Give it a random_return and an expert_return, {fix}"
                 )
 
     def _candidates(self, tune: Tune, tasks: list[str], method: str) -> list[Candidate]:

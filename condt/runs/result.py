@@ -31,7 +31,7 @@ class DataSummary(Record):
 
 
 class Machine(Record):
-    device: str  # the processor's or the card's model
+    device: str  # the model of the CPU or the GPU
     precision: str
     versions: dict[str, str]
     code: str | None = None  # a digest of condt's source, where it decides results
@@ -99,7 +99,7 @@ class Evaluation(Record):
     consistent: Episodes | None = None
     curve: list[CurvePoint]  # ends with the last model
     sweep: list[Episodes]  # targets are in the units of the data, so Atari's are clipped
-    probe: Probe | None  # None for an outside baseline, which has no curve or sweep either
+    probe: Probe | None  # None for an external baseline, which has no curve or sweep either
     seconds: float | None  # None if the baseline's own rule evaluated it
     machine: Machine
     # A digest for each local module that a custom environment loaded.
@@ -111,7 +111,7 @@ class Result(Record):
     revisions: dict[str, int]
     run: Run
     data: DataSummary
-    training: Training | None  # None for an outside baseline
+    training: Training | None  # None for an external baseline
     evaluation: Evaluation | None  # None if the run diverged
 
     def save(self, path: Path) -> None:

@@ -27,8 +27,8 @@ class Run(Record):
     env: EnvironmentSpec
     dataset: Dataset
     settings: Settings
-    trained_as: str | None = None  # the method whose checkpoints it shares, if it only acts anew
-    # Its tuning is not finished, so its settings are not final and no file can be its own.
+    trained_as: str | None = None  # whose checkpoints an inference-only method uses
+    # Its tuning is not finished, so its settings are not final and it has no files yet.
     provisional: bool = Field(default=False, exclude=True)
 
     def __str__(self) -> str:
@@ -89,7 +89,7 @@ class Run(Record):
 
     @property
     def as_trained(self) -> "Run":
-        """As its checkpoint records it: without the parts that only act."""
+        """As its checkpoint records it: without its inference class."""
         if not self.trained_as:
             return self
         evaluation = self.settings.evaluation.model_copy(update={"options": {}})
@@ -140,7 +140,7 @@ class Folders(Record):
         return self.cache / "checkpoints" / f"{key}.safetensors"
 
     def trained(self, run: Run) -> Path:
-        """What a run's evaluation reads: its checkpoint, or what its own rule hands back."""
+        """What a run's evaluation reads: its checkpoint, or the output of its baseline rule."""
         if not run.outside:
             return self.checkpoint(run.training_key)
         name = f"seed{run.seed}-{run.training_id}"

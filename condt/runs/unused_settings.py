@@ -1,4 +1,4 @@
-"""Valid settings that decide nothing. Each gets a warning, so that none is lost in silence."""
+"""Warnings for settings that are valid but have no effect."""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -32,8 +32,8 @@ def impossible_overrides(catalogue: Catalogue, suite: str, methods: list[str]) -
     every = runs_of([*catalogue.methods])
     found = [(f"suite '{suite}'", k) for one in catalogue.lineage(suite) for k in unmet(one, every)]
     for name in methods:
-        heirs = [other for other in catalogue.methods if name in catalogue.ancestors(other)]
-        runs = [run | {when} for run in runs_of([name, *heirs]) for when in get_args(Schedule)]
+        children = [other for other in catalogue.methods if name in catalogue.ancestors(other)]
+        runs = [run | {when} for run in runs_of([name, *children]) for when in get_args(Schedule)]
         found += [(str(catalogue.files[name]), k) for k in unmet(catalogue.methods[name], runs)]
     for where, key in found:
         yield (
@@ -64,7 +64,7 @@ def unequal_data(runs: list[Run]) -> Iterator[str]:
     for run in (run for run in runs if run.outside and run.task in holding_out):
         yield (
             f"{run.base_method} is a rule, so it trains on all of {run.task}, though "
-            "training.held_out keeps some episodes from other methods. Their scores are not alike."
+            "training.held_out keeps some episodes from other methods, so they are not comparable."
         )
 
 

@@ -9,7 +9,7 @@ overrides:
   gym:
     contrast: {window: 20}
   gym+pretrain:  # their warm-up never advances while pre-training, and the loss stays on
-    contrast: {pretrain_rate: 6.0e-7, keep_loss: true, beta: 0.1}
+    contrast: {pretrain_lr: 6.0e-7, keep_loss: true, beta: 0.1}
     training: {embedding_rate: 6.0e-3}
   adroit:
     contrast: {window: 5}

@@ -5,7 +5,7 @@ tasks: [hopper-medium-expert-sample, halfcheetah-medium-replay-sample, walker2d-
 seeds: [100]
 # A method takes the rate with its best mean normalized score.
 vary:
-  training.rate: [7.0e-4, 2.0e-3, 6.0e-3]
+  training.lr: [7.0e-4, 2.0e-3, 6.0e-3]
 settings:
-  training: {rate: 2.0e-3, snapshots: 1}
+  training: {lr: 2.0e-3, snapshots: 1}
   evaluation: {sweep: []}

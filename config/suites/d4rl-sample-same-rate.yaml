@@ -2,4 +2,4 @@ description: whether ConDT still loses to DT in d4rl-sample when both have the s
 extends: d4rl-sample
 methods: [dt, condt]
 vary:
-  training.rate: [2.0e-3, 6.0e-3]
+  training.lr: [2.0e-3, 6.0e-3]

@@ -17,12 +17,12 @@ overrides:
   halfcheetah-medium:  # as in the paper
     contrast: {schedule: joint, beta: 0.01}
   # Chosen by d4rl-sample-rates.
-  dt: {training.rate: 2.0e-3}
-  dt-rot: {training.rate: 2.0e-3}
-  dt-prod: {training.rate: 2.0e-3}
-  condt-no-prod: {training.rate: 6.0e-3}
-  condt-rcrl: {training.rate: 2.0e-3}
-  condt: {training.rate: 6.0e-3}
-  condt-released: {training.rate: 7.0e-4}
-  dt-mlp: {training.rate: 7.0e-4}
-  dt-mlp-fast: {training.rate: 2.0e-3}
+  dt: {training.lr: 2.0e-3}
+  dt-rot: {training.lr: 2.0e-3}
+  dt-prod: {training.lr: 2.0e-3}
+  condt-no-prod: {training.lr: 6.0e-3}
+  condt-rcrl: {training.lr: 2.0e-3}
+  condt: {training.lr: 6.0e-3}
+  condt-released: {training.lr: 7.0e-4}
+  dt-mlp: {training.lr: 7.0e-4}
+  dt-mlp-fast: {training.lr: 2.0e-3}

@@ -35,26 +35,26 @@ overrides:
     contrast: {latent: 50}
 
   adroit:
-    model: {context: 5}
+    model: {context_length: 5}
     training: {steps: 50000}
   pen: {evaluation: {target: 10000}, rotation: {top: 10001}}
   hammer: {evaluation: {target: 17000}, rotation: {top: 17001}}
   relocate: {evaluation: {target: 6000}, rotation: {top: 6001}}
 
   atari:
-    model: {layers: 6, heads: 8, context: 30, activation: gelu, return_scale: 1}
-    rotation: {deviation: 10}
-    contrast: {latent: 64, batch: 32, pretrain_steps: 2000, pretrain_rate: 6.0e-4}
+    model: {layers: 6, heads: 8, context_length: 30, activation: gelu, return_scale: 1}
+    rotation: {std: 10}
+    contrast: {latent: 64, batch_size: 32, pretrain_steps: 2000, pretrain_lr: 6.0e-4}
     training:
       steps: 39063  # 10 epochs of 500,000 windows
-      batch: 128
-      rate: 6.0e-4
+      batch_size: 128
+      lr: 6.0e-4
       warmup_steps: 3  # 10,240 tokens
       final_rate_share: 0.1
       betas: [0.9, 0.95]
       weight_decay: 0.1
       decayed: matrices
-      clip: 1.0
+      grad_clip: 1.0
     evaluation: {episodes: 30, curve_episodes: 5, sweep_episodes: 5}
   breakout:
     evaluation: {target: 90}
@@ -64,8 +64,8 @@ overrides:
   pong:
     evaluation: {target: 20}
     rotation: {top: 21}
-    contrast: {schedule: pretrain, latent: 256, batch: 64}
-    training: {steps: 9766, batch: 512, warmup_steps: 1}
+    contrast: {schedule: pretrain, latent: 256, batch_size: 64}
+    training: {steps: 9766, batch_size: 512, warmup_steps: 1}
   seaquest: {evaluation: {target: 1150}, rotation: {top: 1151}}
   qbert+product:
     model: {return_scale: 15000}

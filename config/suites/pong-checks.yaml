@@ -3,4 +3,4 @@ extends: study
 tasks: [pong-collected]
 methods: [dt-prod, condt]
 vary:
-  training.rate: [2.0e-3, 6.0e-3]
+  training.lr: [2.0e-3, 6.0e-3]

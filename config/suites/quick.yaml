@@ -5,12 +5,12 @@ seeds: [0, 1, 2]
 
 # Sized for two slow cores. All methods get the same settings, which were tried on dt alone.
 settings:
-  model: {layers: 2, width: 64, context: 3, dropout: 0, time_deviation: 0.02}
+  model: {layers: 2, width: 64, context_length: 3, dropout: 0, time_std: 0.02}
   rotation: {buckets: 10}
-  contrast: {latent: 64, batch: 32}
+  contrast: {latent: 64, batch_size: 32}
   training:
     steps: 800
-    rate: 2.0e-3
+    lr: 2.0e-3
     warmup_steps: 80
     final_rate_share: 0
     snapshots: 2
@@ -22,13 +22,13 @@ overrides:
   atari:
     model:
       layers: 1
-      context: 2
+      context_length: 2
       activation: gelu
       return_scale: 10
       convolutions: [[16, 8, 4], [32, 4, 2]]
       pixels: centred  # with frames / 255, a model this small learns nothing in Pong
-    contrast: {batch: 8}
-    training: {steps: 1500, batch: 32, clip: 1.0}
+    contrast: {batch_size: 8}
+    training: {steps: 1500, batch_size: 32, grad_clip: 1.0}
     evaluation:
       episodes: 4
       curve_episodes: 1

@@ -4,6 +4,6 @@ tasks: [seaquest-collected]
 methods: [dt]
 seeds: [0]
 overrides:
-  seaquest+dt: {training.rate: 2.0e-3, evaluation.sweep_episodes: 10}
+  seaquest+dt: {training.lr: 2.0e-3, evaluation.sweep_episodes: 10}
 vary:
   training.steps: [1500, 18000]

@@ -11,12 +11,12 @@ seeds: [0, 1, 2, 3, 4]
 
 # The committed results of this suite and of d4rl-sample rest on these. See docs/study.md.
 settings:
-  model: {layers: 2, width: 64, context: 3, dropout: 0, time_deviation: 0.02}
+  model: {layers: 2, width: 64, context_length: 3, dropout: 0, time_std: 0.02}
   rotation: {buckets: 10}
-  contrast: {latent: 64, batch: 32}
+  contrast: {latent: 64, batch_size: 32}
   training:
     steps: 1500
-    rate: 2.0e-3  # for added methods; the listed ones have theirs below
+    lr: 2.0e-3  # for added methods; the listed ones have theirs below
     warmup_steps: 150
     final_rate_share: 0
     snapshots: 3
@@ -30,14 +30,14 @@ overrides:
   atari:
     model:
       layers: 1
-      context: 2
+      context_length: 2
       activation: gelu
       return_scale: 10
       convolutions: [[16, 8, 4], [32, 4, 2]]
       pixels: centred
     # A fifth as long as training, as in the paper's Pong.
-    contrast: {schedule: pretrain, pretrain_steps: 300, pretrain_rate: 6.0e-4}
-    training: {batch: 32, clip: 1.0, snapshots: 2}
+    contrast: {schedule: pretrain, pretrain_steps: 300, pretrain_lr: 6.0e-4}
+    training: {batch_size: 32, grad_clip: 1.0, snapshots: 2}
     evaluation:
       episodes: 6
       curve_episodes: 1
@@ -45,15 +45,15 @@ overrides:
       step_limit: 1500
       subtract: clipped
   # Chosen by study-rates.
-  dt: {training.rate: 6.0e-3}
-  dt-rot: {training.rate: 6.0e-3}
-  dt-prod: {training.rate: 2.0e-3}
-  condt-no-prod: {training.rate: 7.0e-4}
-  condt-rcrl: {training.rate: 6.0e-3}
-  condt: {training.rate: 6.0e-3}
-  atari+dt: {training.rate: 6.0e-3}
-  atari+dt-rot: {training.rate: 2.0e-3}
-  atari+dt-prod: {training.rate: 6.0e-3}
-  atari+condt-no-prod: {training.rate: 6.0e-3}
-  atari+condt-rcrl: {training.rate: 2.0e-3}
-  atari+condt: {training.rate: 2.0e-3}
+  dt: {training.lr: 6.0e-3}
+  dt-rot: {training.lr: 6.0e-3}
+  dt-prod: {training.lr: 2.0e-3}
+  condt-no-prod: {training.lr: 7.0e-4}
+  condt-rcrl: {training.lr: 6.0e-3}
+  condt: {training.lr: 6.0e-3}
+  atari+dt: {training.lr: 6.0e-3}
+  atari+dt-rot: {training.lr: 2.0e-3}
+  atari+dt-prod: {training.lr: 6.0e-3}
+  atari+condt-no-prod: {training.lr: 6.0e-3}
+  atari+condt-rcrl: {training.lr: 2.0e-3}
+  atari+condt: {training.lr: 2.0e-3}

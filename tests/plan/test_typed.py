@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from condt.errors import InputError
+from condt.errors import InputError, unknown
 from condt.runs.plan import make_plan
 from tests.workflow.driving import write
 
@@ -103,3 +103,11 @@ def test_a_task_cannot_take_the_caches_folder():
 def test_a_rule_that_sees_the_held_out_episodes_is_named():
     [warning] = planned("settings: {training.held_out: 0.5}", "dt,iql").warnings
     assert warning.startswith("iql is a rule, so it trains on all of hopper-tiny")
+
+
+def test_a_name_is_suggested_only_when_it_is_close():
+    keys = ["conditioning", "loss", "options"]
+    assert "Did you mean 'conditioning'?" in unknown("key", "conditoning", keys)
+    assert unknown("key", "optimizer", keys) == (
+        "Unknown key 'optimizer'. Choose from: conditioning, loss, options."
+    )

@@ -1,4 +1,4 @@
-"""The outside baselines that the plan asks for. docs/baselines.md says how to write one."""
+"""The external baselines that the plan asks for. docs/baselines.md says how to write one."""
 
 from condt.extend.rule import Baseline, check_rule_file, draft
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from condt.config.layers import spelt
+from condt.config.layers import value_text
 from condt.config.settings import Scalar
 from condt.report.analysis.grid import Grid, Measure, Scored, normalized, raw
 
@@ -21,7 +21,7 @@ class Sweep:
 
     @property
     def names(self) -> list[str]:
-        return [spelt(value) for value in self.values]
+        return [value_text(value) for value in self.values]
 
     @property
     def numeric(self) -> bool:

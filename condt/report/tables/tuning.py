@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 from math import inf, nan
 
-from condt.config.layers import spelt
+from condt.config.layers import value_text
 from condt.config.settings import Scalar
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.wording import ABSENT, listed, number
@@ -91,7 +91,7 @@ def tuning_tables(grid: Grid) -> Iterator[Table]:
 
     points = [dict(zip(tuning.grid, row, strict=True)) for row in product(*tuning.grid.values())]
     rows = [
-        [tasks, ", ".join(map(spelt, point.values()))]
+        [tasks, ", ".join(map(value_text, point.values()))]
         + [_score(choices.get(method), point) for method in methods]
         for tasks, choices in groups.items()
         for point in points
@@ -114,7 +114,7 @@ def _chosen(tuning: Tuning, choice: Choice) -> list[str]:
         remark = f"at the edge in {listed(choice.edges)}" if choice.edges else ""
     else:
         remark = "unfinished" if choice.pending else "not tuned"
-    return [*(spelt(values[key]) if key in values else ABSENT for key in tuning.grid), remark]
+    return [*(value_text(values[key]) if key in values else ABSENT for key in tuning.grid), remark]
 
 
 def _score(choice: Choice | None, point: dict[str, Scalar]) -> str:
