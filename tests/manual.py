@@ -27,9 +27,12 @@ def write_files(heading, folder):
 
 
 def type_in(folder, script):
-    """In a shell that has this environment active. Gives what was printed."""
+    """In a shell that has this environment active. Gives what was printed, and Snakemake's log."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return call(folder, "sh", "-ec", script, env=os.environ | {"PATH": path})
+    earlier = set(folder.glob(".snakemake/log/*"))
+    output = call(folder, "sh", "-ec", script, env=os.environ | {"PATH": path})
+    logs = set(folder.glob(".snakemake/log/*")) - earlier
+    return output + "".join(log.read_text() for log in sorted(logs))
 
 
 def follow(heading, folder):

@@ -39,18 +39,18 @@ class Attempt(BaseModel):
     @classmethod
     def load(cls, log: Path) -> Self | None:
         with suppress(FileNotFoundError, ValidationError):  # a power cut may leave it empty
-            return cls.model_validate_json(log.with_suffix(".json").read_bytes())
+            return cls.model_validate_json(log.with_suffix(".state").read_bytes())
         return None
 
     def save(self, log: Path) -> None:
         with suppress(OSError):  # a full disk is reported by the write that matters
             log.parent.mkdir(parents=True, exist_ok=True)
             (partial := log.with_suffix(".partial")).write_text(self.model_dump_json(), "utf-8")
-            partial.replace(log.with_suffix(".json"))
+            partial.replace(log.with_suffix(".state"))
 
     @staticmethod
     def clear(log: Path) -> None:
-        log.with_suffix(".json").unlink(missing_ok=True)
+        log.with_suffix(".state").unlink(missing_ok=True)
 
 
 @contextmanager

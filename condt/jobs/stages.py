@@ -198,7 +198,7 @@ def check_gpu(gpu: Gpu | None, folders: Folders) -> bool:
     """
     name = gpu.name if gpu else socket.gethostname()
     key = identity(name, versions("torch"), code_digest())
-    path = folders.cache / "selftests" / f"{key}.json"
+    path = folders.cache / "selftests" / key
     with job(log := folders.log(key, "selftest")):
         if not path.exists():
             with atomic(path) as outcome:

@@ -323,6 +323,8 @@ def test_training_sees_one_gpu_and_names_what_to_lower(
     assert seen == [UUIDS[1]]
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @without_a_gpu
 def test_a_job_that_cannot_use_its_gpu_stops_and_names_the_build(install, train, tmp_path):
     install(16)
@@ -332,6 +334,8 @@ def test_a_job_that_cannot_use_its_gpu_stops_and_names_the_build(install, train,
     assert "Computing on" not in log.read_text()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @without_a_gpu
 @pytest.mark.parametrize("variable", ["SLURM_JOB_GPUS", "SLURM_STEP_GPUS"])
 def test_slurms_gpu_counts_where_nvidia_smi_is_broken(install, train, monkeypatch, variable):
@@ -378,6 +382,8 @@ def test_the_summary_names_the_gpus(install, tmp_path, count, words):
 PART = ["--config", "suite=smoke", "tasks=hopper", "methods=dt", "seeds=4"]
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("options", "device"),
     [(["--cores=2", "--jobs=2"], "1 × Tesla T4"), (["--executor=slurm", "--jobs=2"], "whatever")],
@@ -422,12 +428,13 @@ def test_the_scheduler_fills_the_gpus_and_the_cores(install, tmp_path, selftest,
 @pytest.mark.slow
 @pytest.mark.ci
 def test_every_dataset_comes_before_any_training(tmp_path):
-    output = call(
-        tmp_path, *SNAKEMAKE, "-c1", "-p", "all", *PART, "tasks=hopper,pen,pong", "seeds=1"
-    )
+    options = ["-c1", "--printshellcmds", "all", "--until", "train"]
+    output = call(tmp_path, *SNAKEMAKE, *options, *PART, "tasks=hopper,pen,pong", "seeds=1")
     assert re.findall(r": (Preparing|Training) ", output) == ["Preparing"] * 3 + ["Training"] * 3
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_the_final_runs_datasets_do_not_wait_for_a_tuning(tmp_path):
     tune = "tune: {grid: {lr: [0.1, 0.2]}, seeds: [9], tasks: hopper-tiny}"
     suite = f"extends: smoke\ntasks: [hopper-tiny, hopper-collected]\nmethods: dt\n{tune}"

@@ -17,6 +17,8 @@ from condt.jobs.server import serving
 from condt.runs.plan import make_plan
 from tests.workflow.driving import CONDT, call, measurements, wait_until
 
+pytestmark = [pytest.mark.slow, pytest.mark.ci]
+
 
 def server():
     (found,) = (p for p in psutil.Process().children() if "condt.jobs.server" in p.cmdline())

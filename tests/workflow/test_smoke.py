@@ -97,6 +97,8 @@ def test_one_more_method_trains_alone_in_a_clone(clone):
     assert jobs == {"dataset": 1, "train": 1, "evaluate": 1, "report": 1}
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_one_more_seed_trains_alone(smoke):
     assert planned_jobs(smoke, "seeds=2") == {"train": 18, "evaluate": 18, "report": 1}
 
@@ -111,6 +113,8 @@ def test_a_changed_setting_retrains_its_runs_and_a_changed_evaluation_none(smoke
     assert planned_jobs(smoke, "suite=edited") == {"train": 3, "evaluate": 4, "report": 1}
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_deleted_result_returns_identical_on_other_cores_and_alone(smoke, clone):
     """https://github.com/kzl/decision-transformer/issues/46"""
     (path,) = (clone / RESULTS / "hopper-tiny/condt").iterdir()
@@ -127,6 +131,8 @@ def test_a_deleted_result_returns_identical_on_other_cores_and_alone(smoke, clon
     assert without_timings(after) == without_timings(before)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("how", [["--forceall"], ["--forcerun", "evaluate"]])
 def test_forcing_finished_runs_stops_and_says_how_to_repeat_them(smoke, how):
     before = results(smoke)
@@ -134,10 +140,14 @@ def test_forcing_finished_runs_stops_and_says_how_to_repeat_them(smoke, how):
     assert results(smoke) == before
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_forcing_one_result_stops_too(smoke):
     assert "results_dir=rerun" in snakemake(smoke, min(results(smoke)), "--force", fails=True)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_failed_report_leaves_the_last_one(clone):
     def report():
         return {p: p.read_bytes() for p in (clone / "reports").rglob("*") if p.is_file()}
@@ -150,6 +160,8 @@ def test_a_failed_report_leaves_the_last_one(clone):
     assert report() == before
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("how", [["--until", "evaluate"], ["--touch"]])
 def test_an_old_reports_scores_are_never_shown_as_current(clone, how):
     assert "Scores" not in snakemake(
@@ -157,9 +169,11 @@ def test_an_old_reports_scores_are_never_shown_as_current(clone, how):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_figures_of_no_results_names_the_suites_that_have_some(clone):
     output = snakemake(clone, "figures", config=["suite=quick"], fails=True)
-    assert re.search(r"These suites have results: (edited, )?smoke\.", output)
+    assert "These suites have results: smoke" in output
     assert not (clone / "reports/quick").exists()
 
 
@@ -170,6 +184,8 @@ def test_a_misspelt_key_stops_the_workflow_with_no_traceback(tmp_path):
     assert not (tmp_path / RESULTS).exists()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_disk_that_is_too_small_stops_the_workflow_before_any_job(tmp_path):
     (tmp_path / "config/tasks").mkdir(parents=True)
     (tmp_path / "config/tasks/huge.yaml").write_text(

@@ -161,7 +161,7 @@ def test_a_first_releases_store_of_another_environment_is_not_trained_on(plan):
 
 def test_another_runs_result_is_not_finished(plan):
     shutil.copy(*(plan.request.result(run.result_key) for run in plan.runs[:2]))
-    _, state, detail = status_of(plan.runs[1], plan.request)
+    _, state, detail, _ = status_of(plan.runs[1], plan.request)
     assert state == State.FAILED and f"holds {plan.runs[0].result_key}" in detail
 
 
