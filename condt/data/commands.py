@@ -1,10 +1,23 @@
-"""The command that looks at a dataset. Heavy imports wait until it is called."""
+"""`condt inspect`, which summarises a dataset. Heavy imports wait until it is called."""
 
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
+
+from condt.config.catalogue import Catalogue
+from condt.config.sources import FileSource, MinariSource
+from condt.envs.environment import ENVIRONMENTS, EnvironmentSpec
+from condt.errors import InputError, unknown
+from condt.runs.result import DataSummary
+from condt.schema import parse
+
+
+class Inspection(DataSummary):
+    ends: str | None = None  # the rule that split it into episodes; a store has neither
+    sha256: str | None = None
 
 
 def inspect(
@@ -25,10 +38,53 @@ def inspect(
     ] = None,
 ) -> None:
     """Count a dataset's episodes and steps, give its range of returns, and say how it was split."""
-    from condt.data.sources.inspect import summarise
-
     summary = summarise(file, env, keys, ends)
     found = summary.model_dump(exclude={"digest", "longest", "return_p90"}, exclude_none=True)
     shown = {key: round(x, 2) if isinstance(x, float) else x for key, x in found.items()}
     lines = "\n".join(f"{key}: {value}" for key, value in shown.items())
     typer.echo(json.dumps(found) if as_json else lines)
+
+
+def summarise(
+    path: Path, env_or_task: str | None = None, keys: str | None = None, ends: str | None = None
+) -> Inspection:
+    """`path` is a file, or the folder of a Minari dataset or a store. The rest are the options."""
+    from condt.data.sources.local.file import read_file
+    from condt.data.sources.local.minari import read_minari
+    from condt.data.sources.local.reader import StepReader
+    from condt.data.store import MANIFEST, Store, write_store
+
+    if path.is_dir() and (keys or ends):
+        raise InputError(f"{path} holds each episode apart. Leave out --keys and --ends.")
+    if (path / MANIFEST).exists():
+        return Inspection(**Store(path).summary.model_dump())
+    env, reading = _environment(env_or_task.lower()) if env_or_task else (None, {})
+    reader = StepReader(env)
+    source: FileSource | MinariSource
+    if path.is_dir():
+        source = MinariSource(kind="minari", path=path)
+        episodes = read_minari(source.locate(Path()), reader)
+    else:
+        reading |= ({"keys": _parse_keys(keys)} if keys else {}) | ({"ends": ends} if ends else {})
+        source = parse(FileSource, {"kind": "file", "path": path} | reading, "the options")
+        episodes = read_file(path, reader, source.keys, source.ends)
+    with TemporaryDirectory() as scratch:
+        write_store(store := Path(scratch) / "store", episodes)
+        summary = Store(store).summary.model_dump()
+    return Inspection(**summary, ends=reader.ends_rule, sha256=source.checksum(Path()))
+
+
+def _environment(name: str) -> tuple[EnvironmentSpec, dict[str, object]]:
+    """The environment, and the `keys` and `ends` of its source if `name` is a task."""
+    if name in ENVIRONMENTS:
+        return name, {}
+    if name not in (tasks := Catalogue.load().tasks):
+        raise InputError(unknown("environment or task", name, [*ENVIRONMENTS, *tasks]))
+    return tasks[name].env, tasks[name].source.model_dump(include={"keys", "ends"})
+
+
+def _parse_keys(text: str) -> dict[str, str]:
+    pairs = [[word.strip() for word in pair.split("=", 1)] for pair in text.split(",")]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError(f"Write --keys as in observations=obs,actions=acts, not '{text}'.")
+    return dict(pairs)

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 from condt.cli import app
 from condt.config.catalogue import Catalogue
 from condt.config.tasks import Task
+from condt.data.commands import summarise
 from condt.data.sources import episodes_of
-from condt.data.sources.inspect import summarise
 from condt.errors import InputError
 from condt.identity import identity, sha256_of
 from tests.data.test_hdf5 import save

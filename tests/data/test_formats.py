@@ -11,12 +11,10 @@ import numpy as np
 import pytest
 
 from condt.config.tasks import Task
+from condt.data.commands import summarise
 from condt.data.sources import episodes_of
-from condt.data.sources.file import read_episodes
-from condt.data.sources.inspect import summarise
 from condt.errors import InputError
-from condt.identity import identity, sha256_of
-from tests.data.test_hdf5 import PEN, columns, lengths, save
+from tests.data.test_hdf5 import columns, lengths, save
 
 OTHER_NAMES = {"observations": "s", "actions": "data/A", "rewards": "r"}
 OTHER_NAMES |= {"terminals": "fell", "timeouts": "late"}
@@ -115,8 +113,6 @@ def test_values_that_the_checksum_does_not_cover_are_refused(tmp_path, point, pr
         shard.unlink()
     with pytest.raises(InputError, match=f"'{key}' is a link to another file"):
         lengths(path)
-    task = Task(env="pen", source={"kind": "file", "path": path})
-    assert task.identity(tmp_path) != identity(1, "pen", sha256_of(path))
 
 
 def test_links_within_the_file_and_unused_ones_do_no_harm(tmp_path, digest):
@@ -136,11 +132,9 @@ def test_a_file_that_a_notebook_holds_open_is_not_called_damaged(tmp_path, versi
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as notebook:
         notebook.stdout.readline()
-        task = Task(env="pen", source={"kind": "file", "path": path})
-        for read in (task.identity, lambda _: lengths(path)):
-            with pytest.raises(InputError, match="Close it there") as refusal:
-                read(tmp_path)
-            assert "Replace" not in str(refusal.value)
+        with pytest.raises(InputError, match="Close it there") as refusal:
+            lengths(path)
+        assert "Replace" not in str(refusal.value)
         notebook.communicate(b"\n")
     assert lengths(path) == [3, 4, 3]
 
@@ -161,7 +155,7 @@ def test_a_read_that_the_system_fails_is_not_called_damage(tmp_path, monkeypatch
     path = save(tmp_path / "a.hdf5", columns())
     monkeypatch.setattr(h5py.Dataset, "__getitem__", fail)
     with pytest.raises(InputError, match=advice) as refusal:
-        list(read_episodes(path, PEN))
+        lengths(path)
     assert "Replace" not in str(refusal.value)
 
 
@@ -172,10 +166,11 @@ def test_a_chunk_that_there_is_no_memory_to_unpack_is_not_called_damaged(tmp_pat
     script = f"""
 import resource
 from pathlib import Path
-from condt.data.sources.file import read_episodes
+from condt.data.sources.local.file import read_file
+from condt.data.sources.local.reader import StepReader
 used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 50_000_000,) * 2)
-next(read_episodes(Path({str(path)!r})))
+next(read_file(Path({str(path)!r}), StepReader(None)))
 """
     said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert "memory ran out" in said.splitlines()[-1] and lengths(path) == [3, 4, 3]

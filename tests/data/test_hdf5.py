@@ -8,14 +8,18 @@ from typer.testing import CliRunner
 from condt.cli import app
 from condt.config.tasks import Task
 from condt.data.sources import episodes_of
-from condt.data.sources.file import read_episodes
+from condt.data.sources.local.file import read_file
+from condt.data.sources.local.reader import StepReader
 from condt.data.store import COLUMNS
-from condt.envs.environment import CustomEnvironment, environment
+from condt.envs.environment import CustomEnvironment
 from condt.errors import InputError
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run, make_store
 
-PEN = environment("pen")  # its step limit is 100
+
+def read_episodes(path, env="pen"):
+    """Pen's step limit is 100."""
+    return read_file(path, StepReader(env))
 
 
 def columns(rows=10, terminals=(2,), timeouts=(6, 9)):
@@ -38,11 +42,11 @@ def save(path, arrays, **options):
 
 
 def lengths(path):
-    return [len(episode.rewards) for episode in read_episodes(path, PEN)]
+    return [len(episode.rewards) for episode in read_episodes(path)]
 
 
 def test_an_episode_ends_at_either_flag_and_a_tail_is_reported(tmp_path, caplog):
-    episodes = list(read_episodes(save(tmp_path / "a.hdf5", columns(rows=12)), PEN))
+    episodes = list(read_episodes(save(tmp_path / "a.hdf5", columns(rows=12))))
     assert [e.rewards.tolist() for e in episodes] == [[0, 1, 2], [3, 4, 5, 6], [7, 8, 9]]
     assert "dropped the last 2 rows" in caplog.text
 
@@ -72,7 +76,7 @@ def test_only_a_file_without_timeouts_is_cut_at_the_step_limit(tmp_path):
 def test_other_ways_of_saving_give_the_same_store(tmp_path, resave):
     clean = save(tmp_path / "clean.hdf5", columns())
     other = save(tmp_path / "mes données.hdf5", resave(columns()), compression="gzip")
-    stores = [make_store(p.with_suffix(""), read_episodes(p, PEN)) for p in (clean, other)]
+    stores = [make_store(p.with_suffix(""), read_episodes(p)) for p in (clean, other)]
     assert stores[0].digest == stores[1].digest
 
 
@@ -82,7 +86,7 @@ def test_timeouts_at_the_step_limit_may_be_left_out(tmp_path):
         save(tmp_path / "a.hdf5", arrays),
         save(tmp_path / "b.hdf5", arrays | {"timeouts": None}),
     )
-    clean, other = (make_store(p.with_suffix(""), read_episodes(p, PEN)) for p in paths)
+    clean, other = (make_store(p.with_suffix(""), read_episodes(p)) for p in paths)
     assert clean.digest == other.digest and other.terminated.tolist() == [False, True, False]
 
 
@@ -90,15 +94,15 @@ def test_blocks_of_any_size_give_the_same_episodes(tmp_path, monkeypatch):
     arrays = columns(rows=40, terminals=(0, 1, 2, 30), timeouts=(6, 9, 30, 39))
     path = save(tmp_path / "a.hdf5", arrays)
     for size in (1, 1000, 3000, 10**6):
-        monkeypatch.setattr("condt.data.sources.file.BLOCK_BYTES", size)
-        episodes = list(read_episodes(path, PEN))
+        monkeypatch.setattr("condt.data.sources.local.file.BLOCK_BYTES", size)
+        episodes = list(read_episodes(path))
         assert [len(episode.rewards) for episode in episodes] == [1, 1, 1, 4, 3, 21, 9]
         assert [episode.terminated for episode in episodes] == [1, 1, 1, 0, 0, 1, 0]
         for key in COLUMNS:
             parts = [getattr(episode, key) for episode in episodes]
             assert np.array_equal(np.concatenate(parts), arrays[key])
     save(path, arrays | {"rewards": np.where(np.arange(40) == 35, np.nan, 0)})
-    monkeypatch.setattr("condt.data.sources.file.BLOCK_BYTES", 1)
+    monkeypatch.setattr("condt.data.sources.local.file.BLOCK_BYTES", 1)
     with pytest.raises(InputError, match="row 35"):
         lengths(path)
 
@@ -106,7 +110,7 @@ def test_blocks_of_any_size_give_the_same_episodes(tmp_path, monkeypatch):
 @pytest.mark.parametrize("actions", [[0, 1, 1], [[0], [1], [1]], [0.0, 1, 1], [False, True, True]])
 def test_choices_may_be_saved_as_any_numbers(tmp_path, actions):
     arrays = columns(3, timeouts=()) | {"observations": np.zeros((3, 4)), "actions": actions}
-    cartpole = environment(CustomEnvironment(id="CartPole-v1", step_limit=9))
+    cartpole = CustomEnvironment(id="CartPole-v1", step_limit=9)
     store = make_store(tmp_path / "store", read_episodes(save(tmp_path / "a", arrays), cartpole))
     assert store.actions.tolist() == [0, 1, 1] and store.actions.dtype == np.int64
 
@@ -123,7 +127,7 @@ def test_choices_may_be_saved_as_any_numbers(tmp_path, actions):
 )
 def test_unusual_but_sound_data_is_learned(tmp_path, odd, method):
     arrays = columns() | odd | {"actions": np.full((10, 24), 0.5)}
-    store = make_store(tmp_path / "store", read_episodes(save(tmp_path / "a", arrays), PEN))
+    store = make_store(tmp_path / "store", read_episodes(save(tmp_path / "a", arrays)))
     run = make_run(method, "pen", training={"steps": 20, "rate": 0.02})
     training = Trainer(run, store, CPU).train().header.training
     assert not training.diverged and training.losses[-1].action < 0.2 * training.losses[0].action
@@ -173,7 +177,7 @@ def test_a_damaged_file_leaves_no_store(tmp_path, damage):
     rest = bytes(50) + whole[start + 50 :] if damage == "overwritten" else b""
     path.write_bytes(whole[:start] + rest)
     with pytest.raises(InputError, match=r"bad\.hdf5 is not a readable HDF5"):
-        make_store(tmp_path / "store", read_episodes(path, PEN))
+        make_store(tmp_path / "store", read_episodes(path))
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -181,7 +185,7 @@ def test_a_local_atari_file_is_clipped_and_checked(tmp_path):
     game = columns() | {"observations": np.ones((10, 84, 84), np.uint8), "actions": np.ones(10)}
 
     def first(**fault):
-        return next(read_episodes(save(tmp_path / "a.hdf5", game | fault), environment("pong")))
+        return next(read_episodes(save(tmp_path / "a.hdf5", game | fault), "pong"))
 
     assert first().rewards.tolist() == [0, 1, 1]
     with pytest.raises(InputError, match="from 0 to 5"):

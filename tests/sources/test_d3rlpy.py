@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from condt.data.sources.inspect import summarise
+from condt.data.commands import summarise
 from condt.errors import InputError
 from support.d3rlpy import FILES, assert_read_as_d3rlpy_does
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from condt.config.tasks import Task
+from condt.data.commands import summarise
 from condt.data.sources import episodes_of
-from condt.data.sources.inspect import summarise
 from condt.envs.make import make_env
 from condt.errors import InputError
 from condt.identity import identity, sha256_of
@@ -75,15 +75,15 @@ def test_arrow_names_the_extra_that_it_needs(monkeypatch):
         list(episodes_of(task("pendulum/arrow-v0"), FIXTURES))
 
 
-@pytest.mark.parametrize(("reach", "changed"), [(1, False), (3, True)])
-def test_a_robots_dataset_gets_a_new_identity_only_if_it_is_clipped(data, tmp_path, reach, changed):
+@pytest.mark.parametrize("reach", [1, 3])
+def test_a_robots_actions_are_clipped_and_its_identity_is_its_checksum(data, tmp_path, reach):
     for index in range(3):
         replace(f"episode_{index}/observations", np.zeros((16, 11)))(data)
         replace(f"episode_{index}/actions", np.full((15, 3), reach if index == 2 else 0.5))(data)
     hopper = Task(env="hopper", source=task().source)
     assert max(episode.actions.max() for episode in episodes_of(hopper, tmp_path)) == 1
-    old = identity(1, "hopper", ("minari", sha256_of(data / "main_data.hdf5")))
-    assert (hopper.identity(tmp_path) != old) == changed
+    checksum = sha256_of(data / "main_data.hdf5")
+    assert hopper.identity(tmp_path) == identity(1, "hopper", ("minari", checksum))
 
 
 def test_inspect_reads_a_datasets_folder():

@@ -1,8 +1,12 @@
-"""Every source yields episodes, and all end in the same store."""
+"""A task's episodes: those of its source, after any changes that the task asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import assert_never
+
+import numpy as np
 
 from condt.config.sources import (
     CollectedSource,
@@ -10,29 +14,29 @@ from condt.config.sources import (
     DopamineSource,
     FileSource,
     MinariSource,
+    MixturePart,
     MixtureSource,
     ReplicaSource,
     UnpluggedSource,
 )
-from condt.config.tasks import Task
-from condt.data.sources.changes import delay_rewards, take_fraction
-from condt.data.sources.file import read_d4rl, read_episodes
-from condt.data.sources.local import verified
-from condt.data.sources.minari import read_minari
+from condt.config.tasks import Fraction, Task
+from condt.data.sources.local.file import read_file, verified_path
+from condt.data.sources.local.minari import read_minari
+from condt.data.sources.local.reader import StepReader
 from condt.data.store import Episode, digest_of
-from condt.envs.environment import environment
+from condt.identity import derive_seed
 
 
 def episodes_of(task: Task, data_dir: Path, cores: int = 1) -> Iterator[Episode]:
     """Only replicas use more than one core. The episodes are the same for any number."""
-    episodes = _source_episodes(task, data_dir, cores)
+    episodes = _read_source(task, data_dir, cores)
     if task.fraction:
-        episodes = take_fraction(episodes, task.fraction)
-    return map(delay_rewards, episodes) if task.delayed_rewards else episodes
+        episodes = _take_fraction(episodes, task.fraction)
+    return map(_delay_rewards, episodes) if task.delayed_rewards else episodes
 
 
 def current_digest(task: Task, data_dir: Path) -> str | None:
-    """Of the episodes that a user's file gives now. None for other sources, or if it is absent."""
+    """The digest of the episodes in a user's file. None for other sources, or a missing file."""
     source = task.source
     if isinstance(source, FileSource | MinariSource) and any(
         map(Path.exists, source.places(data_dir))
@@ -41,35 +45,80 @@ def current_digest(task: Task, data_dir: Path) -> str | None:
     return None
 
 
-def _source_episodes(task: Task, data_dir: Path, cores: int) -> Iterator[Episode]:
-    source, name, facts = task.source, str(task.env), environment(task.env)
+def _read_source(task: Task, data_dir: Path, cores: int) -> Iterator[Episode]:
+    """Imports only the reader in use, because some load a simulator, OpenCV or an HTTP client."""
+    source, env = task.source, str(task.env)
     match source:
+        case FileSource():
+            path = verified_path(source, data_dir)
+            return read_file(path, StepReader(task.env), source.keys, source.ends)
+        case MinariSource():
+            return read_minari(verified_path(source, data_dir), StepReader(task.env))
         case D4RLSource():
-            from condt.data.sources.d4rl import obtain
+            from condt.data.sources.d4rl import read_d4rl
 
-            return read_d4rl(obtain(source, data_dir), facts)
+            return read_d4rl(env, source, data_dir)
         case ReplicaSource():
             from condt.data.sources.replica import replicate
 
-            return replicate(name, source, data_dir, cores)
+            return replicate(env, source, data_dir, cores)
         case MixtureSource():
-            from condt.data.sources.mixture import mix
-
-            return mix(name, source, data_dir, cores)
+            # A list, so that every replica's policy is checked before the first is rolled out.
+            parts = [_read_part(env, part, source.seed, data_dir, cores) for part in source.parts]
+            return chain(*parts)
         case UnpluggedSource():
             from condt.data.sources.unplugged import read_unplugged
 
-            return read_unplugged(name, source, data_dir)
+            return read_unplugged(env, source, data_dir)
         case DopamineSource():
             from condt.data.sources.dopamine import read_dopamine
 
-            return read_dopamine(name, source, data_dir)
-        case FileSource():
-            return read_episodes(verified(source, data_dir), facts, source.keys, source.ends)
-        case MinariSource():
-            return read_minari(verified(source, data_dir), task.env)
+            return read_dopamine(env, source, data_dir)
         case CollectedSource():
             from condt.data.sources.collect import collect
 
-            return collect(name, source)
+            return collect(env, source)
     assert_never(source)
+
+
+def _read_part(
+    env: str, part: MixturePart, seed: int, data_dir: Path, cores: int
+) -> Iterator[Episode]:
+    """One part of a mixture, whose `seed` applies to every part."""
+    if isinstance(part.source, D4RLSource):
+        from condt.data.sources.d4rl import sample_d4rl
+
+        return sample_d4rl(env, part.source, part.episodes or 0, seed, data_dir)
+    from condt.data.sources.replica import replicate
+
+    reseeded = part.source.model_copy(update={"seed": part.source.seed + seed})
+    return replicate(env, reseeded, data_dir, cores)
+
+
+def _delay_rewards(episode: Episode) -> Episode:
+    rewards = np.zeros(len(episode.rewards), np.float32)
+    rewards[-1] = _return(episode)
+    return episode._replace(rewards=rewards)
+
+
+def _take_fraction(episodes: Iterable[Episode], fraction: Fraction) -> Iterator[Episode]:
+    """Keeps their order. They are buffered on disk, because Atari's would fill memory."""
+    with TemporaryFile() as file:
+        ranks, saved = [], []
+        for index, episode in enumerate(episodes):
+            # Order by hash, which is stable across NumPy versions.
+            tiebreak = derive_seed("fraction", fraction.seed, index)
+            ranks.append((-_return(episode) if fraction.best else 0, tiebreak, index))
+            saved.append((file.tell(), episode.terminated))
+            for column in episode[:3]:
+                np.save(file, column)
+        count = max(1, int(fraction.size * len(ranks) + 0.5))
+        for index in sorted(index for *_, index in sorted(ranks)[:count]):
+            offset, terminated = saved[index]
+            file.seek(offset)
+            yield Episode(np.load(file), np.load(file), np.load(file), terminated)
+
+
+def _return(episode: Episode) -> float:
+    """Rounds the rewards as the store will."""
+    return float(episode.rewards.astype(np.float32).sum(dtype=np.float64))

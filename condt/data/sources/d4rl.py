@@ -3,16 +3,19 @@
 import hashlib
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
 
 from condt.config.sources import D4RLSource, ReplicaSource
 from condt.data.sources.download import Damaged, download, exclusively, mirrors
-from condt.data.sources.local import verified
+from condt.data.sources.local.file import read_file, verified_path
+from condt.data.sources.local.reader import StepReader
+from condt.data.store import Episode
 from condt.errors import InputError
 from condt.files import in_units
-from condt.identity import sha256_of
+from condt.identity import derive_seed, sha256_of
 
 _COPY = "datasets/imone/D4RL/resolve/9ed58d8a76c12f4c1cb5db51fa71389e703d2ec5/{file}"
 _ORIGINAL = "rail.eecs.berkeley.edu/datasets/offline_rl/{folder}/{file}"
@@ -28,12 +31,44 @@ SLICE_MIRRORS = (f"https://raw.githubusercontent.com/{_TFDS}/{{folder}}/dummy_da
 logger = logging.getLogger(__name__)
 
 
+def read_d4rl(env: str, source: D4RLSource, data_dir: Path) -> Iterator[Episode]:
+    """Split into episodes as Decision Transformer's code does."""
+    return read_file(obtain(source, data_dir), StepReader(env), ends=("terminals", "timeouts"))
+
+
+def sample_d4rl(
+    env: str, source: D4RLSource, count: int, seed: int, data_dir: Path
+) -> Iterator[Episode]:
+    """`count` episodes without replacement, in the file's order."""
+    episodes = list(read_d4rl(env, source, data_dir))
+    if len(episodes) < count:
+        raise InputError(
+            f"The mixture takes {count:,} episodes of {source.dataset}, which has "
+            f"{len(episodes):,}. Lower 'episodes' in config/tasks."
+        )
+    # Order by hash, which is stable across NumPy versions.
+    order = sorted(
+        range(len(episodes)), key=lambda index: derive_seed("mixture", seed, source.sha256, index)
+    )
+    for index in sorted(order[:count]):
+        yield episodes[index]
+
+
 def obtain(source: D4RLSource, data_dir: Path) -> Path:
     """The path of the verified file. A file with another checksum is left as it is."""
     usual, cached, spare = source.places(data_dir)
     file = _Pinned(source.file, source.bytes, source.sha256, "CONDT_D4RL_MIRRORS", MIRRORS)
     hint = _replica_hint(source.dataset)
     return file.find([usual, cached, spare]) or file.fetch(source.folder, [usual, spare], hint)
+
+
+def obtain_slice(source: ReplicaSource, data_dir: Path) -> Path:
+    """The path of the file that holds a replica's policy."""
+    if not (source.download and source.sha256):
+        return verified_path(source.file(), data_dir)
+    places, size = source.places(data_dir), source.download.bytes
+    file = _Pinned(source.path.name, size, source.sha256, "CONDT_SLICE_MIRRORS", SLICE_MIRRORS)
+    return file.find(places) or file.fetch(source.download.folder, places[-1:])
 
 
 def _replica_hint(dataset: str) -> str:
@@ -45,15 +80,6 @@ def _replica_hint(dataset: str) -> str:
         "original, and the report marks it so:\n"
         f"  snakemake --cores 8 all --config suite=replica tasks={adroit[1]}-mixture-replica"
     )
-
-
-def obtain_slice(source: ReplicaSource, data_dir: Path) -> Path:
-    """The path of the file that holds a replica's policy."""
-    if not (source.download and source.sha256):
-        return verified(source.file(), data_dir)
-    places, size = source.places(data_dir), source.download.bytes
-    file = _Pinned(source.path.name, size, source.sha256, "CONDT_SLICE_MIRRORS", SLICE_MIRRORS)
-    return file.find(places) or file.fetch(source.download.folder, places[-1:])
 
 
 @dataclass(frozen=True)

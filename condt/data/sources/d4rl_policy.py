@@ -7,9 +7,9 @@ from typing import ClassVar
 import h5py
 import numpy as np
 
-from condt.data.datafiles.arrays import child, opened
-from condt.data.datafiles.columns import find, refuse_elsewhere
-from condt.data.sources.columns import check_fit
+from condt.data.sources.local.arrays import child, opened
+from condt.data.sources.local.columns import find, refuse_elsewhere
+from condt.data.sources.local.reader import check_fit
 from condt.envs.environment import Environment
 from condt.errors import InputError
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from condt.config.sources import DopamineSource
-from condt.data.sources.replay import Stretch, equal_shares, first_episodes, misfit
+from condt.data.sources.dqn_replay import Stretch, equal_shares, first_episodes, misfit
 from condt.data.store import Episode
 from condt.envs.environment import FRAME, FRAME_STACK, Environment, environment
 from condt.errors import InputError

@@ -11,7 +11,7 @@ import numpy as np
 
 from condt.config.sources import REPLAY_CHECKPOINTS, UnpluggedSource
 from condt.data.sources.download import Damaged, download, exclusively, mirrors
-from condt.data.sources.replay import Stretch, equal_shares, first_episodes, misfit
+from condt.data.sources.dqn_replay import Stretch, equal_shares, first_episodes, misfit
 from condt.data.sources.tfrecord import Example, read_examples
 from condt.data.store import Episode
 from condt.envs.environment import FRAME, environment

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condt.data.datafiles import signs
-from condt.data.datafiles.arrays import listing
-from condt.data.datafiles.flat import CHOOSE, LAST_OF_RUN, FlatFile
-from condt.data.datafiles.signs import COMPLETE, TERMINALS, Role, Sign
+from condt.data.sources.local import signs
+from condt.data.sources.local.arrays import listing
+from condt.data.sources.local.flat import CHOOSE, LAST_OF_RUN, FlatFile
+from condt.data.sources.local.signs import COMPLETE, TERMINALS, Role, Sign
 from condt.errors import InputError
 
 STEP_LIMIT = "step_limit"  # beside the file's keys, a word that a task's `ends` may hold

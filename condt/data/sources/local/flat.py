@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from condt.config.sources import Keys
-from condt.data.datafiles import signs
-from condt.data.datafiles.arrays import Column, Tree, child, listing, size_of, walk
-from condt.data.datafiles.columns import check_size, checked, find, read
-from condt.data.datafiles.signs import ROLES, TERMINALS, Role, Sign, plain
+from condt.data.sources.local import signs
+from condt.data.sources.local.arrays import Column, Tree, child, listing, size_of, walk
+from condt.data.sources.local.columns import check_size, checked, find, read
+from condt.data.sources.local.signs import ROLES, TERMINALS, Role, Sign, plain
 from condt.errors import InputError
 
 LAST_OF_RUN = ":last"  # after a key in a task's `ends`: of successive flags, only the last counts

@@ -37,10 +37,6 @@ class Column(Protocol):
     def __getitem__(self, rows: slice, /) -> np.ndarray: ...
 
 
-class Unavailable(InputError):
-    """A file could not be read just now, through no fault of its content."""
-
-
 class Elsewhere:
     """Stands for an array whose values lie outside the file, where no checksum covers them."""
 
@@ -86,7 +82,7 @@ def diagnosing(path: Path, kind: str, *more: type[Exception]) -> Iterator[None]:
         yield
     except faults as error:
         if advice := _advice(error):
-            raise Unavailable(f"{path} {advice}") from None
+            raise InputError(f"{path} {advice}") from None
         raise InputError(f"{path} is not a readable {kind} ({error}). Replace it.") from None
 
 

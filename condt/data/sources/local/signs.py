@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from condt.data.datafiles.arrays import Column, Elsewhere
-from condt.data.datafiles.columns import as_rows, blocks
+from condt.data.sources.local.arrays import Column, Elsewhere
+from condt.data.sources.local.columns import as_rows, blocks
 
 
 class Role(Enum):

@@ -6,14 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from condt.data.datafiles.arrays import BLOCK_BYTES, Column, Elsewhere, Tree, child, listing, walk
+from condt.data.sources.local.arrays import (
+    BLOCK_BYTES,
+    Column,
+    Elsewhere,
+    Tree,
+    child,
+    listing,
+    walk,
+)
 from condt.errors import InputError
 from condt.files import in_units
 
 # D4RL's largest file has 2 million steps, and the paper's Atari data takes 3.5 GB.
 MOST_STEPS = 50_000_000
 MOST_BYTES = 100e9
-ROUNDING = 1e-4  # by which an action in [-1, 1] may pass its bounds
 
 
 class Joined:
@@ -111,10 +118,6 @@ def as_rows(values: np.ndarray) -> np.ndarray:
     """(N, ...) as (N, width) float32."""
     with np.errstate(over="ignore"):
         return values.reshape(len(values), prod(values.shape[1:])).astype(np.float32, copy=False)
-
-
-def beyond_bounds(actions: np.ndarray) -> np.ndarray:
-    return np.abs(actions.astype(np.float32, copy=False)) > 1 + ROUNDING
 
 
 def same_shape(one: tuple[int, ...], other: tuple[int, ...]) -> bool:

@@ -9,16 +9,20 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from pydantic import AliasPath, BaseModel, Field, Json, JsonValue, ValidationError
 
-from condt.data.datafiles.arrays import child, opened
-from condt.data.datafiles.columns import check_size, find, read, refuse_elsewhere
-from condt.data.sources.arrow import read_arrow
-from condt.data.sources.columns import StepReader
+from condt.config.sources import arrow_files
+from condt.data.sources.local.arrays import Tree, child, diagnosing, opened
+from condt.data.sources.local.columns import check_size, find, read, refuse_elsewhere
+from condt.data.sources.local.reader import StepReader
 from condt.data.store import COLUMNS, Episode
 from condt.envs.environment import CustomEnvironment, EnvironmentSpec, environment
 from condt.errors import InputError
+
+PADDED = ("actions", "rewards", "terminations")  # in Arrow, to the length of the observations
 
 logger = logging.getLogger(__name__)
 
@@ -40,26 +44,24 @@ class _Metadata(BaseModel):
     env_spec: Json[_Recording] | None = None
 
 
-def read_minari(
-    path: Path, name: EnvironmentSpec | None = None, reader: StepReader | None = None
-) -> Iterator[Episode]:
+def read_minari(path: Path, reader: StepReader) -> Iterator[Episode]:
     """`path` is as `MinariSource.locate` gives it. Episodes stay whole, whatever their flags."""
     arrow = path.is_dir()
     metadata = _read_metadata((path if arrow else path.parent) / "metadata.json")
     check_size(path, metadata.total_steps, 0)
-    if name and metadata.env_spec and (ways := list(_differences(metadata.env_spec, name))):
+    recorded, ours = metadata.env_spec, reader.env_spec
+    if recorded and ours and (ways := list(_differences(recorded, ours))):
         logger.warning("%s was recorded %s. Scores may mislead.", path, "; and ".join(ways))
-    reader = reader or StepReader(environment(name) if name else None)
     with nullcontext() if arrow else opened(path) as file:
         for index in range(metadata.total_episodes):
             key = f"episode_{index}"
             where = f"{path}, {key}"
-            group = read_arrow(path / str(index)) if arrow else child(file, key)
+            group = _read_arrow(path / str(index)) if arrow else child(file, key)
             refuse_elsewhere(path, key, group)
             if not isinstance(group, Mapping):
                 raise InputError(f"{path} lacks {key}, which its metadata counts. Replace it.")
             columns = find(where, group, {key: key for key in (*COLUMNS, "terminations")})
-            length = reader.admit(where, columns, more_observations=1)
+            length = reader.check_episode(where, columns, more_observations=1)
             last = read(where, "terminations", columns["terminations"], length - 1, length)
             yield Episode(*reader.read(where, columns, 0, length), terminated=bool(last.item()))
     if reader.steps != metadata.total_steps or not reader.steps:
@@ -67,7 +69,7 @@ def read_minari(
             f"{path} holds {reader.steps:,} steps, and its metadata counts "
             f"{metadata.total_steps:,}. Replace it with a whole dataset."
         )
-    reader.report(path)
+    reader.warn_if_clipped(path)
 
 
 def _read_metadata(path: Path) -> _Metadata:
@@ -98,3 +100,45 @@ def _differences(recorded: _Recording, ours: EnvironmentSpec) -> Iterator[str]:
         yield f"with a step limit of {recorded.max_episode_steps}, not the task's {limit}"
     if wrappers := [wrapper.name for wrapper in recorded.additional_wrappers]:
         yield f"through {', '.join(wrappers)}, which the task's environment may lack"
+
+
+def _read_arrow(folder: Path) -> Tree | None:
+    """The columns of one episode, in the layout of the HDF5 form."""
+    try:
+        import pyarrow.dataset
+    except ImportError:
+        raise InputError(
+            f"{folder.parent} is saved as Arrow or Parquet, which needs pyarrow. Install it with: "
+            "pip install 'condt[arrow]'"
+        ) from None
+    if not (files := arrow_files(folder.parent, folder.name)):
+        return None
+    if len(files) > 1:
+        raise InputError(f"{folder} has {len(files)} files of steps, and Minari writes one.")
+    [path] = files
+    with diagnosing(path, "file of Minari's", pyarrow.ArrowException):
+        dataset = pyarrow.dataset.dataset(path, format=path.suffix[1:])
+        check_size(path, dataset.count_rows(), 0)
+        keys = [key for key in ("observations", *PADDED) if key in dataset.schema.names]
+        table = dataset.to_table(columns=keys)
+        table.validate(full=True)
+    columns = {key: table[key].combine_chunks() for key in keys}
+    return {
+        key: _arrays(column[:-1] if key in PADDED else column) for key, column in columns.items()
+    }
+
+
+def _arrays(column: Any) -> Any:
+    """A struct becomes a tree, and a list in each row one more axis. A null becomes NaN."""
+    from pyarrow import compute, types
+
+    if types.is_struct(column.type):
+        parts = zip(column.type, column.flatten(), strict=True)
+        return {field.name: _arrays(part) for field, part in parts}
+    if not types.is_nested(column.type):
+        return column.to_numpy(zero_copy_only=False)
+    listed = types.is_list(column.type) or types.is_fixed_size_list(column.type)
+    even = listed and not column.null_count and len(compute.list_value_length(column).unique()) == 1
+    if even and isinstance(values := _arrays(column.flatten()), np.ndarray):
+        return values.reshape(len(column), -1, *values.shape[1:])
+    return np.empty(len(column), object)  # which is refused, if it is needed
