@@ -42,7 +42,7 @@ def _steer(rightwards: int, slack: int) -> int:
 
 
 def qbert(ram: np.ndarray) -> int:
-    """Hop towards the nearest cube that lacks the round's colour, heedless of enemies."""
+    """Hop towards the nearest cube that lacks the round's colour, ignoring enemies."""
     x, y, colour = int(ram[43]), int(ram[67]), TARGET_COLOURS[min(ram[99], len(TARGET_COLOURS) - 1)]
     here = min(
         COLOUR_ADDRESSES,

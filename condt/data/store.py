@@ -22,7 +22,7 @@ COLUMNS = ("observations", "actions", "rewards")  # those with a row for each st
 ARRAYS = (*COLUMNS, "lengths", "terminated")
 CHUNK_BYTES = 1 << 22
 # What a lost file, a short one or a garbled manifest raises. NumPy parses a type as Python.
-DAMAGE = (FileNotFoundError, ValueError, LookupError, TypeError, SyntaxError, yaml.YAMLError)
+DAMAGE_ERRORS = (FileNotFoundError, ValueError, LookupError, TypeError, SyntaxError, yaml.YAMLError)
 
 
 class Episode(NamedTuple):
@@ -31,11 +31,11 @@ class Episode(NamedTuple):
     observations: np.ndarray  # (T, O) floats, or (T, 84, 84) uint8 single frames
     actions: np.ndarray  # (T, A) floats, or (T,) integers
     rewards: np.ndarray  # (T,)
-    terminated: bool = False  # it reached an end of its own, rather than being cut short
+    terminated: bool = False  # rather than truncated
 
 
 def write_store(path: Path, episodes: Iterable[Episode]) -> None:
-    """Stream episodes to disk, holding one at a time. The folder appears only when whole."""
+    """Stream episodes to disk, holding one at a time. The folder appears only when complete."""
     with atomic(path) as folder, ExitStack() as stack:
         folder.mkdir()
         files, layouts, digest = {}, {}, hashlib.sha256()
@@ -58,7 +58,7 @@ def write_store(path: Path, episodes: Iterable[Episode]) -> None:
 
 
 def digest_of(episodes: Iterable[Episode]) -> str:
-    """As a store of these episodes records it."""
+    """The digest that a store of these episodes would record."""
     digest = hashlib.sha256()
     for episode in episodes:
         for array in _canonical(episode).values():
@@ -101,14 +101,14 @@ class Store:
                 self._open(path)
             except InputError:
                 raise
-            except DAMAGE as error:
+            except DAMAGE_ERRORS as error:
                 raise InputError(
                     f"{path} is a damaged episode store ({error}). Delete it to build it again."
                 ) from None
 
     @classmethod
     def in_cache(cls, path: Path) -> Self:
-        """The store of the dataset whose id ends the folder's name, and of no other."""
+        """Refuses a store that was built for another dataset id than its folder's name has."""
         store = cls(path)
         if store.built_as and store.built_as.split("-")[-1] != path.name.split("-")[-1]:
             raise InputError(
@@ -156,7 +156,7 @@ class Store:
 
     @cached_property
     def times(self) -> np.ndarray:
-        """(N,) each step's place in its episode, from 0."""
+        """(N,) each step's index in its episode, from 0."""
         return np.arange(len(self)) - np.repeat(self.starts, self.lengths)
 
     @cached_property

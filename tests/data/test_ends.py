@@ -106,7 +106,7 @@ SOUND = {
 
 
 @pytest.mark.parametrize("name", SOUND)
-def test_a_file_that_is_sound_is_read_without_a_word(task, name, caplog):
+def test_a_file_that_is_valid_gets_no_warning(task, name, caplog):
     own = task(SOUND[name])
     assert lengths(own) == LENGTHS and not caplog.text
 
@@ -155,7 +155,7 @@ AT_GOAL = [*range(60, 100), 130, *range(270, 290)]
     ],
     ids=["steady", "unsteady", "by breaks", "briefly", "d3rlpy", "once, with no break"],
 )
-def test_terminals_after_which_play_goes_on_end_nothing(task, signs, expected, caplog):
+def test_terminals_after_which_the_episode_continues_end_nothing(task, signs, expected, caplog):
     own = task({"terminals": flags(AT_GOAL, 300)} | signs, 300)
     assert lengths(own) == expected
     assert "'terminals' flags" in caplog.text and "'ends'" in caplog.text
@@ -174,7 +174,7 @@ def test_the_task_chooses_with_one_key(task, tmp_path, caplog):
     assert len({own.identity(tmp_path) for own in tasks.values()}) == 4 and not caplog.text
 
 
-def test_episodes_of_one_step_are_kept_and_doubted_unless_breaks_confirm_them(task, caplog):
+def test_episodes_of_one_step_are_kept_with_a_warning_unless_breaks_confirm_them(task, caplog):
     signs = {"terminals": flags([0, 1, 2, 29]), "timeouts": flags([211])}
     confirmed = task(signs | {"next_observations": following([0, 1, 2, 29])})
     assert lengths(confirmed) == [1, 1, 1, 27, 182] and not caplog.text
@@ -182,13 +182,13 @@ def test_episodes_of_one_step_are_kept_and_doubted_unless_breaks_confirm_them(ta
     assert "2 episodes of one step" in caplog.text and "terminals:last" in caplog.text
 
 
-def test_a_terminal_that_moved_no_timeout_is_kept_and_doubted(task, caplog):
+def test_a_terminal_that_moved_no_timeout_is_kept_with_a_warning(task, caplog):
     own = task({"terminals": flags([5], 300), "timeouts": flags([99, 199, 299], 300)}, 300)
     assert lengths(own) == [6, 94, 100, 100]
     assert "evenly spaced" in caplog.text
 
 
-def test_flags_on_first_rows_under_a_last_rows_name_are_doubted(task, caplog):
+def test_flags_on_first_rows_under_a_last_rows_name_get_a_warning(task, caplog):
     lengths(task({"dones": flags(FIRST[1:]), "next_observations": following(LAST)}))
     assert "3 episodes of one step" in caplog.text
 
@@ -206,7 +206,7 @@ def test_rows_out_of_order_are_refused(task, order, sign):
     rows = np.arange(STEPS).reshape(4, -1).T.ravel()
     rows = rows if order == "interleaved" else np.random.default_rng(0).permutation(STEPS)
     own = task({key: column[rows] for key, column in columns.items()})
-    with pytest.raises(InputError, match=f"not in the order of play.*{sign}"):
+    with pytest.raises(InputError, match=f"not in time order.*{sign}"):
         lengths(own)
 
 
@@ -217,7 +217,7 @@ def test_next_observations_that_say_nothing_are_named_and_left_out(task, column,
 
 
 @pytest.mark.parametrize("key", ["resets", "game_over", "rollout_end", "EpisodeBoundary"])
-def test_an_unknown_key_that_looks_like_a_boundary_is_never_passed_over(task, key, caplog):
+def test_an_unknown_key_that_looks_like_a_boundary_is_never_ignored(task, key, caplog):
     with pytest.raises(InputError, match=f"'{key}' may mark episodes.*'ends'"):
         lengths(task(ONE_FALL | {key: flags(LAST)}))
     assert lengths(task(ONE_FALL | {key: flags(LAST)}, ends=[key])) == LENGTHS
@@ -226,7 +226,7 @@ def test_an_unknown_key_that_looks_like_a_boundary_is_never_passed_over(task, ke
 
 
 @pytest.mark.parametrize("column", [flags(LAST)[1:], np.ones((STEPS, 2)), [5, 300]])
-def test_a_known_key_out_of_form_is_not_passed_over_either(task, column):
+def test_a_known_key_that_is_malformed_is_never_ignored(task, column):
     with pytest.raises(InputError, match="'episode_ends' may mark episodes"):
         lengths(task(ONE_FALL | {"episode_ends": column}))
 
@@ -310,7 +310,7 @@ def test_a_key_that_only_sounds_like_a_boundary_yields_to_the_timeouts(task, cap
     assert "misses most timeouts" in caplog.text
 
 
-def test_dones_on_first_rows_get_advice_that_mends_them(task, caplog):
+def test_dones_on_first_rows_get_advice_that_fixes_them(task, caplog):
     assert lengths(task({"dones": flags(FIRST)})) != LENGTHS
     assert "keys: {episode_starts: dones}" in caplog.text
     assert lengths(task({"dones": flags(FIRST)}, keys={"episode_starts": "dones"})) == LENGTHS

@@ -91,7 +91,7 @@ def test_tuples_saved_as_one_array_are_split_into_their_parts(tmp_path):
     assert found.tolist() == [[0, 0, 0, 1, 1, 0, 0, 0, 1]] * 6
 
 
-def test_a_vector_of_choices_stays_as_the_first_release_took_it(tmp_path):
+def test_a_multi_discrete_vector_is_not_one_hot_encoded(tmp_path):
     own = seen(Shows("dials"))
     assert np.array_equal(stored(tmp_path, "dials", by_part(own)), own)
     assert np.array_equal(seen(make_env(task("dials").env)), own)

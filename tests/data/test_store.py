@@ -78,10 +78,10 @@ def test_a_store_with_any_file_cut_off_or_lost_is_refused(tmp_path):
     assert len(Store(folder)) == 27
 
 
-@pytest.fixture(params=["today", "first release"])
+@pytest.fixture(params=["with checksums", "without checksums"])
 def folder(request, tmp_path):
     write_store(folder := tmp_path / "store", random_episodes())
-    if request.param == "first release":
+    if request.param == "without checksums":
         manifest = yaml.safe_load((folder / MANIFEST).read_text())
         del manifest["built_as"], manifest["checksums"]
         (folder / MANIFEST).write_text(yaml.safe_dump(manifest))

@@ -28,7 +28,7 @@ def changed(folder, name, key, value):
     return path
 
 
-def test_a_file_from_before_version_1_is_doubted(tmp_path, caplog):
+def test_a_file_from_before_version_1_gets_a_warning(tmp_path, caplog):
     assert summarise(changed(tmp_path, "cartpole-1.h5", "version", None)).episodes == 5
     assert "each reward one row late" in caplog.text
 

@@ -78,14 +78,14 @@ def test_a_task_is_downloaded_once_and_read(host, tmp_path):
 
 
 @pytest.mark.parametrize("fault", [*FAULTS, "drop", "stall"])
-def test_a_passing_fault_is_survived(host, source, tmp_path, impatient, fault):
+def test_a_transient_fault_is_survived(host, source, tmp_path, impatient, fault):
     host.faults[PATH] = [fault]
     assert obtain(source, tmp_path).read_bytes() == DATA
     assert len(host.requests) >= 2
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_lasting_fault_moves_to_the_next_mirror(
+def test_a_persistent_fault_moves_to_the_next_mirror(
     host, second, source, tmp_path, impatient, pauses, fault
 ):
     """https://github.com/Farama-Foundation/D4RL/issues/244
@@ -109,7 +109,7 @@ def test_a_lasting_fault_moves_to_the_next_mirror(
         ("silence", "timed out", 6, 222),
     ],
 )
-def test_in_the_end_the_file_and_its_place_are_named(
+def test_the_final_error_names_the_file_and_where_to_put_it(
     host, source, tmp_path, impatient, pauses, fault, reason, tries, seconds
 ):
     host.faults[PATH] = [fault] * 99
@@ -252,7 +252,7 @@ def test_progress_is_logged_in_plain_lines(host, source, tmp_path, monkeypatch, 
 
 
 @pytest.mark.parametrize("folder", ["data", "d4rl-cache"])
-def test_a_good_copy_is_used_where_it_lies(host, source, tmp_path, folder):
+def test_a_good_copy_is_used_in_place(host, source, tmp_path, folder):
     """https://github.com/Farama-Foundation/D4RL/issues/244
     https://github.com/seohongpark/ogbench/issues/49
     """

@@ -86,7 +86,7 @@ def test_an_episode_that_was_cut_off_is_not_joined_to_the_next(tmp_path):
     ],
     ids=str,
 )
-def test_a_black_screen_is_play(tmp_path, screen):
+def test_a_black_screen_is_not_padding(tmp_path, screen):
     game = blacked_out(D, **screen)
     # The first has no padding, so it may lack its start.
     write_checkpoint(tmp_path, 0, *end_to_end([game, padded(B), padded(game)]))

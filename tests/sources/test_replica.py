@@ -131,7 +131,9 @@ def test_workers_end_quietly_with_their_job(slices, ending):
         (HOPPER, "metadata/policy", None, "has no metadata/policy"),
     ],
 )
-def test_a_policy_that_did_not_make_the_rows_is_refused(slices, tmp_path, name, key, change, words):
+def test_a_policy_that_does_not_reproduce_the_actions_is_refused(
+    slices, tmp_path, name, key, change, words
+):
     with h5py.File(shutil.copyfile(slices / name, tmp_path / name), "r+") as file:
         value = change and change(file[key][()])
         del file[key]

@@ -153,7 +153,7 @@ def test_only_the_start_of_a_shard_is_fetched(bucket, tmp_path):
 @pytest.mark.parametrize(
     "fault", [403, 404, 429, "drop", "stall", "page", "unlabelled page", "empty", "corrupt"]
 )
-def test_a_passing_fault_is_survived(bucket, tmp_path, monkeypatch, fault):
+def test_a_transient_fault_is_survived(bucket, tmp_path, monkeypatch, fault):
     monkeypatch.setattr(download, "STALL_SECONDS", 0.5)
     bucket.faults[SHARD_7], bucket.cut = [fault], 150
     assert_same_episodes(episodes_of(pong(), tmp_path), FIRSTS)
@@ -216,7 +216,7 @@ def test_padding_and_partial_episodes_are_dropped(records, expected):
 
 
 @pytest.mark.parametrize(("rows", "reward"), [(2, 0), (2, 1), ([2, 3, 4], 0), (-1, 1)])
-def test_a_black_screen_is_play(rows, reward):
+def test_a_black_screen_is_not_padding(rows, reward):
     game = blacked_out(D, rows, reward=reward)
     assert_same_episodes(read([features_of(A), features_of(game)], 1), [game])
 
@@ -243,7 +243,7 @@ def test_rewards_are_clipped_and_the_last_is_kept():
     ],
 )
 def test_what_does_not_fit_is_refused(change, complaint):
-    with pytest.raises(InputError, match=f"the shard does not fit .*{complaint}"):
+    with pytest.raises(InputError, match=f"the shard is not in .*{complaint}"):
         read([features_of(A), features_of(B) | change], 1)
 
 
@@ -253,7 +253,7 @@ def test_a_shard_without_flagged_ends_is_not_read_to_its_end():
 
 
 def test_a_shard_with_too_few_steps_is_refused():
-    with pytest.raises(InputError, match="has 5 steps in whole episodes, but its share is 6"):
+    with pytest.raises(InputError, match="has 5 steps in whole episodes, but 6 are needed"):
         read([features_of(A), features_of(B)], 6)
 
 

@@ -1,4 +1,4 @@
-"""Official D4RL files and their slices: a copy whose checksum holds, or else a download."""
+"""Official D4RL files and their slices, from a local copy with the right checksum or a download."""
 
 import hashlib
 import logging
@@ -9,7 +9,7 @@ from io import BufferedReader
 from pathlib import Path
 
 from condt.config.sources import D4RLSource, ReplicaSource
-from condt.data.sources.download import Damaged, download, exclusively, mirrors
+from condt.data.sources.download import CorruptData, download, download_lock, mirrors
 from condt.data.sources.local.file import read_file, verified_path
 from condt.data.sources.local.reader import StepReader
 from condt.data.store import Episode
@@ -57,7 +57,7 @@ def sample_d4rl(
 def obtain(source: D4RLSource, data_dir: Path) -> Path:
     """The path of the verified file. A file with another checksum is left as it is."""
     usual, cached, spare = source.places(data_dir)
-    file = _Pinned(source.file, source.bytes, source.sha256, "CONDT_D4RL_MIRRORS", MIRRORS)
+    file = _PinnedFile(source.file, source.bytes, source.sha256, "CONDT_D4RL_MIRRORS", MIRRORS)
     hint = _replica_hint(source.dataset)
     return file.find([usual, cached, spare]) or file.fetch(source.folder, [usual, spare], hint)
 
@@ -67,7 +67,7 @@ def obtain_slice(source: ReplicaSource, data_dir: Path) -> Path:
     if not (source.download and source.sha256):
         return verified_path(source.file(), data_dir)
     places, size = source.places(data_dir), source.download.bytes
-    file = _Pinned(source.path.name, size, source.sha256, "CONDT_SLICE_MIRRORS", SLICE_MIRRORS)
+    file = _PinnedFile(source.path.name, size, source.sha256, "CONDT_SLICE_MIRRORS", SLICE_MIRRORS)
     return file.find(places) or file.fetch(source.download.folder, places[-1:])
 
 
@@ -83,23 +83,23 @@ def _replica_hint(dataset: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Pinned:
+class _PinnedFile:
     name: str
     size: int
     sha256: str
-    variable: str  # of the environment, which may replace `hosts`
+    variable: str  # the environment variable that replaces `hosts`
     hosts: tuple[str, ...]
 
     def find(self, places: list[Path]) -> Path | None:
         for path in filter(Path.is_file, places):
             if sha256_of(path) == self.sha256:
                 return path
-            logger.warning("%s is another file: its SHA-256 differs. Not using it.", path)
+            logger.warning("Not using %s, because its SHA-256 differs.", path)
         return None
 
     def fetch(self, folder: str, targets: list[Path], hint: str = "") -> Path:
-        """Into the first of `targets` that is free."""
-        with exclusively(targets[0]):
+        """Download to the first of `targets` that does not exist."""
+        with download_lock(targets[0]):
             # Another job may have finished the download while this one waited.
             for target in targets:
                 if not target.exists():
@@ -108,18 +108,21 @@ class _Pinned:
                 if sha256_of(target) == self.sha256:
                     return target
         taken = " and ".join(map(str, targets))
-        raise InputError(f"{self.name} has no place: other files lie at {taken}. Move one away.")
+        raise InputError(
+            f"Cannot download {self.name}: a file with a different checksum exists at {taken}. "
+            "Move it away."
+        )
 
     def _check(self, file: BufferedReader) -> None:
         if (found := hashlib.file_digest(file, "sha256").hexdigest()) != self.sha256:
-            raise Damaged(f"wrong checksum: SHA-256 {found}")
+            raise CorruptData(f"wrong checksum: SHA-256 {found}")
 
     def _download(self, folder: str, target: Path, hint: str) -> None:
         urls = mirrors(self.variable, self.hosts, folder=folder, file=self.name)
-        by_hand = (
+        advice = (
             f"Run again to resume, or get the file elsewhere ({self.size:,} bytes, SHA-256 "
             f"{self.sha256}) and put it at {target.absolute()}. {self.variable} names other hosts."
         )
         logger.info("Downloading %s (%s)", self.name, in_units(self.size))
-        download(urls, target, self._check, by_hand + hint, self.size)
+        download(urls, target, self._check, advice + hint, self.size)
         logger.info("Downloaded and verified %s", target)

@@ -1,4 +1,4 @@
-"""The policy that a D4RL file carries under metadata/policy, held to that file's own rows."""
+"""The behaviour policy stored in a D4RL file, checked against that file's recorded actions."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import ClassVar
 import h5py
 import numpy as np
 
-from condt.data.sources.local.arrays import child, opened
-from condt.data.sources.local.columns import find, refuse_elsewhere
-from condt.data.sources.local.reader import check_fit
+from condt.data.sources.local.arrays import child, open_tree
+from condt.data.sources.local.columns import find, refuse_external
+from condt.data.sources.local.reader import check_shapes
 from condt.envs.environment import Environment
 from condt.errors import InputError
 
@@ -19,7 +19,7 @@ ACTION_STEP = 2.0**-16
 
 Weights = Callable[[str], np.ndarray]  # by their name under metadata/policy
 Rows = Callable[[str], np.ndarray]  # the first rows of a column, by its name
-Gap = tuple[str, float, float]  # the column that was compared, how far off it is, and the limit
+Mismatch = tuple[str, float, float]  # what was compared, the error, and the tolerance
 
 
 class D4RLPolicy:
@@ -52,7 +52,7 @@ class D4RLPolicy:
     def act(self, hidden: np.ndarray, noise: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
-    def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
+    def mismatches(self, hidden: np.ndarray, rows: Rows) -> Iterator[Mismatch]:
         raise NotImplementedError
 
 
@@ -68,7 +68,7 @@ class SquashedGaussian(D4RLPolicy):
     def act(self, hidden: np.ndarray, noise: np.random.Generator) -> np.ndarray:
         return np.tanh(noise.normal(*self.normal(hidden)))
 
-    def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
+    def mismatches(self, hidden: np.ndarray, rows: Rows) -> Iterator[Mismatch]:
         (mean, std), actions = self.normal(hidden), rows("actions").clip(-1 + 1e-7, 1 - 1e-7)
         scale = np.sqrt(2 * np.pi) * std * (1 - actions**2)  # tanh's slope included
         densities = -0.5 * ((np.arctanh(actions) - mean) / std) ** 2 - np.log(scale)
@@ -77,7 +77,7 @@ class SquashedGaussian(D4RLPolicy):
 
 
 class Gaussian(D4RLPolicy):
-    """The Adroit experts. Their last_fc_log_std is not what acted: the rows hold the true value."""
+    """The Adroit experts. The std that they acted with is in the rows, not in last_fc_log_std."""
 
     def __init__(self, weights: Weights, rows: Rows) -> None:
         super().__init__(weights, rows)
@@ -89,10 +89,10 @@ class Gaussian(D4RLPolicy):
     def act(self, hidden: np.ndarray, noise: np.random.Generator) -> np.ndarray:
         return noise.normal(self.layer("last_fc", hidden), self.std).clip(-1, 1)
 
-    def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
+    def mismatches(self, hidden: np.ndarray, rows: Rows) -> Iterator[Mismatch]:
         mean, key = self.layer("last_fc", hidden), "infos/action_mean"
         yield key, np.median(abs(mean - rows(key)).max(axis=1)), 0.001
-        # Our own draws, clipped alike, should stray from the mean as far as the recorded ones.
+        # Our samples, clipped alike, should be as far from the mean as the recorded actions.
         centre, drawn = mean.clip(-1, 1), self.act(hidden, np.random.default_rng(0))
         ratio = abs(rows("actions") - centre).mean() / abs(drawn - centre).mean()
         yield "the noise in actions", abs(ratio - 1), 0.1
@@ -106,7 +106,7 @@ class Deterministic(D4RLPolicy):
     def act(self, hidden: np.ndarray, noise: np.random.Generator | None = None) -> np.ndarray:
         return self.layer("last_fc", hidden).clip(-1, 1)
 
-    def gaps(self, hidden: np.ndarray, rows: Rows) -> Iterator[Gap]:
+    def mismatches(self, hidden: np.ndarray, rows: Rows) -> Iterator[Mismatch]:
         errors = abs(self.act(hidden) - rows("actions")).max(axis=1)
         yield "actions", np.quantile(errors, 0.25), 0.01  # half of the rows may be a human's
 
@@ -120,7 +120,7 @@ FORMS = {
 
 
 def read_policy(path: Path, env: Environment) -> D4RLPolicy:
-    with opened(path) as file:
+    with open_tree(path) as file:
         if child(file, "metadata/policy") is None:
             raise InputError(
                 f"{path} has no metadata/policy, so it has no replica. Use a Gym v2 file of one "
@@ -128,7 +128,7 @@ def read_policy(path: Path, env: Environment) -> D4RLPolicy:
             )
 
         def entry(key: str) -> h5py.Dataset:
-            refuse_elsewhere(path, key, found := child(file, key))
+            refuse_external(path, key, found := child(file, key))
             if not isinstance(found, h5py.Dataset):
                 raise InputError(f"{path} lacks {key}, which a replica needs. Use D4RL's file.")
             return found
@@ -139,24 +139,24 @@ def read_policy(path: Path, env: Environment) -> D4RLPolicy:
         def rows(key: str) -> np.ndarray:
             return entry(key)[:CHECKED_ROWS].astype(np.float64)
 
-        check_fit(path, find(path, file, {key: key for key in ("observations", "actions")}), env)
+        check_shapes(path, find(path, file, {key: key for key in ("observations", "actions")}), env)
         try:
             names = ("nonlinearity", "output_distribution")
             form = " and ".join(entry(f"metadata/policy/{name}").asstr()[()] for name in names)
             if form not in FORMS:
                 raise ValueError(f"it has {form}, and condt knows {'; '.join(FORMS)}")
             policy = FORMS[form](weights, rows)
-            gaps = list(policy.gaps(policy.hidden(rows("observations")), rows))
+            mismatches = list(policy.mismatches(policy.hidden(rows("observations")), rows))
         except InputError:
             raise
         except (ValueError, TypeError, IndexError) as error:
             raise InputError(
                 f"{path} has a policy of an unknown form: {error}. Use one of D4RL's own files."
             ) from None
-    for what, gap, limit in gaps:
-        if not gap <= limit:
+    for what, size, tolerance in mismatches:
+        if not size <= tolerance:
             raise InputError(
-                f"{path}: its policy did not make its rows. It misses {what} by {gap:.2g}, where "
-                f"{limit:g} is allowed. Use one of D4RL's own files, unchanged."
+                f"{path}: the policy does not reproduce the recorded actions. It misses {what} by "
+                f"{size:.2g}, where {tolerance:g} is allowed. Use one of D4RL's files, unchanged."
             )
     return policy

@@ -1,4 +1,4 @@
-"""DQN replay from Dopamine's checkpoints. Only the start of each file of frames is unpacked."""
+"""DQN replay from Dopamine's checkpoints. Only the start of each frame file is decompressed."""
 
 import gzip
 import zlib
@@ -10,14 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from condt.config.sources import DopamineSource
-from condt.data.sources.dqn_replay import Stretch, equal_shares, first_episodes, misfit
+from condt.data.sources.dqn_replay import Segment, first_episodes, format_error, sample_checkpoints
 from condt.data.store import Episode
 from condt.envs.environment import FRAME, FRAME_STACK, Environment, environment
 from condt.errors import InputError
 
-# An episode cut off with no flag, then a whole one. A buffer without flags would fill memory.
-LONGEST_STRETCH = 55_000
+# Fits a truncated episode, which has no flag, and a whole one.
+# Without this limit, a buffer with no flags would fill memory.
+MAX_SEGMENT = 55_000
 PADDING = FRAME_STACK - 1  # rows of zeros before each episode
+# Marks the ring's cursor, so that the rows after it do not count as following an episode's end.
+_BREAK = Segment(np.empty((0, *FRAME), np.uint8), np.empty(0), np.empty(0), np.empty(0, bool))
 
 
 def read_dopamine(game: str, source: DopamineSource, data_dir: Path) -> Iterator[Episode]:
@@ -29,17 +32,17 @@ def read_dopamine(game: str, source: DopamineSource, data_dir: Path) -> Iterator
         )
 
     def read(index: int, quota: int) -> Iterator[Episode]:
-        return read_checkpoint(source.files(index, data_dir), quota, environment(game))
+        return _read_checkpoint(source.files(index, data_dir), quota, environment(game))
 
-    yield from equal_shares(f"{game} ({found})", source.steps, source.checkpoints, read)
-
-
-def read_checkpoint(files: dict[str, Path], quota: int, env: Environment) -> Iterator[Episode]:
-    stretches = map(_without_cut_offs, _stretches(files))
-    return first_episodes(stretches, quota, env, files["observation"])
+    yield from sample_checkpoints(f"{game} ({found})", source.steps, source.checkpoints, read)
 
 
-def _stretches(files: dict[str, Path]) -> Iterator[Stretch]:
+def _read_checkpoint(files: dict[str, Path], quota: int, env: Environment) -> Iterator[Episode]:
+    segments = map(_drop_truncated, _segments(files))
+    return first_episodes(segments, quota, env, files["observation"])
+
+
+def _segments(files: dict[str, Path]) -> Iterator[Segment]:
     actions, rewards, terminals, added = (
         _array(files[name]) for name in ("action", "reward", "terminal", "add_count")
     )
@@ -49,52 +52,49 @@ def _stretches(files: dict[str, Path]) -> Iterator[Stretch]:
         or added.ndim
         or {actions.shape, rewards.shape, terminals.shape} != {(capacity,)}
     ):
-        raise misfit(path, "its actions, rewards and terminals are not one number a row each")
+        raise format_error(path, "its actions, rewards and terminals are not one number a row each")
     # The buffer is a ring: rows from the cursor on are older than those before it, or unwritten.
     written, cursor = min(int(added), capacity), int(added) % capacity
     ends = np.flatnonzero(terminals[:written]) + 1
 
-    with _unpacking(path) as file:
+    with _open_gzip(path) as file:
         np.lib.format.read_magic(file)
         if np.lib.format.read_array_header_1_0(file) != ((capacity, *FRAME), False, np.uint8):
-            raise misfit(path, f"it is not {capacity:,} frames of 84×84 bytes")
+            raise format_error(path, f"it is not {capacity:,} frames of 84×84 bytes")
         for start, end in pairwise(sorted({0, cursor, *ends.tolist()})):
             if start == cursor > 0:
                 yield _BREAK
-            if end - start > LONGEST_STRETCH:
-                raise misfit(path, f"{end - start:,} successive rows have no terminal flag")
+            if end - start > MAX_SEGMENT:
+                raise format_error(path, f"{end - start:,} successive rows have no terminal flag")
             frames = np.empty((end - start, *FRAME), np.uint8)
             for frame in frames:  # gzip would hold a second copy of one large read
                 if file.readinto(frame.data) < frame.size:
                     raise EOFError("it ends too early")
-            yield Stretch(frames, actions[start:end], rewards[start:end], terminals[start:end] != 0)
+            yield Segment(frames, actions[start:end], rewards[start:end], terminals[start:end] != 0)
 
 
-_BREAK = Stretch(np.empty((0, *FRAME), np.uint8), np.empty(0), np.empty(0), np.empty(0, bool))
+def _drop_truncated(segment: Segment) -> Segment:
+    """A truncated episode has no flag: only the next episode's padding shows its end.
 
-
-def _without_cut_offs(stretch: Stretch) -> Stretch:
-    """An episode that was cut off has no flag: only the next one's padding shows its end.
-
-    Black frames in any other number, or with an action or a reward, are play.
+    Black frames in any other number, or with an action or a reward, are real steps.
     """
-    black, zero = ~stretch.frames.any(axis=(1, 2)), stretch.zero_rows()
+    black, zero = ~segment.frames.any(axis=(1, 2)), segment.zero_rows()
     runs = np.flatnonzero(np.diff(black, prepend=False, append=False)).reshape(-1, 2)
     for start, end in runs[::-1]:
         if end - start == PADDING and zero[start:end].all() and end < len(zero):
-            return stretch.since(start)
-    return stretch
+            return segment.since(start)
+    return segment
 
 
 def _array(path: Path) -> np.ndarray:
-    with _unpacking(path) as file:
+    with _open_gzip(path) as file:
         array = np.lib.format.read_array(file, allow_pickle=False)
         file.read()  # reaching the end makes gzip verify its checksum
     return array
 
 
 @contextmanager
-def _unpacking(path: Path) -> Iterator[gzip.GzipFile]:
+def _open_gzip(path: Path) -> Iterator[gzip.GzipFile]:
     try:
         with gzip.open(path) as file:
             yield file

@@ -1,4 +1,7 @@
-"""Downloads from unreliable hosts: mirrors in turn, resumed, and in place only when accepted."""
+"""Downloads from unreliable hosts: mirrors are tried in turn, and broken transfers resume.
+
+urllib3's `Retry` cannot do this: it stays on one host, and does not cover a streamed body.
+"""
 
 import io
 import logging
@@ -19,21 +22,21 @@ from condt.files import in_units
 
 PAUSES = (0.0, 2.0, 10.0, 30.0, 60.0, 120.0)  # seconds before each round of all the mirrors
 QUICK_ROUNDS = 3  # later rounds skip a host that is up but refuses the file or has a wrong one
-LONGEST_PAUSE = 300.0  # whatever a host asks for; Hugging Face's limits reset within this time
+MAX_PAUSE = 300.0  # whatever a host asks for; Hugging Face's limits reset within this time
 CONNECT_SECONDS = 10.0
 STALL_SECONDS = 30.0
-FLOOR = 200_000.0  # bytes a second, below which the next mirror is tried
+MIN_SPEED = 200_000.0  # bytes a second, below which the next mirror is tried
 SPEED_SECONDS = 30.0  # over which a host's speed is measured
 PROGRESS_SECONDS = 5.0
 CHUNK_BYTES = 1 << 16
 
 logger = logging.getLogger(__name__)
 
-# Reads as much of a file as is wanted, and raises Damaged if that is not the right content.
+# Reads as much of a file as is wanted, and raises CorruptData if that is not the right content.
 Check = Callable[[io.BufferedReader], object]
 
 
-class Damaged(Exception):
+class CorruptData(Exception):
     """The bytes are wrong, but another try or another mirror may give the right ones."""
 
 
@@ -57,14 +60,14 @@ class _Slow(Exception):
     """The host sends the file, but another may send it faster."""
 
 
-class _Speedometer:
-    def __init__(self, floor: float) -> None:
-        self.floor, self.since, self.received = floor, monotonic(), 0
+class _SpeedCheck:
+    def __init__(self, min_speed: float) -> None:
+        self.min_speed, self.since, self.received = min_speed, monotonic(), 0
 
     def count(self, size: int) -> None:
         self.received += size
         if (seconds := monotonic() - self.since) >= SPEED_SECONDS:
-            if (speed := self.received / seconds) < self.floor:
+            if (speed := self.received / seconds) < self.min_speed:
                 raise _Slow(f"it sent only {in_units(speed)} a second")
             self.since, self.received = monotonic(), 0
 
@@ -86,87 +89,88 @@ def mirrors(variable: str, defaults: Sequence[str], **fields: str) -> list[str]:
 
 
 @contextmanager
-def exclusively(path: Path) -> Iterator[None]:
-    """Wait until no other job is working on `path`."""
+def download_lock(path: Path) -> Iterator[None]:
+    """Wait until no other job is downloading to `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         yield
 
 
 def download(
-    urls: Sequence[str], target: Path, check: Check, by_hand: str, size: int | None = None
+    urls: Sequence[str], target: Path, check: Check, hint: str, size: int | None = None
 ) -> None:
-    """Make `target` of as many bytes as `check` reads. The caller holds it `exclusively`.
+    """Download as many bytes as `check` reads to `target`. The caller holds `download_lock`.
 
-    Until they are accepted the bytes lie in a hidden file, which any later try continues.
+    The bytes go to a hidden file until `check` passes, and a later call resumes from that file.
+    `hint` ends the error message if every mirror fails.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.partial")
     failures: dict[str, Exception] = {}
-    floor = FLOOR if len(urls) > 1 else 0.0
-    tries, asked = 0, 0.0
+    min_speed = MIN_SPEED if len(urls) > 1 else 0.0
+    tries, retry_after = 0, 0.0
     while urls and tries < len(PAUSES):
-        if pause := max(PAUSES[tries], min(asked, LONGEST_PAUSE)):
+        if pause := max(PAUSES[tries], min(retry_after, MAX_PAUSE)):
             logger.warning("Trying %s again in %.0f s", target.name, pause)
             sleep(pause)
         for url in urls:
             try:
-                _attempt(url, partial, check, size, floor)
-            except (Damaged, _Refused, _Busy, _Slow, requests.RequestException) as failure:
+                _attempt(url, partial, check, size, min_speed)
+            except (CorruptData, _Refused, _Busy, _Slow, requests.RequestException) as failure:
                 failures[url] = failure
                 logger.warning("%s: %s", url, _reason(failure))
             else:
                 partial.replace(target)
                 return
-        asked = max(getattr(failures[url], "pause", 0.0) for url in urls)
+        retry_after = max(getattr(failures[url], "pause", 0.0) for url in urls)
         if any(isinstance(failures[url], _Slow) for url in urls):
-            floor /= 2  # no failure: the user's own link may be the cause, so ask for less
+            min_speed /= 2  # not a failed try, because the user's own link may be slow
         else:
             tries += 1
         if tries >= QUICK_ROUNDS:
-            urls = [url for url in urls if not isinstance(failures[url], Damaged | _Refused)]
+            urls = [url for url in urls if not isinstance(failures[url], CorruptData | _Refused)]
     tried = "".join(f"\n  {url}: {_reason(failure)}" for url, failure in failures.items())
-    raise InputError(f"Could not download {target.name} in {tries} tries:{tried}\n{by_hand}")
+    raise InputError(f"Could not download {target.name} in {tries} tries:{tried}\n{hint}")
 
 
 def _reason(failure: Exception) -> str:
     if not isinstance(failure, requests.RequestException):
         return str(failure)
-    # The library's own text is a nest of reprs. The first cause says what happened.
+    # requests nests the reprs of several errors. The root cause says what happened.
     cause: BaseException = failure
     while deeper := cause.__cause__ or cause.__context__:
         cause = deeper
     return f"the connection failed ({cause})"
 
 
-def _attempt(url: str, partial: Path, check: Check, size: int | None, floor: float) -> None:
-    inherited = partial.is_file() and partial.stat().st_size > 0
+def _attempt(url: str, partial: Path, check: Check, size: int | None, min_speed: float) -> None:
+    resumed = partial.is_file() and partial.stat().st_size > 0
     try:
-        with closing(_chunks(url, partial, size, floor)) as chunks:
-            check(io.BufferedReader(_Reader(chunks)))
-    except (Damaged, InputError):
+        with closing(_chunks(url, partial, size, min_speed)) as chunks:
+            check(io.BufferedReader(_ChunkReader(chunks)))
+    except (CorruptData, InputError):
         partial.unlink()
-        if not inherited:
+        if not resumed:
             raise
-        _attempt(url, partial, check, size, floor)  # the fault may have been another mirror's
+        _attempt(url, partial, check, size, min_speed)  # the bad bytes may be another mirror's
 
 
 def _chunks(
-    url: str, partial: Path, size: int | None, floor: float
+    url: str, partial: Path, size: int | None, min_speed: float
 ) -> Generator[bytes, None, None]:
     """What `partial` holds, then the rest from the host, which is added to it."""
     with partial.open("a+b") as file:
         file.seek(0)
         yield from iter(lambda: file.read(CHUNK_BYTES), b"")
         reported, of = monotonic(), f" of {in_units(size)}" if size else ""
-        speedometer = _Speedometer(floor)  # one for all requests, as each may be brief
+        speed_check = _SpeedCheck(min_speed)  # one for all requests, as each may be brief
         while file.tell() != size:
             start = file.tell()
             try:
-                for chunk in _body(url, start, speedometer):
+                for chunk in _body(url, start, speed_check):
                     file.write(chunk)
                     if size and file.tell() > size:
-                        raise Damaged(f"it is larger than the expected {size:,} bytes")
+                        raise CorruptData(f"it is larger than the expected {size:,} bytes")
                     if monotonic() - reported >= PROGRESS_SECONDS:
                         logger.info("%s: %s%s", url, in_units(file.tell()), of)
                         reported = monotonic()
@@ -178,7 +182,7 @@ def _chunks(
                 logger.warning("%s: %s; resuming", url, _reason(failure))
 
 
-def _body(url: str, start: int, speedometer: _Speedometer) -> Iterator[bytes]:
+def _body(url: str, start: int, speed_check: _SpeedCheck) -> Iterator[bytes]:
     """The file from byte `start` on."""
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
     timeout = CONNECT_SECONDS, STALL_SECONDS
@@ -193,14 +197,14 @@ def _body(url: str, start: int, speedometer: _Speedometer) -> Iterator[bytes]:
         if response.headers.get("Content-Type", "").startswith("text/html"):
             raise _Refused("it sent a web page in place of the file")
         repeated = start if response.status_code == 200 else 0  # some hosts ignore Range
-        while chunk := _arrived(response):
+        while chunk := _read_available(response):
             if repeated < len(chunk):
                 yield chunk[repeated:]
             repeated = max(repeated - len(chunk), 0)
-            speedometer.count(len(chunk))
+            speed_check.count(len(chunk))
 
 
-def _arrived(response: requests.Response) -> bytes:
+def _read_available(response: requests.Response) -> bytes:
     """`iter_content` would wait for a whole chunk, which a trickle may take hours to fill."""
     try:
         return response.raw.read1(CHUNK_BYTES, decode_content=True)
@@ -208,8 +212,8 @@ def _arrived(response: requests.Response) -> bytes:
         raise requests.ConnectionError from error
 
 
-class _Reader(io.RawIOBase):
-    """Chunks as a file."""
+class _ChunkReader(io.RawIOBase):
+    """A file object that reads from an iterator of chunks."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.chunks, self.rest = chunks, memoryview(b"")

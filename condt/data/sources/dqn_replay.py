@@ -1,4 +1,4 @@
-"""What both formats of DQN replay share: which rows are episodes, and which are taken."""
+"""What both formats of DQN replay share: finding whole episodes, and choosing among them."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -11,13 +11,13 @@ from condt.data.store import Episode
 from condt.envs.environment import Environment
 from condt.errors import InputError
 
-# Stretches without a whole episode, one after another, before a file is judged to hold none.
-MOST_FRAGMENTS = 20
+# A file is refused after this many successive segments without a whole episode.
+MAX_FRAGMENTS = 20
 
 logger = logging.getLogger(__name__)
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """An episode or a part of one, perhaps after padding. A row's reward is its action's."""
 
     frames: np.ndarray  # (T, 84, 84) uint8
@@ -25,15 +25,15 @@ class Stretch(NamedTuple):
     rewards: np.ndarray  # (T,)
     terminals: np.ndarray  # (T,) bool
 
-    def since(self, row: int) -> "Stretch":
-        return Stretch(*(column[row:] for column in self))
+    def since(self, row: int) -> "Segment":
+        return Segment(*(column[row:] for column in self))
 
     def zero_rows(self) -> np.ndarray:
-        """Which rows look like padding. Play may look so too: it takes their place to tell."""
+        """The rows that look like padding. Real steps may too, so their position decides."""
         return ~self.frames.any(axis=(1, 2)) & (self.actions == 0) & (self.rewards == 0)
 
 
-def equal_shares(
+def sample_checkpoints(
     name: str, steps: int, checkpoints: int, read: Callable[[int, int], Iterable[Episode]]
 ) -> Iterator[Episode]:
     """Call `read(checkpoint, quota)` for each checkpoint in turn.
@@ -50,47 +50,47 @@ def equal_shares(
 
 
 def first_episodes(
-    stretches: Iterable[Stretch], quota: int, env: Environment, origin: Path | str
+    segments: Iterable[Segment], quota: int, env: Environment, origin: Path | str
 ) -> Iterator[Episode]:
     """Whole episodes, until they hold `quota` steps.
 
     An episode is whole if it follows padding or another's end, and ends in a terminal step.
     """
     taken, fragments, after_an_end = 0, 0, False
-    for stretch in stretches:
-        padding = int(np.logical_and.accumulate(stretch.zero_rows()).sum())
-        play = stretch.since(padding)
-        ended = bool(play.terminals[-1:].any())
+    for segment in segments:
+        padding = int(np.logical_and.accumulate(segment.zero_rows()).sum())
+        unpadded = segment.since(padding)
+        ended = bool(unpadded.terminals[-1:].any())
         if ended and (after_an_end or padding):
-            yield _episode(play, env, origin)
-            taken, fragments = taken + len(play.rewards), 0
+            yield _episode(unpadded, env, origin)
+            taken, fragments = taken + len(unpadded.rewards), 0
             if taken >= quota:
                 return
-        elif (fragments := fragments + 1) == MOST_FRAGMENTS:
-            raise misfit(origin, f"{fragments} successive episodes have no flagged end")
+        elif (fragments := fragments + 1) == MAX_FRAGMENTS:
+            raise format_error(origin, f"{fragments} successive episodes have no flagged end")
         after_an_end = ended
     raise InputError(
-        f"{origin} has {taken:,} steps in whole episodes, but its share is {quota:,}. "
+        f"{origin} has {taken:,} steps in whole episodes, but {quota:,} are needed. "
         "Lower the task's 'steps' in config/tasks."
     )
 
 
-def misfit(origin: Path | str, fault: str) -> InputError:
+def format_error(origin: Path | str, fault: str) -> InputError:
     return InputError(
-        f"{origin} does not fit DQN replay's format: {fault}. Check that it is the right file; "
+        f"{origin} is not in DQN replay's format: {fault}. Check that it is the right file; "
         "docs/data.md says what is expected."
     )
 
 
-def _episode(play: Stretch, env: Environment, origin: Path | str) -> Episode:
-    frames, actions, rewards, terminals = play
+def _episode(unpadded: Segment, env: Environment, origin: Path | str) -> Episode:
+    frames, actions, rewards, terminals = unpadded
     if not frames.any():
-        raise misfit(origin, "an episode has only black frames")
+        raise format_error(origin, "an episode has only black frames")
     # No step led to the first row, so some writers leave its discount at 0.
     if terminals[1:-1].any():
-        raise misfit(origin, "an episode goes on after its terminal step")
+        raise format_error(origin, "an episode goes on after its terminal step")
     if not np.isin(actions, range(env.actions)).all():
-        raise misfit(origin, f"it has actions outside the game's 0 to {env.actions - 1}")
+        raise format_error(origin, f"it has actions outside the game's 0 to {env.actions - 1}")
     if not np.isfinite(rewards).all():
-        raise misfit(origin, "a reward is NaN or infinite")
+        raise format_error(origin, "a reward is NaN or infinite")
     return Episode(frames, actions, rewards.clip(-1, 1), terminated=True)

@@ -1,4 +1,4 @@
-"""A new draw of a D4RL dataset: the policy in its file, played in the task's simulator."""
+"""Regenerates a D4RL dataset by rolling out the policy in its file in the task's simulator."""
 
 import logging
 import signal
@@ -22,13 +22,13 @@ from condt.envs.make import make_env
 from condt.errors import InputError
 from condt.identity import derive_seed, sha256_of
 
-LOGGED_EPISODES = 250
+LOG_EVERY = 250
 
 logger = logging.getLogger(__name__)
 
 
 def replicate(env: str, source: ReplicaSource, data_dir: Path, cores: int) -> Iterator[Episode]:
-    """The file is got and its policy checked at once; episodes are played as they are taken."""
+    """Fetches the file and checks its policy now. The episodes are rolled out lazily."""
     path = obtain_slice(source, data_dir)
     policy = read_policy(path, environment(env))
     seed = derive_seed("replica", sha256_of(path), source.seed)
@@ -45,7 +45,7 @@ def _take(source: ReplicaSource, episodes: Generator[Episode, None, None]) -> It
             steps += len(episode.rewards)
             if number == source.episodes or (source.steps and steps >= source.steps):
                 return
-            if number % LOGGED_EPISODES == 0:
+            if number % LOG_EVERY == 0:
                 logger.info(f"{number:,} episodes and {steps:,} steps, of {source.content}")
 
 

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import google_crc32c
 import numpy as np
 
-from condt.data.sources.download import Damaged
+from condt.data.sources.download import CorruptData
 
 Example = dict[str, list[Any]]  # a feature is a list of bytes, of floats or of integers
 
@@ -28,9 +28,9 @@ def read_examples(file: BinaryIO) -> Iterator[Example]:
                 (length,) = struct.unpack("<Q", _checked(stream, 8))
                 yield _example(_checked(stream, length))
     except EOFError:
-        raise Damaged("it ends too early") from None
+        raise CorruptData("it ends too early") from None
     except (gzip.BadGzipFile, zlib.error) as error:
-        raise Damaged(f"it is not sound gzip ({error})") from None
+        raise CorruptData(f"it is not valid gzip ({error})") from None
 
 
 def _checked(stream: gzip.GzipFile, length: int) -> bytes:
@@ -40,7 +40,7 @@ def _checked(stream: gzip.GzipFile, length: int) -> bytes:
     crc = google_crc32c.value(data)
     masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
     if masked != int.from_bytes(stored, "little"):
-        raise Damaged("a record has a wrong checksum")
+        raise CorruptData("a record has a wrong checksum")
     return data
 
 
@@ -52,7 +52,7 @@ def _example(message: bytes) -> Example:
                 pair = dict(_fields(entry))
                 example[pair[1].decode()] = _feature(pair.get(2, b""))
     except (LookupError, ValueError):
-        raise Damaged("a record is not a tf.train.Example") from None
+        raise CorruptData("a record is not a tf.train.Example") from None
     return example
 
 

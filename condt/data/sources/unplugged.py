@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from condt.config.sources import REPLAY_CHECKPOINTS, UnpluggedSource
-from condt.data.sources.download import Damaged, download, exclusively, mirrors
-from condt.data.sources.dqn_replay import Stretch, equal_shares, first_episodes, misfit
+from condt.data.sources.download import CorruptData, download, download_lock, mirrors
+from condt.data.sources.dqn_replay import Segment, first_episodes, format_error, sample_checkpoints
 from condt.data.sources.tfrecord import Example, read_examples
 from condt.data.store import Episode
 from condt.envs.environment import FRAME, environment
@@ -22,7 +22,7 @@ PER_STEP = {"observations": bytes, "actions": int, "clipped_rewards": float, "di
 
 
 def read_unplugged(game: str, source: UnpluggedSource, data_dir: Path) -> Iterator[Episode]:
-    """What was fetched is kept until the last episode has been taken, so a new try resumes."""
+    """Downloads are kept until the last episode has been read, so that a retry resumes."""
     fetched = source.fetched(game, data_dir)
 
     def read_shard(index: int, quota: int) -> Iterator[Episode]:
@@ -33,14 +33,14 @@ def read_unplugged(game: str, source: UnpluggedSource, data_dir: Path) -> Iterat
         try:
             with path.open("rb") as file:
                 yield from read_shard_start(file, quota, game, path)
-        except Damaged as fault:
+        except CorruptData as error:
             raise InputError(
-                f"{path} cannot give its {quota:,} steps: {fault}. Replace it with more of the "
+                f"{path} cannot give its {quota:,} steps: {error}. Replace it with more of the "
                 "shard, or remove it to have it downloaded."
             ) from None
 
-    with exclusively(fetched):
-        yield from equal_shares(game, source.steps, REPLAY_CHECKPOINTS, read_shard)
+    with download_lock(fetched):
+        yield from sample_checkpoints(game, source.steps, REPLAY_CHECKPOINTS, read_shard)
         shutil.rmtree(fetched, ignore_errors=True)
 
 
@@ -49,8 +49,8 @@ def read_shard_start(
 ) -> Iterator[Episode]:
     env = environment(game)
     records = enumerate(read_examples(file))
-    stretches = (_stretch(example, origin, first=index == 0) for index, example in records)
-    for episode in first_episodes(stretches, quota, env, origin):
+    segments = (_segment(example, origin, first=index == 0) for index, example in records)
+    for episode in first_episodes(segments, quota, env, origin):
         # Only the 21st point ends Pong before the step limit, so it proves the alignment.
         if game == "pong" and len(episode.rewards) < env.step_limit and not episode.rewards[-1]:
             raise _misaligned(origin, "a finished game of Pong would not score on its last action")
@@ -61,27 +61,27 @@ def _fetch(shard: str, target: Path, placed: Path, game: str, quota: int) -> Non
     def check(file: BinaryIO) -> None:
         deque(read_shard_start(file, quota, game, f"RL Unplugged's {shard}"), maxlen=0)
 
-    by_hand = (
+    hint = (
         f"Run again to resume, or get the shard elsewhere and put it at {placed.absolute()}; its "
         "start is enough. CONDT_RLU_MIRRORS names other hosts. If you hold DQN replay's original "
         f"files, the task {game}-dopamine reads them: see docs/data.md."
     )
-    download(mirrors("CONDT_RLU_MIRRORS", MIRRORS, file=shard), target, check, by_hand)
+    download(mirrors("CONDT_RLU_MIRRORS", MIRRORS, file=shard), target, check, hint)
 
 
-def _stretch(example: Example, origin: Path | str, first: bool) -> Stretch:
+def _segment(example: Example, origin: Path | str, first: bool) -> Segment:
     for name, kind in (PER_STEP | {"clipped_episode_return": float}).items():
         if not example.get(name) or not isinstance(example[name][0], kind):
-            raise misfit(origin, f"a record has no '{name}' of type {kind.__name__}")
+            raise format_error(origin, f"a record has no '{name}' of type {kind.__name__}")
     lengths = {name: len(example[name]) for name in PER_STEP}
     if len(set(lengths.values())) > 1:
-        raise misfit(origin, f"a record's lists differ in length, {lengths}")
+        raise format_error(origin, f"a record's lists differ in length, {lengths}")
     terminals = np.array(example["discounts"]) == 0
     # Row t holds the reward of action t + 1. The first action's is lost, but it can be other than
     # 0 only in a shard's first record, which may start in the middle of a game.
     early, stated = np.array(example["clipped_rewards"]), example["clipped_episode_return"][0]
     if not first and abs(early.sum() - stated) > 1e-3:
-        raise misfit(origin, f"a record's rewards sum to {early.sum():g}, not its {stated:g}")
+        raise format_error(origin, f"a record's rewards sum to {early.sum():g}, not its {stated:g}")
     if terminals[-1] and abs(early[-1]) > 0:
         raise _misaligned(origin, "a reward would come after the end of its game")
     rewards = np.append(0.0, early[:-1])
@@ -90,14 +90,14 @@ def _stretch(example: Example, origin: Path | str, first: bool) -> Stretch:
     for row, png in enumerate(example["observations"]):
         frame = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED) if png else None
         if frame is None or (frame.shape, frame.dtype) != (FRAME, np.uint8):
-            raise misfit(origin, "an observation is not an 84×84 grey PNG")
+            raise format_error(origin, "an observation is not an 84×84 grey PNG")
         frames[row] = frame
-    return Stretch(frames, np.array(example["actions"]), rewards, terminals)
+    return Segment(frames, np.array(example["actions"]), rewards, terminals)
 
 
 def _misaligned(origin: Path | str, sign: str) -> InputError:
     return InputError(
         f"{origin} does not hold each reward one row before its action, as RL Unplugged does: "
-        f"{sign}. Distrust every game from the same place. Use an unconverted copy "
+        f"{sign}. Other games from the same host may be misaligned too. Use an unconverted copy "
         "(CONDT_RLU_MIRRORS names hosts) or a -dopamine task: see docs/data.md."
     )

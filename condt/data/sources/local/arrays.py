@@ -20,9 +20,9 @@ import numpy as np
 from condt.errors import InputError
 from condt.files import FREE_MEMORY, is_out_of_memory
 
-BLOCK_BYTES = 1 << 26  # about so much of an HDF5 file is in memory at once
-DEEPEST = 8  # links may form a loop
-LISTED_KEYS = 40
+BLOCK_BYTES = 1 << 26  # about this much of an HDF5 file is in memory at once
+MAX_DEPTH = 8  # links may form a loop
+MAX_LISTED_KEYS = 40
 
 Tree = Mapping[str, Any]  # of columns and trees
 
@@ -37,19 +37,19 @@ class Column(Protocol):
     def __getitem__(self, rows: slice, /) -> np.ndarray: ...
 
 
-class Elsewhere:
-    """Stands for an array whose values lie outside the file, where no checksum covers them."""
+class ExternalData:
+    """An array whose values are stored in another file, which the checksum does not cover."""
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Tree]:
-    """Damage may show only when a part is read, so this covers the whole block."""
+def open_tree(path: Path) -> Iterator[Tree]:
+    """Explains errors of the whole `with` block, because damage may show only on a read."""
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
-    with diagnosing(path, "file"), path.open("rb") as file:
+    with explain_read_errors(path, "file"), path.open("rb") as file:
         start = file.read(6)
     if start.startswith(b"PK"):
-        with diagnosing(path, "NumPy archive"), ZipFile(path) as archive:
+        with explain_read_errors(path, "NumPy archive"), ZipFile(path) as archive:
             yield _tree_of(archive)
     elif start.startswith((b"\x80", b"\x93NUMPY")) and not h5py.is_hdf5(path):
         raise InputError(
@@ -57,55 +57,55 @@ def opened(path: Path) -> Iterator[Tree]:
             "Load it yourself, and save its arrays by name with numpy.savez."
         )
     else:
-        with diagnosing(path, "HDF5 file"), h5py.File(path, "r") as file:
+        with explain_read_errors(path, "HDF5 file"), h5py.File(path, "r") as file:
             try:
                 yield file
             except OSError as error:
                 if "filter returned failure" in str(error):
-                    _check_room_to_unpack(file)
+                    _check_memory_to_decompress(file)
                 raise
 
 
-def _check_room_to_unpack(file: h5py.File) -> None:
-    """HDF5 has the same words for a damaged chunk and for one that it had no memory to unpack."""
+def _check_memory_to_decompress(file: h5py.File) -> None:
+    """Raises MemoryError if memory is short, which HDF5 reports just as it does a damaged chunk."""
     chunked = (column for _, column in walk(file) if getattr(column, "chunks", None))
     largest = max((prod(column.chunks) * column.dtype.itemsize for column in chunked), default=0)
     np.empty(4 * largest + 2 * BLOCK_BYTES, np.uint8)  # its buffer doubles as it fills
 
 
 @contextmanager
-def diagnosing(path: Path, kind: str, *more: type[Exception]) -> Iterator[None]:
-    """Tells damage from the other reasons that a read can fail."""
+def explain_read_errors(path: Path, kind: str, *more: type[Exception]) -> Iterator[None]:
+    """Turns a failed read into an InputError, which blames the file only if it is damaged."""
     faults: tuple[type[Exception], ...]
     faults = OSError, KeyError, RuntimeError, MemoryError, EOFError, BadZipFile, zlib.error, *more
     try:
         yield
     except faults as error:
-        if advice := _advice(error):
-            raise InputError(f"{path} {advice}") from None
+        if cause := _system_cause(error):
+            raise InputError(f"{path} {cause}") from None
         raise InputError(f"{path} is not a readable {kind} ({error}). Replace it.") from None
 
 
-def _advice(error: Exception) -> str | None:
-    """HDF5 gives some causes only in words."""
-    number, words = getattr(error, "errno", None), str(error).lower()
-    if is_out_of_memory(error) or re.search("memory allocation|allocate|out of memory", words):
+def _system_cause(error: Exception) -> str | None:
+    """Any cause other than damage. HDF5 has no error code for some, so their text is matched."""
+    number, text = getattr(error, "errno", None), str(error).lower()
+    if is_out_of_memory(error) or re.search("memory allocation|allocate|out of memory", text):
         return f"could not be read, because memory ran out. {FREE_MEMORY}"
-    if number == errno.EAGAIN or "already open" in words:
+    if number == errno.EAGAIN or "already open" in text:
         return (
             "is open for writing in another program, such as a notebook. Close it there, and run "
             "the same command again."
         )
-    if "unable to lock" in words:
-        return "lies on a disk that cannot lock files. Set HDF5_USE_FILE_LOCKING=FALSE."
-    if re.search("required filter|plugin|can't open directory", words):
+    if "unable to lock" in text:
+        return "is on a disk that cannot lock files. Set HDF5_USE_FILE_LOCKING=FALSE."
+    if re.search("required filter|plugin|can't open directory", text):
         return "has a compression that needs an HDF5 plug-in. Save it again with gzip, or none."
     if number and number != errno.EINVAL:  # which a seek to a damaged address gives
-        return f"could not be read: {os.strerror(number)}. Mend that, and run the command again."
+        return f"could not be read: {os.strerror(number)}. Fix that, and run the command again."
     return None
 
 
-class _Member:
+class _NpzArray:
     """An array of an archive. A zip is read from its start, so the first use loads it whole."""
 
     def __init__(self, archive: ZipFile, name: str) -> None:
@@ -141,48 +141,48 @@ def _tree_of(archive: ZipFile) -> Tree:
         for group in groups:
             if not isinstance(branch := branch.setdefault(group, {}), dict):
                 raise InputError(f"{archive.filename}: '{group}' also names a group. Rename it.")
-        branch[leaf] = _Member(archive, name)
+        branch[leaf] = _NpzArray(archive, name)
     return tree
 
 
 def child(tree: Any, key: str) -> Any:
-    """The column or tree at a path such as `infos/goal`; or `Elsewhere`, or None."""
+    """The column or tree at a path such as `infos/goal`; or `ExternalData`, or None."""
     for name in key.strip("/").split("/"):
         if isinstance(tree, h5py.Group):
-            tree = _within(tree, name)
-        elif not isinstance(tree, Elsewhere):
+            tree = _hdf5_child(tree, name)
+        elif not isinstance(tree, ExternalData):
             tree = tree.get(name) if isinstance(tree, Mapping) else None
     return tree
 
 
-def _within(group: h5py.Group, name: str) -> Any:
+def _hdf5_child(group: h5py.Group, name: str) -> Any:
     if not name or (link := group.get(name, getlink=True)) is None:
         return None
     if isinstance(link, h5py.ExternalLink):
-        return Elsewhere()
+        return ExternalData()
     found = group.get(name) if isinstance(link, h5py.SoftLink) else group[name]
     if isinstance(found, h5py.Datatype):
         return None
     if found is None or found.id.fileno != group.id.fileno:  # a soft link to an external one
-        return Elsewhere()
+        return ExternalData()
     if isinstance(found, h5py.Dataset) and (found.is_virtual or found.external):
-        return Elsewhere()
+        return ExternalData()
     return found
 
 
 def walk(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every column, or `Elsewhere`, by its path."""
+    """Every column or `ExternalData`, with its path."""
     for name in tree:
         if isinstance(found := child(tree, name), Mapping):
-            if prefix.count("/") < DEEPEST:
+            if prefix.count("/") < MAX_DEPTH:
                 yield from walk(found, f"{prefix}{name}/")
         elif found is not None:
             yield prefix + name, found
 
 
-def listing(tree: Tree) -> str:
-    keys = [key for key, _ in islice(walk(tree), LISTED_KEYS + 1)]
-    return ", ".join(keys[:LISTED_KEYS]) + ", …" * (len(keys) > LISTED_KEYS) or "no key"
+def list_keys(tree: Tree) -> str:
+    keys = [key for key, _ in islice(walk(tree), MAX_LISTED_KEYS + 1)]
+    return ", ".join(keys[:MAX_LISTED_KEYS]) + ", …" * (len(keys) > MAX_LISTED_KEYS) or "no key"
 
 
 def size_of(column: Column) -> int:

@@ -1,4 +1,4 @@
-"""Arrays with a row for each step: what they claim to hold, checked before they are read."""
+"""Finding and reading arrays with a row for each step. Shapes and types are checked first."""
 
 from collections.abc import Mapping
 from math import prod
@@ -9,21 +9,21 @@ import numpy as np
 from condt.data.sources.local.arrays import (
     BLOCK_BYTES,
     Column,
-    Elsewhere,
+    ExternalData,
     Tree,
     child,
-    listing,
+    list_keys,
     walk,
 )
 from condt.errors import InputError
 from condt.files import in_units
 
 # D4RL's largest file has 2 million steps, and the paper's Atari data takes 3.5 GB.
-MOST_STEPS = 50_000_000
-MOST_BYTES = 100e9
+MAX_STEPS = 50_000_000
+MAX_BYTES = 100e9
 
 
-class Joined:
+class JoinedColumn:
     """The parts of a Dict or Tuple observation, side by side as one (N, width) column."""
 
     dtype = np.dtype(np.float32)
@@ -32,7 +32,8 @@ class Joined:
         self.parts = {
             name: checked(where, f"{key}/{name}", part)
             for name, part in sorted(walk(tree))
-            if isinstance(part, Elsewhere) or part.dtype.kind in "biuf"  # a wrapper may drop text
+            if isinstance(part, ExternalData)
+            or part.dtype.kind in "biuf"  # a wrapper may drop text
         }
         rows = {name: part.shape[0] for name, part in self.parts.items()}
         if len(set(rows.values())) != 1:
@@ -45,14 +46,14 @@ class Joined:
 
 
 def find(where: object, tree: Tree, keys: Mapping[str, str], advice: str = "") -> dict[str, Column]:
-    """Unread columns by our names for them. `keys` gives the file's, and `advice` is for a lack."""
+    """Unread columns. `keys` maps our names to the file's; `advice` is shown if one is missing."""
     found = {ours: child(tree, key) for ours, key in keys.items()}
     if missing := [keys[ours] for ours, column in found.items() if column is None]:
-        raise InputError(f"{where} lacks {', '.join(missing)}. It has {listing(tree)}.{advice}")
+        raise InputError(f"{where} lacks {', '.join(missing)}. It has {list_keys(tree)}.{advice}")
     columns: dict[str, Column] = {}
     for ours, key in keys.items():
         if ours.endswith("observations") and isinstance(found[ours], Mapping):
-            columns[ours] = Joined(where, key, found[ours])
+            columns[ours] = JoinedColumn(where, key, found[ours])
             continue
         column = columns[ours] = checked(where, key, found[ours])
         if not ours.endswith(("observations", "actions")) and prod(column.shape[1:]) != 1:
@@ -61,8 +62,8 @@ def find(where: object, tree: Tree, keys: Mapping[str, str], advice: str = "") -
 
 
 def checked(where: object, key: str, column: Any) -> Column:
-    """An array of numbers that the file itself holds."""
-    refuse_elsewhere(where, key, column)
+    """Refuses anything but a numeric array that is stored in the file itself."""
+    refuse_external(where, key, column)
     if not isinstance(column, Mapping) and column.dtype.hasobject:
         raise InputError(
             f"{where}: '{key}' holds text or Python objects, which are never unpickled. Save it "
@@ -75,8 +76,8 @@ def checked(where: object, key: str, column: Any) -> Column:
     return column
 
 
-def refuse_elsewhere(where: object, key: str, column: object) -> None:
-    if isinstance(column, Elsewhere):
+def refuse_external(where: object, key: str, column: object) -> None:
+    if isinstance(column, ExternalData):
         raise InputError(
             f"{where}: '{key}' is a link to another file, or a virtual dataset. No checksum "
             "covers its values, and missing ones would read as zeros. Save the values themselves "
@@ -86,10 +87,10 @@ def refuse_elsewhere(where: object, key: str, column: object) -> None:
 
 def check_size(where: object, steps: int, size: int) -> None:
     """A small file can claim any size, so this comes before reading."""
-    if steps > MOST_STEPS or size > MOST_BYTES:
+    if steps > MAX_STEPS or size > MAX_BYTES:
         raise InputError(
             f"{where} claims {steps:,} steps in {in_units(size)}, but the limits are "
-            f"{MOST_STEPS:,} steps and {in_units(MOST_BYTES)}. Save a part of it."
+            f"{MAX_STEPS:,} steps and {in_units(MAX_BYTES)}. Save a part of it."
         )
 
 
@@ -103,13 +104,13 @@ def read(where: object, key: str, column: Column, start: int, end: int) -> np.nd
             row = start + np.argwhere(~finite)[0, 0]
             raise InputError(
                 f"{where}: '{key}' has NaN or infinity, first in row {row}. "
-                "Mend or remove that episode."
+                "Fix or remove that episode."
             )
     return values
 
 
 def blocks(column: Column, rows: int) -> list[slice]:
-    """Its first `rows`, in stretches that are small even as floats."""
+    """Slices that cover the first `rows`, each small enough to convert to floats."""
     step = max(1, BLOCK_BYTES // (16 * prod(column.shape[1:]) or 1))
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
@@ -121,5 +122,5 @@ def as_rows(values: np.ndarray) -> np.ndarray:
 
 
 def same_shape(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
-    """But for axes of length 1."""
+    """Ignores axes of length 1."""
     return [size for size in one if size != 1] == [size for size in other if size != 1]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from condt.data.sources.local import signs
-from condt.data.sources.local.arrays import listing
+from condt.data.sources.local.arrays import list_keys
 from condt.data.sources.local.flat import CHOOSE, LAST_OF_RUN, FlatFile
 from condt.data.sources.local.signs import COMPLETE, TERMINALS, Role, Sign
 from condt.errors import InputError
@@ -34,9 +34,9 @@ def find_ends(file: FlatFile, limit: int | None, chosen: Sequence[str] | None = 
         found = file.signs_at_top()
         if not _shows_timeouts(found):  # a key such as `infos/done` may mean anything
             found += file.signs_in_groups()
-        found = _without_strays(file, found, warnings)
+        found = _without_incomplete(file, found, warnings)
         found += _breaks(file, found, warnings)
-        used, limited = _believed(file, found, warnings), not _shows_timeouts(found)
+        used, limited = _without_false_terminals(file, found, warnings), not _shows_timeouts(found)
     ends = file.union(used)
     if limited and limit:
         ends = within_limit(ends, limit)
@@ -58,7 +58,7 @@ def find_ends(file: FlatFile, limit: int | None, chosen: Sequence[str] | None = 
     return Ends(rows.tolist(), _terminated(file, found)[rows - 1].tolist(), rule, warnings)
 
 
-def _without_strays(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Sign]:
+def _without_incomplete(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Sign]:
     """A key that misses most timeouts does not show every end, whatever its name suggests."""
     timeouts = file.union(sign for sign in found if sign.role is Role.TIMEOUT)[:-1]
     kept = []
@@ -86,13 +86,13 @@ def _breaks(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Sign
         return [Sign(key, Role.NEXT, ends)] if ends.any() else []
     fault = f"most of '{key}' are not the next row's observation"
     if not _shows_timeouts(found) or signs.lead_to_other_rows(observations, following):
-        raise file.disordered(fault)
+        raise file.order_error(fault)
     warnings.append(f"{fault}, so it was not used. Check that the rows are in order.")
     return []
 
 
-def _believed(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Sign]:
-    """All the signs, but for terminal flags after which play evidently went on."""
+def _without_false_terminals(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Sign]:
+    """All the signs, but for terminal flags after which the episode evidently continues."""
     terminals = [sign for sign in found if sign.role in TERMINALS]
     others = [sign for sign in found if sign.role not in TERMINALS]
     shown, flagged = file.union(others), file.union(terminals)
@@ -103,14 +103,14 @@ def _believed(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Si
     every, last = ([sign.key + suffix for sign in terminals] for suffix in ("", LAST_OF_RUN))
     complete = any(sign.role in COMPLETE and sign.ends[:-1].any() for sign in others)
     runs_on = any(sign.role is Role.NEXT for sign in others)
-    if complete or _plays_on(alone, shown, runs_on):
+    if complete or _episode_continues(alone, shown, runs_on):
         warnings.append(
             f"{flags} flags {alone.sum():,} rows that end no episode by {rest}, and they were not "
             f"taken as ends. {CHOOSE}: {_listed(without)} for this reading, or "
             f"{_listed(every + without)} to end at every flag."
         )
         return others
-    choice = f"{CHOOSE}: {_listed(without)} if play goes on after a flag"
+    choice = f"{CHOOSE}: {_listed(without)} if episodes continue after a flag"
     if (repeats := (alone[1:] & (flagged | shown)[:-1]).sum()) and not flagged.all():
         warnings.append(
             f"{flags} flags rows just after an end, which gave {repeats:,} episodes of one step. "
@@ -125,25 +125,25 @@ def _believed(file: FlatFile, found: list[Sign], warnings: list[str]) -> list[Si
 
 
 def _unused_keys(file: FlatFile, found: list[Sign], ends: np.ndarray, limited: bool) -> list[str]:
-    """No key that looks like a boundary is passed over in silence, or in favour of a guess."""
-    doubted, known = [], {sign.key for sign in found}
+    """Warn of unused keys that look like boundaries, and refuse to guess if one may be needed."""
+    ambiguous, known = [], {sign.key for sign in found}
     for key, column in file.others.items():
         if getattr(column, "shape", None) == ():  # one number, such as a count of episodes
             continue
         if key not in known and signs.looks_like_a_boundary(key):
             values = signs.values_of(column, file.steps)
             if file.role(key) if values is None else not signs.agrees(values, ends):
-                doubted.append(key)
-    doubt = f"{_quoted(doubted)} may mark episodes, and condt cannot tell how"
+                ambiguous.append(key)
+    doubt = f"{_quoted(ambiguous)} may mark episodes, and condt cannot tell how"
     advice = f"{CHOOSE}; a key of an unknown name is then taken to flag last rows."
-    if limited and any("/" not in key for key in doubted):
+    if limited and any("/" not in key for key in ambiguous):
         raise InputError(f"{file.where}: {doubt}. {advice}")
     if not found:
         raise InputError(
             f"{file.where} lacks terminals, and any other sign of where its episodes end. It has "
-            f"{listing(file.tree)}. {advice} '{STEP_LIMIT}' cuts it at the step limit."
+            f"{list_keys(file.tree)}. {advice} '{STEP_LIMIT}' cuts it at the step limit."
         )
-    return [f"{doubt}. It was not used. {advice}"] if doubted else []
+    return [f"{doubt}. It was not used. {advice}"] if ambiguous else []
 
 
 def _disagreements(
@@ -204,7 +204,7 @@ def _shows_timeouts(found: list[Sign]) -> bool:
     return False
 
 
-def _plays_on(flags: np.ndarray, ends: np.ndarray, runs_on: bool) -> bool:
+def _episode_continues(flags: np.ndarray, ends: np.ndarray, runs_on: bool) -> bool:
     """Whether terminal `flags` mark time spent at a goal, within episodes that have these `ends`.
 
     `runs_on` says that the next observations show no break after them.

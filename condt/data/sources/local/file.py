@@ -8,11 +8,11 @@ from pathlib import Path
 import h5py
 
 from condt.config.sources import FileSource, Keys, MinariSource
-from condt.data.sources.local.arrays import BLOCK_BYTES, Tree, child, opened, size_of
+from condt.data.sources.local.arrays import BLOCK_BYTES, Tree, child, open_tree, size_of
 from condt.data.sources.local.columns import find
 from condt.data.sources.local.ends import find_ends
 from condt.data.sources.local.flat import FlatFile
-from condt.data.sources.local.reader import StepReader, check_fit
+from condt.data.sources.local.reader import StepReader, check_shapes
 from condt.data.store import COLUMNS, Episode
 from condt.errors import InputError
 
@@ -35,7 +35,7 @@ def read_file(
     path: Path, reader: StepReader, keys: Keys = DEFAULT_KEYS, ends: Sequence[str] | None = None
 ) -> Iterator[Episode]:
     """`keys` and `ends` are as in a task's source."""
-    with opened(path) as tree:
+    with open_tree(path) as tree:
         if "episode_0" in tree:
             raise InputError(
                 f"{path} is part of a Minari dataset. Name the dataset's folder, and in a task "
@@ -61,7 +61,7 @@ def _read_flat(
     file: FlatFile, chosen: Sequence[str] | None, reader: StepReader
 ) -> Iterator[Episode]:
     if reader.env:
-        check_fit(file.where, file.columns, reader.env)
+        check_shapes(file.where, file.columns, reader.env)
     ends = find_ends(file, reader.env.step_limit if reader.env else None, chosen)
     reader.ends_rule, terminated = ends.rule, iter(ends.terminated)
     for warning in ends.warnings:

@@ -1,4 +1,4 @@
-"""A file with one row a step and its episodes end to end, and the signs that it gives of them."""
+"""A file with one row a step and its episodes end to end, and the keys that mark them."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -8,7 +8,7 @@ import numpy as np
 
 from condt.config.sources import Keys
 from condt.data.sources.local import signs
-from condt.data.sources.local.arrays import Column, Tree, child, listing, size_of, walk
+from condt.data.sources.local.arrays import Column, Tree, child, list_keys, size_of, walk
 from condt.data.sources.local.columns import check_size, checked, find, read
 from condt.data.sources.local.signs import ROLES, TERMINALS, Role, Sign, plain
 from condt.errors import InputError
@@ -21,7 +21,7 @@ class FlatFile:
     def __init__(self, where: object, tree: Tree, keys: Keys) -> None:
         self.where, self.tree = where, tree
         named = keys.model_dump(exclude_none=True)
-        # These are held to their form. Another key that is out of form is only doubted.
+        # These keys are refused if malformed. Any other malformed key only gets a warning.
         usual = [key for key in ("terminals", "timeouts") if key not in named.values()]
         self.keys = named | {k: k for k in usual if k not in named and child(tree, k) is not None}
         advice = " Give a task's source the file's own names, as in 'keys: {observations: obs}'."
@@ -68,7 +68,7 @@ class FlatFile:
         )
 
     def terminal_signs(self) -> list[Sign]:
-        """Those that tell an end of the task from a lack of time, whichever keys end episodes."""
+        """The signs that tell a termination from a timeout, whichever keys end episodes."""
         roles = (*TERMINALS, Role.TIMEOUT)
         return self._signs(k for k in (*self.keys.values(), *self.tree) if self.role(k) in roles)
 
@@ -77,7 +77,7 @@ class FlatFile:
         key = word.removesuffix(LAST_OF_RUN)
         if (column := child(self.tree, key)) is None:
             raise InputError(
-                f"{self.where} lacks {key}, which 'ends' names. It has {listing(self.tree)}. "
+                f"{self.where} lacks {key}, which 'ends' names. It has {list_keys(self.tree)}. "
                 "'ends' may also name step_limit."
             )
         role = Role.NEXT if key == self.next_key else self.role(key) or Role.LAST
@@ -96,9 +96,9 @@ class FlatFile:
         """(N,) true on each row that any of these signs makes an episode's last."""
         return np.logical_or.reduce([np.zeros(self.steps, bool), *(sign.ends for sign in group)])
 
-    def disordered(self, evidence: str) -> InputError:
+    def order_error(self, evidence: str) -> InputError:
         return InputError(
-            f"{self.where}: its rows are not in the order of play, as {evidence}. Save one episode "
+            f"{self.where}: its rows are not in time order, as {evidence}. Save one episode "
             f"after another. If they are in order, other keys must show the ends. {CHOOSE}."
         )
 
@@ -108,7 +108,7 @@ class FlatFile:
         found = [Sign(key, role, ends) for key, role, ends in shown if ends is not None]
         if not {Role.TERMINAL, Role.DONE} & {*map(self.role, self.others)}:
             return found
-        # If it strays from the real flags, a key such as `masks` means something else.
+        # If it disagrees with the terminal flags, a key such as `masks` means something else.
         flagged = self.union(sign for sign in found if sign.role is not Role.CONTINUES)
         return [sign for sign in found if (sign.ends <= flagged).all()]
 
@@ -122,5 +122,5 @@ class FlatFile:
         ends = signs.ends_shown(role, values, self.steps)
         changes = ends.sum() if role is Role.EPISODE and ends is not None else 0
         if changes > self.steps / 2 and changes > 2 * len(np.unique(values)):
-            raise self.disordered(f"'{key}' keeps coming back to the same episodes")
+            raise self.order_error(f"'{key}' keeps coming back to the same episodes")
         return ends

@@ -15,8 +15,8 @@ import numpy as np
 from pydantic import AliasPath, BaseModel, Field, Json, JsonValue, ValidationError
 
 from condt.config.sources import arrow_files
-from condt.data.sources.local.arrays import Tree, child, diagnosing, opened
-from condt.data.sources.local.columns import check_size, find, read, refuse_elsewhere
+from condt.data.sources.local.arrays import Tree, child, explain_read_errors, open_tree
+from condt.data.sources.local.columns import check_size, find, read, refuse_external
 from condt.data.sources.local.reader import StepReader
 from condt.data.store import COLUMNS, Episode
 from condt.envs.environment import CustomEnvironment, EnvironmentSpec, environment
@@ -31,7 +31,7 @@ class _Wrapper(BaseModel):
     name: str
 
 
-class _Recording(BaseModel):
+class _EnvSpec(BaseModel):
     id: str
     max_episode_steps: int | None = None
     arguments: dict[str, JsonValue] = Field({}, validation_alias=AliasPath("kwargs"))
@@ -41,27 +41,27 @@ class _Recording(BaseModel):
 class _Metadata(BaseModel):
     total_episodes: int
     total_steps: int
-    env_spec: Json[_Recording] | None = None
+    env_spec: Json[_EnvSpec] | None = None
 
 
 def read_minari(path: Path, reader: StepReader) -> Iterator[Episode]:
-    """`path` is as `MinariSource.locate` gives it. Episodes stay whole, whatever their flags."""
+    """`path` comes from `MinariSource.locate`. Episodes are never split, whatever their flags."""
     arrow = path.is_dir()
     metadata = _read_metadata((path if arrow else path.parent) / "metadata.json")
     check_size(path, metadata.total_steps, 0)
     recorded, ours = metadata.env_spec, reader.env_spec
-    if recorded and ours and (ways := list(_differences(recorded, ours))):
-        logger.warning("%s was recorded %s. Scores may mislead.", path, "; and ".join(ways))
-    with nullcontext() if arrow else opened(path) as file:
+    if recorded and ours and (differences := list(_differences(recorded, ours))):
+        logger.warning("%s was recorded %s. Scores may mislead.", path, "; and ".join(differences))
+    with nullcontext() if arrow else open_tree(path) as file:
         for index in range(metadata.total_episodes):
             key = f"episode_{index}"
             where = f"{path}, {key}"
             group = _read_arrow(path / str(index)) if arrow else child(file, key)
-            refuse_elsewhere(path, key, group)
+            refuse_external(path, key, group)
             if not isinstance(group, Mapping):
                 raise InputError(f"{path} lacks {key}, which its metadata counts. Replace it.")
             columns = find(where, group, {key: key for key in (*COLUMNS, "terminations")})
-            length = reader.check_episode(where, columns, more_observations=1)
+            length = reader.check_episode(where, columns, extra_observations=1)
             last = read(where, "terminations", columns["terminations"], length - 1, length)
             yield Episode(*reader.read(where, columns, 0, length), terminated=bool(last.item()))
     if reader.steps != metadata.total_steps or not reader.steps:
@@ -85,7 +85,7 @@ def _read_metadata(path: Path) -> _Metadata:
     )
 
 
-def _differences(recorded: _Recording, ours: EnvironmentSpec) -> Iterator[str]:
+def _differences(recorded: _EnvSpec, ours: EnvironmentSpec) -> Iterator[str]:
     if not isinstance(ours, CustomEnvironment):
         yield f"in {recorded.id}, but is scored in D4RL's version of {ours}"
     elif recorded.id != ours.id.rpartition(":")[2]:
@@ -116,7 +116,7 @@ def _read_arrow(folder: Path) -> Tree | None:
     if len(files) > 1:
         raise InputError(f"{folder} has {len(files)} files of steps, and Minari writes one.")
     [path] = files
-    with diagnosing(path, "file of Minari's", pyarrow.ArrowException):
+    with explain_read_errors(path, "file of Minari's", pyarrow.ArrowException):
         dataset = pyarrow.dataset.dataset(path, format=path.suffix[1:])
         check_size(path, dataset.count_rows(), 0)
         keys = [key for key in ("observations", *PADDED) if key in dataset.schema.names]
@@ -141,4 +141,4 @@ def _arrays(column: Any) -> Any:
     even = listed and not column.null_count and len(compute.list_value_length(column).unique()) == 1
     if even and isinstance(values := _arrays(column.flatten()), np.ndarray):
         return values.reshape(len(column), -1, *values.shape[1:])
-    return np.empty(len(column), object)  # which is refused, if it is needed
+    return np.empty(len(column), object)  # refused later, if the column is used

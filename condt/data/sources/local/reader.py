@@ -1,4 +1,4 @@
-"""The columns of a user's file, held to its environment and put in the store's shapes and units."""
+"""Checks a file's columns against the environment, and converts them to the store's format."""
 
 import logging
 import re
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condt.data.sources.local.arrays import Column, size_of
-from condt.data.sources.local.columns import Joined, as_rows, check_size, read, same_shape
+from condt.data.sources.local.columns import JoinedColumn, as_rows, check_size, read, same_shape
 from condt.envs.environment import Environment, EnvironmentSpec, environment
 from condt.envs.spaces import leaves
 from condt.errors import InputError
@@ -23,12 +23,12 @@ ROUNDING = 1e-4  # by which an action in [-1, 1] may exceed its bounds
 logger = logging.getLogger(__name__)
 
 
-def check_fit(where: object, columns: Mapping[str, Column], env: Environment) -> None:
+def check_shapes(where: object, columns: Mapping[str, Column], env: Environment) -> None:
     observations, structure = columns["observations"], env.spaces.structure
     needs = {"observations": env.observation_shape, "actions": _action_shape(env)}
-    if structure is not None and fits(where, observations, structure):
+    if structure is not None and _fits_space(where, observations, structure):
         del needs["observations"]
-    elif isinstance(observations, Joined):
+    elif isinstance(observations, JoinedColumn):
         raise InputError(
             f"{where}: the observations have the parts {', '.join(observations.parts)}, but the "
             "task's environment observes one array. Check the task's 'env', or choose a part, as "
@@ -60,21 +60,22 @@ class StepReader:
         self.steps = self.clipped = self.size = 0
 
     def check_episode(
-        self, where: object, columns: Mapping[str, Column], more_observations: int = 0
+        self, where: object, columns: Mapping[str, Column], extra_observations: int = 0
     ) -> int:
-        """Check the columns of one whole episode before they are read. Gives its length."""
+        """Check the columns of one episode before they are read, and return its length."""
         rows = {key: column.shape[0] for key, column in columns.items()}
         length = rows["rewards"]
         self.size += sum(map(size_of, columns.values()))
         check_size(where, self.steps + length, self.size)
-        needed = dict.fromkeys(rows, length) | {"observations": length + more_observations}
+        needed = dict.fromkeys(rows, length) | {"observations": length + extra_observations}
         if not length or rows != needed:
             raise InputError(
                 f"{where}: an episode needs one row of each key for each step"
-                f"{', and one more observation' * more_observations}, but their lengths are {rows}."
+                f"{', and one more observation' * extra_observations}, "
+                f"but their lengths are {rows}."
             )
         if self.env:
-            check_fit(where, columns, self.env)
+            check_shapes(where, columns, self.env)
         return length
 
     def read(
@@ -95,8 +96,8 @@ class StepReader:
 
     def _observations(self, where: object, column: Column, start: int, end: int) -> np.ndarray:
         structure = self.spaces.structure if self.spaces else None
-        if structure is not None and fits(where, column, structure):
-            return flatten_rows(where, column, structure, start, end)
+        if structure is not None and _fits_space(where, column, structure):
+            return _flatten_rows(where, column, structure, start, end)
         return read(where, "observations", column, start, end)
 
     def _actions(self, where: object, actions: np.ndarray, env: Environment) -> np.ndarray:
@@ -112,7 +113,7 @@ class StepReader:
         scaled = spaces.to_model(actions)
         beyond = np.abs(scaled.astype(np.float32, copy=False)) > 1 + ROUNDING
         self.clipped += beyond.any(axis=1).sum()
-        # A built-in environment's actions keep their rounding, and so its stores their digests.
+        # Built-in environments keep rounding errors, because clipping them would change digests.
         return scaled.clip(-1, 1) if spaces.bounds else np.where(beyond, np.sign(scaled), scaled)
 
     def warn_if_clipped(self, path: Path) -> None:
@@ -121,9 +122,11 @@ class StepReader:
             logger.warning(message, path, self.clipped, self.steps)
 
 
-def flatten_rows(where: object, column: Column, space: "Space", start: int, end: int) -> np.ndarray:
+def _flatten_rows(
+    where: object, column: Column, space: "Space", start: int, end: int
+) -> np.ndarray:
     """(end - start, O) float32. Gymnasium's own function takes one row at a time."""
-    if isinstance(column, Joined):
+    if isinstance(column, JoinedColumn):
         parts = (
             (key, leaf, read(where, key, part, start, end))
             for key, leaf, part in _parts(where, column, space)
@@ -134,19 +137,21 @@ def flatten_rows(where: object, column: Column, space: "Space", start: int, end:
         values = read(where, "observations", column, start, end).reshape(end - start, -1)
         split = zip(own, np.split(values, edges[:-1], axis=1), strict=True)
         parts = (("observations", leaf, part) for leaf, part in split)
-    return np.hstack([_flat(where, *part) for part in parts])
+    return np.hstack([_flatten_leaf(where, *part) for part in parts])
 
 
-def fits(where: object, column: Column, space: "Space") -> bool:
-    """Whether `flatten_rows` can take this column."""
-    if isinstance(column, Joined):
+def _fits_space(where: object, column: Column, space: "Space") -> bool:
+    """Whether `_flatten_rows` can take this column."""
+    if isinstance(column, JoinedColumn):
         return bool(list(_parts(where, column, space)))
     shapes = [leaf.shape for _, leaf in leaves(space)]
     alike = len(set(shapes)) == 1 and same_shape(column.shape[1:], (len(shapes), *shapes[0]))
     return alike or same_shape(column.shape[1:], (sum(map(prod, shapes)),))
 
 
-def _parts(where: object, column: Joined, space: "Space") -> Iterator[tuple[str, Any, Column]]:
+def _parts(
+    where: object, column: JoinedColumn, space: "Space"
+) -> Iterator[tuple[str, Any, Column]]:
     # Minari names a tuple's parts `_index_0`, and so on.
     saved = {re.sub(r"\b_index_(?=\d)", "", name): part for name, part in column.parts.items()}
     for place, leaf in leaves(space):
@@ -164,8 +169,8 @@ def _parts(where: object, column: Joined, space: "Space") -> Iterator[tuple[str,
         yield key, leaf, part
 
 
-def _flat(where: object, key: str, leaf: Any, values: np.ndarray) -> np.ndarray:
-    """Choices become one-hot vectors."""
+def _flatten_leaf(where: object, key: str, leaf: Any, values: np.ndarray) -> np.ndarray:
+    """Discrete values become one-hot vectors."""
     from gymnasium.spaces import Discrete, MultiDiscrete
 
     if not isinstance(leaf, Discrete | MultiDiscrete):

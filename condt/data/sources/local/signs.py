@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from condt.data.sources.local.arrays import Column, Elsewhere
+from condt.data.sources.local.arrays import Column, ExternalData
 from condt.data.sources.local.columns import as_rows, blocks
 
 
@@ -72,7 +72,7 @@ def looks_like_a_boundary(key: str) -> bool:
 
 def values_of(column: Any, steps: int) -> np.ndarray | None:
     """(n,) numbers or names, if it is such a list and no longer than the file's rows allow."""
-    if isinstance(column, Elsewhere | Mapping) or not column.shape:
+    if isinstance(column, ExternalData | Mapping) or not column.shape:
         return None
     if prod(column.shape[1:]) != 1 or column.shape[0] > steps + 1:
         return None
@@ -164,5 +164,5 @@ def lead_to_other_rows(observations: Column, following: Column) -> bool:
 
 
 def _hashes(column: Column) -> np.ndarray:
-    stretches = (as_rows(column[rows]) for rows in blocks(column, column.shape[0]))
-    return np.array([hash(row.tobytes()) for stretch in stretches for row in stretch])
+    parts = (as_rows(column[rows]) for rows in blocks(column, column.shape[0]))
+    return np.array([hash(row.tobytes()) for part in parts for row in part])
