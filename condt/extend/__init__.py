@@ -1,1 +1,1 @@
-"""Checks of users' classes, and what their baseline rules get and give."""
+"""Checks of users' classes, and the inputs and outputs of external baselines."""

@@ -1,4 +1,4 @@
-"""A store's episodes in D4RL's layout, which outside algorithms already read."""
+"""Exports a store in D4RL's layout, which external baselines already read."""
 
 from pathlib import Path
 

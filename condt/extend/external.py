@@ -1,4 +1,4 @@
-"""From what a baseline's rule hands back to a result like any other."""
+"""Turns an external baseline's output, a policy or its own scores, into an ordinary result."""
 
 import json
 import time
@@ -25,7 +25,7 @@ from condt.training.devices import describe
 UNKNOWN = "not recorded"
 
 
-class Reported(Record):
+class SelfReported(Record):
     """The episodes of a rule that evaluates its own policy."""
 
     format: Literal[1] = 1
@@ -34,21 +34,21 @@ class Reported(Record):
     versions: dict[str, str] = Field(default_factory=dict)
 
 
-def take_back(run: Run, path: Path, store: Store) -> Result:
+def evaluate_external(run: Run, path: Path, store: Store) -> Result:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Run the workflow with methods={run.base_method}.")
     headline, _, _ = plan_trials(run, store.summary)
     evaluation = (
-        _validate(run, path, headline)
+        _read_scores(run, path, headline)
         if run.self_reported
-        else unless_diverged(run, partial(_measure, run, path, headline))
+        else unless_diverged(run, partial(_roll_out, run, path, headline))
     )
     return Result(
         revisions=REVISIONS, run=run, data=store.summary, training=None, evaluation=evaluation
     )
 
 
-def _measure(run: Run, path: Path, headline: Trial, evaluator: Evaluator) -> Evaluation:
+def _roll_out(run: Run, path: Path, headline: Trial, evaluator: Evaluator) -> Evaluation:
     started = time.perf_counter()
     actor = partial(OnnxActor, OnnxPolicy(path, run.environment.spaces))
     [final] = evaluator.rollout(actor, [headline])
@@ -57,22 +57,22 @@ def _measure(run: Run, path: Path, headline: Trial, evaluator: Evaluator) -> Eva
     return Evaluation(final=final, curve=[], sweep=[], probe=None, seconds=seconds, machine=machine)
 
 
-def _validate(run: Run, path: Path, headline: Trial) -> Evaluation:
-    content, mend = read_small(path), "Mend the baseline's rule, or delete the file."
+def _read_scores(run: Run, path: Path, headline: Trial) -> Evaluation:
+    content, fix = read_small(path), "Fix the baseline's rule, or delete the file."
     try:
         data = json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON ({error}). {mend}") from None
-    reported, episodes = parse(Reported, data, path), len(headline.seeds)
+        raise InputError(f"{path} is not JSON ({error}). {fix}") from None
+    reported, episodes = parse(SelfReported, data, path), len(headline.seeds)
     if {len(reported.returns), len(reported.lengths)} != {episodes}:
         raise InputError(
             f"{path} has {len(reported.returns)} returns and {len(reported.lengths)} lengths, but "
-            f"the job has {episodes} starts. {mend}"
+            f"the job has {episodes} starts. {fix}"
         )
     if (longest := max(reported.lengths)) > run.step_limit:
         raise InputError(
             f"{path} has an episode of {longest} steps, but the job's step_limit is "
-            f"{run.step_limit}. {mend}"
+            f"{run.step_limit}. {fix}"
         )
     final = Episodes(target=headline.target, returns=reported.returns, lengths=reported.lengths)
     machine = Machine(device=UNKNOWN, precision=UNKNOWN, versions=reported.versions)

@@ -1,4 +1,4 @@
-"""What a baseline's Snakemake rule is given. Light, for planning."""
+"""What an external baseline's Snakemake rule is given. Planning imports this module."""
 
 import json
 import os
@@ -13,11 +13,11 @@ from condt.runs.plan import Plan
 from condt.runs.run import Folders, Run
 
 JOB_FORMAT = 1
-INVOCATION = "CONDT_INVOCATION"  # a variable that names one Snakemake, to all of its jobs
+INVOCATION = "CONDT_INVOCATION"  # the variable that tells a job which workflow run started it
 
 
 def drafts(folders: Folders) -> Path:
-    """Where rules write. No other Snakemake looks here, so a killed rule's file is never used."""
+    """Where rules write. It is unique to this invocation, so a killed rule's file is never used."""
     return scratch_place(folders.cache, os.environ[INVOCATION])
 
 
@@ -26,7 +26,7 @@ def draft(run: Run, folders: Folders) -> Path:
 
 
 def describe_job(run: Run) -> str:
-    """JSON of all that a rule may use beside the episodes. All of it is in the run's identity."""
+    """The JSON that a rule gets beside the dataset. All of it is in the run's identity."""
     settings = run.settings
     job: dict[str, Any] = {
         "format": JOB_FORMAT,
@@ -79,7 +79,7 @@ class Baseline:
 def check_rule_file(
     path: Path, rules: Iterable[Any], before: Mapping[str, object], after: Mapping[str, object]
 ) -> None:
-    """Given the Snakemake rules that the file added, and the workflow's globals around it."""
+    """`rules` are those that the file added; `before` and `after` are the workflow's globals."""
     for name, value in before.items():
         if after.get(name) is not value and not name.startswith("__"):
             raise InputError(

@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING
 
 from condt.config.tasks import Task
 from condt.errors import InputError
-from condt.extend.check.commands import check_before_training
-from condt.extend.check.planned import check_marker
+from condt.extend.check.commands import check_before_training, check_marker
 from condt.extend.rule import draft
 from condt.files import atomic
 from condt.identity import identity
@@ -129,9 +128,9 @@ def _evaluate(run: Run, task: Task, folders: Folders, is_edited: Callable[[Path]
 
 def _result(run: Run, task: Task, folders: Folders) -> Result:
     if run.outside:
-        from condt.extend.external import take_back
+        from condt.extend.external import evaluate_external
 
-        return take_back(run, folders.trained(run), _load_store(run, task, folders))
+        return evaluate_external(run, folders.trained(run), _load_store(run, task, folders))
 
     from condt.evaluation.evaluate import evaluate
     from condt.training.checkpoint import Checkpoint

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from condt.cli import app
 from condt.config.roles import ROLES
 from condt.errors import InputError
-from condt.extend.check.contract import OF_ROLES, check_method
+from condt.extend.check.contract import ROLE_CHECKS, check_method
 from condt.extend.check.subject import Subject, runs_to_check
 from condt.models.parts import BUILT_IN
 from tests.builders import SIX
@@ -51,9 +51,16 @@ def faults(method):
 
 
 EXAMPLES = ["bc", "bc-10", "convformer", "film", "gaussian", "held-return"]
+QUICK = ["dt", "condt", "film"]
 
 
-@pytest.mark.parametrize("method", [*SIX, "condt-released", "infonce", *EXAMPLES])
+@pytest.mark.parametrize(
+    "method",
+    [
+        pytest.param(name, marks=[] if name in QUICK else [pytest.mark.slow, pytest.mark.ci])
+        for name in [*SIX, "condt-released", "infonce", *EXAMPLES]
+    ],
+)
 def test_built_in_methods_and_the_examples_keep_the_contract(folder, method):
     shutil.copytree(REPOSITORY / "examples/config", folder / "config")
     write_files("A new loss", folder)
@@ -71,15 +78,15 @@ def test_built_in_methods_and_the_examples_keep_the_contract(folder, method):
         ("returns, actions", "gives tokens of the right shape"),
         ("states * returns.log(), actions", "gives a loss for each step"),
         ("states + (0 * states).sqrt(), actions", "has finite gradients"),
-        ("states + torch.randn_like(states), actions", "repeats in evaluation"),
-        ("0 * states + returns, actions", "sees the present state"),
+        ("states + torch.randn_like(states), actions", "is deterministic in evaluation"),
+        ("0 * states + returns, actions", "uses the current state"),
         ("states + actions, actions", "ignores its own action"),
         ("states * returns.mean(), actions", "ignores the future and padding"),
         ("states - self.training * states.mean(0), actions", "ignores other episodes"),
-        ("states * returns.cumsum(-2), actions", "acts as it was trained"),
-        ("states * (1 + self.training * random.random()), actions", "trains alike from one seed"),
-        ("states + self.noise, actions", "is the same once saved and loaded"),
-        ("states * (1 + 1e-6 * self.calls), actions", "resumes as it was stopped"),
+        ("states * returns.cumsum(-2), actions", "acts the same in rollouts"),
+        ("states * (1 + self.training * random.random()), actions", "trains reproducibly"),
+        ("states + self.noise, actions", "survives saving and loading"),
+        ("states * (1 + 1e-6 * self.calls), actions", "resumes exactly"),
     ],
 )
 def test_a_faulty_conditioning_fails_its_check(folder, tokens, check):
@@ -99,7 +106,7 @@ def test_a_faulty_conditioning_fails_its_check(folder, tokens, check):
 def test_a_faulty_loss_fails_its_check(folder, loss, words):
     write(folder / "config/methods/mine.yaml", "{label: M, loss: m.py:Mine, only: gym}")
     write(folder / "config/methods/m.py", LOSS.format(loss))
-    assert words in faults("mine")["gives a loss that can be learnt"]
+    assert words in faults("mine")["gives a differentiable loss"]
 
 
 def test_the_command_fails_and_gives_the_line_of_an_error(folder):
@@ -153,7 +160,7 @@ SOUND = {"forward": "self.linear(x)", "loss": "(p - actions).square().mean(-1)",
 @pytest.mark.parametrize(
     ("role", "code", "check"),
     [
-        ("backbone", {"forward": "x[:, -1]"}, "gives back the shape"),
+        ("backbone", {"forward": "x[:, -1]"}, "preserves the shape"),
         ("backbone", {"forward": "x + x.roll(-1, 1)"}, "ignores its own action"),
         ("backbone", {"forward": "x + x.roll(-4, 1)"}, "ignores the future and padding"),
         (
@@ -168,13 +175,13 @@ SOUND = {"forward": "self.linear(x)", "loss": "(p - actions).square().mean(-1)",
         ("head", {"loss": "(p - actions.mean(1, True)).sum(-1)"}, "gives a loss for each step"),
         ("head", {"loss": "p.square().sum(-1)"}, "gives a loss for each step"),
         ("head", {"act": "p[:, 0]"}, "gives valid actions"),
-        ("head", {"act": "p + torch.randn_like(p)"}, "acts as it was trained"),
+        ("head", {"act": "p + torch.randn_like(p)"}, "acts the same in rollouts"),
         ("sampler", {"forward": "draws % (len(self.given) + 1)"}, "draws rows of the data"),
         ("sampler", {"forward": "draws.float()"}, "draws rows of the data"),
         ("sampler", {"forward": "(draws + self.calls) % 9"}, "draws rows of the data"),
-        ("inference", {"forward": "predict(history)[:1]"}, "steers each episode"),
-        ("inference", {"forward": "predict(history) * self.calls / 20"}, "steers each episode"),
-        ("inference", {"forward": "predict(history) * targets.mean() / 1e4"}, "steers each"),
+        ("inference", {"forward": "predict(history)[:1]"}, "treats episodes"),
+        ("inference", {"forward": "predict(history) * self.calls / 20"}, "treats episodes"),
+        ("inference", {"forward": "predict(history) * targets.mean() / 1e4"}, "treats episodes"),
     ],
 )
 def test_a_fault_in_another_role_fails_its_check(folder, role, code, check):
@@ -185,7 +192,7 @@ def test_a_fault_in_another_role_fails_its_check(folder, role, code, check):
 
 
 def test_every_role_has_a_contract_and_its_built_in_classes():
-    assert OF_ROLES.keys() == ROLES.keys()
+    assert ROLE_CHECKS.keys() == ROLES.keys()
     assert {r: tuple(c) for r, c in BUILT_IN.items()} == {r: ROLES[r].built_in for r in ROLES}
 
 

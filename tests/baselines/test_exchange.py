@@ -1,4 +1,4 @@
-"""What a baseline's rule is given, and what becomes of the file that it hands back."""
+"""What a baseline's rule is given, and how its output is evaluated."""
 
 import json
 
@@ -13,7 +13,7 @@ from condt.envs.environment import environment
 from condt.errors import InputError
 from condt.evaluation.onnx_policy import OnnxPolicy
 from condt.extend.export import export_store
-from condt.extend.external import take_back
+from condt.extend.external import evaluate_external
 from condt.extend.rule import describe_job
 from tests.builders import make_run, make_store, random_episodes
 
@@ -25,7 +25,7 @@ def store(tmp_path):
     return make_store(tmp_path / "store", random_episodes())
 
 
-def outside(hands_back):
+def external(hands_back):
     evaluation = {"episodes": 2, "curve_episodes": 1, "step_limit": 30}
     return make_run(outside={"digest": "0", "hands_back": hands_back}, evaluation=evaluation)
 
@@ -50,8 +50,10 @@ def test_the_dataset_is_in_d4rls_layout_with_its_ends_told_apart(tmp_path):
 
 
 def test_a_policy_scores_as_in_a_plain_loop_from_the_starts_of_every_method(tmp_path, store):
-    weights, run = np.random.default_rng(0).normal(size=(3, 11)), outside("policy")
-    final = take_back(run, linear_policy(tmp_path / "p.onnx", weights), store).evaluation.final
+    weights, run = np.random.default_rng(0).normal(size=(3, 11)), external("policy")
+    final = evaluate_external(
+        run, linear_policy(tmp_path / "p.onnx", weights), store
+    ).evaluation.final
     env, expected = condt.make_env("hopper"), []
     for start in make_run("dt").starts(2):
         (observation, _), total = env.reset(seed=start), 0.0
@@ -79,7 +81,7 @@ def test_logits_are_sampled_by_their_probabilities(tmp_path):
 
 def test_a_policy_that_is_not_finite_is_recorded_as_diverged(tmp_path, store):
     path = linear_policy(tmp_path / "p.onnx", np.full((3, 11), np.nan))
-    assert take_back(outside("policy"), path, store).evaluation is None
+    assert evaluate_external(external("policy"), path, store).evaluation is None
 
 
 @pytest.mark.parametrize(
@@ -94,14 +96,14 @@ def test_a_policy_that_does_not_fit_is_refused(tmp_path, store, shape, kept, mes
     path = linear_policy(tmp_path / "p.onnx", np.ones(shape))
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(InputError, match=rf"p\.onnx.*{message}"):
-        take_back(outside("policy"), path, store)
+        evaluate_external(external("policy"), path, store)
 
 
 def test_a_result_is_kept_as_given_and_its_job_has_the_shared_starts(tmp_path, store):
-    run = outside("result")
+    run = external("result")
     assert json.loads(describe_job(run))["starts"] == make_run("dt").starts(2)
     (tmp_path / "r.json").write_text('{"returns": [1.5, -2], "lengths": [30, 1]}')
-    final = take_back(run, tmp_path / "r.json", store).evaluation.final
+    final = evaluate_external(run, tmp_path / "r.json", store).evaluation.final
     assert (final.returns, final.lengths) == ([1.5, -2], [30, 1])
 
 
@@ -119,4 +121,4 @@ def test_a_result_is_kept_as_given_and_its_job_has_the_shared_starts(tmp_path, s
 def test_a_result_that_does_not_fit_is_refused(tmp_path, store, text, message):
     (tmp_path / "r.json").write_text(text)
     with pytest.raises(InputError, match=rf"(?s)r\.json.*{message}"):
-        take_back(outside("result"), tmp_path / "r.json", store)
+        evaluate_external(external("result"), tmp_path / "r.json", store)

@@ -12,7 +12,7 @@ from condt.data.steps import StepTable
 from condt.data.store import Episode
 from condt.errors import InputError
 from condt.evaluation.agent import Agent, SteeredAgent, agents, spread
-from condt.extend.check.planned import check_markers
+from condt.extend.check.commands import check_marker
 from condt.extend.check.subject import shrunk
 from condt.jobs import stages
 from condt.models.inference import ReturnToGo
@@ -117,8 +117,8 @@ class Short(nn.Module):
     ("keys", "parent"),
     [("", "dt"), ("extends: condt", "condt"), ("conditioning: product", "dt-prod")],
 )
-def test_a_method_that_only_acts_anew_has_its_parents_checkpoint(folder, keys, parent):
-    """In `study`, where the suite gives each parent a rate of its own."""
+def test_an_inference_only_method_has_its_parents_checkpoint(folder, keys, parent):
+    """In `study`, where the suite gives each parent a learning rate of its own."""
     write(folder / "config/methods/short.py", SHORT)
     path, text = folder / "config/methods/short.yaml", "label: S\ninference: short.py:Short\n"
     found = [run_of(parent, "study")]
@@ -198,5 +198,6 @@ def test_what_would_share_a_checkpoint_wrongly_is_refused(folder, old, new, keys
 
 def test_the_check_has_the_planned_depth_and_context():
     plan = make_plan({"suite": "paper", "methods": "convformer", "tasks": "hopper"})
-    [settings] = (shrunk(run).settings for run in check_markers(plan).values())
+    [run] = {check_marker(run, plan): run for run in plan.runs}.values()
+    settings = shrunk(run).settings
     assert (settings.model.layers, settings.model.context, settings.training.steps) == (3, 20, 2)

@@ -1,6 +1,6 @@
 """A command keeps its own log, since Snakemake would delete that of a job which is still running."""
 
-from condt.extend.check.planned import check_marker
+from condt.extend.check.commands import check_marker
 from condt.jobs import resources as needs
 
 

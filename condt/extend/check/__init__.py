@@ -1,1 +1,1 @@
-"""The contract that every method must keep, which `condt check` tests."""
+"""The contract that every method must meet, which `condt check` tests."""

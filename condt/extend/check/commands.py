@@ -1,4 +1,4 @@
-"""The commands. Heavy imports wait until one is called."""
+"""`condt check`, and the same checks as a job of the workflow. Planning imports this module."""
 
 import logging
 from pathlib import Path
@@ -6,8 +6,11 @@ from typing import Annotated
 
 import typer
 
+from condt.config.roles import ROLES
 from condt.errors import InputError
 from condt.files import atomic
+from condt.identity import identity
+from condt.runs.plan import Plan
 from condt.runs.run import Run
 
 
@@ -15,20 +18,31 @@ def check(
     method: Annotated[str, typer.Argument(help="A method; see `condt list`.")],
     suite: Annotated[str | None, typer.Option(help="The suite whose settings apply.")] = None,
 ) -> None:
-    """Hold a method to the contract that the built-in ones keep. Needs no data."""
+    """Test a method against the contract that the built-in methods meet. Needs no data."""
     from condt.extend.check.contract import check_method
 
-    _prepare()
+    _configure()
     failed = set()
-    for subject, check, fault in check_method(method, suite):
-        typer.echo(f"{'FAIL' if fault else 'ok':<4}  {subject}: {check}")
+    for kind, check, fault in check_method(method, suite):
+        typer.echo(f"{'FAIL' if fault else 'ok':<4}  {kind}: {check}")
         if fault:
             typer.echo(f"      {fault}")
-            failed.add(subject)
+            failed.add(kind)
     if failed == {"frames"}:
         typer.echo("If it is not meant for Atari, add 'only: [gym, adroit, custom]' to its file.")
     if failed:
         raise typer.Exit(1)
+
+
+def check_marker(run: Run, plan: Plan) -> Path | None:
+    """The file that marks a passed check, or None if the run needs none. Equal models share it."""
+    settings = run.settings
+    if not (settings.user_parts and plan.methods[run.base_method].check):
+        return None
+    parts = settings.model_dump(include={*ROLES, "options"})
+    model = settings.model.model_dump(exclude={"dropout"})
+    digest = identity(str(run.env), parts, model, settings.evaluation.options)
+    return plan.request.cache / "checked" / f"{run.base_method}-{digest}"
 
 
 def check_before_training(run: Run, marker: Path) -> None:
@@ -36,20 +50,20 @@ def check_before_training(run: Run, marker: Path) -> None:
     from condt.extend.check.contract import check_runs
     from condt.extend.check.subject import shrunk
 
-    _prepare()
+    _configure()
     found = check_runs({run.task: shrunk(run)})
     if faults := [f"  FAIL {check}: {fault}\n" for _, check, fault in found if fault]:
         raise InputError(
             f"{run.base_method} breaks the contract on {run.task}, so it will not run:\n"
-            f"{''.join(faults)}If only the check's made-up episodes are at fault, add "
+            f"{''.join(faults)}If only the check's synthetic episodes are at fault, add "
             "'check: false' to its file."
         )
     with atomic(marker) as partial:
         partial.touch()
 
 
-def _prepare() -> None:
-    """One thread suits such small batches, and their training's progress is of no interest."""
+def _configure() -> None:
+    """One thread suits such small batches, and their training logs would be noise."""
     import torch
 
     torch.set_num_threads(1)

@@ -1,4 +1,4 @@
-"""What every method must do for its scores to mean anything. `condt check` runs this."""
+"""The checks that every method must pass for its scores to mean anything, and their runner."""
 
 import traceback
 from collections.abc import Callable, Iterator
@@ -9,44 +9,43 @@ import torch
 
 from condt.config.roles import ROLES
 from condt.errors import InputError
-from condt.extend.check import roles, whole
-from condt.extend.check.assertions import Broken
-from condt.extend.check.subject import Subject, runs_to_check
+from condt.extend.check import method, roles
+from condt.extend.check.subject import CheckFailed, Subject, runs_to_check
 from condt.runs.run import Run
 
 LIBRARIES = (Path(__file__).parents[2], Path(torch.__file__).parents[1])
 
 
 Check = Callable[[Subject], None]
-OF_ROLES: dict[str, tuple[Check, ...]] = {
+ROLE_CHECKS: dict[str, tuple[Check, ...]] = {
     "conditioning": (roles.gives_tokens_of_the_right_shape,),
-    "loss": (roles.gives_a_loss_that_can_be_learnt,),
-    "backbone": (roles.gives_back_the_shape_it_takes,),
+    "loss": (roles.gives_a_differentiable_loss,),
+    "backbone": (roles.preserves_the_shape,),
     "head": (roles.gives_a_loss_for_each_step, roles.gives_valid_actions),
     "sampler": (roles.draws_rows_of_the_data,),
-    "inference": (roles.steers_each_episode_by_its_own_past,),
+    "inference": (roles.treats_episodes_independently,),
 }
 # If one of these fails, the others would all fail for the same reason.
-BASICS = (
-    *(check for role in ("conditioning", "backbone", "head") for check in OF_ROLES[role]),
-    whole.has_finite_gradients,
-    whole.repeats_in_evaluation,
+BASIC_CHECKS = (
+    *(check for role in ("conditioning", "backbone", "head") for check in ROLE_CHECKS[role]),
+    method.has_finite_gradients,
+    method.is_deterministic_in_evaluation,
 )
-OTHERS = (
-    whole.sees_the_present_state,
-    whole.ignores_its_own_action,
-    whole.ignores_the_future_and_padding,
-    whole.ignores_other_episodes,
-    whole.acts_as_it_was_trained,
-    whole.trains_alike_from_one_seed,
-    whole.is_the_same_once_saved_and_loaded,
-    whole.resumes_as_it_was_stopped,
+OTHER_CHECKS = (
+    method.uses_the_current_state,
+    method.ignores_its_own_action,
+    method.ignores_the_future_and_padding,
+    method.ignores_other_episodes,
+    method.acts_the_same_in_rollouts,
+    method.trains_reproducibly,
+    method.survives_saving_and_loading,
+    method.resumes_exactly,
 )
 
 
-def check_method(method: str, suite: str | None = None) -> Iterator[tuple[str, str, str | None]]:
-    """The kind of observation, the check, and its fault if it has one."""
-    return check_runs(runs_to_check(method.lower(), (suite or "smoke").lower()))
+def check_method(name: str, suite: str | None = None) -> Iterator[tuple[str, str, str | None]]:
+    """Yields the kind of observation, the check's name, and its failure message or None."""
+    return check_runs(runs_to_check(name.lower(), (suite or "smoke").lower()))
 
 
 def check_runs(runs: dict[str, Run]) -> Iterator[tuple[str, str, str | None]]:
@@ -56,23 +55,26 @@ def check_runs(runs: dict[str, Run]) -> Iterator[tuple[str, str, str | None]]:
             for check in _checks(run):
                 fault = _fault(check, subject)
                 yield name, check.__name__.replace("_", " "), fault
-                if fault and check in BASICS:
+                if fault and check in BASIC_CHECKS:
                     break
 
 
 def _checks(run: Run) -> Iterator[Check]:
     own = (
-        check for role in ROLES if getattr(run.settings, role) for check in OF_ROLES.get(role, ())
+        check
+        for role in ROLES
+        if getattr(run.settings, role)
+        for check in ROLE_CHECKS.get(role, ())
     )
-    yield from dict.fromkeys([*BASICS, *own, *OTHERS])
+    yield from dict.fromkeys([*BASIC_CHECKS, *own, *OTHER_CHECKS])
     if run.settings.user_parts:
-        yield whole.is_graph_safe_if_it_says_so
+        yield method.is_graph_safe_if_it_says_so
 
 
 def _fault(check: Check, subject: Subject) -> str | None:
     try:
         check(subject)
-    except (Broken, InputError) as error:
+    except (CheckFailed, InputError) as error:
         return str(error)
     except Exception as error:  # the user's class may raise anything
         frames = traceback.extract_tb(error.__traceback__)

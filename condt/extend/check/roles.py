@@ -7,8 +7,7 @@ from torch import Tensor
 from condt.data.draws import Draws
 from condt.data.steps import Steps
 from condt.evaluation.agent import agents, spread
-from condt.extend.check.assertions import close, require, require_tensor
-from condt.extend.check.subject import Subject
+from condt.extend.check.subject import Subject, close, require, require_tensor
 from condt.models.parts import build_loss
 
 
@@ -23,7 +22,7 @@ def gives_tokens_of_the_right_shape(subject: Subject) -> None:
             require_tensor("forward", token, wanted, torch.float32)
 
 
-def gives_a_loss_that_can_be_learnt(subject: Subject) -> None:
+def gives_a_differentiable_loss(subject: Subject) -> None:
     contrast = subject.settings.contrast
     shape = (contrast.batch, contrast.views, contrast.latent)
     latents = torch.randn(shape, generator=torch.Generator().manual_seed(0))
@@ -42,7 +41,7 @@ def gives_a_loss_that_can_be_learnt(subject: Subject) -> None:
         require(case != "random" or given.grad.any(), "The loss's gradient is zero.")
 
 
-def gives_back_the_shape_it_takes(subject: Subject) -> None:
+def preserves_the_shape(subject: Subject) -> None:
     model = subject.model()
     for steps in (subject.context, 1):
         sequence = torch.randn(3, steps * model.conditioning.tokens - 1, model.width)
@@ -82,21 +81,21 @@ def draws_rows_of_the_data(subject: Subject) -> None:
     draws, rows = Draws(0, (256,), subject.table.device), len(subject.table)
     first, last = torch.tensor([1, subject.settings.training.steps])
     before = [*subject.table[torch.arange(rows)], subject.table.remaining.clone()]
-    going = subject.sampler()
+    original = subject.sampler()
     for step in (first, last):
-        starts = going(draws(step), step)
+        starts = original(draws(step), step)
         require_tensor("The sampler", starts, (256,), torch.int64)
         inside = (starts >= 0) & (starts < rows)
         require(inside.all(), "The sampler gives rows outside the data, which has len(data).")
         require(
             torch.equal(starts, subject.sampler()(draws(step), step)),
-            "A resumed run would get other windows. Let them depend on `draws` and `step` alone.",
+            "A resumed run would get other windows. They must depend on `draws` and `step` alone.",
         )
     after = [*subject.table[torch.arange(rows)], subject.table.remaining]
     require(all(map(torch.equal, before, after)), "The sampler writes to the data. Use a copy.")
 
 
-def steers_each_episode_by_its_own_past(subject: Subject) -> None:
+def treats_episodes_independently(subject: Subject) -> None:
     model = subject.model().eval()
     new_agent, history = agents(model, subject.settings), subject.steps(subject.length)
     seen = history.observations[:, :, -1] if model.layout.frames else history.observations

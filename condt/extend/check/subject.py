@@ -1,4 +1,4 @@
-"""A method at a small size on made-up episodes, for its contract to be checked on."""
+"""What every check uses: the method at a small size on synthetic episodes, and assertions."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from condt.config.catalogue import Catalogue
 from condt.config.layers import MethodSettings, merge
@@ -23,8 +23,9 @@ from condt.runs.run import Run
 from condt.training.checkpoint import Checkpoint
 from condt.training.trainer import Trainer
 
-EPISODES, LENGTH, CONTEXT = 6, 7, 4  # the last two at the least
-# The depth and the context stay, as a leak may need either.
+TOLERANCE = 1e-4
+EPISODES, LENGTH, CONTEXT = 6, 7, 4  # the last two are minimums
+# The depth and the context are not reduced, because a leak may need either.
 SMALL: Layer = {
     "model": {"dropout": 0, "convolutions": [[2, 12, 12]]},
     "contrast": {"pretrain_steps": 2},
@@ -37,10 +38,33 @@ SMALL: Layer = {
         "held_out": 0,
     },
 }
-STAND_INS = {"vectors": "hopper", "frames": "pong"}
+EXAMPLE_ENVS = {"vectors": "hopper", "frames": "pong"}
+
+
+class CheckFailed(Exception):
+    """A check failed. The message says what to fix."""
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise CheckFailed(fault)
+
+
+def close(first: Tensor, second: Tensor) -> bool:
+    return torch.allclose(first, second, atol=TOLERANCE, rtol=TOLERANCE)
+
+
+def require_tensor(name: str, given: object, shape: tuple[int, ...], dtype: torch.dtype) -> None:
+    wanted = f"{dtype} {tuple(shape)}"
+    if not isinstance(given, Tensor):
+        raise CheckFailed(f"{name} gives {type(given)}, not {wanted}.")
+    if (given.dtype, given.shape) != (dtype, shape):
+        raise CheckFailed(f"{name} gives {given.dtype} {tuple(given.shape)}, not {wanted}.")
 
 
 class Subject:
+    """The method under test."""
+
     def __init__(self, run: Run, folder: Path) -> None:
         self.run, self.settings, self.folder = run, run.settings, folder
         self.context = run.settings.model.context
@@ -55,14 +79,14 @@ class Subject:
         return self.table[first[:, None] + torch.arange(count or self.context)]
 
     def model(self) -> DecisionTransformer:
-        """With its weights shaken, so that no layer which starts at zero can hide a fault."""
+        """With noise added to its weights, so that a zero-initialised layer hides no fault."""
         model = DecisionTransformer.untrained(self.run, self.store)
         generator = torch.Generator().manual_seed(0)
         with torch.no_grad():
             for weights in model.parameters():
                 inputs = weights[0].numel() if weights.ndim else 1
-                spread = min(0.3, 1.5 * inputs**-0.5)
-                weights.add_(torch.randn(weights.shape, generator=generator), alpha=spread)
+                std = min(0.3, 1.5 * inputs**-0.5)
+                weights.add_(torch.randn(weights.shape, generator=generator), alpha=std)
         return model
 
     def sampler(self) -> nn.Module:
@@ -89,19 +113,19 @@ def runs_to_check(name: str, suite: str) -> dict[str, Run]:
             f"{name} is a rule, which has no class to check. Try it with "
             f"--config suite=smoke methods={name}."
         )
-    dataset = Dataset(id="contract", kind="local", description="made up")
+    dataset = Dataset(id="contract", kind="local", description="synthetic")
     for task_name, task in catalogue.tasks.items():
         kind = "frames" if environment(task.env).frames else "vectors"
         if kind not in runs and source.method.is_for(task.scopes(task_name)):
             settings = source.on(task_name, task)
-            env = STAND_INS[kind] if isinstance(task.env, str) else task.env
+            env = EXAMPLE_ENVS[kind] if isinstance(task.env, str) else task.env
             run = Run(task=kind, method=name, seed=0, env=env, dataset=dataset, settings=settings)
             runs[kind] = shrunk(run)
     return runs
 
 
 def shrunk(run: Run) -> Run:
-    """A planned run at the size of a check."""
+    """A planned run, reduced to the size of a check."""
     context = {"model": {"context": max(CONTEXT, run.settings.model.context)}}
     settings = Settings.model_validate(merge(merge(run.settings.model_dump(), SMALL), context))
     return run.model_copy(update={"settings": settings})
@@ -115,12 +139,13 @@ def _episodes(run: Run, length: int) -> Iterator[Episode]:
         rewards = rng.uniform(0, 3.5 / length, length) * run.settings.model.return_scale
         rewards[-1] = 0
         rewards *= -1 if index == 1 else 1
-        frames = len(env.observation_shape) > 1
-        seen = rng.integers(256, size=shape, dtype=np.uint8) if frames else rng.normal(size=shape)
+        observations = (
+            rng.integers(256, size=shape, dtype=np.uint8) if env.frames else rng.normal(size=shape)
+        )
         actions: np.ndarray
         if env.discrete:
             # Drawn at random, an action could equal the one that a check swaps it for.
             actions = (np.arange(length) + index % 3) % env.actions
         else:
             actions = rng.uniform(-1, 1, (length, env.actions))
-        yield Episode(seen, actions, rewards)
+        yield Episode(observations, actions, rewards)

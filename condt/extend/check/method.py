@@ -10,8 +10,7 @@ from torch import Tensor, nn
 
 from condt.data.steps import Steps
 from condt.evaluation.agent import Agent, spread
-from condt.extend.check.assertions import Broken, close, require
-from condt.extend.check.subject import Subject
+from condt.extend.check.subject import CheckFailed, Subject, close, require
 from condt.models.model import DecisionTransformer, contrast_head
 from condt.models.parts import build_loss, graph_safe
 from condt.training.checkpoint import Checkpoint
@@ -24,7 +23,7 @@ def _in_training(module: nn.Module, inputs: Steps | Tensor) -> Tensor:
 
 
 def _swapped(subject: Subject, fields: tuple[str, ...], where: Any) -> Steps:
-    """The usual windows, with other episodes' values in some places."""
+    """The usual windows, with other episodes' values at the index `where`."""
     windows, other = subject.steps(), subject.steps(other=True)
     for field in fields:
         getattr(windows, field)[where] = getattr(other, field)[where]
@@ -33,9 +32,9 @@ def _swapped(subject: Subject, fields: tuple[str, ...], where: Any) -> Steps:
 
 @torch.no_grad()
 def _ignores(subject: Subject, fields: tuple[str, ...], cases: list[tuple[Any, Any]]) -> bool:
-    """Each case is the places that are changed, and those whose predictions must stay.
+    """Each case is the index of the inputs to change, and of the predictions that must not.
 
-    In training as in evaluation: normalising over a batch leaks only in the first.
+    Runs in both modes, because batch normalisation leaks only in training.
     """
     model = subject.model()
     modes: list[Callable[[Steps], Tensor]] = [
@@ -61,7 +60,7 @@ def has_finite_gradients(subject: Subject) -> None:
             require(finite, f"The gradient of {name} is not finite.")
 
 
-def repeats_in_evaluation(subject: Subject) -> None:
+def is_deterministic_in_evaluation(subject: Subject) -> None:
     model, windows = subject.model().eval(), subject.steps()
     require(
         close(model(windows), model(windows)),
@@ -69,7 +68,7 @@ def repeats_in_evaluation(subject: Subject) -> None:
     )
 
 
-def sees_the_present_state(subject: Subject) -> None:
+def uses_the_current_state(subject: Subject) -> None:
     model, altered = subject.model().eval(), _swapped(subject, ("observations",), np.s_[:, 1])
     require(
         not close(model(subject.steps())[:, 1], model(altered)[:, 1]),
@@ -102,7 +101,7 @@ def ignores_other_episodes(subject: Subject) -> None:
     )
 
 
-def acts_as_it_was_trained(subject: Subject) -> None:
+def acts_the_same_in_rollouts(subject: Subject) -> None:
     """The evaluator embeds one step at a time, and training a whole window."""
     model, history = subject.model().eval(), subject.steps(subject.length)
     observations = history.observations[:, :, -1] if model.layout.frames else history.observations
@@ -117,11 +116,11 @@ def acts_as_it_was_trained(subject: Subject) -> None:
                 wanted if model.layout.discrete else wanted.clamp(-1, 1), history.actions[:, time]
             ),
             f"At step {time}, the evaluator's action differs from the model's on the whole window. "
-            "A step's tokens must depend on that step alone, and a head draw on `uniform` alone.",
+            "A step's tokens must depend only on that step, and a head's noise only on `uniform`.",
         )
 
 
-def trains_alike_from_one_seed(subject: Subject) -> None:
+def trains_reproducibly(subject: Subject) -> None:
     (_, first), (_, second) = subject.trained, subject.train()
     require(not first.header.training.diverged, "Training diverged within a few steps.")
     require(
@@ -130,7 +129,7 @@ def trains_alike_from_one_seed(subject: Subject) -> None:
     )
 
 
-def is_the_same_once_saved_and_loaded(subject: Subject) -> None:
+def survives_saving_and_loading(subject: Subject) -> None:
     model, checkpoint = subject.trained
     checkpoint.save(path := subject.folder / "checkpoint.safetensors")
     require(
@@ -139,7 +138,7 @@ def is_the_same_once_saved_and_loaded(subject: Subject) -> None:
     )
 
 
-def resumes_as_it_was_stopped(subject: Subject) -> None:
+def resumes_exactly(subject: Subject) -> None:
     """An interrupted run gets back its parameters and buffers, and nothing else."""
     settings, windows = subject.settings, subject.steps()
     parts: list[tuple[Callable[[], nn.Module], Any]] = [(subject.model, windows)]
@@ -147,11 +146,11 @@ def resumes_as_it_was_stopped(subject: Subject) -> None:
         shape = (settings.contrast.batch, settings.contrast.views, 2 * settings.model.width)
         parts.append((partial(contrast_head, settings, seed=0), torch.randn(shape)))
     for build, inputs in parts:
-        going, resumed = build(), build()
-        _in_training(going, inputs)
-        resumed.load_state_dict(going.state_dict())
+        original, resumed = build(), build()
+        _in_training(original, inputs)
+        resumed.load_state_dict(original.state_dict())
         require(
-            torch.equal(_in_training(going, inputs), _in_training(resumed, inputs)),
+            torch.equal(_in_training(original, inputs), _in_training(resumed, inputs)),
             "A resumed run would differ. Keep a count, queue or average in a buffer.",
         )
 
@@ -178,7 +177,7 @@ def is_graph_safe_if_it_says_so(subject: Subject) -> None:
         try:
             calls[role]()
         except (RuntimeError, NotImplementedError, TypeError) as error:
-            raise Broken(
+            raise CheckFailed(
                 f"{getattr(settings, role)} says graph_safe, but reads a tensor's values or keeps "
                 f"one outside its buffers ({str(error).splitlines()[0]}). Remove graph_safe."
             ) from None
