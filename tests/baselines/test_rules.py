@@ -17,6 +17,8 @@ rule mine:
 """
 RUN = [*SNAKEMAKE, "-c1", "--until=keep", "--config", "suite=smoke", "tasks=hopper", "methods=mine"]
 
+pytestmark = [pytest.mark.slow, pytest.mark.ci]
+
 
 def run(folder, action='shell: "sh work.sh {output:q}"', top="", **options):
     write(folder / "workflow/baselines/mine.smk", RULE.format(top=top, action=action))
@@ -30,7 +32,8 @@ def kept(folder):
 def test_what_a_killed_rule_wrote_is_never_used(tmp_path):
     write(tmp_path / "work.sh", 'echo half >"$1"; kill -9 0')
     run(tmp_path, fails=True, start_new_session=True)
-    assert [path.read_text() for path in tmp_path.glob("results/**/seed0-*.json")] == ["half\n"]
+    drafts = tmp_path.glob("results/cache/*.scratch/**/seed0-*.json")
+    assert [path.read_text() for path in drafts] == ["half\n"]
     assert kept(tmp_path) == []
 
     write(tmp_path / "work.sh", 'echo whole >"$1"')

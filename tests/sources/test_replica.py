@@ -76,13 +76,20 @@ def test_a_mixture_plays_each_part_and_its_seed_draws_them_afresh(slices):
 
 @pytest.mark.parametrize(
     ("env", "source", "cores"),
-    [("hopper", replica(HOPPER, steps=2000), 3), ("pen", replica(EXPERT, episodes=5), 2)],
+    [
+        pytest.param(
+            "hopper", replica(HOPPER, steps=2000), 3, marks=[pytest.mark.slow, pytest.mark.ci]
+        ),
+        ("pen", replica(EXPERT, episodes=5), 2),
+    ],
 )
 def test_any_number_of_cores_draws_the_same_episodes(slices, env, source, cores):
     assert_same_episodes(draw(env, source, slices, cores), draw(env, source, slices))
     assert multiprocessing.active_children() == []
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_killed_worker_is_an_error(slices):
     episodes = episodes_of(Catalogue.load().tasks["pen-mixture-replica"], slices, cores=2)
     next(episodes)
@@ -109,6 +116,8 @@ multiprocessing.get_context("fork").Process(target=job).start()
 """
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "sys.exit(1)"])
 def test_workers_end_quietly_with_their_job(slices, ending):
     # This returns only when every process that inherited the output has ended.
