@@ -7,10 +7,9 @@ from condt.config.catalogue import Catalogue
 from condt.config.layers import merge, resolve
 from condt.config.settings import Settings
 from condt.config.tasks import Dataset
-from condt.data.steps import Steps
+from condt.data.steps import DataSpec, Steps
 from condt.data.store import Episode, Store, write_store
 from condt.envs.environment import environment
-from condt.models.layout import Layout
 from condt.models.model import DecisionTransformer
 from condt.runs.run import Run
 
@@ -54,7 +53,7 @@ def make_run(method="dt", env="hopper", seed=0, **changes):
 def lively_model(method, env="hopper", **changes):
     """Weights large enough that every input matters, unlike the usual small initial ones."""
     facts = environment(env)
-    layout = Layout(
+    layout = DataSpec(
         observation_shape=facts.observation_shape,
         actions=facts.actions,
         discrete=facts.discrete,

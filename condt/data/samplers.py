@@ -1,23 +1,56 @@
-"""Which rows go into the batch of a step. Samplers work where the table is, at fixed shapes."""
+"""Which rows go into a training batch.
 
-from typing import Protocol, Self
+Samplers run on the table's device, with fixed shapes, so that a CUDA graph can record them.
+"""
+
+from math import prod
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
 from condt.config.settings import ContrastSettings, Settings, Windows
-from condt.data.draws import Draws
 from condt.data.steps import StepTable
 from condt.errors import InputError
 from condt.identity import derive_seed
 
-AHEAD = 64  # steps whose pairs a CPU draws at once
+
+def _signed(number: int) -> int:
+    return (number + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+GAMMA = _signed(0x9E3779B97F4A7C15)
+ROUNDS = ((30, _signed(0xBF58476D1CE4E5B9)), (27, _signed(0x94D049BB133111EB)))
+
+
+class Draws:
+    """Random integers that depend only on a seed and the training step.
+
+    Having no state, they are the same on every device, in a CUDA graph, and after resuming.
+    The generator is SplitMix64 (Steele, Lea and Flood 2014), which can jump to any position.
+    """
+
+    def __init__(self, seed: int, shape: tuple[int, ...], device: torch.device) -> None:
+        positions = torch.arange(1, prod(shape) + 1, device=device).view(shape)
+        self.first, self.stride = seed + GAMMA * positions, _signed(GAMMA * prod(shape))
+
+    def __call__(self, step: Tensor) -> Tensor:
+        """Integers from 0 to 2^63, of the shape given, for an int64 `step` that broadcasts."""
+        bits = self.first + step * self.stride
+        for shift, multiplier in ROUNDS:
+            bits = (bits ^ _shifted(bits, shift)) * multiplier
+        return _shifted(bits ^ _shifted(bits, 31), 1)
+
+
+def _shifted(bits: Tensor, shift: int) -> Tensor:
+    """A right shift, as of an unsigned integer."""
+    return (bits >> shift) & ((1 << (64 - shift)) - 1)
 
 
 def bucket_of(returns: Tensor, low: float, high: float, count: int) -> Tensor:
     """Equal-width buckets from `low` to `high`. A return outside them goes to the nearest end."""
-    place = (returns - low) * count / (high - low or 1.0)
-    return place.floor().clamp(0, count - 1).long()
+    position = (returns - low) * count / (high - low or 1.0)
+    return position.floor().clamp(0, count - 1).long()
 
 
 class UniformStarts(nn.Module):
@@ -41,10 +74,6 @@ class UniformStarts(nn.Module):
                     "data has none. Use 'windows: step'."
                 )
 
-    @classmethod
-    def for_training(cls, settings: Settings, data: StepTable) -> Self:
-        return cls(data, settings.model.context, settings.training.windows)
-
     def forward(self, draws: Tensor, step: Tensor) -> Tensor:
         """(B,) random integers below 2^63 to the (B,) rows at which windows start."""
         if self.kind == "episode":
@@ -57,26 +86,25 @@ class UniformStarts(nn.Module):
         return starts
 
 
+def uniform_sampler(settings: Settings, data: StepTable) -> UniformStarts:
+    return UniformStarts(data, settings.model.context, settings.training.windows)
+
+
 class WindowSampler:
-    """Windows that stop at their episode's end. `starts` is a sampler, or a built-in kind."""
+    """Windows that stop at their episode's end. `starts` chooses the first row of each."""
 
     def __init__(
-        self,
-        table: StepTable,
-        batch: int,
-        length: int,
-        seed: int,
-        starts: nn.Module | Windows = "step",
+        self, table: StepTable, batch: int, length: int, seed: int, starts: nn.Module
     ) -> None:
-        self.starts = UniformStarts(table, length, starts) if isinstance(starts, str) else starts
+        self.starts = starts
         self.remaining, self.offsets = table.remaining, torch.arange(length, device=table.device)
         self.draws = Draws(seed, (batch,), table.device)
 
     def __call__(self, step: Tensor) -> tuple[Tensor, Tensor]:
-        """(B, K) rows, and (B, K) whether each is real.
+        """(B, K) rows, and a (B, K) mask that is false for padding.
 
-        Padding repeats the last step. It comes after the real steps, so a causal backbone alone
-        hides it from them.
+        Padding repeats the last step. It comes after the real steps, so a causal backbone
+        needs no padding mask.
         """
         starts = self.starts(self.draws(step), step)[:, None]
         remaining = self.remaining[starts]
@@ -85,7 +113,7 @@ class WindowSampler:
 
 class PositiveSampler(Protocol):
     def __call__(self, step: Tensor) -> Tensor:
-        """(B_C, views) rows. Those in one line are positives of each other."""
+        """(B_C, views) rows. The views of one sample are positives of each other."""
 
 
 class BucketPairs:
@@ -107,26 +135,13 @@ class BucketPairs:
         self.firsts, self.sizes = (sizes.cumsum(0) - sizes)[usable], sizes[usable]
         self.batch = batch
         self.draws = Draws(seed, (3, len(self.sizes)), table.device)
-        self.drawn: dict[int, Tensor] = {}
 
     def __call__(self, step: Tensor) -> Tensor:
-        if not step.is_cpu:
-            return self._draw(step)
-        # Many steps' draws cost little more than one's.
-        block, place = divmod(int(step), AHEAD)
-        if block not in self.drawn:
-            steps = torch.arange(AHEAD, device=step.device)[:, None, None]
-            self.drawn = {block: self._draw(block * AHEAD + steps)}
-        return self.drawn[block][place]
-
-    def _draw(self, steps: Tensor) -> Tensor:
-        """A scalar to (B_C, 2) rows, or (S, 1, 1) steps to (S, B_C, 2)."""
-        order, first, second = self.draws(steps).unbind(dim=-2)
+        order, first, second = self.draws(step)
         anchors = first % self.sizes
         positives = (anchors + 1 + second % (self.sizes - 1)) % self.sizes
-        pairs = self.firsts[:, None] + torch.stack([anchors, positives], dim=-1)  # one a bucket
-        chosen = order.argsort()[..., : self.batch]
-        return self.rows[pairs.gather(-2, chosen[..., None].expand(*chosen.shape, 2))]
+        pairs = self.firsts[:, None] + torch.stack([anchors, positives], dim=-1)  # one per bucket
+        return self.rows[pairs[order.argsort()[: self.batch]]]
 
 
 class WindowViews:
@@ -141,8 +156,8 @@ class WindowViews:
         self.draws = Draws(derive_seed(seed, "views"), (batch, views), table.device)
 
     def __call__(self, step: Tensor) -> Tensor:
-        rows, real = self.windows(step)
-        return rows.gather(1, self.draws(step) % real.sum(dim=1, keepdim=True))
+        rows, mask = self.windows(step)
+        return rows.gather(1, self.draws(step) % mask.sum(dim=1, keepdim=True))
 
 
 def positive_sampler(table: StepTable, settings: Settings, seed: int) -> PositiveSampler:

@@ -1,15 +1,48 @@
-"""Rows of a store as tensors."""
+"""A store as the model sees it: its shapes, and its rows as tensors."""
 
 from copy import copy
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 from condt.data.store import Store
-from condt.envs.environment import FRAME_STACK
+from condt.envs.environment import FRAME_STACK, Environment
+from condt.schema import Record
 
 CPU = torch.device("cpu")
+
+
+class DataSpec(Record):
+    """What is needed to build a model for a dataset. Users' classes get it as `layout`."""
+
+    observation_shape: tuple[int, ...]
+    actions: int
+    discrete: bool
+    times: int  # rows in the table of timestep embeddings
+    lowest_return: float  # over every step's return-to-go
+    highest_return: float
+
+    @classmethod
+    def of(cls, store: Store, env: Environment) -> Self:
+        longest = store.summary.longest  # Adroit's demonstrations outlast the step limit
+        discrete = store.actions.ndim == 1
+        if not env.is_custom:
+            actions = env.actions
+        else:  # training starts no simulator, so the data decides the number of actions
+            actions = store.actions.max() + 1 if discrete else store.actions.shape[1]
+        return cls(
+            observation_shape=store.observations.shape[1:],
+            actions=actions,
+            discrete=discrete,
+            times=longest if env.frames else max(longest, env.step_limit),
+            lowest_return=store.returns_to_go.min(),
+            highest_return=store.returns_to_go.max(),
+        )
+
+    @property
+    def frames(self) -> bool:
+        return len(self.observation_shape) > 1
 
 
 class Steps(NamedTuple):
@@ -18,14 +51,14 @@ class Steps(NamedTuple):
     returns: Tensor  # (...) returns-to-go, unscaled
     observations: Tensor  # (..., O) float, or (..., 4, 84, 84) uint8 with the newest frame last
     actions: Tensor  # (..., A) float, or (...) integer
-    times: Tensor  # (...) places in their episodes
+    times: Tensor  # (...) timesteps
 
     def to(self, device: torch.device) -> "Steps":
         return Steps(*(tensor.to(device) for tensor in self))
 
 
 class StepTable:
-    """Indexed by a tensor of rows, it gives their Steps."""
+    """A store's columns on one device. `table[rows]` gives the Steps at a tensor of rows."""
 
     def __init__(self, store: Store, device: torch.device = CPU) -> None:
         self.device = device
@@ -34,7 +67,7 @@ class StepTable:
         self.actions = torch.from_numpy(store.actions).to(device)
         self.times = torch.from_numpy(store.times).to(device)
         self.remaining = torch.from_numpy(store.remaining).to(device)
-        self._rows: Tensor | None = None  # where its steps lie in `observations`, if not in order
+        self._rows: Tensor | None = None  # a subset's rows in `observations`
 
     @property
     def episodes(self) -> Tensor:
@@ -43,11 +76,11 @@ class StepTable:
 
     @property
     def episode_returns(self) -> Tensor:
-        """(E,)"""
+        """(E,) the return of each episode."""
         return self.returns[self.times == 0]
 
-    def only(self, episodes: Tensor) -> "StepTable":
-        """The episodes for which (E,) is true. Observations may be large, so they stay in place."""
+    def subset(self, episodes: Tensor) -> "StepTable":
+        """The episodes where the mask (E,) is true. Observations are large, so are not copied."""
         table, rows = copy(self), episodes.to(self.device)[self.episodes].nonzero()[:, 0]
         table.returns, table.actions = self.returns[rows], self.actions[rows]
         table.times, table.remaining = self.times[rows], self.remaining[rows]
@@ -60,10 +93,10 @@ class StepTable:
     def __getitem__(self, rows: Tensor) -> Steps:
         times, frames = _take(self.times, rows), self.observations.ndim == 3
         at = rows if self._rows is None else _take(self._rows, rows)
-        observations = self._stacks(at, times) if frames else _take(self.observations, at)
+        observations = self._frame_stacks(at, times) if frames else _take(self.observations, at)
         return Steps(_take(self.returns, rows), observations, _take(self.actions, rows), times)
 
-    def _stacks(self, rows: Tensor, times: Tensor) -> Tensor:
+    def _frame_stacks(self, rows: Tensor, times: Tensor) -> Tensor:
         """Frames from before the episode's start are black, as in Dopamine."""
         ages = torch.arange(FRAME_STACK - 1, -1, -1, device=self.device)
         frames = _take(self.observations, (rows[..., None] - ages).clamp(min=0))

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from condt.config.settings import Settings
-from condt.data.draws import Draws
+from condt.data.samplers import Draws
 from condt.envs.environment import FRAME_STACK
-from condt.models.inference import History, ReturnToGo
+from condt.models.heads import History, ReturnToGo
 from condt.models.model import DecisionTransformer, seeded
 from condt.models.parts import build
 

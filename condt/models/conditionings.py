@@ -13,15 +13,17 @@ from torch.nn import functional as F
 
 from condt.config.settings import Settings
 from condt.data.samplers import bucket_of
-from condt.models.layout import Layout
+from condt.data.steps import DataSpec
 
 Tokens = tuple[Tensor, ...]
 
 
 class Token(nn.Module):
+    """DT: the return is a token of its own."""
+
     tokens = 3
 
-    def __init__(self, settings: Settings, layout: Layout) -> None:
+    def __init__(self, settings: Settings, layout: DataSpec) -> None:
         super().__init__()
         self.embed = nn.Linear(1, settings.model.width)
         self.squash = nn.Tanh() if layout.frames else nn.Identity()
@@ -31,9 +33,11 @@ class Token(nn.Module):
 
 
 class Product(nn.Module):
+    """ConDT: a learned embedding of the return multiplies the state and the action."""
+
     tokens = 2
 
-    def __init__(self, settings: Settings, layout: Layout) -> None:
+    def __init__(self, settings: Settings, layout: DataSpec) -> None:
         super().__init__()
         self.embed = nn.Linear(1, settings.model.width)
 
@@ -43,21 +47,23 @@ class Product(nn.Module):
 
 
 class Rotation(nn.Module):
+    """DT+Rot: each return bucket has a fixed orthogonal matrix for the state and the action."""
+
     tokens = 2
     matrices: Tensor  # (buckets, D, D)
 
-    def __init__(self, settings: Settings, layout: Layout) -> None:
+    def __init__(self, settings: Settings, layout: DataSpec) -> None:
         super().__init__()
         rotation = settings.rotation
         span = (0, rotation.top) if rotation.top else (layout.lowest_return, layout.highest_return)
         self.low, self.high = (end / settings.model.return_scale for end in span)
-        places = (torch.arange(rotation.buckets) + 0.5) / rotation.buckets
-        centres = self.low + places * (self.high - self.low)
+        positions = (torch.arange(rotation.buckets) + 0.5) / rotation.buckets
+        centres = self.low + positions * (self.high - self.low)
         if rotation.draw == "uniform":
             centres = torch.zeros_like(centres)
         matrices = householder_products(centres, rotation.deviation, settings.model.width)
         self.register_buffer("matrices", matrices)
-        self._copy: tuple[Tensor, int, Tensor] | None = None
+        self._cache: tuple[Tensor, int, Tensor] | None = None
 
     def forward(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tokens:
         buckets = bucket_of(returns.flatten(), self.low, self.high, len(self.matrices))
@@ -68,15 +74,15 @@ class Rotation(nn.Module):
         return (pairs @ matrices.mT).unbind(dim=-2)
 
     def _transposed(self) -> Tensor:
-        """A copy, made again whenever `matrices` is replaced or loaded into."""
+        """A cached transpose, rebuilt whenever `matrices` is replaced or overwritten."""
         now = self.matrices
-        if not self._copy or self._copy[0] is not now or self._copy[1] != now._version:
-            self._copy = (now, now._version, now.mT.contiguous())
-        return self._copy[2]
+        if not self._cache or self._cache[0] is not now or self._cache[1] != now._version:
+            self._cache = (now, now._version, now.mT.contiguous())
+        return self._cache[2]
 
 
 class _Rotate(torch.autograd.Function):
-    """Pairs (..., 2, D), each by the matrix of its bucket, without gathering a copy for each."""
+    """Rotates pairs (..., 2, D) by their buckets' matrices, without copying a matrix for each."""
 
     @staticmethod
     def forward(
@@ -88,8 +94,8 @@ class _Rotate(torch.autograd.Function):
         return _mix_rows(pairs, rows, transposed)
 
     @staticmethod
-    def backward(ctx: Any, d_result: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        return _mix_rows(d_result, *ctx.saved_tensors), None, None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        return _mix_rows(gradient, *ctx.saved_tensors), None, None, None
 
 
 def _mix_rows(vectors: Tensor, rows: Tensor, matrices: Tensor) -> Tensor:
@@ -114,10 +120,3 @@ def householder_products(centres: Tensor, std: float, size: int) -> Tensor:
         block = matrices[:, :, column:]
         block.copy_(sign * (2 * (block @ normal) @ normal.mT - block))
     return matrices.float()
-
-
-CONDITIONINGS: dict[str, type[Token | Product | Rotation]] = {
-    "token": Token,
-    "product": Product,
-    "rotation": Rotation,
-}

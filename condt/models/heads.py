@@ -1,11 +1,14 @@
-"""From the backbone's output at a state token to an action, and the loss L_DT."""
+"""How the model chooses actions: the heads, with their loss L_DT, and DT's inference rule."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from condt.config.settings import Settings
-from condt.models.layout import Layout
-from condt.models.linear import gpt_linear
+from condt.data.steps import DataSpec
+from condt.models.transformer import gpt_linear
 
 
 class ContinuousHead(nn.Module):
@@ -44,6 +47,29 @@ class DiscreteHead(nn.Module):
         return (cumulative[:, :-1] <= uniform[:, :1]).sum(dim=-1)
 
 
-def linear_head(settings: Settings, layout: Layout) -> nn.Module:
+def linear_head(settings: Settings, layout: DataSpec) -> nn.Module:
     head = DiscreteHead if layout.discrete else ContinuousHead
     return head(settings.model.width, layout.actions)
+
+
+class History(NamedTuple):
+    """The latest T steps of B episodes, up to the context length. The last is the current one."""
+
+    returns: Tensor  # (B, T) the target less the rewards before each step, unscaled
+    states: Tensor  # (B, T, D) the observations' embeddings
+    actions: Tensor  # (B, T, D) the actions' embeddings; zeros for the current step
+    times: Tensor  # (B, T) timesteps
+    observations: Tensor  # (B, T, ...) for the inference class; the model reads only `states`
+
+    def last(self, steps: int) -> "History":
+        return History(*(tensor[:, -steps:] for tensor in self))
+
+
+class ReturnToGo(nn.Module):
+    """DT's rule: the whole context, and a target that falls by each reward."""
+
+    def forward(
+        self, predict: Callable[[History], Tensor], history: History, targets: Tensor
+    ) -> Tensor:
+        """`predict` gives the head's output (B, P) for the current step. `targets` is (B,)."""
+        return predict(history)

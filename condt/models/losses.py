@@ -1,4 +1,4 @@
-"""Auxiliary losses. Each takes latents (B, views, L), where the views in a line are positives."""
+"""Contrastive losses of latents (B, views, L), where the views of one sample are positives."""
 
 import torch
 from torch import Tensor, nn
@@ -8,29 +8,18 @@ from condt.config.settings import ContrastSettings
 from condt.errors import InputError
 
 
-def simrcrl(anchors: Tensor, positives: Tensor, temperature: float) -> Tensor:
-    """The SimRCRL loss of (B, D) anchors and their positives, both scaled to unit length.
-
-    mean over i of -log(exp(a_i·p_i / τ) / Σ_{j≠i} [exp(a_i·a_j / τ) + exp(a_i·p_j / τ)])
-
-    The positive is not in the denominator, so the loss can be negative.
-    """
-    if anchors.ndim != 2 or anchors.shape != positives.shape or len(anchors) < 2:
-        raise InputError(
-            "simrcrl needs two (B, D) tensors of one shape, with B of 2 or more, not "
-            f"{tuple(anchors.shape)} and {tuple(positives.shape)}."
-        )
-    if not temperature > 0:
-        raise InputError(f"simrcrl needs a temperature above 0, not {temperature}.")
-    latents = torch.stack([anchors, positives], dim=1)
-    return SimRCRL(ContrastSettings(temperature=float(temperature)))(latents)
-
-
 def _diagonal(size: int, device: torch.device) -> Tensor:
     return torch.eye(size, dtype=torch.bool, device=device)
 
 
 class SimRCRL(nn.Module):
+    """ConDT's loss, for anchors a and their positives p:
+
+    mean over i of -log(exp(a_i·p_i / τ) / Σ_{j≠i} [exp(a_i·a_j / τ) + exp(a_i·p_j / τ)])
+
+    The positive is not in the denominator, so the loss can be negative.
+    """
+
     def __init__(self, settings: ContrastSettings) -> None:
         super().__init__()
         self.settings = settings
@@ -47,6 +36,19 @@ class SimRCRL(nn.Module):
         return (negatives.logsumexp(dim=(0, 2)) - across.diagonal()).mean()
 
 
+def simrcrl(anchors: Tensor, positives: Tensor, temperature: float) -> Tensor:
+    """The SimRCRL loss of (B, D) anchors and their positives, both scaled to unit length."""
+    if anchors.ndim != 2 or anchors.shape != positives.shape or len(anchors) < 2:
+        raise InputError(
+            "simrcrl needs two (B, D) tensors of one shape, with B of 2 or more, not "
+            f"{tuple(anchors.shape)} and {tuple(positives.shape)}."
+        )
+    if not temperature > 0:
+        raise InputError(f"simrcrl needs a temperature above 0, not {temperature}.")
+    latents = torch.stack([anchors, positives], dim=1)
+    return SimRCRL(ContrastSettings(temperature=float(temperature)))(latents)
+
+
 class RCRL(nn.Module):
     """A discriminator of whether two latents share a bucket, after Liu et al. (2021)."""
 
@@ -57,7 +59,7 @@ class RCRL(nn.Module):
 
     def forward(self, latents: Tensor) -> Tensor:
         anchors, positives = latents.unbind(dim=1)
-        # The hidden layer on all B x B joined pairs, at the cost of B.
+        # The hidden layer on all B x B concatenated pairs, at the cost of B pairs.
         left, right = self.hidden.weight.chunk(2, dim=1)
         hidden = F.linear(anchors, left, self.hidden.bias)[:, None] + F.linear(positives, right)
         same = self.out(hidden.relu()).squeeze(-1).sigmoid()
@@ -68,22 +70,19 @@ class RCRL(nn.Module):
 
 
 class NTXent(nn.Module):
-    """The released code's loss: each pair in a line against all other lines, and against itself."""
+    """The released code's loss: each pair of views against itself and all other samples."""
 
     def __init__(self, settings: ContrastSettings) -> None:
         super().__init__()
         self.temperature = settings.temperature
 
     def forward(self, latents: Tensor) -> Tensor:
-        lines, views, _ = latents.shape
+        samples, views, _ = latents.shape
         unit = F.normalize(latents, dim=-1)
         logits = torch.einsum("ivl,jwl->ivjw", unit, unit) / self.temperature
-        same_line = _diagonal(lines, latents.device)[:, None, :, None]
-        negatives = logits.masked_fill(same_line, -torch.inf).logsumexp(dim=(2, 3))  # (B, views)
+        same_sample = _diagonal(samples, latents.device)[:, None, :, None]
+        negatives = logits.masked_fill(same_sample, -torch.inf).logsumexp(dim=(2, 3))  # (B, views)
         within = unit @ unit.mT / self.temperature  # (B, views, views)
         losses = F.softplus(negatives[..., None] - within)
         losses = losses.masked_fill(_diagonal(views, latents.device), 0)
-        return losses.sum() / (lines * views * (views - 1))
-
-
-LOSSES = {"simrcrl": SimRCRL, "rcrl": RCRL, "ntxent": NTXent}
+        return losses.sum() / (samples * views * (views - 1))

@@ -1,4 +1,4 @@
-"""Which arithmetic the transformer and the convolutions use. All else is always fp32."""
+"""The precision of the backbone and the convolutions. Everything else is always fp32."""
 
 from functools import cache
 
@@ -26,7 +26,7 @@ def autocast(device: torch.device, requested: str) -> torch.autocast:
 
 
 def linear_weights_in_bf16(module: nn.Module) -> dict[str, Tensor]:
-    """By name. Autocast would launch a kernel for each of them, and another for its gradient."""
+    """Cast all linear weights at once: autocast would launch two kernels for each."""
     weights = {
         f"{path}.{name}": weight
         for path, layer in module.named_modules()

@@ -7,8 +7,8 @@ from typing import Self
 from pydantic import ValidationError
 from torch import Tensor
 
+from condt.data.steps import DataSpec
 from condt.errors import InputError
-from condt.models.layout import Layout
 from condt.models.model import DecisionTransformer
 from condt.runs.result import DataSummary, Training
 from condt.runs.run import Run
@@ -20,7 +20,7 @@ FORMAT = "1"
 
 class Header(Record):
     run: Run
-    layout: Layout
+    layout: DataSpec
     data: DataSummary
     training: Training
     snapshots: list[int]  # the training steps at which weights were kept

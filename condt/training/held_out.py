@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from condt.data.samplers import WindowSampler
+from condt.data.samplers import UniformStarts, WindowSampler
 from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.errors import InputError
@@ -28,7 +28,8 @@ def held_out_episodes(run: Run, store: Store) -> np.ndarray:
 def action_loss(run: Run, model: DecisionTransformer, table: StepTable) -> float:
     """Without dropout."""
     batch, seed = run.settings.training.batch, run.seed_for("held-out windows")
-    windows, total = WindowSampler(table, batch, model.context, seed), 0.0
+    starts = UniformStarts(table, model.context, "step")
+    windows, total = WindowSampler(table, batch, model.context, seed, starts), 0.0
     model.eval()
     for step in torch.arange(BATCHES, device=table.device):
         rows, real = windows(step)

@@ -52,7 +52,7 @@ class Trainer:
         self.held_out: StepTable | None = None
         if run.settings.training.held_out:
             chosen = torch.from_numpy(held_out_episodes(run, store))
-            self.table, self.held_out = self.table.only(~chosen), self.table.only(chosen)
+            self.table, self.held_out = self.table.subset(~chosen), self.table.subset(chosen)
         self.model = DecisionTransformer.untrained(run, store).to(device)
         self.contrast: nn.Module = nn.Identity()
         if run.settings.loss:

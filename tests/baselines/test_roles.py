@@ -15,7 +15,7 @@ from condt.evaluation.agent import Agent, SteeredAgent, agents, spread
 from condt.extend.check.commands import check_marker
 from condt.extend.check.subject import shrunk
 from condt.jobs import stages
-from condt.models.inference import ReturnToGo
+from condt.models.heads import ReturnToGo
 from condt.models.parts import build, graph_safe
 from condt.runs.plan import make_plan, plan_run
 from condt.runs.result import Result

@@ -150,8 +150,7 @@ def test_the_plain_verdict_is_saved_before_a_capture_can_end_the_process(gpu, sa
 
 
 def test_masks_that_never_change_are_found(tmp_path, monkeypatch):
-    monkeypatch.setattr("condt.models.transformer.dropout", lambda x, p: x)
-    monkeypatch.setattr("condt.models.attention.dropout", lambda x, p: x)
+    monkeypatch.setattr(DROPOUT, lambda x, p: x)
     with pytest.raises(checks.Mismatch, match="same dropout masks"):
         checks.Case("dt", "pen", tmp_path, CPU).check_plain()
 

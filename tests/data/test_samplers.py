@@ -22,7 +22,7 @@ def table_with_returns(tmp_path, returns):
 
 def test_windows_start_anywhere_and_stop_at_their_episodes_end(tmp_path):
     table = StepTable(make_store(tmp_path / "store", random_episodes(lengths=(4, 1, 2))))
-    rows, real = WindowSampler(table, batch=7000, length=3, seed=0)(STEP)
+    rows, real = WindowSampler(table, 7000, 3, 0, UniformStarts(table, 3, "step"))(STEP)
     seen = Counter(tuple(row[mask].tolist()) for row, mask in zip(rows, real, strict=True))
     assert set(seen) == {(0, 1, 2), (1, 2, 3), (2, 3), (3,), (4,), (5, 6), (6,)}
     assert chisquare(list(seen.values())).pvalue > 0.01

@@ -2,8 +2,7 @@ import pytest
 import torch
 from scipy.stats import binomtest
 
-from condt.models.attention import Attention
-from condt.models.dropout import dropout
+from condt.models.transformer import Attention, dropout
 
 
 def test_dropout_zeroes_its_share_independently_and_keeps_the_mean():

@@ -16,7 +16,7 @@ from tests.builders import CPU, make_run, make_store, random_episodes
 @pytest.mark.parametrize("env", ["hopper", "pong"])
 def test_a_part_of_a_table_is_the_table_of_those_episodes(tmp_path, env):
     episodes = list(random_episodes(env))
-    part = StepTable(make_store(tmp_path / "all", episodes)).only(torch.tensor([0, 1, 1, 0]) > 0)
+    part = StepTable(make_store(tmp_path / "all", episodes)).subset(torch.tensor([0, 1, 1, 0]) > 0)
     alone = StepTable(make_store(tmp_path / "some", episodes[1:3]))
     assert len(part) == len(alone)
     torch.testing.assert_close(part[torch.arange(17)], alone[torch.arange(17)])

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from condt.data.draws import Draws
+from condt.data.samplers import Draws
 from condt.data.steps import Steps
 from condt.evaluation.agent import agents, spread
 from condt.extend.check.subject import Subject, close, require, require_tensor
@@ -45,8 +45,7 @@ def preserves_the_shape(subject: Subject) -> None:
     model = subject.model()
     for steps in (subject.context, 1):
         sequence = torch.randn(3, steps * model.conditioning.tokens - 1, model.width)
-        reads = [slice(None)] if getattr(model.transformer, "takes_read", False) else []
-        hidden = model.transformer(sequence, *reads)
+        hidden = model.transformer(sequence)
         require_tensor("The backbone", hidden, sequence.shape, torch.float32)
 
 
