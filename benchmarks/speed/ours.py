@@ -14,7 +14,7 @@ from condt.models.model import DecisionTransformer
 from condt.runs.plan import make_plan
 from condt.runs.run import Run
 from condt.training.devices import prepare_device
-from condt.training.trainer import Trainer
+from condt.training.trainer import Phase, Trainer
 
 STREAMS = 8
 
@@ -22,7 +22,7 @@ STREAMS = 8
 def _prepare(
     workload: Workload, method: str, precision: str, schedule: str = "joint"
 ) -> tuple[Run, Store]:
-    """`joint` is the dearer schedule: both losses each step."""
+    """`joint` is the slower schedule: both losses each step."""
     prepare_device(threads=1)
     request = {"suite": "paper", "tasks": workload.task, "methods": method, "seeds": 1}
     fields = make_plan(request).runs[0].model_dump()
@@ -33,36 +33,45 @@ def _prepare(
         return Run.model_validate(fields), Store(Path(folder, "store"))
 
 
+def _steps(phase: Phase, updates: int) -> Round:
+    steps = count(1)
+
+    def one_round() -> int:
+        for step in islice(steps, updates):
+            phase.train_step(step)
+        return updates
+
+    return one_round
+
+
 def _training(
     method: str, schedule: str = "joint"
 ) -> Callable[[Workload, torch.device, str], Round]:
     def build(workload: Workload, device: torch.device, precision: str) -> Round:
         trainer = Trainer(*_prepare(workload, method, precision, schedule), device)
-        steps = trainer.steps(trainer.whole_model())
-        return lambda: len(list(islice(steps, workload.updates)))
+        return _steps(trainer.main_phase(), workload.updates)
 
     return build
 
 
 def pretraining(workload: Workload, device: torch.device, precision: str) -> Round:
     trainer = Trainer(*_prepare(workload, "condt", precision, "pretrain"), device)
-    steps = trainer.steps(trainer.pretraining())
-    return lambda: len(list(islice(steps, workload.updates)))
+    return _steps(trainer.pretrain_phase(), workload.updates)
 
 
 def streams(workload: Workload, device: torch.device, precision: str) -> Round:
     """Several trainers in one process, each replaying its graph on a stream of its own."""
     run, store = _prepare(workload, "dt", precision)
     runs = [run.model_copy(update={"seed": seed}) for seed in range(STREAMS)]
-    phases = [Trainer(run, store, device).whole_model() for run in runs]
+    phases = [Trainer(run, store, device).main_phase() for run in runs]
     torch.cuda.synchronize()  # those streams do not wait for the one that made the weights
     steps = count(1)
 
     def one_round() -> int:
         for step in islice(steps, workload.updates // STREAMS):
             for phase in phases:
-                with torch.cuda.stream(phase.work.stream):
-                    phase.take(step)
+                with torch.cuda.stream(phase.update.stream):
+                    phase.train_step(step)
         return workload.updates
 
     return one_round

@@ -121,12 +121,12 @@ def move_data(holder: object) -> None:
 def trace_training(run: Run, store: Store) -> Trace:
     """One step of the whole model, with its data on the device."""
     with like_a_gpu() as trace:
-        phase = Trainer(run, store, META).whole_model()
+        phase = Trainer(run, store, META).main_phase()
         for objective in phase.objectives.values():
             move_data(objective)
         trace.operators.clear()
         trace.traffic = 0
-        phase.work()
+        phase.update()
     return trace
 
 

@@ -14,7 +14,7 @@ from condt.models.heads import History, ReturnToGo
 from condt.models.model import DecisionTransformer, seeded
 from condt.models.parts import build
 
-EDGE = 2.0**-24  # the gap between 1 and the float32 below it
+EPSILON = 2.0**-24  # the gap between 1 and the float32 below it
 
 
 class NotFinite(ArithmeticError):
@@ -22,7 +22,7 @@ class NotFinite(ArithmeticError):
 
 
 class Agent:
-    """B episodes that began together, under DT's own inference. Each step is encoded once.
+    """B episodes that began together, under DT's inference rule. Each step is encoded once.
 
     Only tokens are kept from step to step. Once the window slides, every later layer sees a
     different past, so a cache of keys and values would change the actions.
@@ -43,12 +43,12 @@ class Agent:
         states = model.encode_states(inputs)
         predictions = self._predict(to_go, states, inputs)
         actions = model.head.act(
-            predictions, spread(uniform, model.layout.actions).to(model.device)
+            predictions, expand_uniform(uniform, model.layout.actions).to(model.device)
         )
         # A logit of minus infinity only rules an action out.
-        telling = torch.cat([predictions.amax(dim=-1), actions.flatten()])
-        if not telling.cpu().isfinite().all():
-            raise NotFinite(f"its actions are not finite at step {self.time}")
+        checked = torch.cat([predictions.amax(dim=-1), actions.flatten()])
+        if not checked.cpu().isfinite().all():
+            raise NotFinite(f"the actions are not finite at step {self.time}")
         if not model.layout.discrete:
             actions = actions.clamp(-1, 1)
         self._remember(to_go, states, model.encode_actions(actions))
@@ -57,7 +57,7 @@ class Agent:
 
     def keep(self, running: np.ndarray) -> None:
         """Forget the episodes for which `running` (B,) is false."""
-        # Not by a mask, whose count the host would have to read back from a GPU.
+        # Index by rows: a mask would make the host wait for the GPU.
         self._keep(torch.as_tensor(np.flatnonzero(running), device=self.model.device))
 
     def _keep(self, rows: Tensor) -> None:
@@ -92,8 +92,8 @@ class Agent:
         return self.frames
 
 
-class SteeredAgent(Agent):
-    """Under any inference. That may change any step's return, so it keeps no tokens."""
+class InferenceAgent(Agent):
+    """Acts through a user's inference class, which may change past returns, so no token is kept."""
 
     history: History
     targets: Tensor
@@ -109,15 +109,15 @@ class SteeredAgent(Agent):
 
     def _predict(self, returns: Tensor, states: Tensor, observations: Tensor) -> Tensor:
         times = torch.full_like(returns, self.time, dtype=torch.int64)
-        seen = observations[:, -1] if self.model.layout.frames else observations
-        now = [one[:, None] for one in (returns, states, torch.zeros_like(states), times, seen)]
+        newest = observations[:, -1] if self.model.layout.frames else observations
+        now = [x[:, None] for x in (returns, states, torch.zeros_like(states), times, newest)]
         if self.time:
             now = [torch.cat(pair, dim=1) for pair in zip(self.history, now, strict=True)]
         else:
             self.targets = returns
         self.history = History(*now).last(self.model.context)
-        copy = History(*(tensor.clone() for tensor in self.history))  # which it may write to
-        return self.inference(self._predict_from, copy, self.targets.clone())
+        history = History(*(tensor.clone() for tensor in self.history))  # the class may modify it
+        return self.inference(self._predict_from, history, self.targets.clone())
 
     def _predict_from(self, history: History) -> Tensor:
         tokens = self.model.condition(history.returns, history.states, history.actions)
@@ -127,17 +127,17 @@ class SteeredAgent(Agent):
         self.history.actions[:, -1] = actions
 
 
-def agents(model: DecisionTransformer, settings: Settings) -> Callable[[int], Agent]:
-    """From a count of episodes to an agent that acts by the method's inference."""
+def agent_factory(model: DecisionTransformer, settings: Settings) -> Callable[[int], Agent]:
+    """Returns a function that makes an agent for B episodes, with the method's inference rule."""
     with seeded("inference"):
         inference = build("inference", settings, settings, model.layout)
     if type(inference) is ReturnToGo:
         return partial(Agent, model)
-    return partial(SteeredAgent, model, inference.to(model.device).eval())
+    return partial(InferenceAgent, model, inference.to(model.device).eval())
 
 
-def spread(uniform: np.ndarray, count: int) -> Tensor:
-    """Each of (B,) uniform numbers, then more that it seeds: (B, count), inside (0, 1)."""
+def expand_uniform(uniform: np.ndarray, count: int) -> Tensor:
+    """(B,) uniform numbers to (B, count) in (0, 1). Each row's first number seeds the others."""
     first = torch.as_tensor(uniform, dtype=torch.float64)[:, None]
     others = Draws(0, (count - 1,), first.device)((first * 2**53).long()) / 2.0**63
-    return torch.cat([first.float(), others.float()], dim=1).clamp(EDGE, 1 - EDGE)
+    return torch.cat([first.float(), others.float()], dim=1).clamp(EPSILON, 1 - EPSILON)

@@ -15,7 +15,7 @@ from condt.data.store import Store
 from condt.envs.environment import PACKAGES
 from condt.envs.make import make_env
 from condt.errors import InputError
-from condt.evaluation.agent import NotFinite, agents
+from condt.evaluation.agent import NotFinite, agent_factory
 from condt.evaluation.probe import probe
 from condt.evaluation.rollout import Evaluator, Trial
 from condt.identity import REVISIONS
@@ -48,20 +48,23 @@ def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.devic
 
 
 def unless_diverged(run: Run, measure: Callable[[Evaluator], Evaluation]) -> Evaluation | None:
-    """With the digests of a custom environment's own modules, as they were when imported."""
+    """Call `measure`, and return None if the policy's actions are not finite.
+
+    For a custom environment, it also records the digests of its modules as they were imported.
+    """
     evaluator, custom = evaluator_of(run), run.environment.is_custom
-    if custom and not evaluator.repeats(run.seed_for("start", 0)):
+    if custom and not evaluator.is_deterministic(run.seed_for("start", 0)):
         logger.warning(
             f"{run.env} does not repeat from a seed, so neither will the scores of {run}. Have it "
-            "draw on self.np_random alone, after super().reset(seed=seed)."
+            "use only self.np_random, after super().reset(seed=seed)."
         )
-    early = loaded_modules() if custom else {}
+    imported_first = loaded_modules() if custom else {}
     try:
         evaluation = measure(evaluator)
     except NotFinite as reason:
         logger.warning(f"{run} diverged: {reason}.")
         return None
-    code = loaded_modules() | early if custom else {}
+    code = loaded_modules() | imported_first if custom else {}
     return evaluation.model_copy(update={"environment_code": code or None})
 
 
@@ -72,12 +75,14 @@ def _measure(
     headline, consistent, sweep = plan_trials(run, store.summary)
 
     model = checkpoint.model().to(device)
-    final, *others = evaluator.rollout(agents(model, run.settings), [headline, *consistent, *sweep])
+    final, *others = evaluator.rollout(
+        agent_factory(model, run.settings), [headline, *consistent, *sweep]
+    )
 
     *earlier, last = checkpoint.header.snapshots
     shorter, curve = replace(headline, seeds=headline.seeds[: settings.curve_episodes]), []
     for step in earlier:
-        snapshot = agents(checkpoint.model(step).to(device), run.settings)
+        snapshot = agent_factory(checkpoint.model(step).to(device), run.settings)
         curve.append(CurvePoint(step=step, episodes=evaluator.rollout(snapshot, [shorter])[0]))
     curve.append(CurvePoint(step=last, episodes=final))
 
@@ -94,7 +99,7 @@ def _measure(
 
 
 def plan_trials(run: Run, data: DataSummary) -> tuple[Trial, list[Trial], list[Trial]]:
-    """The headline; Atari's other protocol, if the headline mixes units; and the sweep."""
+    """The headline, Atari's consistent protocol if the headline mixes units, and the sweep."""
     settings, clipped = run.settings.evaluation, run.environment.clipped_rewards
     target = data.return_p90 if settings.target is None else settings.target
     trial = partial(Trial, delayed=run.dataset.delayed_rewards)
@@ -104,8 +109,10 @@ def plan_trials(run: Run, data: DataSummary) -> tuple[Trial, list[Trial], list[T
         consistent.append(trial(data.return_max, headline.seeds, clipped=True))
     span = data.return_max - data.return_min
     sweep = [
-        trial(data.return_min + place * span, run.starts(settings.sweep_episodes), clipped=clipped)
-        for place in settings.sweep
+        trial(
+            data.return_min + fraction * span, run.starts(settings.sweep_episodes), clipped=clipped
+        )
+        for fraction in settings.sweep
     ]
     return headline, consistent, sweep
 

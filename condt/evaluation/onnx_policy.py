@@ -1,4 +1,4 @@
-"""A policy that a baseline's rule hands back: an ONNX graph, which holds no code to run."""
+"""An external baseline's policy: an ONNX graph, which holds no code to run."""
 
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,8 @@ INPUTS |= {"states": "observations", "attention_mask": "mask"}
 CONTEXT = "context_length"  # in the metadata of a graph whose history may have any length
 
 
-def _unless_out_of_memory(error: Exception) -> None:
-    """That is no fault of the file's."""
+def _raise_if_out_of_memory(error: Exception) -> None:
+    """That is not the file's fault. onnxruntime has no exception type for it."""
     if is_out_of_memory(error) or "bad_alloc" in str(error):
         raise MemoryError(str(error)) from None
 
@@ -39,9 +39,9 @@ class OnnxPolicy:
         try:
             self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # its errors share no other base
-            _unless_out_of_memory(error)
-            raise self._fault(
-                f"is not a whole ONNX file with its weights inside ({error})"
+            _raise_if_out_of_memory(error)
+            raise self._error(
+                f"is not a complete ONNX file with its weights inside ({error})"
             ) from None
         self.inputs = self._inputs()
         declared = self.inputs["observations"].shape
@@ -57,7 +57,7 @@ class OnnxPolicy:
             known and named["observations"].type in FLOATS and {o.type for o in given} <= {*TYPES}
         ):
             taken = ", ".join(f"{one.name}: {one.type}" for one in given)
-            raise self._fault(
+            raise self._error(
                 "must take observations alone, as floats, or inputs named observations, "
                 f"returns_to_go, actions, timesteps and mask, but takes ({taken})"
             )
@@ -66,48 +66,47 @@ class OnnxPolicy:
     def _context(self, length: object) -> int:
         if isinstance(length, int):
             if length > 1 and "mask" not in self.inputs:
-                raise self._fault(
+                raise self._error(
                     f"takes exactly {length} steps, so it needs a 'mask' as episodes begin"
                 )
             return length
         stated = self.session.get_modelmeta().custom_metadata_map.get(CONTEXT, "")
         if not (stated.isdecimal() and int(stated)):
-            raise self._fault(f"takes any number of steps, so its metadata must give '{CONTEXT}'")
+            raise self._error(f"takes any number of steps, so its metadata must give '{CONTEXT}'")
         return int(stated)
 
-    def __call__(self, observation: np.ndarray, uniform: float) -> Any:
-        return self.act({"observations": observation[None]}, uniform)
-
     def act(self, history: dict[str, np.ndarray], uniform: float) -> Any:
-        """`history` has (T, ...) for each input, with the present last."""
+        """`history` has (T, ...) for each input, with the current step last."""
         try:
-            batch = {one.name: self._fed(history[key], one) for key, one in self.inputs.items()}
+            batch = {
+                one.name: self._as_input(history[key], one) for key, one in self.inputs.items()
+            }
             output = np.asarray(self.session.run(None, batch)[0])
             finite = np.isfinite(output)
         except Exception as error:
-            _unless_out_of_memory(error)
-            raise self._fault(
+            _raise_if_out_of_memory(error)
+            raise self._error(
                 f"cannot act on observations of shape {self.shape} ({error})"
             ) from None
-        count, whole = self.spaces.actions, output.dtype.kind in "iu"
-        if self.sequence and output.ndim == (2 if whole else 3):  # an action for every step
+        count, integer = self.spaces.actions, output.dtype.kind in "iu"
+        if self.sequence and output.ndim == (2 if integer else 3):  # an action for every step
             output, finite = output[:, -1], finite[:, -1]
-        if self.spaces.discrete and whole and output.size == 1:
+        if self.spaces.discrete and integer and output.size == 1:
             if not 0 <= output.item() < count:
-                raise self._fault(f"chose action {output.item()}, outside 0 to {count - 1}")
+                raise self._error(f"chose action {output.item()}, outside 0 to {count - 1}")
             return output.item()
-        if whole or output.shape != (1, count):
+        if integer or output.shape != (1, count):
             wanted = "an integer (1,), or logits" if self.spaces.discrete else "floats"
-            raise self._fault(f"must give {wanted} (1, {count}), not {output.dtype} {output.shape}")
+            raise self._error(f"must give {wanted} (1, {count}), not {output.dtype} {output.shape}")
         # A logit of minus infinity only rules an action out.
         if not (np.isfinite(output.max()) if self.spaces.discrete else finite.all()):
-            raise NotFinite("its policy's actions are not finite")
+            raise NotFinite("the actions are not finite")
         if not self.spaces.discrete:
             return output[0].clip(-1, 1).astype(np.float32)
         cumulative = np.exp(output[0].astype(np.float64) - output.max()).cumsum()
         return int((cumulative[:-1] <= uniform * cumulative[-1]).sum())
 
-    def _fed(self, steps: np.ndarray, declared: Any) -> np.ndarray:
+    def _as_input(self, steps: np.ndarray, declared: Any) -> np.ndarray:
         if self.padded:  # with zeros, before the episode's start
             before = np.zeros((self.context - len(steps), *steps.shape[1:]), steps.dtype)
             steps = np.concatenate([before, steps])
@@ -116,12 +115,12 @@ class OnnxPolicy:
             batch = batch[..., None]
         return batch.astype(TYPES[declared.type])
 
-    def _fault(self, what: str) -> InputError:
-        return InputError(f"{self.path} {what}. Mend the baseline's rule, or delete the file.")
+    def _error(self, what: str) -> InputError:
+        return InputError(f"{self.path} {what}. Fix the baseline's rule, or delete the file.")
 
 
 class OnnxActor:
-    """B episodes, with as much of their past as the policy takes."""
+    """B episodes, with as much history as the policy takes."""
 
     def __init__(self, policy: OnnxPolicy, episodes: int) -> None:
         self.policy, self.time = policy, 0

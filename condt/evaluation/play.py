@@ -1,4 +1,4 @@
-"""`condt play`: one of a run's episodes again, as a video. Heavy imports wait for the call."""
+"""`condt play`: replay an evaluation episode, as a video. Slow imports are inside the call."""
 
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -18,25 +18,29 @@ def play(
     result: Annotated[Path, typer.Argument(help="A run's result: results/TASK/METHOD/*.json.")],
     video: Annotated[Path | None, typer.Option(help="An .mp4 file to write.")] = None,
     episode: Annotated[int, typer.Option(min=0, help="Which of the evaluation's starts.")] = 0,
-    target: Annotated[float | None, typer.Option(help="Else the evaluation's.")] = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="Stop after so many.")] = None,
+    target: Annotated[
+        float | None, typer.Option(help="The target return. By default, the evaluation's.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Stop after this many steps.")] = None,
 ) -> None:
-    """Play one episode of a trained policy, and film it. Needs no display."""
+    """Play one episode of a trained policy, and record a video. Needs no display."""
     import numpy as np
     import torch
 
     from condt.evaluation.rollout import seed_globals
-    from condt.evaluation.video import Video, filmed_env
+    from condt.evaluation.video import Video, rendering_env
 
     if result.suffix != ".json":
-        raise InputError(f"{result} is no result. Name a file such as results/TASK/METHOD/*.json.")
+        raise InputError(
+            f"{result} is not a result. Name a file such as results/TASK/METHOD/*.json."
+        )
     if video and (video.suffix.lower() != ".mp4" or video.is_dir()):
         raise InputError(f"--video takes the name of a file that ends in .mp4, not {video}.")
-    torch.set_num_threads(1)  # more only slow a batch of one
+    torch.set_num_threads(1)  # more threads only slow down a batch of one
     policy, record = condt.load_policy(result), Result.load(result.expanduser())
     run = record.run
     if not record.evaluation:
-        raise InputError(f"{run} diverged, so it has no policy. Try a lower training.rate.")
+        raise InputError(f"{run} diverged, so it has no policy. Try a lower lr.")
     final, seed = record.evaluation.final, run.seed_for("start", episode)
     as_evaluated = target is None and steps is None and episode < len(final.returns)
     target = final.target if target is None else target
@@ -48,23 +52,23 @@ def play(
         return policy.make_env(**kwargs)
 
     with ExitStack() as stack:
-        env = filmed_env(run, make_env) if video else make_env()
+        env = rendering_env(run, make_env) if video else make_env()
         stack.enter_context(closing(env))
-        film = stack.enter_context(Video.open(video.expanduser(), env)) if video else None
+        writer = stack.enter_context(Video.open(video.expanduser(), env)) if video else None
         seed_globals(seed)
         observation, _ = env.reset(seed=seed)
-        step, reward, total, over = 0, None, 0.0, False
+        step, reward, total, done = 0, None, 0.0, False
         while True:
-            if film:
-                film.add(step, f"step {step}   return {total:.1f}{aim}", last=over)
-            if over:
+            if writer:
+                writer.add(step, f"step {step}   return {total:.1f}{aim}", last=done)
+            if done:
                 break
             observation, earned, terminated, truncated, _ = env.step(
                 policy.act(observation, reward)
             )
             step, reward = step + 1, float(np.asarray(earned).item())
             total += reward
-            over = terminated or truncated or step in (steps, run.step_limit)
+            done = terminated or truncated or step in (steps, run.step_limit)
 
     typer.echo(f"{run}, episode {episode}: return {total:.6g} in {step} steps")
     if as_evaluated:

@@ -13,10 +13,10 @@ from gymnasium import Env
 
 from condt.envs.environment import CustomEnvironment
 from condt.errors import InputError
-from condt.evaluation.agent import NotFinite, agents
+from condt.evaluation.agent import NotFinite, agent_factory
 from condt.evaluation.evaluate import env_maker, plan_trials
 from condt.evaluation.onnx_policy import OnnxActor, OnnxPolicy
-from condt.evaluation.rollout import Actor, Tally
+from condt.evaluation.rollout import Actor, ReturnTracker
 from condt.runs.result import DataSummary, Result
 from condt.runs.run import Folders, Run
 from condt.training.checkpoint import Checkpoint
@@ -31,7 +31,7 @@ class Policy:
         self.reset()
 
     def make_env(self, **kwargs: Any) -> Env:
-        """The environment that it was evaluated in. `kwargs`, such as `render_mode`, go to it."""
+        """The evaluation's environment, made with `kwargs` such as `render_mode`."""
         env = self._run.env
         return (
             env.make(**kwargs)
@@ -48,8 +48,8 @@ class Policy:
             raise InputError(f"The target must be a finite return, not {target}.")
         target = self._headline.target if target is None else float(target)
         seed = secrets.randbits(64) if seed is None else int(seed)
-        self._tally = Tally(target, self._headline.clipped, seed, self._headline.delayed)
-        self._actor, self._begun = self._new_actor(1), False
+        self._tracker = ReturnTracker(target, self._headline.clipped, seed, self._headline.delayed)
+        self._actor, self._started = self._new_actor(1), False
 
     def act(self, observation: Any, reward: SupportsFloat | None = None) -> Any:
         """The action for `observation`. `reward` is the one that came with it, if any did."""
@@ -64,18 +64,18 @@ class Policy:
                 f"{spaces.observation_shape}, as policy.make_env() gives, not {observation.dtype} "
                 f"{observation.shape}."
             )
-        if self._begun:  # at the first step, a loop may still hold the last episode's reward
+        if self._started:  # at the first step, a loop may still hold the last episode's reward
             if reward is None:
                 raise InputError(
                     "Give act() the reward that came with the observation, or call reset() to "
                     "begin a new episode."
                 )
-            self._tally.add(reward)
-        self._begun = True
+            self._tracker.add(reward)
+        self._started = True
         # Copies, as torch refuses the reversed or read-only views that some wrappers give.
-        given = (self._tally.return_to_go, observation, self._tally.rng.random())
+        inputs = (self._tracker.return_to_go, observation, self._tracker.rng.random())
         try:
-            return spaces.from_model(self._actor.act(*(np.array([one]) for one in given))[0])
+            return spaces.from_model(self._actor.act(*(np.array([x]) for x in inputs))[0])
         except NotFinite as reason:
             raise InputError(f"{self._run} cannot act on this observation: {reason}.") from None
 
@@ -91,7 +91,7 @@ def load_policy(path: str | PathLike[str]) -> Policy:
     result = Result.load(path)
     run = result.run
     if run.self_reported:
-        raise InputError(f"{run} has no policy: its rule handed back only a result.")
+        raise InputError(f"{run} has no policy: its rule outputs only a result.")
     trained = Folders(results_dir=path.absolute().parent.parent.parent).trained(run)
     if not trained.is_file():
         raise InputError(
@@ -105,5 +105,5 @@ def load_policy(path: str | PathLike[str]) -> Policy:
 
 def _from_checkpoint(run: Run, checkpoint: Checkpoint) -> Policy:
     if checkpoint.header.training.diverged:
-        raise InputError(f"{run} diverged, so it has no policy. Try a lower training.rate.")
-    return Policy(run, checkpoint.header.data, agents(checkpoint.model(), run.settings))
+        raise InputError(f"{run} diverged, so it has no policy. Try a lower lr.")
+    return Policy(run, checkpoint.header.data, agent_factory(checkpoint.model(), run.settings))

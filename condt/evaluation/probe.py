@@ -1,4 +1,4 @@
-"""How alike the embeddings are within and across bins of return-to-go."""
+"""The similarity of embeddings within and across bins of return-to-go."""
 
 import numpy as np
 import torch
@@ -40,7 +40,7 @@ def probe(
 
 
 def similarity(bins: tuple[Tensor, ...]) -> list[list[float | None]]:
-    """Mean dot product between the (N_i, D) vectors of every two bins, never of one with itself."""
+    """Mean dot product between the (N_i, D) vectors of every two bins, leaving out self-pairs."""
 
     def mean(first: Tensor, second: Tensor) -> float | None:
         products = first @ second.T

@@ -1,4 +1,4 @@
-"""Episodes that advance as one batch."""
+"""Rollouts of many episodes as one batch."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from condt.errors import InputError
 from condt.identity import derive_seed
 from condt.runs.result import Episodes
 
-AT_ONCE = 512  # episodes, each of which holds a simulator in memory
+MAX_EPISODES = 512  # in one batch, because each holds a simulator in memory
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Actor(Protocol):
     def keep(self, running: np.ndarray) -> None: ...
 
 
-class Tally:
-    """What an actor is told of one episode, beside its observation."""
+class ReturnTracker:
+    """One episode's return-to-go, and its random stream for sampling actions."""
 
     def __init__(self, target: float, clipped: bool, seed: int, delayed: bool = False) -> None:
         self.target, self.clipped, self.delayed = target, clipped, delayed
@@ -49,25 +49,25 @@ class Tally:
         earned = self.clipped_return if self.clipped else self.raw_return
         return self.target if self.delayed else self.target - earned
 
-    def add(self, given: Any) -> None:
-        values = np.asarray(given)
+    def add(self, reward: Any) -> None:
+        values = np.asarray(reward)
         if values.size != 1 or values.dtype.kind not in "biuf" or not np.isfinite(values).all():
             raise InputError(
-                f"The environment gave the reward {given!r:.60}. Make it one finite number."
+                f"The environment gave the reward {reward!r:.60}. Make it one finite number."
             )
-        reward = float(values.item())
-        self.raw_return += reward
-        self.clipped_return += min(max(reward, -1.0), 1.0)
+        value = float(values.item())
+        self.raw_return += value
+        self.clipped_return += min(max(value, -1.0), 1.0)
 
 
 def seed_globals(seed: int) -> None:
-    """For an environment that draws on these, and not on the generator that `reset` seeds."""
+    """For an environment that uses global generators, and not the one that `reset` seeds."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
     torch.default_generator.manual_seed(seed)
 
 
-class _Episode(Tally):
+class _Episode(ReturnTracker):
     def __init__(self, env: Env, trial: Trial, seed: int) -> None:
         super().__init__(trial.target, trial.clipped, seed, trial.delayed)
         self.env, self.length = env, 0
@@ -75,7 +75,7 @@ class _Episode(Tally):
         self.observation, _ = env.reset(seed=seed)
 
     def step(self, action: np.ndarray) -> bool:
-        """Whether the episode goes on."""
+        """Returns whether the episode continues."""
         self.observation, reward, terminated, truncated, _ = self.env.step(action)
         self.add(reward)
         self.length += 1
@@ -90,9 +90,11 @@ class Evaluator:
         self.envs: list[Env] = []
 
     def rollout(self, actor: Callable[[int], Actor], trials: Sequence[Trial]) -> list[Episodes]:
-        """`actor` is given the count of episodes."""
+        """`actor` makes an actor for a number of episodes."""
         starts = [(trial, seed) for trial in trials for seed in trial.seeds]
-        batches = (starts[first : first + AT_ONCE] for first in range(0, len(starts), AT_ONCE))
+        batches = (
+            starts[first : first + MAX_EPISODES] for first in range(0, len(starts), MAX_EPISODES)
+        )
         played = iter([episode for batch in batches for episode in self._rollout(actor, batch)])
         return [self._record([next(played) for _ in trial.seeds]) for trial in trials]
 
@@ -100,7 +102,7 @@ class Evaluator:
         self, actor: Callable[[int], Actor], starts: list[tuple[Trial, int]]
     ) -> list[_Episode]:
         while len(self.envs) < len(starts):
-            seed_globals(0)  # so that a constructor which draws makes one world for all
+            seed_globals(0)  # so that a random constructor gives identical environments
             self.envs.append(self.make_env())
         episodes = [_Episode(env, *start) for env, start in zip(self.envs, starts, strict=False)]
         running, agent = episodes, actor(len(episodes))
@@ -110,14 +112,14 @@ class Evaluator:
                 np.array([episode.observation for episode in running]),
                 np.array([episode.rng.random() for episode in running]),
             )
-            goes_on = [ep.step(action) for ep, action in zip(running, actions, strict=True)]
-            if not all(goes_on):
-                running = [episode for episode, on in zip(running, goes_on, strict=True) if on]
-                agent.keep(np.array(goes_on))
+            continues = [ep.step(action) for ep, action in zip(running, actions, strict=True)]
+            if not all(continues):
+                running = [episode for episode, on in zip(running, continues, strict=True) if on]
+                agent.keep(np.array(continues))
         return episodes
 
-    def repeats(self, seed: int, steps: int = 20) -> bool:
-        """Whether two simulators give the same for one seed and the same actions."""
+    def is_deterministic(self, seed: int, steps: int = 20) -> bool:
+        """Whether two simulators give the same trajectory for one seed and the same actions."""
 
         def trace() -> list[object]:
             seed_globals(0)
@@ -125,9 +127,9 @@ class Evaluator:
             env.action_space.seed(seed)
             seen: list[object] = [np.asarray(episode.observation).tobytes()]
             for _ in range(min(steps, self.step_limit)):
-                goes_on = episode.step(env.action_space.sample())
+                continues = episode.step(env.action_space.sample())
                 seen += [np.asarray(episode.observation).tobytes(), episode.raw_return]
-                if not goes_on:
+                if not continues:
                     break
             env.close()
             return seen

@@ -18,14 +18,14 @@ from condt.errors import InputError
 from condt.files import atomic
 from condt.runs.run import Run
 
-MOST_FPS = 50  # a faster simulator has frames left out, so the video keeps to real time
-LEAST_WIDTH = 480  # pixels
-CAPTION = 28  # rows below the picture
+MAX_FPS = 50  # a faster simulator has frames left out, so the video keeps to real time
+MIN_WIDTH = 480  # pixels
+CAPTION_HEIGHT = 28  # pixels
 # In a process of its own, since MuJoCo aborts without OpenGL, and PyOpenGL can be set up only once.
 TRY_RENDERER = "import mujoco as m; m.Renderer(m.MjModel.from_xml_string('<mujoco/>')).close()"
 
 
-def filmed_env(run: Run, make_env: Callable[..., gymnasium.Env]) -> gymnasium.Env:
+def rendering_env(run: Run, make_env: Callable[..., gymnasium.Env]) -> gymnasium.Env:
     """The run's environment, ready to render arrays."""
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # for pygame
         os.environ.setdefault(driver, "dummy")
@@ -35,8 +35,8 @@ def filmed_env(run: Run, make_env: Callable[..., gymnasium.Env]) -> gymnasium.En
     with closing(make_env()) as env:
         if "rgb_array" not in env.metadata.get("render_modes", ()):
             raise InputError(
-                f"{run.env} cannot be filmed: its metadata lists no render mode 'rgb_array'. Give "
-                "it that mode, or leave out --video."
+                f"{run.env} cannot be recorded: its metadata lists no render mode 'rgb_array'. "
+                "Give it that mode, or leave out --video."
             )
         if hasattr(env.unwrapped, "mujoco_renderer") and not renderer:
             raise InputError(
@@ -49,7 +49,7 @@ def filmed_env(run: Run, make_env: Callable[..., gymnasium.Env]) -> gymnasium.En
 
 
 def _follow_the_robot(renderer: Any) -> None:
-    """Gymnasium passes over a model's camera "track" for a free one, which a runner soon leaves."""
+    """Use the model's "track" camera: a running robot soon leaves Gymnasium's fixed view."""
     if renderer and renderer.camera_id == -1:
         with suppress(KeyError):
             renderer.camera_id = renderer.model.camera("track").id
@@ -70,13 +70,13 @@ class Video:
     def __init__(self, path: Path, env: gymnasium.Env) -> None:
         self.path, self.env, self.writer, self.frames = path, env, cv2.VideoWriter(), 0
         fps = env.metadata.get("render_fps") or 30
-        self.stride = ceil(fps / MOST_FPS)
+        self.stride = ceil(fps / MAX_FPS)
         self.fps, self.size = fps / self.stride, (0, 0)
 
     @classmethod
     @contextmanager
     def open(cls, path: Path, env: gymnasium.Env) -> Iterator[Self]:
-        """The file appears only when whole."""
+        """The file appears only once it is complete."""
         with atomic(path) as partial:
             video = cls(partial.absolute().with_suffix(".mp4"), env)  # the suffix picks the format
             try:
@@ -93,13 +93,13 @@ class Video:
             return
         frame = self._render()  # (H, W, 3) RGB
         if not self.frames:
-            scale = ceil(LEAST_WIDTH / frame.shape[1])
+            scale = ceil(MIN_WIDTH / frame.shape[1])
             height, width = (2 * ceil(scale * side / 2) for side in frame.shape[:2])  # must be even
             self.size, codec = (width, height), cv2.VideoWriter.fourcc(*"mp4v")
-            whole = (width, height + CAPTION)
+            whole = (width, height + CAPTION_HEIGHT)
             self.writer.open(str(self.path), cv2.CAP_FFMPEG, codec, self.fps, whole)
         frame = cv2.resize(frame, self.size, interpolation=cv2.INTER_NEAREST)
-        frame = cv2.copyMakeBorder(frame, 0, CAPTION, 0, 0, cv2.BORDER_CONSTANT)
+        frame = cv2.copyMakeBorder(frame, 0, CAPTION_HEIGHT, 0, 0, cv2.BORDER_CONSTANT)
         place, white = (8, len(frame) - 9), (255, 255, 255)
         cv2.putText(frame, caption, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, white, 1, cv2.LINE_AA)
         self.writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))

@@ -6,10 +6,10 @@ from typing import Literal
 
 from condt.jobs.estimate import Device, seconds, store_bytes
 from condt.jobs.hardware import MIB, Gpu
-from condt.jobs.memory import gpu_bytes
 from condt.jobs.slots import jobs_at_once
 from condt.runs.plan import Plan
 from condt.runs.run import Run
+from condt.training.memory import gpu_bytes
 
 Stage = Literal["train", "evaluate"]
 HOST_MB = 4000  # Python, torch and CUDA's libraries

@@ -21,9 +21,8 @@ from condt.evaluation.agent import Agent, NotFinite
 from condt.models.model import DecisionTransformer, seeded
 from condt.models.precision import precision_on
 from condt.runs.run import Run
-from condt.training.graph import EAGER_CALLS
-from condt.training.phase import Phase
-from condt.training.trainer import Trainer
+from condt.training.devices import EAGER_CALLS
+from condt.training.trainer import Phase, Trainer
 
 # Not read from config/, which users edit. Methods that differ only in a number are left out.
 METHODS: dict[str, Layer] = {
@@ -54,12 +53,12 @@ ENVS: dict[str, Layer] = {
 SHORT = [("dt-rot", "hopper"), ("condt-rcrl", "hopper"), ("condt-released", "pen")]
 SHORT += [("condt-no-prod", "breakout")]
 STEPS = EAGER_CALLS + 3  # of each phase, so that a graph is replayed three times
-RATE = 1e-5  # at 1e-4, Atari's steps amplify bf16's rounding until it looks like a fault
+LR = 1e-5  # at 1e-4, Atari's steps amplify bf16's rounding until it looks like a fault
 COMMON: Layer = {
     "model": {"return_scale": 20},
     "rotation": {"buckets": 8},
-    "contrast": {"schedule": "pretrain", "keep_loss": True, "pretrain_rate": RATE},
-    "training": {"rate": RATE, "steps": STEPS, "warmup_steps": STEPS},
+    "contrast": {"schedule": "pretrain", "keep_loss": True, "pretrain_rate": LR},
+    "training": {"rate": LR, "steps": STEPS, "warmup_steps": STEPS},
 }
 SMALL: Layer = {"training": {"batch": 2}, "contrast": {"batch": 4}}  # for the CPU's sake
 IN_FP32: Layer = {"training": {"precision": "fp32"}}
@@ -79,7 +78,7 @@ class Mismatch(Exception):
 
 class Outcome(NamedTuple):
     values: dict[str, list[Tensor]]  # each tensor is compared by its own norm
-    speed: float  # steps a second of the whole model
+    speed: float  # steps per second of the main phase
 
 
 def cases(short: bool = False) -> list[tuple[str, str]]:
@@ -129,19 +128,21 @@ class Case:
 
     def check_graphs(self) -> Outcome:
         """After `check_plain`. A replay draws the same dropout masks as a plain step would."""
-        words = "in a graph are off those of plain steps"
+        description = "in a graph are off those of plain steps"
         found = self.train(SMALL, IN_FP32, graphs=True)
-        self.compare(found, self.train(SMALL, IN_FP32), FP32, words)
+        self.compare(found, self.train(SMALL, IN_FP32), FP32, description)
         found = self.train(self.size, graphs=True, timed=True)
-        self.compare(found, self.plain, BF16 if self.bf16 else FP32, words)
+        self.compare(found, self.plain, BF16 if self.bf16 else FP32, description)
         return found
 
     def compare(
-        self, found: Outcome, expected: Outcome, tolerance: dict[str, float], words: str
+        self, found: Outcome, expected: Outcome, tolerance: dict[str, float], description: str
     ) -> None:
         for name, limit in tolerance.items():
             if not (error := relative_error(found.values[name], expected.values[name])) <= limit:
-                raise Mismatch(f"the {name} of {self} {words} by {error:.1%}, over {limit:.1%}")
+                raise Mismatch(
+                    f"the {name} of {self} {description} by {error:.1%}, over {limit:.1%}"
+                )
 
     def train(
         self,
@@ -154,19 +155,18 @@ class Case:
         trainer = Trainer(run, self.store, device or self.device, graphs=graphs)
         if graphs and not trainer.graphed:
             raise Mismatch("the GPU has too little free memory to try them")
-        _enliven(trainer.model)
+        _enlarge_weights(trainer.model)
         torch.cuda.manual_seed(0)
         values: dict[str, list[Tensor]] = {"losses": [], "gradients": [], "updates": []}
-        phases = [trainer.pretraining()] if run.settings.pretrains else []
-        for phase in [*phases, main := trainer.whole_model()]:
+        phases = [trainer.pretrain_phase()] if run.settings.pretrains else []
+        for phase in [*phases, main := trainer.main_phase()]:
             before, sums = _flat(phase.optimiser.parameters), []
             for step in range(1, STEPS + 1):
-                phase.take(step)
-                sums.append(phase.sums.clone())
+                phase.train_step(step)
+                sums.append(phase.loss_sums.clone())
             values["losses"] += torch.stack(sums).diff(dim=0, prepend=0 * sums[0][None]).cpu().T
-            # Adam's running means, since a step uses its gradients up.
-            means = [mean for group in phase.optimiser.groups for mean in group.means]
-            values["gradients"].append(_flat(means))
+            # Adam's running means, because a step clears its gradients.
+            values["gradients"].append(_flat(list(phase.optimiser.exp_avg.values())))
             values["updates"].append(_flat(phase.optimiser.parameters) - before)
         try:
             values["actions"] = _act(trainer.model, self.store)
@@ -174,18 +174,18 @@ class Case:
             raise Mismatch(f"the actions of {self} are not finite") from None
         if not all(tensor.isfinite().all() for group in values.values() for tensor in group):
             raise Mismatch(f"the numbers of {self} are not finite")
-        return Outcome(values, self.repeat_a_step(main) if timed else 0.0)
+        return Outcome(values, self.time_steps(main) if timed else 0.0)
 
-    def repeat_a_step(self, phase: Phase) -> float:
-        """Steps a second. With one batch and a learning rate of 0, only dropout moves the loss."""
-        phase.rate_at, losses = lambda step: 0.0, []
-        phase.take(1)
-        phase.sums.tolist()  # waits for the device
+    def time_steps(self, phase: Phase) -> float:
+        """Steps per second. With a fixed batch and an lr of 0, only dropout moves the loss."""
+        phase.lr_at, losses = lambda step: 0.0, []
+        phase.train_step(1)
+        phase.loss_sums.tolist()  # waits for the device
         started = time.perf_counter()
         for _ in range(3 if self.device.type == "cpu" else TIMED_STEPS):
-            phase.sums.zero_()
-            phase.work()
-            losses.append(phase.sums[0].clone())
+            phase.loss_sums.zero_()
+            phase.update()
+            losses.append(phase.loss_sums[0].clone())
         if len(set(torch.stack(losses).tolist())) == 1:
             raise Mismatch(f"{self} draws the same dropout masks at every step")
         return len(losses) / (time.perf_counter() - started)
@@ -201,7 +201,7 @@ def _flat(tensors: list[Tensor]) -> Tensor:
 
 
 @torch.no_grad()
-def _enliven(model: DecisionTransformer) -> None:
+def _enlarge_weights(model: DecisionTransformer) -> None:
     """With the usual small weights, attention is flat and a fault in it would hardly show."""
     with seeded("selftest"):
         for layer in model.modules():

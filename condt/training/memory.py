@@ -1,28 +1,55 @@
-"""The bytes of a run's tensors on a GPU, from its settings alone. This imports no torch."""
+"""How much GPU memory a job needs, estimated from its settings. This imports no torch."""
 
 from math import prod
+from typing import Literal
 
 from condt.envs.environment import FRAME, FRAME_STACK
 from condt.runs.run import Run
 
 SLACK = 1.1  # for the allocator's rounding and gaps
-RANK_SAMPLE = 512  # steps, as in rank.py
+PROCESS_BYTES = 1 << 30  # CUDA's context, libraries and workspaces
+# As in metrics.py, evaluation/probe.py and evaluation/rollout.py, which import torch.
+RANK_SAMPLE, PROBE_STEPS, MAX_EPISODES = 512, 1000, 512
+
+
+def gpu_bytes(
+    run: Run, stage: Literal["train", "evaluate"], store_bytes: int, has_bf16: bool = False
+) -> int:
+    """Only training puts the store on the GPU. `has_bf16` is true from compute capability 8."""
+    precision = run.settings.training.precision
+    bf16 = precision == "bf16" or (precision == "auto" and has_bf16)
+    if stage == "train":
+        return PROCESS_BYTES + training_bytes(run, store_bytes, bf16)
+    return PROCESS_BYTES + evaluation_bytes(run, bf16)
 
 
 def training_bytes(run: Run, store_bytes: int, bf16: bool) -> int:
-    """With the store on the GPU. `bf16` says whether the run trains in it."""
+    """The tensors of training, with the store on the GPU."""
     settings, model, size = run.settings, run.settings.model, 2 if bf16 else 4
     steps = settings.training.batch * model.context
     views = settings.contrast.batch * settings.contrast.views if settings.loss else 0
-    # What a block keeps of a token for the backward pass.
+    # The activations that a block saves of one token for the backward pass.
     block = model.width * (10 + size * (14 if model.activation == "gelu" else 10))
-    kept = steps * (tokens_per_step(run) * model.layers * block + step_bytes(run, bf16))
+    saved = steps * (tokens_per_step(run) * model.layers * block + step_bytes(run, bf16))
     # A CUDA graph keeps its memory to itself, so what runs between its replays needs more.
-    between = RANK_SAMPLE * step_bytes(run, bf16) + (kept if settings.training.held_out else 0)
-    tensors = 4 * model_bytes(run) + kept + max(views * step_bytes(run, bf16), between)
+    between = RANK_SAMPLE * step_bytes(run, bf16) + (saved if settings.training.held_out else 0)
+    tensors = 4 * model_bytes(run) + saved + max(views * step_bytes(run, bf16), between)
     # Each step's return, time and bucket take as much room as a vector, but not as a frame.
     table = store_bytes * (1.01 if run.environment.frames else 2)
     return round(SLACK * tensors + table)
+
+
+def evaluation_bytes(run: Run, bf16: bool) -> int:
+    model, settings = run.settings.model, run.settings.evaluation
+    protocols = 2 if run.environment.clipped_rewards else 1
+    episodes = protocols * settings.episodes + len(settings.sweep) * settings.sweep_episodes
+    steps = min(episodes, MAX_EPISODES) * model.context
+    acting = steps * tokens_per_step(run) * 64 * model.width  # one block's tensors at a time
+    if "inference" in run.settings.user_parts:  # it makes the whole window's tokens at each step
+        acting += steps * step_bytes(run, bf16)
+    # The final model, a snapshot and the untrained model are on the GPU together.
+    tensors = 3 * model_bytes(run) + acting + PROBE_STEPS * step_bytes(run, bf16)
+    return round(SLACK * tensors)
 
 
 def tokens_per_step(run: Run) -> int:
@@ -38,7 +65,7 @@ def model_bytes(run: Run) -> int:
 
 
 def step_bytes(run: Run, bf16: bool) -> int:
-    """Of one step of an episode, on its way to becoming tokens."""
+    """The activations that turn one timestep into tokens."""
     model, size = run.settings.model, 2 if bf16 else 4
     total = 4 * model.width * (12 + model.width * (run.settings.conditioning == "rotation"))
     if run.environment.frames:

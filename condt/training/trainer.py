@@ -1,38 +1,141 @@
-"""Training of one run: optional pre-training of the embeddings, then the whole model."""
+"""The training loop: optional pre-training of the embeddings, then the whole model.
+
+An objective samples a batch and back-propagates one loss. A `Phase` is a set of objectives with an
+optimiser. `Trainer` builds the phases, and loops over their steps.
+"""
 
 import logging
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
+from condt.data.samplers import WindowSampler, positive_sampler
 from condt.data.steps import StepTable
 from condt.data.store import Store
-from condt.models.model import DecisionTransformer, contrast_head
-from condt.models.parts import graph_safe
-from condt.runs.result import UNRECORDED, Machine, Training
+from condt.errors import InputError
+from condt.identity import derive_seed
+from condt.models.model import DecisionTransformer, contrast_head, seeded
+from condt.models.parts import build, graph_safe
+from condt.runs.result import Training
 from condt.runs.run import Run
-from condt.training.checkpoint import Checkpoint, Header
-from condt.training.devices import data_device, describe
-from condt.training.events import Events
-from condt.training.held_out import action_loss, held_out_episodes
-from condt.training.log import Diverged, LossLog
-from condt.training.objectives import ActionObjective, ContrastObjective
-from condt.training.optimiser import Optimiser, rate_at
-from condt.training.phase import Objective, Phase
-from condt.training.rank import state_rank
-from condt.training.state import load_state, save_seconds, save_state
-from condt.training.tensor_files import below, prefixed
+from condt.training.checkpoint import (
+    Checkpoint,
+    Header,
+    add_prefix,
+    load_state,
+    save_state,
+    strip_prefix,
+)
+from condt.training.devices import Graphed, data_device, describe, merge_machines
+from condt.training.metrics import (
+    Diverged,
+    LossLog,
+    PhaseName,
+    TensorBoard,
+    held_out_episodes,
+    held_out_loss,
+    state_rank,
+)
+from condt.training.optimiser import Optimiser, lr_at
 
 logger = logging.getLogger(__name__)
 
+# Takes the step as an int64 scalar, accumulates its gradients, and returns its loss.
+Objective = Callable[[Tensor], Tensor]
+
+
+class ActionObjective:
+    """The action loss L_DT, on a batch of windows."""
+
+    def __init__(self, run: Run, model: DecisionTransformer, table: StepTable) -> None:
+        self.model, self.table = model, table
+        training, seed = run.settings.training, run.seed_for("windows")
+        with seeded(seed, "sampler"):
+            sampler = build("sampler", run.settings, run.settings, table).to(table.device)
+        self.windows = WindowSampler(table, training.batch, model.context, seed, sampler)
+        self.micro_batches = model.micro_batches(training.batch)
+
+    def __call__(self, step: Tensor) -> Tensor:
+        rows, mask = self.windows(step.to(self.table.device))
+        weights = (mask / mask.sum()).to(self.model.device)
+        losses = []
+        for batch in self.micro_batches:
+            windows = self.table[rows[batch]].to(self.model.device)
+            loss = self.model.action_loss(windows, weights[batch])
+            loss.backward()
+            losses.append(loss.detach())
+        return torch.stack(losses).sum()
+
+
+class ContrastObjective:
+    """The contrastive loss L, on a batch of positives. `weight` scales its gradients."""
+
+    def __init__(
+        self,
+        run: Run,
+        model: DecisionTransformer,
+        table: StepTable,
+        head: nn.Module,
+        weight: float,
+        phase: str,
+    ) -> None:
+        self.model, self.table, self.head, self.weight = model, table, head, weight
+        self.positives = positive_sampler(table, run.settings, run.seed_for("positives", phase))
+
+    def __call__(self, step: Tensor) -> Tensor:
+        steps = self.table[self.positives(step.to(self.table.device))]
+        loss = self.head(self.model.embed(steps.to(self.model.device)))
+        (self.weight * loss).backward()
+        return loss.detach()
+
+
+class Phase:
+    """Pre-training, or training of the whole model.
+
+    The step number and the learning rate are tensors, so that one CUDA graph serves every step.
+    """
+
+    def __init__(
+        self,
+        name: PhaseName,
+        steps: int,
+        objectives: dict[str, Objective],
+        optimiser: Optimiser,
+        lr_at: Callable[[int], float],
+        seed: int,
+        graphed: bool,
+    ) -> None:
+        self.name, self.steps, self.objectives = name, steps, objectives
+        self.optimiser, self.lr_at, self.seed = optimiser, lr_at, derive_seed(seed, name)
+        device = optimiser.parameters[0].device
+        self.step = torch.zeros((), dtype=torch.int64, device=device)
+        self.lr = torch.zeros((), device=device)
+        self.loss_sums = torch.zeros(len(objectives), dtype=torch.float64, device=device)
+        self.update = Graphed(self._update) if graphed else self._update
+
+    def train_step(self, step: int) -> None:
+        """Do gradient step number `step`, from 1, without waiting for the device."""
+        # Dropout on a CPU then depends on the step alone, so a resumed run gets the same masks.
+        torch.default_generator.manual_seed(derive_seed(self.seed, step))
+        self.step.fill_(step)
+        self.lr.fill_(self.lr_at(step))
+        self.update()
+
+    def _update(self) -> None:
+        losses = [objective(self.step) for objective in self.objectives.values()]
+        self.loss_sums += torch.stack(losses)
+        self.optimiser.update(self.lr)
+
 
 class Trainer:
-    """If `state` names a file, training is saved there at intervals, and carries on from it.
+    """Trains one run.
 
+    If `state` names a file, training is saved there at intervals, and resumes from it.
     If `events` names a folder, TensorBoard's files go there. `graphs` allows CUDA graphs.
     """
 
@@ -47,12 +150,12 @@ class Trainer:
     ) -> None:
         run = run.as_trained
         self.run, self.settings, self.store, self.state = run, run.settings, store, state
-        self.events = Events(events) if events else None
+        self.tensorboard = TensorBoard(events) if events else None
         self.table = StepTable(store, data_device(run, store, device))
         self.held_out: StepTable | None = None
         if run.settings.training.held_out:
-            chosen = torch.from_numpy(held_out_episodes(run, store))
-            self.table, self.held_out = self.table.subset(~chosen), self.table.subset(chosen)
+            held_out = torch.from_numpy(held_out_episodes(run, store))
+            self.table, self.held_out = self.table.subset(~held_out), self.table.subset(held_out)
         self.model = DecisionTransformer.untrained(run, store).to(device)
         self.contrast: nn.Module = nn.Identity()
         if run.settings.loss:
@@ -65,7 +168,8 @@ class Trainer:
         self.progress.machines.append(describe(device, precision=self.settings.training.precision))
         buffers = self.model.state_dict().keys() & dict(self.model.named_buffers()).keys()
         fixed = {name: _copy(self.model.get_buffer(name)) for name in buffers}
-        self.kept = below("kept", self.saved) or prefixed("fixed", fixed)  # for the checkpoint
+        # The checkpoint's tensors: the initial buffers, then what each snapshot changes.
+        self.snapshots = strip_prefix("kept", self.saved) or add_prefix("fixed", fixed)
         training = self.settings.training
         numbers = range(1, training.snapshots + 1)
         self.snapshot_steps = {training.steps * number // training.snapshots for number in numbers}
@@ -79,51 +183,83 @@ class Trainer:
         try:
             if self.progress.phase is None:
                 self._measure_rank("initial")
-            main = self.whole_model()
+            main = self.main_phase()
             if self.settings.pretrains and self.progress.phase != "train":
                 self._pretrain(before=main)
-            self._finish(main)
+            self._loop(main)
             self._measure_rank("final")
         except Diverged as reason:
-            logger.warning(f"{self.run} diverged: {reason}. Try a lower training.rate.")
+            logger.warning(f"{self.run} diverged: {reason}. Try a lower lr.")
             return self._checkpoint(diverged=True)
         return self._checkpoint(diverged=False)
 
     def _pretrain(self, before: Phase) -> None:
-        self._finish(phase := self.pretraining())
+        phase = self.pretrain_phase()
+        self._loop(phase)
         self._measure_rank("pretrained")
         if self.settings.contrast.keep_optimiser:
-            before.optimiser.carry_on_from(phase.optimiser)
+            before.optimiser.copy_state_from(phase.optimiser)
 
-    def pretraining(self) -> Phase:
+    def _loop(self, phase: Phase) -> None:
+        progress, save_interval = self.progress, _save_interval()
+        if progress.phase == phase.name:  # resume
+            for name, tensor in self._state_tensors(phase).items():
+                tensor.copy_(self.saved[name])
+        else:
+            progress.phase, progress.step, progress.seconds[phase.name] = phase.name, 0, 0.0
+        steps = range(progress.step + 1, phase.steps + 1)
+        validate = None
+        if self.held_out and phase.name == "train":
+            validate = partial(held_out_loss, self.run, self.model, self.held_out)
+        names = list(phase.objectives)
+        log = LossLog(phase.name, steps, names, progress.losses, validate, self.tensorboard)
+
+        last_save = last_step = time.perf_counter()
+        for step in steps:
+            phase.train_step(step)
+            log.after(step, phase.loss_sums, phase.lr_at(step))
+            if phase.name == "train" and step in self.snapshot_steps:
+                self._take_snapshot(step)
+
+            now = time.perf_counter()
+            progress.seconds[phase.name] += now - last_step
+            progress.step, last_step = step, now
+            if self.state and now - last_save >= save_interval:
+                tensors = {name: _copy(t) for name, t in self._state_tensors(phase).items()}
+                save_state(self.state, progress, tensors | add_prefix("kept", self.snapshots))
+                last_save = time.perf_counter()
+
+    def pretrain_phase(self) -> Phase:
+        """Trains the embeddings on the contrastive loss, at a constant learning rate."""
         contrast = self.settings.contrast
-        factors = {self.model.embedding_layers(): 1.0, self.contrast: 1.0}
+        lr_factors = {self.model.embedding_layers(): 1.0, self.contrast: 1.0}
         return Phase(
             "pretrain",
             contrast.pretrain_steps,
             {"contrast": self._contrast_objective(1.0, "pretrain")},
-            Optimiser(factors, self.settings.training),
+            Optimiser(lr_factors, self.settings.training),
             lambda step: contrast.pretrain_rate,
             self.run.seed_for("dropout"),
             self.graphed,
         )
 
-    def whole_model(self) -> Phase:
+    def main_phase(self) -> Phase:
+        """Trains the whole model on L_DT + β L."""
         training = self.settings.training
         objectives: dict[str, Objective] = {
             "action": ActionObjective(self.run, self.model, self.table)
         }
         if self.settings.beta:
             objectives["contrast"] = self._contrast_objective(self.settings.beta, "train")
-        fast = (training.embedding_rate or training.rate) / training.rate
-        fast *= training.embedding_rate_factor
-        factors = {self.model: 1.0, self.model.embedding_layers(): fast, self.contrast: fast}
+        factor = (training.embedding_rate or training.rate) / training.rate
+        factor *= training.embedding_rate_factor
+        lr_factors = {self.model: 1.0, self.model.embedding_layers(): factor, self.contrast: factor}
         return Phase(
             "train",
             training.steps,
             objectives,
-            Optimiser(factors, training),
-            partial(rate_at, settings=training),
+            Optimiser(lr_factors, training),
+            partial(lr_at, settings=training),
             self.run.seed_for("dropout"),
             self.graphed,
         )
@@ -131,52 +267,23 @@ class Trainer:
     def _contrast_objective(self, weight: float, phase: str) -> Objective:
         return ContrastObjective(self.run, self.model, self.table, self.contrast, weight, phase)
 
-    def _finish(self, phase: Phase) -> None:
-        progress, interval = self.progress, save_seconds()
-        if progress.phase == phase.name:
-            for name, tensor in self._changing(phase).items():
-                tensor.copy_(self.saved[name])
-        else:
-            progress.phase, progress.step, progress.seconds[phase.name] = phase.name, 0, 0.0
-        last_save = last_step = time.perf_counter()
-        for progress.step in self.steps(phase):
-            now = time.perf_counter()
-            progress.seconds[phase.name] += now - last_step
-            last_step = now
-            if self.state and now - last_save >= interval:
-                changing = {name: _copy(t) for name, t in self._changing(phase).items()}
-                save_state(self.state, progress, changing | prefixed("kept", self.kept))
-                last_save = time.perf_counter()
-
-    def steps(self, phase: Phase) -> Iterator[int]:
-        """Take the steps that remain, and yield the number of each."""
-        measure = None
-        if self.held_out and phase.name == "train":
-            measure = partial(action_loss, self.run, self.model, self.held_out)
-        log = LossLog(phase, self.progress.step, self.progress.losses, measure, self.events)
-        for step in range(self.progress.step + 1, phase.steps + 1):
-            phase.take(step)
-            log.after(step)
-            if phase.name == "train" and step in self.snapshot_steps:
-                self._take_snapshot(step)
-            yield step
-
-    def _changing(self, phase: Phase) -> dict[str, Tensor]:
-        """Every tensor that a step may change, not copied."""
-        tensors = {f"phase/{index}": tensor for index, tensor in enumerate(phase.state())}
-        tensors |= prefixed("model", self.model.state_dict())
-        return tensors | prefixed("contrast", self.contrast.state_dict())
+    def _state_tensors(self, phase: Phase) -> dict[str, Tensor]:
+        """Every tensor that a step may change, by its name in a saved state."""
+        state = [phase.loss_sums, *phase.optimiser.state()]
+        tensors = {f"phase/{index}": tensor for index, tensor in enumerate(state)}
+        tensors |= add_prefix("model", self.model.state_dict())
+        return tensors | add_prefix("contrast", self.contrast.state_dict())
 
     def _measure_rank(self, moment: str) -> None:
         self.progress.ranks[moment] = state_rank(self.model, self.table, self.run.seed_for("rank"))
 
     def _take_snapshot(self, step: int) -> None:
-        weights, fixed = self.model.state_dict(), below("fixed", self.kept)
+        weights, fixed = self.model.state_dict(), strip_prefix("fixed", self.snapshots)
         if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
             raise Diverged(f"the weights are not finite after step {step}")
         for name, tensor in weights.items():
             if name not in fixed or not torch.equal(tensor.cpu(), fixed[name]):
-                self.kept[f"{step}/{name}"] = _copy(tensor)
+                self.snapshots[f"{step}/{name}"] = _copy(tensor)
 
     def _checkpoint(self, diverged: bool) -> Checkpoint:
         progress = self.progress
@@ -187,35 +294,27 @@ class Trainer:
             diverged=diverged,
             seconds=sum(progress.seconds.values()),
             pretrain_seconds=progress.seconds.get("pretrain", 0.0),
-            machine=_all_of(progress.machines),
+            machine=merge_machines(progress.machines),
         )
         header = Header(
             run=self.run,
             layout=self.model.layout,
             data=self.store.summary,
             training=training,
-            snapshots=[step for step in sorted(self.snapshot_steps) if below(step, self.kept)],
+            snapshots=[
+                step for step in sorted(self.snapshot_steps) if strip_prefix(step, self.snapshots)
+            ],
         )
-        return Checkpoint(header, self.kept)
+        return Checkpoint(header, self.snapshots)
 
 
 def _copy(tensor: Tensor) -> Tensor:
     return tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
 
 
-def _all_of(machines: list[Machine]) -> Machine:
-    """One record that names every device, precision, version and code that a run has met."""
-
-    def joined(words: Iterator[str]) -> str:
-        return " + ".join(dict.fromkeys(words))
-
-    return Machine(
-        device=joined(machine.device for machine in machines),
-        precision=joined(machine.precision for machine in machines),
-        versions={
-            name: joined(m.versions[name] for m in machines if name in m.versions)
-            for name in machines[-1].versions
-        },
-        code=joined(machine.code or UNRECORDED for machine in machines),
-        commit=joined(machine.commit for machine in machines if machine.commit) or None,
-    )
+def _save_interval() -> float:
+    text = os.environ.get("CONDT_SAVE_SECONDS", "60")
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"Set CONDT_SAVE_SECONDS to a number of seconds, not '{text}'.") from None

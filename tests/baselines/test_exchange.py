@@ -75,8 +75,8 @@ def test_logits_are_sampled_by_their_probabilities(tmp_path):
 
     torch.onnx.export(Fixed(), (torch.zeros(1, 4, 84, 84),), tmp_path / "p.onnx", dynamo=False)
     policy = OnnxPolicy(tmp_path / "p.onnx", environment("breakout").spaces)
-    frames = np.zeros((4, 84, 84), np.uint8)
-    assert [policy(frames, uniform) for uniform in (0, 0.24, 0.26, 0.74, 0.76)] == [0, 0, 2, 2, 3]
+    history = {"observations": np.zeros((1, 4, 84, 84), np.uint8)}
+    assert [policy.act(history, u) for u in (0, 0.24, 0.26, 0.74, 0.76)] == [0, 0, 2, 2, 3]
 
 
 def test_a_policy_that_is_not_finite_is_recorded_as_diverged(tmp_path, store):

@@ -11,7 +11,7 @@ import condt
 from condt.data.steps import StepTable
 from condt.data.store import Episode
 from condt.errors import InputError
-from condt.evaluation.agent import Agent, SteeredAgent, agents, spread
+from condt.evaluation.agent import Agent, InferenceAgent, agent_factory, expand_uniform
 from condt.extend.check.commands import check_marker
 from condt.extend.check.subject import shrunk
 from condt.jobs import stages
@@ -56,7 +56,7 @@ def test_the_gaussian_head_has_torchs_likelihood_and_samples_its_distribution():
     predictions, action = torch.cat([mean, std.log()]), torch.tensor([0.3, 0.2, -1.0])
     nll = -torch.distributions.Normal(mean, std).log_prob(action).mean()
     assert head.loss(predictions, action) == pytest.approx(nll - np.log(2 * np.pi) / 2)
-    uniform = spread(np.random.default_rng(0).random(20_000), 3)
+    uniform = expand_uniform(np.random.default_rng(0).random(20_000), 3)
     noise = ((head.act(predictions[None], uniform) - mean) / std).numpy()
     np.testing.assert_allclose(noise.mean(axis=0), 0, atol=0.03)
     np.testing.assert_allclose(np.cov(noise.T), np.eye(3), atol=0.04)
@@ -86,7 +86,7 @@ def test_the_fast_agent_is_the_built_in_inference(method, env):
     model = lively_model(method, env)
     seen = np.stack([e.observations for e in random_episodes(env, [9] * 3)], axis=1)
     returns = np.random.default_rng(0).uniform(0, 40, (9, 3))
-    fast, plain = Agent(model, 3), SteeredAgent(model, ReturnToGo(), 3)
+    fast, plain = Agent(model, 3), InferenceAgent(model, ReturnToGo(), 3)
     np.testing.assert_allclose(
         actions(fast, returns, seen), actions(plain, returns, seen), atol=1e-5
     )
@@ -95,7 +95,7 @@ def test_the_fast_agent_is_the_built_in_inference(method, env):
 def test_held_return_acts_as_dt_does_when_no_reward_comes():
     model, rng = lively_model("dt"), np.random.default_rng(0)
     falling, seen = np.linspace([40, 30, 20], 0, 9), rng.normal(size=(9, 3, 11))
-    held = actions(agents(model, run_of("held-return").settings)(3), falling, seen)
+    held = actions(agent_factory(model, run_of("held-return").settings)(3), falling, seen)
     np.testing.assert_allclose(held, actions(Agent(model, 3), falling[[0] * 9], seen), atol=1e-5)
     assert np.abs(held - actions(Agent(model, 3), falling, seen)).max() > 0.01
 
@@ -140,7 +140,7 @@ def test_a_shared_checkpoint_is_the_parents_whoever_trains_it():
     ours, theirs = map(Result.load, paths)
     assert ours.training == theirs.training
     assert ours.evaluation.final.returns != theirs.evaluation.final.returns
-    assert [type(condt.load_policy(path)._actor) for path in paths] == [SteeredAgent, Agent]
+    assert [type(condt.load_policy(path)._actor) for path in paths] == [InferenceAgent, Agent]
 
 
 @pytest.mark.parametrize(

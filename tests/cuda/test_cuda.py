@@ -4,8 +4,7 @@ import pytest
 import torch
 
 from condt.jobs.selftest_cases import FP32, IN_FP32, NO_DROPOUT, SMALL, STEPS, Case, cases
-from condt.training.devices import prepare_device
-from condt.training.graph import EAGER_CALLS
+from condt.training.devices import EAGER_CALLS, prepare_device
 from condt.training.trainer import Trainer
 from tests.builders import CPU
 
@@ -42,23 +41,23 @@ def test_data_that_does_not_fit_stays_on_the_host_and_trains_alike(case, monkeyp
 
 @every_kernel
 def test_replays_never_wait_for_the_host(case):
-    phase = Trainer(case.run(), case.store, CUDA).whole_model()
+    phase = Trainer(case.run(), case.store, CUDA).main_phase()
     for _ in range(EAGER_CALLS + 1):
-        phase.take(1)
+        phase.train_step(1)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        phase.take(2)
+        phase.train_step(2)
     finally:
         torch.cuda.set_sync_debug_mode("default")
 
 
 @pytest.mark.parametrize(("method", "env"), [("condt", "hopper")])
-def test_a_run_carries_on_from_its_saved_state(case, tmp_path, monkeypatch):
+def test_a_run_resumes_from_its_saved_state(case, tmp_path, monkeypatch):
     run, state = case.run(*STEADY), tmp_path / "state"
     expected = Trainer(run, case.store, CPU).train()
     monkeypatch.setenv("CONDT_SAVE_SECONDS", "0")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("condt.training.trainer.rate_at", lambda step, settings: 1 / (step - 1))
+        patch.setattr("condt.training.trainer.lr_at", lambda step, settings: 1 / (step - 1))
         Trainer(run, case.store, CUDA, state).train()  # stops where pre-training ends
     trainer = Trainer(run, case.store, CUDA, state)
     assert trainer.progress.step == STEPS

@@ -8,8 +8,8 @@ import torch
 
 from benchmarks.speed.trace import paper_run, trace_evaluation, trace_training
 from condt.evaluation.evaluate import plan_trials
-from condt.jobs.memory import PROCESS_BYTES, gpu_bytes
 from condt.jobs.selftest_cases import made_up_episodes
+from condt.training.memory import PROCESS_BYTES, gpu_bytes
 from tests.builders import make_store
 
 ATARI_STORE = 500_000 * (84 * 84 + 12)
@@ -57,5 +57,5 @@ def test_auto_is_charged_as_fp32_unless_the_gpu_has_bf16():
 
 
 def test_estimating_imports_no_torch():
-    script = "import sys, condt.jobs.memory; assert 'torch' not in sys.modules"
+    script = "import sys, condt.training.memory; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -69,15 +69,15 @@ def test_a_step_runs_with_its_data_on_the_host_and_inside_a_graph(store, method,
     with LikeCuda():
         trainer = Trainer(run, store, META)
         with META:  # so that a sampler's tensor which does not follow the data is out of place
-            phases = [trainer.pretraining()] if run.settings.pretrains else []
-            phases.append(trainer.whole_model())
+            phases = [trainer.pretrain_phase()] if run.settings.pretrains else []
+            phases.append(trainer.main_phase())
         for phase in phases:
-            phase.take(1)
+            phase.train_step(1)
     for phase in phases:
         for objective in phase.objectives.values():
             move_data(objective)
         with LikeCuda(in_graph=True):
-            phase.work()
+            phase.update()
 
 
 @every_model

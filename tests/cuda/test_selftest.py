@@ -16,7 +16,7 @@ from condt.errors import InputError
 from condt.jobs import selftest as command
 from condt.jobs import selftest_cases as checks
 from condt.training import devices, optimiser
-from condt.training.graph import EAGER_CALLS
+from condt.training.devices import EAGER_CALLS
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run
 
@@ -56,7 +56,7 @@ def gpu(monkeypatch):
     monkeypatch.setattr(checks, "SHORT", [("condt", "pen")])
     monkeypatch.setattr(checks, "TIMED_STEPS", 2)
     monkeypatch.setitem(checks.ENVS, "pen", {"model": {"context": 5, "width": 32}})
-    monkeypatch.setattr("condt.training.phase.Graphed", lambda work: work)
+    monkeypatch.setattr("condt.training.trainer.Graphed", lambda work: work)
     yield fake
     patch.undo()
 
@@ -115,7 +115,7 @@ def replaying(fault):
         phase, calls = work.__self__, []
 
         def call():
-            calls.append((phase.step.clone(), phase.rate.clone(), torch.get_rng_state()))
+            calls.append((phase.step.clone(), phase.lr.clone(), torch.get_rng_state()))
             if len(calls) > EAGER_CALLS:
                 fault(phase, *calls[EAGER_CALLS])
             work()
@@ -129,21 +129,21 @@ def replaying(fault):
     "fault",
     [
         no_kernel,
-        lambda phase, step, rate, masks: phase.step.copy_(step),
-        lambda phase, step, rate, masks: phase.rate.copy_(rate),
-        lambda phase, step, rate, masks: torch.set_rng_state(masks),
+        lambda phase, step, lr, masks: phase.step.copy_(step),
+        lambda phase, step, lr, masks: phase.lr.copy_(lr),
+        lambda phase, step, lr, masks: torch.set_rng_state(masks),
     ],
     ids=["capture", "same batch", "same learning rate", "same masks"],
 )
 def test_a_fault_in_graphs_alone_turns_them_off(gpu, save, capsys, fault):
-    gpu.faults = {"condt.training.phase.Graphed": replaying(fault)}
+    gpu.faults = {"condt.training.trainer.Graphed": replaying(fault)}
     command.selftest(short=True, save=save)
     assert json.loads(save.read_text()) == {"graphs": False}
     assert "CUDA graphs fail" in capsys.readouterr().out
 
 
 def test_the_plain_verdict_is_saved_before_a_capture_can_end_the_process(gpu, save):
-    gpu.faults = {"condt.training.phase.Graphed": lambda work: sys.exit}
+    gpu.faults = {"condt.training.trainer.Graphed": lambda work: sys.exit}
     with pytest.raises(SystemExit):
         command.selftest(short=True, save=save)
     assert json.loads(save.read_text()) == {"graphs": False}

@@ -13,7 +13,7 @@ import condt
 from condt.errors import InputError
 from condt.evaluation import rollout
 from condt.evaluation.evaluate import evaluate
-from condt.evaluation.rollout import Tally
+from condt.evaluation.rollout import ReturnTracker
 from condt.jobs import stages
 from condt.jobs.summary import edited_environments
 from condt.runs.plan import make_plan
@@ -76,16 +76,16 @@ def evaluated(plan):
     [np.ones(1), np.ones((1, 1)), [1], np.float16(1), np.uint8(1), np.True_, torch.ones(1)],
 )
 def test_one_number_in_any_form_is_a_reward(reward):
-    tally = Tally(3000, False, 0)
+    tracker = ReturnTracker(3000, False, 0)
     for _ in range(2500):  # past what uint8 or float16 could count
-        tally.add(reward)
-    assert (tally.raw_return, type(tally.return_to_go)) == (2500, float)
+        tracker.add(reward)
+    assert (tracker.raw_return, type(tracker.return_to_go)) == (2500, float)
 
 
 @pytest.mark.parametrize("reward", [np.ones(2), None, "1", np.nan])
 def test_anything_else_is_refused(reward):
     with pytest.raises(InputError, match="one finite number"):
-        Tally(0, False, 0).add(reward)
+        ReturnTracker(0, False, 0).add(reward)
 
 
 def test_global_generators_repeat_from_our_seeds(world, caplog):
@@ -125,7 +125,7 @@ def test_with_delayed_rewards_the_target_never_falls(world, monkeypatch, task, f
 
 def test_episodes_past_one_batch_score_as_in_it(world, monkeypatch):
     whole = evaluated(plan := world("(self.np_random.random() + action[0])"))
-    monkeypatch.setattr(rollout, "AT_ONCE", 3)
+    monkeypatch.setattr(rollout, "MAX_EPISODES", 3)
     split = evaluated(plan)
     for ours, theirs in zip([split.final, *split.sweep], [whole.final, *whole.sweep], strict=True):
         assert ours.returns == pytest.approx(theirs.returns, rel=1e-5)

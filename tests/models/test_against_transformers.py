@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from condt.data.steps import Steps, StepTable
-from condt.training.objectives import ActionObjective
+from condt.training.trainer import ActionObjective
 from tests.builders import lively_model, make_run, make_store, random_episodes, random_windows
 
 

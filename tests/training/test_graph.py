@@ -47,7 +47,7 @@ class Recording(TorchDispatchMode):
 def test_replaying_the_first_steps_kernels_trains_the_same_model(
     tmp_path, monkeypatch, method, env
 ):
-    monkeypatch.setattr("condt.training.phase.Graphed", Recording)
+    monkeypatch.setattr("condt.training.trainer.Graphed", Recording)
     monkeypatch.setattr(torch.Tensor, "is_cpu", False)  # a CPU's own paths read values
     store = make_store(tmp_path / "store", random_episodes(env))
     run = make_run(

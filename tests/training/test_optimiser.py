@@ -5,23 +5,23 @@ import torch
 from torch import nn
 
 from condt.config.settings import TrainingSettings
-from condt.training.optimiser import Optimiser, rate_at
+from condt.training.optimiser import Optimiser, lr_at
 
 
-def test_the_gym_rate_warms_up_linearly_and_stays():
-    rates = [rate_at(step, TrainingSettings()) for step in (1, 5000, 10_000, 55_000, 100_000)]
+def test_the_gym_learning_rate_warms_up_linearly_and_stays():
+    rates = [lr_at(step, TrainingSettings()) for step in (1, 5000, 10_000, 55_000, 100_000)]
     assert rates == pytest.approx([1e-8, 5e-5, 1e-4, 1e-4, 1e-4])
 
 
 def test_the_cosine_falls_once_to_its_floor():
     settings = TrainingSettings(steps=110, warmup_steps=10, rate=1, final_rate_share=0.1)
-    assert [rate_at(step, settings) for step in (10, 60, 110)] == pytest.approx([1, 0.55, 0.1])
+    assert [lr_at(step, settings) for step in (10, 60, 110)] == pytest.approx([1, 0.55, 0.1])
 
 
 @pytest.mark.parametrize("decayed", ["all", "matrices"])
 @pytest.mark.parametrize("clip", [0.25, 1e3])
 @pytest.mark.parametrize("as_on_a_gpu", [False, True])
-def test_updates_equal_those_of_torchs_adamw(decayed, clip, as_on_a_gpu):
+def test_updates_equal_those_of_torchs_adamw(decayed, clip, as_on_a_gpu, monkeypatch):
     torch.manual_seed(0)
     ours = nn.Sequential(nn.Embedding(5, 4), nn.Linear(4, 4), nn.LayerNorm(4), nn.Linear(4, 1))
     theirs, unreached = copy.deepcopy(ours), nn.Linear(1, 1)
@@ -29,7 +29,7 @@ def test_updates_equal_those_of_torchs_adamw(decayed, clip, as_on_a_gpu):
     settings = TrainingSettings(weight_decay=0.5, decayed=decayed, betas=(0.8, 0.9), clip=clip)
     optimiser = Optimiser({ours: 1.0, ours[0]: 3.0, unreached: 2.0}, settings)
     if as_on_a_gpu:
-        optimiser._update_directly = lambda rate: optimiser._update_by_torch(torch.tensor(rate))
+        monkeypatch.setattr(torch.Tensor, "is_cpu", False)
 
     rest = 0.5 if decayed == "all" else 0.0
     groups = [
@@ -41,7 +41,7 @@ def test_updates_equal_those_of_torchs_adamw(decayed, clip, as_on_a_gpu):
     for step in range(5):
         inputs = torch.tensor([step, 4 - step])
         ours(inputs).square().sum().backward()
-        optimiser.update(rate=torch.tensor(0.01))
+        optimiser.update(lr=torch.tensor(0.01))
         reference.zero_grad()
         theirs(inputs).square().sum().backward()
         nn.utils.clip_grad_norm_(theirs.parameters(), clip)
@@ -49,10 +49,10 @@ def test_updates_equal_those_of_torchs_adamw(decayed, clip, as_on_a_gpu):
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
     assert torch.equal(unreached.weight, before)
     # The weights hardly depend on the gradients' scale, but Adam's state does.
-    state = optimiser._by_parameter()
     for our, their in zip(ours.parameters(), theirs.parameters(), strict=True):
+        found = [optimiser.exp_avg[our], optimiser.exp_avg_sq[our], optimiser.steps[our]]
         expected = [reference.state[their][key] for key in ("exp_avg", "exp_avg_sq", "step")]
-        torch.testing.assert_close(state[our], expected)
+        torch.testing.assert_close(found, expected)
 
 
 def test_a_gradient_that_is_not_a_number_spoils_every_weight():

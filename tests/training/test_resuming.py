@@ -69,7 +69,7 @@ def test_an_interrupted_run_ends_exactly_as_a_whole_one(
     caplog.set_level(logging.INFO, "condt")
     caplog.clear()
     assert_same(Trainer(RUN, store, CPU, state).train(), whole)
-    assert caplog.messages[0].startswith("Carrying on") and caplog.messages[0].endswith(place)
+    assert caplog.messages[0].startswith("Resuming") and caplog.messages[0].endswith(place)
     assert not any(line.startswith("pretrain step 1/") for line in caplog.messages)
 
 

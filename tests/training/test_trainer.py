@@ -11,7 +11,7 @@ from condt.evaluation.agent import Agent
 from condt.evaluation.rollout import Evaluator, Trial
 from condt.models.model import DecisionTransformer
 from condt.training.checkpoint import Checkpoint
-from condt.training.rank import effective_rank
+from condt.training.metrics import effective_rank
 from condt.training.trainer import Trainer
 from tests.builders import CPU, SIX, make_run, make_store, random_episodes
 
@@ -154,10 +154,10 @@ def test_keeping_the_optimiser_is_training_with_one_of_torchs_throughout(store):
         adam.step()
         adam.zero_grad()
 
-    for phase in (reference.pretraining(), reference.whole_model()):
+    for phase in (reference.pretrain_phase(), reference.main_phase()):
         phase.optimiser.update = update
         for step in range(1, phase.steps + 1):
-            phase.take(step)
+            phase.train_step(step)
     expected = reference.model.embedding_layers().state_dict()
     kept = Trainer(run, store, CPU).train().model().embedding_layers()
     torch.testing.assert_close(kept.state_dict(), expected)

@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from condt.data.steps import StepTable
 from condt.data.store import Episode
 from condt.errors import InputError
-from condt.training.held_out import held_out_episodes
+from condt.training.metrics import held_out_episodes
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run, make_store, random_episodes
 

@@ -24,7 +24,7 @@ from condt.runs.result import Result
 from support import synthetic
 from tests.workflow.driving import CONDT, REPOSITORY, call, write
 
-logger = logging.getLogger("condt.training.log")
+logger = logging.getLogger("condt.training.metrics")
 
 
 @pytest.fixture(autouse=True)

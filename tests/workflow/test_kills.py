@@ -179,7 +179,7 @@ def test_kills_lose_nothing_and_change_nothing(folder, count):
                 break
     assert not kills
     logs = folder.glob("results*/cache/logs/*/*/*.train.log")
-    assert any("Carrying on after" in log.read_text() for log in logs)
+    assert any("Resuming after" in log.read_text() for log in logs)
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from condt.cli import app
 from condt.envs.make import make_env
 from condt.errors import InputError
-from condt.evaluation.video import filmed_env
+from condt.evaluation.video import rendering_env
 from condt.jobs import stages
 from condt.runs.plan import make_plan
 from condt.runs.result import Result
@@ -134,7 +134,7 @@ def test_an_environment_that_cannot_render_says_why(lamp, monkeypatch, member, v
 
 
 def test_only_a_result_is_played_and_only_an_mp4_written(lamp):
-    for arguments, words in [([lamp, "--video", lamp], r"\.mp4"), (["lamp.py"], "is no result")]:
+    for arguments, words in [([lamp, "--video", lamp], r"\.mp4"), (["lamp.py"], "is not a result")]:
         with pytest.raises(InputError, match=words):
             play(*arguments)
 
@@ -163,7 +163,7 @@ def test_the_camera_follows_a_robot_that_runs(monkeypatch):
     for name in ("MUJOCO_GL", "SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # to restore them
         monkeypatch.setenv(name, "")
     make_env("hopper").close()  # MuJoCo reads the variable once, and other tests share the import
-    robot = filmed_env(make_run(), partial(make_env, "hopper")).unwrapped
+    robot = rendering_env(make_run(), partial(make_env, "hopper")).unwrapped
     robot.set_state(np.array([30, 1.25, 0, 0, 0, 0]), np.zeros(6))
     assert robot.mujoco_renderer.camera_id >= 0
     assert robot.data.cam_xpos[robot.mujoco_renderer.camera_id, 0] == pytest.approx(30, abs=0.1)

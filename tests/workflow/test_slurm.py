@@ -94,7 +94,7 @@ def test_a_preempted_job_comes_back_and_carries_on(tmp_path):
     workflow = [*SNAKEMAKE, *PROFILE, *POLLING, "--retries=0", checkpoint, "--config", "suite=one"]
     output = call(tmp_path, CLUSTER, "bash", "-c", script, "bash", state, *workflow, timeout=400)
     assert "was pre-empted" in output
-    assert "Carrying on after train step" in (tmp_path / log).read_text()
+    assert "Resuming after train step" in (tmp_path / log).read_text()
 
     call(tmp_path, *CONDT, "train", "hopper-tiny", "dt", "0", "--suite=one", "--results-dir=calm")
     [calm] = (tmp_path / "calm").rglob(checkpoint.name)

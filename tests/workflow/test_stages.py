@@ -23,7 +23,7 @@ from condt.runs.plan import make_plan
 from tests.workflow.driving import SNAKEMAKE, call, measurements, wait_until, write
 
 PART = {"suite": "smoke", "tasks": "hopper", "methods": "dt", "seeds": 7}
-logger = logging.getLogger("condt.training.log")
+logger = logging.getLogger("condt.training.metrics")
 
 
 def do(stage, plan, index):

@@ -21,9 +21,14 @@ from condt.jobs.attempts import job
 from condt.jobs.status import State, status_of
 from condt.runs.plan import make_plan
 from condt.runs.result import Result
-from condt.training.checkpoint import Checkpoint
-from condt.training.state import Progress, load_state, save_state
-from condt.training.tensor_files import read_tensors, write_tensors
+from condt.training.checkpoint import (
+    Checkpoint,
+    Progress,
+    load_state,
+    read_tensors,
+    save_state,
+    write_tensors,
+)
 from tests.builders import make_store, random_episodes
 from tests.workflow.driving import write
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from condt.data.steps import Steps
-from condt.evaluation.agent import Agent, spread
+from condt.evaluation.agent import Agent, expand_uniform
 from condt.extend.check.subject import CheckFailed, Subject, close, require
 from condt.models.model import DecisionTransformer, contrast_head
 from condt.models.parts import build_loss, graph_safe
@@ -110,7 +110,9 @@ def acts_the_same_in_rollouts(subject: Subject) -> None:
         given = (history.returns[:, time], observations[:, time], uniform)
         history.actions[:, time] = torch.tensor(agent.act(*(tensor.numpy() for tensor in given)))
         window = Steps(*(t[:, max(0, time + 1 - subject.context) : time + 1] for t in history))
-        wanted = model.head.act(model(window)[:, -1], spread(uniform.numpy(), model.layout.actions))
+        wanted = model.head.act(
+            model(window)[:, -1], expand_uniform(uniform.numpy(), model.layout.actions)
+        )
         require(
             close(
                 wanted if model.layout.discrete else wanted.clamp(-1, 1), history.actions[:, time]

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from condt.data.samplers import Draws
 from condt.data.steps import Steps
-from condt.evaluation.agent import agents, spread
+from condt.evaluation.agent import agent_factory, expand_uniform
 from condt.extend.check.subject import Subject, close, require, require_tensor
 from condt.models.parts import build_loss
 
@@ -69,7 +69,7 @@ def gives_a_loss_for_each_step(subject: Subject) -> None:
 def gives_valid_actions(subject: Subject) -> None:
     model, windows = subject.model().eval(), subject.steps()
     layout, wanted = model.layout, windows.actions[:, -1]
-    uniform = spread(np.array([0.0, 0.5, 1.0]), layout.actions)
+    uniform = expand_uniform(np.array([0.0, 0.5, 1.0]), layout.actions)
     actions = model.head.act(model(windows)[:, -1], uniform)
     require_tensor("The head's act", actions, wanted.shape, wanted.dtype)
     valid = (actions >= 0) & (actions < layout.actions) if layout.discrete else actions.isfinite()
@@ -96,7 +96,7 @@ def draws_rows_of_the_data(subject: Subject) -> None:
 
 def treats_episodes_independently(subject: Subject) -> None:
     model = subject.model().eval()
-    new_agent, history = agents(model, subject.settings), subject.steps(subject.length)
+    new_agent, history = agent_factory(model, subject.settings), subject.steps(subject.length)
     seen = history.observations[:, :, -1] if model.layout.frames else history.observations
 
     def rollout(episodes: list[int], first_ends: int | None = None) -> Tensor:
