@@ -15,6 +15,7 @@ from condt.runs.run import Run
 
 SIX = ["dt", "dt-rot", "dt-prod", "condt-no-prod", "condt-rcrl", "condt"]
 CPU = torch.device("cpu")
+BUILT_IN = Catalogue.load().methods
 TINY = {
     "model": {"layers": 2, "heads": 2, "width": 16, "context": 4, "return_scale": 10},
     "rotation": {"buckets": 4},
@@ -43,7 +44,7 @@ def random_episodes(env="hopper", lengths=(9, 3, 14, 1), seed=0):
 
 def make_run(method="dt", env="hopper", seed=0, **changes):
     """A built-in method at a tiny size."""
-    parts = resolve([], method, Catalogue.load().methods[method], {env, environment(env).domain})
+    parts = resolve([], method, BUILT_IN[method], {env, environment(env).domain})
     small_frames = {"model": {"convolutions": [[4, 8, 8]]}}
     settings = Settings.model_validate(merge(merge(merge(TINY, small_frames), parts), changes))
     dataset = Dataset(id="test", kind="local", description="made by a test")

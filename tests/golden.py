@@ -9,14 +9,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from condt.config.catalogue import Catalogue
 from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.evaluation.evaluate import evaluate
 from condt.identity import REVISIONS
 from condt.training.trainer import Trainer
 from support import loopback
-from tests.builders import CPU, SIX, make_run, make_store, random_episodes, random_windows
+from tests.builders import BUILT_IN, CPU, SIX, make_run, make_store, random_episodes, random_windows
 
 FILE = Path(__file__).with_suffix(".json")
 FIXTURES = Path(__file__).parent / "sources/fixtures"
@@ -31,7 +30,7 @@ RUNS = [
     f"{method} on {env}"
     for method in METHODS
     for env, domain in zip(SETUPS, ("gym", "adroit", "atari"), strict=True)
-    if Catalogue.load().methods[method].is_for({env, domain})
+    if BUILT_IN[method].is_for({env, domain})
 ]
 SOURCES = ["d4rl", "mixture", "file", "minari", "dopamine", "rl-unplugged"]
 SOURCES += ["collected hopper", "collected pen", "collected pong"]

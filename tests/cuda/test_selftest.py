@@ -164,6 +164,8 @@ def test_a_gpu_that_torch_cannot_see_stops_it(monkeypatch, save, witness):
     assert not save.exists()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_on_a_cpu_it_needs_no_simulator_and_says_what_it_left_out(save):
     absent = "gymnasium", "mujoco", "ale_py", "snakemake"
     script = f"import sys; sys.modules |= dict.fromkeys({absent}); import condt.__main__"

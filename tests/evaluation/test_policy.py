@@ -39,7 +39,12 @@ def play(policy, env, seed, steps=25, **aim):
 
 
 @pytest.mark.parametrize(
-    ("method", "env", "steps"), [("condt", "hopper", 25), ("dt", "pen", 9), ("dt", "breakout", 200)]
+    ("method", "env", "steps"),
+    [
+        ("condt", "hopper", 25),
+        ("dt", "pen", 9),
+        pytest.param("dt", "breakout", 200, marks=[pytest.mark.slow, pytest.mark.ci]),
+    ],
 )
 def test_a_loop_earns_the_returns_of_the_result(tmp_path, method, env, steps):
     result, *paths = finish(tmp_path, method, env, step_limit=steps)

@@ -12,6 +12,7 @@ from gymnasium.envs.registration import registry
 import condt
 from condt.errors import InputError
 from condt.evaluation import rollout
+from condt.evaluation.agent import Agent
 from condt.evaluation.evaluate import evaluate
 from condt.evaluation.rollout import ReturnTracker
 from condt.jobs import stages
@@ -112,8 +113,8 @@ def test_an_edit_to_any_module_that_it_loaded_is_noticed_but_not_a_comment(world
 
 @pytest.mark.parametrize(("task", "falls"), [("", 1), ("  delayed_rewards: true", 0)])
 def test_with_delayed_rewards_the_target_never_falls(world, monkeypatch, task, falls):
-    told, act = [], rollout.Agent.act
-    monkeypatch.setattr(rollout.Agent, "act", lambda s, r, *a: told.append(r[0]) or act(s, r, *a))
+    told, act = [], Agent.act
+    monkeypatch.setattr(Agent, "act", lambda s, r, *a: told.append(r[0]) or act(s, r, *a))
     final = evaluated(plan := world("1", task)).final
     assert final.returns == [10, 10]
     assert told[:10] == pytest.approx(final.target - falls * np.arange(10))
@@ -133,7 +134,8 @@ def test_episodes_past_one_batch_score_as_in_it(world, monkeypatch):
 
 @pytest.mark.parametrize("env", ["hopper", "pong"])
 def test_finite_weights_whose_actions_are_not_are_recorded_as_diverged(tmp_path, env):
-    run = make_run(env=env, evaluation={"episodes": 1, "curve_episodes": 1, "step_limit": 2})
+    brief = {"episodes": 1, "curve_episodes": 1, "sweep": [], "step_limit": 2}
+    run = make_run(env=env, evaluation=brief)
     store = make_store(tmp_path / "store", random_episodes(env))
     checkpoint = Trainer(run, store, CPU).train()
     assert evaluate(run, checkpoint, store, CPU).evaluation

@@ -5,13 +5,13 @@ from scipy.stats import binomtest
 from condt.models.transformer import Attention, dropout
 
 
-def test_dropout_zeroes_its_share_independently_and_keeps_the_mean():
+def test_dropout_zeroes_its_fraction_independently_and_keeps_the_mean():
     torch.manual_seed(0)
     first, second = (dropout(torch.ones(333, 601), 0.1) for _ in range(2))
     assert first.unique().tolist() == pytest.approx([0, 1 / 0.9], rel=1e-4)
     neighbours = (first.flatten()[:-1:2] == 0) & (first.flatten()[1::2] == 0)
-    for dropped, share in [(first == 0, 0.1), (first + second == 0, 0.01), (neighbours, 0.01)]:
-        assert binomtest(int(dropped.sum()), dropped.numel(), share).pvalue > 0.01
+    for dropped, fraction in [(first == 0, 0.1), (first + second == 0, 0.01), (neighbours, 0.01)]:
+        assert binomtest(int(dropped.sum()), dropped.numel(), fraction).pvalue > 0.01
 
 
 @pytest.mark.parametrize("heads", [1, 4])

@@ -104,13 +104,13 @@ def test_the_schedule_decides_whether_the_loss_stays_on(store, contrast, stays):
 
 
 @pytest.mark.parametrize("fast", [{"embedding_rate": 0.06}, {"embedding_rate_factor": 60}])
-def test_embeddings_take_a_first_step_of_their_own_rate(store, fast):
+def test_embeddings_take_a_first_step_of_their_own_learning_rate(store, fast):
     run = make_run("dt-mlp", training={"steps": 1, "weight_decay": 0} | fast)
     before = DecisionTransformer.untrained(run, store).state_dict()
     after = Trainer(run, store, CPU).train().model().state_dict()
-    # Adam's first step has the length of the rate.
-    for name, rate in {"encode_states.layers.2.bias": 0.06, "head.linear.bias": 0.001}.items():
-        assert (after[name] - before[name]).abs().max() == pytest.approx(rate, rel=1e-3)
+    # Adam's first step has the length of the learning rate.
+    for name, lr in {"encode_states.layers.2.bias": 0.06, "head.linear.bias": 0.001}.items():
+        assert (after[name] - before[name]).abs().max() == pytest.approx(lr, rel=1e-3)
 
 
 def test_a_run_that_blows_up_is_marked_diverged(store):
@@ -148,9 +148,9 @@ def test_keeping_the_optimiser_is_training_with_one_of_torchs_throughout(store):
     parameters = [*reference.model.parameters(), *reference.contrast.parameters()]
     adam = torch.optim.AdamW(parameters, weight_decay=1e-4)
 
-    def update(rate):
+    def update(lr):
         torch.nn.utils.clip_grad_norm_(parameters, 0.25)
-        adam.param_groups[0]["lr"] = rate.item()
+        adam.param_groups[0]["lr"] = lr.item()
         adam.step()
         adam.zero_grad()
 
