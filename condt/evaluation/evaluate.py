@@ -75,9 +75,8 @@ def _measure(
     headline, consistent, sweep = plan_trials(run, store.summary)
 
     model = checkpoint.model().to(device)
-    final, *others = evaluator.rollout(
-        agent_factory(model, run.settings), [headline, *consistent, *sweep]
-    )
+    agent = agent_factory(model, run.settings)
+    final, *others = evaluator.rollout(agent, [headline, *consistent, *sweep])
 
     *earlier, last = checkpoint.header.snapshots
     shorter, curve = replace(headline, seeds=headline.seeds[: settings.curve_episodes]), []
@@ -108,12 +107,8 @@ def plan_trials(run: Run, data: DataSummary) -> tuple[Trial, list[Trial], list[T
     if clipped and not headline.clipped:
         consistent.append(trial(data.return_max, headline.seeds, clipped=True))
     span = data.return_max - data.return_min
-    sweep = [
-        trial(
-            data.return_min + fraction * span, run.starts(settings.sweep_episodes), clipped=clipped
-        )
-        for fraction in settings.sweep
-    ]
+    targets = [data.return_min + fraction * span for fraction in settings.sweep]
+    sweep = [trial(aim, run.starts(settings.sweep_episodes), clipped=clipped) for aim in targets]
     return headline, consistent, sweep
 
 

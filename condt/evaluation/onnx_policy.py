@@ -78,9 +78,7 @@ class OnnxPolicy:
     def act(self, history: dict[str, np.ndarray], uniform: float) -> Any:
         """`history` has (T, ...) for each input, with the current step last."""
         try:
-            batch = {
-                one.name: self._as_input(history[key], one) for key, one in self.inputs.items()
-            }
+            batch = {x.name: self._as_input(history[key], x) for key, x in self.inputs.items()}
             output = np.asarray(self.session.run(None, batch)[0])
             finite = np.isfinite(output)
         except Exception as error:

@@ -18,9 +18,7 @@ def play(
     result: Annotated[Path, typer.Argument(help="A run's result: results/TASK/METHOD/*.json.")],
     video: Annotated[Path | None, typer.Option(help="An .mp4 file to write.")] = None,
     episode: Annotated[int, typer.Option(min=0, help="Which of the evaluation's starts.")] = 0,
-    target: Annotated[
-        float | None, typer.Option(help="The target return. By default, the evaluation's.")
-    ] = None,
+    target: Annotated[float | None, typer.Option(help="Default: the evaluation's.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Stop after this many steps.")] = None,
 ) -> None:
     """Play one episode of a trained policy, and record a video. Needs no display."""

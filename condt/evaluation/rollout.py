@@ -92,9 +92,7 @@ class Evaluator:
     def rollout(self, actor: Callable[[int], Actor], trials: Sequence[Trial]) -> list[Episodes]:
         """`actor` makes an actor for a number of episodes."""
         starts = [(trial, seed) for trial in trials for seed in trial.seeds]
-        batches = (
-            starts[first : first + MAX_EPISODES] for first in range(0, len(starts), MAX_EPISODES)
-        )
+        batches = (starts[i : i + MAX_EPISODES] for i in range(0, len(starts), MAX_EPISODES))
         played = iter([episode for batch in batches for episode in self._rollout(actor, batch)])
         return [self._record([next(played) for _ in trial.seeds]) for trial in trials]
 

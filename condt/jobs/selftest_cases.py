@@ -117,32 +117,30 @@ class Case:
             expected = self.train(SMALL, IN_FP32, NO_DROPOUT, device=CPU)
         if on_gpu:
             found = self.train(SMALL, IN_FP32, NO_DROPOUT)
-            self.compare(found, expected, FP32, "in fp32 are off the CPU's")
+            self.compare(found, expected, FP32, "in fp32 differ from the CPU's")
         if self.bf16:
             found = self.train(SMALL, NO_DROPOUT)
-            self.compare(found, expected, BF16, "in bf16 are off the CPU's in fp32")
+            self.compare(found, expected, BF16, "in bf16 differ from the CPU's in fp32")
         self.plain = self.train(self.size, timed=True)
         if on_gpu:  # a CPU would draw other masks, and would take minutes at this size
             expected = self.train(self.size, IN_FP32, NO_DROPOUT)
-            self.compare(self.plain, expected, DROPOUT, "with dropout are off those without")
+            self.compare(self.plain, expected, DROPOUT, "with dropout differ from those without")
 
     def check_graphs(self) -> Outcome:
         """After `check_plain`. A replay draws the same dropout masks as a plain step would."""
-        description = "in a graph are off those of plain steps"
+        what = "in a graph differ from those of plain steps"
         found = self.train(SMALL, IN_FP32, graphs=True)
-        self.compare(found, self.train(SMALL, IN_FP32), FP32, description)
+        self.compare(found, self.train(SMALL, IN_FP32), FP32, what)
         found = self.train(self.size, graphs=True, timed=True)
-        self.compare(found, self.plain, BF16 if self.bf16 else FP32, description)
+        self.compare(found, self.plain, BF16 if self.bf16 else FP32, what)
         return found
 
     def compare(
-        self, found: Outcome, expected: Outcome, tolerance: dict[str, float], description: str
+        self, found: Outcome, expected: Outcome, tolerance: dict[str, float], what: str
     ) -> None:
         for name, limit in tolerance.items():
             if not (error := relative_error(found.values[name], expected.values[name])) <= limit:
-                raise Mismatch(
-                    f"the {name} of {self} {description} by {error:.1%}, over {limit:.1%}"
-                )
+                raise Mismatch(f"the {name} of {self} {what} by {error:.1%}, over {limit:.1%}")
 
     def train(
         self,

@@ -296,14 +296,13 @@ class Trainer:
             pretrain_seconds=progress.seconds.get("pretrain", 0.0),
             machine=merge_machines(progress.machines),
         )
+        reached = sorted(step for step in self.snapshot_steps if strip_prefix(step, self.snapshots))
         header = Header(
             run=self.run,
             layout=self.model.layout,
             data=self.store.summary,
             training=training,
-            snapshots=[
-                step for step in sorted(self.snapshot_steps) if strip_prefix(step, self.snapshots)
-            ],
+            snapshots=reached,
         )
         return Checkpoint(header, self.snapshots)
 

@@ -89,7 +89,7 @@ def test_a_policy_that_is_not_finite_is_recorded_as_diverged(tmp_path, store):
     [
         ((2, 11), None, r"must give floats \(1, 3\)"),
         ((3, 17), None, r"cannot act on observations of shape \(1, 11\)"),
-        ((3, 11), 100, "not a whole ONNX file"),
+        ((3, 11), 100, "not a complete ONNX file"),
     ],
 )
 def test_a_policy_that_does_not_fit_is_refused(tmp_path, store, shape, kept, message):

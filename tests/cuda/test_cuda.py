@@ -36,7 +36,7 @@ def test_data_that_does_not_fit_stays_on_the_host_and_trains_alike(case, monkeyp
     expected = case.train(*STEADY)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (100, 1 << 30))
     assert Trainer(case.run(), case.store, CUDA).table.device == CPU
-    case.compare(case.train(*STEADY), expected, FP32, "from the host are off")
+    case.compare(case.train(*STEADY), expected, FP32, "from the host differ")
 
 
 @every_kernel
