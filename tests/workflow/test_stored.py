@@ -81,7 +81,7 @@ def test_no_flipped_bit_changes_what_a_tensor_file_gives(tmp_path):
                 assert found[1] == header
                 unnoticed += 1
             flip(path, place, bit)
-    assert unnoticed <= 2 * len("checksum")  # without its key, it is like the first release's
+    assert unnoticed <= 2 * len("checksum")  # without its key, it is like an older file
 
 
 @pytest.mark.parametrize("place", [200, -1000])
@@ -153,7 +153,7 @@ def test_a_store_may_be_copied_to_another_name_of_the_same_dataset(plan):
     assert len(Store.in_cache(copy)) == len(Store(plan.request.store(run.store_key)))
 
 
-def test_a_first_releases_store_of_another_environment_is_not_trained_on(plan):
+def test_an_older_store_of_another_environment_is_not_trained_on(plan):
     path = plan.request.store(plan.runs[3].store_key)
     shutil.rmtree(path)
     make_store(path, random_episodes("walker2d"))
