@@ -36,8 +36,9 @@ from condt.jobs.slots import gpu_slot
 from condt.jobs.status import State, overview, status_of, tuning_choices
 from condt.jobs.summary import facts, obstacles, report_log, time_table, warnings
 from condt.report.commands import compare
-from condt.runs.plan import Plan, make_plan, plan_run, read_request, require_results
+from condt.runs.plan import Plan, make_plan, plan_run, require_results
 from condt.runs.planner import as_stored
+from condt.runs.request import read_request
 from condt.runs.run import Folders, Run
 
 app = typer.Typer(

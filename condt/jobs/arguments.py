@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from condt.config.layers import merge
 from condt.config.yaml_files import read_yaml
 from condt.errors import InputError
-from condt.runs.plan import Plan, gather_settings
+from condt.runs.plan import Plan
+from condt.runs.request import gather_settings
 from condt.runs.run import Folders
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from snakemake.settings.types import ConfigSettings
 from condt.config.catalogue import Catalogue
 from condt.errors import InputError
 from condt.jobs.arguments import check_folders, config_as_typed
-from condt.runs.plan import make_plan, read_request
+from condt.runs.plan import make_plan
+from condt.runs.request import read_request
 from tests.workflow.driving import CONDT, SNAKEMAKE, call, write
 
 NAMES = ["1.10", "1e3", "010", "0x1f", "1_000", "no", "on", "true", "2024-01-05", "7", "1.5", "nan"]

@@ -441,3 +441,15 @@ def test_the_final_runs_datasets_do_not_wait_for_a_tuning(tmp_path):
     write(tmp_path / "config/suites/mine.yaml", suite)
     output = call(tmp_path, *SNAKEMAKE, "-n", "all", "--config", "suite=mine")
     assert re.search(r"^dataset +2$", output, re.MULTILINE)
+
+
+@pytest.mark.slow
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("options", "cores"),
+    [(["--cores=64"], usable_cpus()), (["--executor=slurm", "--jobs=9", "--local-cores=1"], 1)],
+)
+def test_a_replica_gets_all_the_local_cores(tmp_path, options, cores):
+    config = ["--config", "suite=replica", "tasks=pen,hopper-tiny"]
+    output = call(tmp_path, *SNAKEMAKE, "-np", "datasets", *options, *config)
+    assert sorted(map(int, re.findall(r"job dataset .* --cores=(\d+)", output))) == [1, cores]

@@ -8,8 +8,12 @@ rule datasets:
 
 
 def dataset_threads(wildcards):
-    """A replica is drawn on all cores."""
-    return usable_cpus() if run_of("dataset", wildcards).dataset.kind == "replica" else 1
+    """A replica is drawn on all cores, or on a cluster's login node on --local-cores."""
+    if run_of("dataset", wildcards).dataset.kind != "replica":
+        return 1
+    if local_gpus() is None:
+        return workflow.resource_settings.local_cores or 1
+    return min(workflow.cores, usable_cpus())
 
 
 rule dataset:
