@@ -18,11 +18,14 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Redraws a suite's report, and stages it with its results. For example: make publish SUITE=study
+# Redraws a suite's report and the docs' tables, and stages them with the results.
+# For example: make publish SUITE=study
 publish: setup
 	$(if $(SUITE),,$(error Name the suite, as in: make publish SUITE=study))
 	$(BIN)/condt report --suite "$(SUITE)"
 	$(BIN)/condt files --suite "$(SUITE)" | git add --force --pathspec-from-file=-
+	$(BIN)/python -m benchmarks.doc_tables
+	git add README.md docs/study.md
 
 conformance:
 	PYTHON=$(PYTHON) conformance/run

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 
 from condt.data.store import Store
 from condt.jobs.stages import build_store
-from condt.report.tables.formats import Table, markdown
+from condt.report.table import Table, frame, markdown
 from condt.runs.plan import make_plan
 
 # The mean return and length of the full -medium-v2 files' episodes.
@@ -43,7 +43,7 @@ def main(statistics: Path, data_dir: Path, results_dir: Path) -> bool:
         )
     header = ["Task", "Return; D4RL's", "Length; D4RL's"]
     header += ["Largest gap in a state feature's mean, in deviations", "Deviations over D4RL's"]
-    print(markdown([Table("Replicas beside D4RL", header, rows, [])]))
+    print(markdown([Table("replicas", "Replicas beside D4RL", frame(header, rows))]))
     return close
 
 

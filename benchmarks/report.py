@@ -40,7 +40,7 @@ def power() -> None:
 
 
 def coverage() -> None:
-    """How often a 95% interval holds the true interquartile mean, on 500 normal grids."""
+    """How often a 95% interval contains the true interquartile mean, on 500 normal grids."""
     row("Tasks", "Seeds", "Plain percentile", "Widened")
     rng = np.random.default_rng(0)
     for tasks, seeds in [(1, 3), (1, 5), (3, 3), (3, 5), (9, 5)]:

@@ -4,6 +4,7 @@ Each table has a cell for every task and method, which is a mean over seeds.
 """
 
 import sys
+from collections.abc import Callable, Iterator
 from functools import cache
 from math import nan
 from statistics import fmean
@@ -13,14 +14,16 @@ import numpy as np
 from condt.data.sources.collect import play
 from condt.envs.environment import environment
 from condt.envs.make import make_env
-from condt.report.analysis.grid import Grid, Measure, Scored
+from condt.report.analysis.grid import Grid
+from condt.report.analysis.results import Scored
 from condt.report.analysis.wording import number
-from condt.report.tables.formats import Table, markdown
+from condt.report.table import Table, frame, markdown
 from condt.runs.plan import make_plan
 from condt.runs.result import Episodes
 
 # Here random play earns rewards above 1, so the reference score is not a sum of clipped ones.
 LARGE_REWARDS = ("qbert", "seaquest")
+Measure = Callable[[Scored], float]
 
 
 @cache
@@ -35,7 +38,7 @@ def clipped_random_return(name: str) -> float:
         return fmean(np.clip(episode.rewards, -1, 1).sum() for episode in episodes)
 
 
-def like_the_data(episodes: Episodes) -> float:
+def return_in_data_units(episodes: Episodes) -> float:
     return fmean(episodes.clipped_returns or episodes.returns)
 
 
@@ -44,14 +47,14 @@ def percent_of_data(result: Scored) -> float:
     env, floor = result.run.env, result.run.environment.random_return
     if isinstance(env, str) and env in LARGE_REWARDS:
         floor = clipped_random_return(env)
-    gain = like_the_data(result.evaluation.final) - floor
+    gain = return_in_data_units(result.evaluation.final) - floor
     return 100 * gain / (result.data.return_mean - floor)
 
 
 def target_slope(result: Scored) -> float:
     """The rise in return from the lowest target to the highest: 1 if it follows, 0 if not."""
     low, *_, high = result.evaluation.sweep
-    return (like_the_data(high) - like_the_data(low)) / (high.target - low.target)
+    return (return_in_data_units(high) - return_in_data_units(low)) / (high.target - low.target)
 
 
 def contrast_change(result: Scored) -> float:
@@ -69,19 +72,14 @@ MEASURES: dict[str, tuple[Measure, int]] = {
 
 
 def mean(grid: Grid, measure: Measure, task: str, method: str) -> float:
-    return fmean([measure(result) for result in grid.cell(task, method)] or [nan])
+    return fmean([measure(result) for result in grid.results(task, method)] or [nan])
 
 
-def tables(grid: Grid) -> list[Table]:
+def tables(grid: Grid) -> Iterator[Table]:
     tasks, methods = grid.plan.tasks, grid.plan.methods
-    return [
-        Table(
-            title,
-            ["Task", *methods],
-            [[t, *(number(mean(grid, measure, t, m), digits) for m in methods)] for t in tasks],
-        )
-        for title, (measure, digits) in MEASURES.items()
-    ]
+    for title, (measure, digits) in MEASURES.items():
+        rows = [[t, *(number(mean(grid, measure, t, m), digits) for m in methods)] for t in tasks]
+        yield Table(measure.__name__, title, frame(["Task", *methods], rows))
 
 
 if __name__ == "__main__":

@@ -8,14 +8,14 @@ if TYPE_CHECKING:
     from condt.envs.make import make_env
     from condt.evaluation.policy import load_policy
     from condt.models.losses import simrcrl
-    from condt.report.analysis.loading import load_results
+    from condt.report.topics.frames import load_results
 
 __all__ = ["load_policy", "load_results", "make_env", "normalized_score", "simrcrl"]
 
 # Imported on first use, so that planning loads neither torch nor a simulator.
 _HOMES = {
     "load_policy": "condt.evaluation.policy",
-    "load_results": "condt.report.analysis.loading",
+    "load_results": "condt.report.topics.frames",
     "make_env": "condt.envs.make",
     "normalized_score": "condt.envs.environment",
     "simrcrl": "condt.models.losses",

@@ -1,72 +1,137 @@
-"""Writing a suite's report."""
+"""Writing a suite's report: each entry of `layout.CONTENTS`, and then the page."""
 
+import gc
 import json
-from contextlib import suppress
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from threading import Thread
 
 from condt.files import holding, scratch_place, writing
-from condt.report import layout
-from condt.report.analysis.findings import Findings
+from condt.jobs.hardware import usable_cpus
+from condt.report import layout, plotting
 from condt.report.analysis.grid import Grid
-from condt.report.figures import canvas
-from condt.report.figures.drawings import drawings
-from condt.report.forks import forked
+from condt.report.layout import FigureEntry, TableEntry
 from condt.report.page.html import page
-from condt.report.tables.files import tabulate
+from condt.report.plotting import Rendered
+from condt.report.table import Table, csv, latex, markdown
 from condt.runs.plan import Plan
+
+_worker_grid: Grid  # set in worker processes only
 
 
 def write_report(plan: Plan) -> None:
     """Write `plan.report_dir` from whichever of the plan's results exist."""
     stamp = layout.stamp(plan)  # first, so that a result that changes meanwhile outdates it
     grid = Grid.load(plan)
-    with canvas.style():
-        files = contents(Findings(grid))
+    with plotting.style():
+        files = report_files(grid)
 
     facts = {"format": layout.FORMAT, "planned": len(plan.runs), "scored": len(grid.scored)}
     files[stamp.name] = json.dumps(facts | {"files": sorted(files)}) + "\n"
-    _swap_in(files, plan.report_dir)
+    _replace_report(files, plan.report_dir)
 
 
-def _swap_in(files: dict[str, str | bytes], folder: Path) -> None:
-    """Write all the files aside, so that a failure leaves the last report whole."""
-    with writing(folder), holding(scratch_place(folder, "report")) as aside:
-        for name, content in files.items():
-            for root in (aside, folder):
-                (root / name).parent.mkdir(exist_ok=True)
-            (aside / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        # The old stamp goes first and the new one comes last, so no mixture passes for current.
-        for old in _earlier(folder):
-            if old.relative_to(folder).as_posix() not in files:
-                old.unlink()
-        for name in files:
-            (aside / name).replace(folder / name)
-
-
-def contents(findings: Findings) -> dict[str, str | bytes]:
-    """Of each file but the stamp."""
-    grid, figures = findings.grid, drawings(findings)
-
-    def render(name: str) -> canvas.Rendered | None:
-        figure = figures[name].draw()
-        return canvas.render(figure, for_page=not figures[name].chart) if figure else None
-
-    with forked(render, [*figures]) as results:
-        tables, texts = tabulate(findings)
-        drawn = {name: one for name, one in zip(figures, results, strict=True) if one}
-    files: dict[str, str | bytes] = {**texts, layout.PAGE: page(findings, tables, figures, drawn)}
-    if empty := layout.figures(grid.plan).keys() - drawn.keys():
-        drawn |= dict.fromkeys(empty, canvas.render(canvas.placeholder(grid)))
-    for name, figure in drawn.items():
-        files |= {f"figures/{name}.png": figure.png, f"figures/{name}.pdf": figure.pdf}
+def report_files(grid: Grid) -> dict[str, str | bytes]:
+    """The contents of every file but the stamp."""
+    entries = layout.figures(grid.plan)
+    with _rendering(grid, entries) as results:
+        tables, texts = tabulate(grid)
+        figures = {entry: figure for entry, figure in zip(entries, results, strict=True) if figure}
+    files: dict[str, str | bytes] = {**texts, layout.PAGE: page(grid, tables, figures)}
+    # The workflow expects these files, whatever the results hold.
+    if empty := [entry for entry in entries if entry not in figures and not entry.optional]:
+        figures |= dict.fromkeys(empty, plotting.render(plotting.placeholder(grid)))
+    for entry, figure in figures.items():
+        files |= {f"figures/{entry.stem}.png": figure.png, f"figures/{entry.stem}.pdf": figure.pdf}
     return files
 
 
-def _earlier(folder: Path) -> list[Path]:
-    """The tables and figures of the report before, then its stamp. A user's own files stay."""
+def tabulate(grid: Grid) -> tuple[dict[TableEntry, list[Table]], dict[str, str]]:
+    """Each entry's tables, and the text of the CSV, Markdown and LaTeX files."""
+    tables: dict[TableEntry, list[Table]] = {}
+    texts = {}
+    for entry in layout.CONTENTS:
+        if isinstance(entry, TableEntry):
+            numbers = layout.function(entry.numbers)(grid)
+            texts[entry.csv] = csv(numbers)
+            tables[entry] = [*layout.function(entry.tables)(grid, numbers)] if entry.tables else []
+            for table in tables[entry]:
+                texts[table.file] = latex([table], label_prefix=f"tab:{grid.plan.request.suite}-")
+    for file, render in ((layout.MARKDOWN, markdown), (layout.LATEX, latex)):
+        collected = (entry for entry in tables if file in entry.collected_in)
+        texts[file] = render([table for entry in collected for table in tables[entry]])
+    return tables, texts
+
+
+def _render(grid: Grid, entry: FigureEntry) -> Rendered | None:
+    drawing = layout.function(entry.draw)(grid, *entry.arguments)
+    return plotting.render(drawing) if drawing else None
+
+
+@contextmanager
+def _rendering(grid: Grid, entries: list[FigureEntry]) -> Iterator[Iterator[Rendered | None]]:
+    """Yield the figures in order. Other processes draw them while the block runs."""
+    workers = min(usable_cpus(), len(entries))
+    if workers < 2 or sys.platform != "linux":  # macOS's libraries may crash after a fork
+        yield map(partial(_render, grid), entries)
+        return
+    # Forked workers inherit the results, the imports and the plotting style.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (grid,))
+    try:
+        yield pool.map(_render_in_worker, entries)
+    except BrokenProcessPool:
+        message = "A process that drew figures died, perhaps for lack of memory. Try again."
+        raise ChildProcessError(message) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(grid: Grid) -> None:
+    global _worker_grid
+    _worker_grid = grid
+    gc.freeze()  # or the collector would touch every result, and each worker would copy them
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
+    Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """A killed parent's workers would otherwise wait for ever, holding its lock on the report."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _render_in_worker(entry: FigureEntry) -> Rendered | None:
+    return _render(_worker_grid, entry)
+
+
+def _replace_report(files: dict[str, str | bytes], folder: Path) -> None:
+    """Write to a scratch folder first, so that a failure leaves the last report whole."""
+    with writing(folder), holding(scratch_place(folder, "report")) as scratch:
+        for name, content in files.items():
+            for root in (scratch, folder):
+                (root / name).parent.mkdir(exist_ok=True)
+            (scratch / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        # Remove the old stamp first and add the new one last, so a half-replaced report has none.
+        for old in _previous_files(folder):
+            if old.relative_to(folder).as_posix() not in files:
+                old.unlink()
+        for name in files:
+            (scratch / name).replace(folder / name)
+
+
+def _previous_files(folder: Path) -> list[Path]:
+    """The previous report's tables and figures, then its stamp. A user's own files stay."""
     stamps, listed = list(folder.glob(layout.STAMPS)), set()
     for stamp in stamps:
-        with suppress(ValueError, KeyError, TypeError):  # older stamps list none
+        with suppress(ValueError, KeyError, TypeError):  # older stamps list no files
             listed |= set(json.loads(stamp.read_bytes())["files"])
     made = {path for path in folder.glob("*/*") if path.relative_to(folder).as_posix() in listed}
     return [*made, *stamps]

@@ -1,4 +1,4 @@
-"""The commands that read results. Heavy imports wait until one is called."""
+"""The commands that read results. They import pandas and SciPy only when called."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ import typer
 
 def compare(
     first: Annotated[Path, typer.Argument(help="A folder of results, or one result.")],
-    second: Annotated[Path, typer.Argument(help="The results to hold against it.")],
+    second: Annotated[Path, typer.Argument(help="The results to compare with.")],
     exact: Annotated[bool, typer.Option("--exact", help="Fail on any difference.")] = False,
 ) -> None:
     """Say whether two sets of results agree: exactly, or within seed noise."""

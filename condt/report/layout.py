@@ -1,6 +1,12 @@
-"""The files of a report, and the stamp that says what it was drawn from. Light, for planning."""
+"""What a report contains, and the stamp that says which results it was drawn from.
 
+Planning imports this module, so it refers to the functions of `topics` as "module:function".
+"""
+
+from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from condt.identity import identity, sha256_of
@@ -11,69 +17,166 @@ SOURCE = Path(__file__).parent
 SOURCE_SUFFIXES = {".py", ".json", ".yaml", ".rst", ".j2", ".css"}
 PAGE = "index.html"
 STAMPS = "drawn-from-*.json"
-SWEEP = "sweep"  # begins the name of each figure of a varied setting
-TABLES = (
-    *("claims.csv", "runs.csv", "scores.csv", "scores.md", "scores.tex", "aggregates.csv"),
-    *("audit.csv", "costs.csv", "published.csv", "problems.csv", "sweeps.csv"),
-    *("curves.csv", "targets.csv", "losses.csv", "tuning.csv", "embeddings.csv"),
-)
-FIGURES = {
-    "gains": "Gain over the baseline",
-    "returns": "Return of the last model",
-    "aggregates": "Interquartile mean, and probability of improvement",
-    "profiles": "Performance profiles",
-    "curves": "Learning curves",
-    "losses": "Action loss",
-    "targets": "Achieved against requested return",
-    "embeddings": "Maps of the embeddings",
-    "similarity": "Similarity between bins of return",
+MARKDOWN, LATEX = "scores.md", "scores.tex"
+
+
+class TableEntry(NamedTuple):
+    """A CSV file, and the tables that present its numbers."""
+
+    section: str
+    csv: str
+    numbers: str  # a function from the Grid to a DataFrame
+    tables: str | None = None  # a function from the Grid and that DataFrame to Tables
+    collected_in: tuple[str, ...] = (MARKDOWN, LATEX)
+
+
+class FigureEntry(NamedTuple):
+    section: str
+    name: str  # of its files and its caption
+    title: str
+    draw: str  # a function from the Grid to a Drawing, or to None if there is nothing to show
+    csv: str  # the file that has its numbers
+    optional: bool = False  # written only if there is something to show
+    per_setting: bool = False  # drawn for each swept setting, which `draw` gets as an argument
+    arguments: tuple[str, ...] = ()
+
+    @property
+    def stem(self) -> str:
+        return "-".join([self.name, *(quote(argument, safe="") for argument in self.arguments)])
+
+    @property
+    def caption(self) -> Path | None:
+        """Plain text that is true of any suite, for the page and for `snakemake --report`."""
+        path = SOURCE / "captions" / f"{self.name}.rst"
+        return path if path.is_file() else None
+
+
+# The page's sections, in order.
+SECTIONS = {
+    "verdicts": "Verdicts",
+    "paper": "Against the paper",
+    "scores": "Scores",
+    "curves": "Curves",
+    "tuning": "Tuning",
+    "sweeps": "Sweeps",
+    "embeddings": "Embeddings",
+    "cost": "Cost",
+    "settings": "Settings",
+    "problems": "Problems",
+    "provenance": "Provenance",
 }
-# Written only if the results hold their numbers, so the workflow does not ask for them.
-OPTIONAL_FIGURES = {
-    "published": "Our scores beside the published ones",
-    "held-out": "Held-out action loss",
-    "contrast": "Auxiliary loss",
-}
+# Every table and figure, in the order of scores.md and of each section of the page.
+CONTENTS: list[TableEntry | FigureEntry] = [
+    TableEntry("verdicts", "claims.csv", "claims:numbers", "claims:tables", collected_in=()),
+    FigureEntry("scores", "returns", "Return of the last model", "returns:bars", "runs.csv"),
+    TableEntry("scores", "scores.csv", "scores:numbers", "scores:tables"),
+    TableEntry("scores", "runs.csv", "frames:runs", "scores:protocol_tables"),
+    FigureEntry(
+        "paper",
+        "published",
+        "Our scores beside the published ones",
+        "published:bars",
+        "published.csv",
+        optional=True,
+    ),
+    TableEntry("paper", "published.csv", "published:numbers", "published:tables"),
+    TableEntry("scores", "aggregates.csv", "aggregates:numbers", "aggregates:tables"),
+    FigureEntry(
+        "scores",
+        "aggregates",
+        "Interquartile mean, and probability of improvement",
+        "aggregates:intervals",
+        "aggregates.csv",
+    ),
+    FigureEntry("scores", "profiles", "Performance profiles", "aggregates:profiles", "runs.csv"),
+    TableEntry("curves", "curves.csv", "curves:return_numbers"),
+    TableEntry("curves", "losses.csv", "curves:loss_numbers"),
+    TableEntry("curves", "targets.csv", "curves:target_numbers"),
+    FigureEntry("curves", "curves", "Learning curves", "curves:learning_curves", "curves.csv"),
+    FigureEntry("curves", "losses", "Action loss", "curves:action_loss", "losses.csv"),
+    FigureEntry(
+        "curves", "held-out", "Held-out action loss", "curves:held_out", "losses.csv", optional=True
+    ),
+    FigureEntry(
+        "curves", "contrast", "Auxiliary loss", "curves:auxiliary_loss", "losses.csv", optional=True
+    ),
+    FigureEntry(
+        "curves", "targets", "Achieved against requested return", "curves:targets", "targets.csv"
+    ),
+    TableEntry("tuning", "tuning.csv", "tuning:numbers", "tuning:tables"),
+    FigureEntry(
+        "sweeps", "sweep", "Score against {}", "sweeps:points", "sweeps.csv", per_setting=True
+    ),
+    TableEntry("sweeps", "sweeps.csv", "sweeps:numbers", "sweeps:tables"),
+    TableEntry("embeddings", "embeddings.csv", "embeddings:numbers", "embeddings:tables"),
+    FigureEntry(
+        "embeddings", "embeddings", "Maps of the embeddings", "embeddings:maps", "embeddings.csv"
+    ),
+    FigureEntry(
+        "embeddings",
+        "similarity",
+        "Similarity between bins of return",
+        "embeddings:heat_maps",
+        "embeddings.csv",
+    ),
+    TableEntry("cost", "costs.csv", "costs:numbers", "costs:tables"),
+    TableEntry("verdicts", "audit.csv", "audit:numbers", "audit:tables"),
+    FigureEntry("verdicts", "gains", "Gain over the baseline", "aggregates:gains", "scores.csv"),
+    TableEntry(
+        "problems", "problems.csv", "frames:problems", "provenance:problem_tables", (MARKDOWN,)
+    ),
+    TableEntry("provenance", "runs.csv", "frames:runs", "provenance:tables", collected_in=()),
+]
 
 
-def sweep_figure(setting: str) -> str:
-    return f"{SWEEP}-{quote(setting, safe='')}"
+def function(name: str) -> Callable[..., Any]:
+    return resolve_name(f"condt.report.topics.{name}")
 
 
-def figures(plan: Plan) -> dict[str, str]:
-    """The title of each figure that is always written, by the name of its files."""
-    varied = (point.setting for point in plan.points)
-    return FIGURES | {sweep_figure(setting): f"Score against {setting}" for setting in varied}
+def contents(plan: Plan) -> list[TableEntry | FigureEntry]:
+    """CONTENTS, with a figure for each setting that the plan sweeps."""
+    settings = dict.fromkeys(point.setting for point in plan.points)
+    entries: list[TableEntry | FigureEntry] = []
+    for entry in CONTENTS:
+        if isinstance(entry, FigureEntry) and entry.per_setting:
+            entries += [
+                entry._replace(title=entry.title.format(setting), arguments=(setting,))
+                for setting in settings
+            ]
+        else:
+            entries.append(entry)
+    return entries
 
 
-def kind(figure: str) -> str:
-    return SWEEP if figure.startswith(SWEEP) else figure
+def table_files() -> list[str]:
+    """The files of tables that every report has."""
+    csv = dict.fromkeys(entry.csv for entry in CONTENTS if isinstance(entry, TableEntry))
+    return [*csv, MARKDOWN, LATEX]
 
 
-def caption(figure: str) -> Path:
-    """What holds for any suite, as plain text, for both the page and `snakemake --report`."""
-    return SOURCE / "figures" / "captions" / f"{kind(figure)}.rst"
+def figures(plan: Plan) -> list[FigureEntry]:
+    return [entry for entry in contents(plan) if isinstance(entry, FigureEntry)]
 
 
 def stamp(plan: Plan) -> Path:
-    """A name that changes with all that a report shows, so Snakemake needs no metadata to tell."""
+    """A file name that changes with anything that the report shows, so Snakemake redraws it."""
     files = (path for path in SOURCE.rglob("[!.]*") if path.suffix in SOURCE_SUFFIXES)
     source = {path.relative_to(SOURCE).as_posix(): sha256_of(path) for path in files}
     results = [
-        (run.dataset.description, key, _contents(plan.request.result(key)))
+        (run.dataset.description, key, _digest(plan.request.result(key)))
         for run in plan.all_runs
         for key in [run.result_key]
     ]
     labels = [(name, method.label, method.latex_label) for name, method in plan.methods.items()]
-    # For their reference scores, and for the published ones.
+    # These decide the reference scores and the published scores.
     envs = [(task.model_dump(include={"env"}), task.original) for task in plan.tasks.values()]
     changes = [task.changes() for task in plan.tasks.values()]
     points = [(point.setting, point.value, point.run.result_key) for point in plan.points]
     tuned = plan.tuning and plan.tuning.grid
-    suite = plan.description, tuned, plan.reporting.model_dump(), _contents(Path("matplotlibrc"))
+    suite = plan.description, tuned, plan.reporting.model_dump(), _digest(Path("matplotlibrc"))
     digest = identity(source, results, labels, envs, changes, points, suite)
     return plan.report_dir / STAMPS.replace("*", digest)
 
 
-def _contents(path: Path) -> str | None:
+def _digest(path: Path) -> str | None:
     return sha256_of(path) if path.is_file() else None

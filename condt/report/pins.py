@@ -1,6 +1,6 @@
 """Digests of the paper's data and settings, kept apart from `config/`, which a user may edit.
 
-To take them again after correcting the project's own config: python -m condt.report.pins
+To update them after correcting the project's own config: python -m condt.report.pins
 """
 
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ from condt.runs.plan import make_plan
 from condt.schema import Record
 
 FILE = SOURCE / "pins.json"
-# Settings that leave the headline score's distribution alone.
+# Settings that do not change the distribution of the final score.
 INCIDENTAL = {
     "training": {"snapshots", "threads", "precision"},
     "evaluation": {"curve_episodes", "sweep", "sweep_episodes"},
 }
-# Neither another draw nor another place for a file with the same checksum makes other data.
+# Data is the same with another sampling seed, or with its file in another place.
 SAME_DATA = (".seed", ".path", ".folder", ".file", ".bytes")
 
 
@@ -34,24 +34,23 @@ class Pins(Record):
         return cls.model_validate_json(FILE.read_bytes())
 
     @classmethod
-    def take(cls) -> Self:
-        """From the config as it is now."""
+    def from_config(cls) -> Self:
         pins = cls(data={}, settings={})
         for suite in ("paper", "replica"):
             for name, task in make_plan({"suite": suite, "methods": "dt"}).tasks.items():
-                pins.data.setdefault(task.original or name, []).append(of_data(task))
+                pins.data.setdefault(task.original or name, []).append(data_digest(task))
         for suite in ("paper", "audit"):
             for run in make_plan({"suite": suite, "seeds": 1}).runs:
-                pins.settings.setdefault(run.task, {})[run.method] = of_settings(run.settings)
+                pins.settings.setdefault(run.task, {})[run.method] = settings_digest(run.settings)
         return pins
 
 
-def of_data(task: Task) -> str:
+def data_digest(task: Task) -> str:
     recipe = task.model_dump(mode="json", exclude_defaults=True)
     return identity(sorted(leaf for leaf in _leaves(recipe) if not leaf[0].endswith(SAME_DATA)))
 
 
-def of_settings(settings: Settings) -> str:
+def settings_digest(settings: Settings) -> str:
     """Without defaults, as in a run's identity, so that a new setting changes no digest."""
     return identity(
         sorted(_leaves(settings.model_dump(mode="json", exclude=INCIDENTAL, exclude_defaults=True)))
@@ -67,4 +66,4 @@ def _leaves(tree: Any, path: str = "") -> Iterator[tuple[str, object]]:
 
 
 if __name__ == "__main__":
-    FILE.write_text(Pins.take().model_dump_json(indent=1) + "\n", encoding="utf-8")
+    FILE.write_text(Pins.from_config().model_dump_json(indent=1) + "\n", encoding="utf-8")

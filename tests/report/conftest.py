@@ -3,9 +3,8 @@ import io
 
 import pytest
 
-from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
-from condt.report.tables.files import tabulate
+from condt.report.build import tabulate
 
 
 @pytest.fixture
@@ -14,7 +13,7 @@ def read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def tables(plan):
-        _, texts = tabulate(Findings(Grid.load(plan)))
+        _, texts = tabulate(Grid.load(plan))
         return {
             name: list(csv.DictReader(io.StringIO(text))) if name.endswith(".csv") else text
             for name, text in texts.items()

@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-from condt.report.analysis.findings import Findings
+from condt.report import layout
 from condt.report.analysis.grid import Grid
-from condt.report.figures.drawings import drawings
 
 
 def program(*names):
@@ -23,9 +22,21 @@ def pdf_text(path):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def figures(plan):
-    return drawings(Findings(Grid.load(plan)))
+def drawings(plan):
+    """Of the figures that have something to show."""
+    grid = Grid.load(plan)
+    found = {e.stem: layout.function(e.draw)(grid, *e.arguments) for e in layout.figures(plan)}
+    return {name: drawing for name, drawing in found.items() if drawing}
+
+
+def drawing(plan, name):
+    [entry] = (entry for entry in layout.figures(plan) if entry.stem == name)
+    return layout.function(entry.draw)(Grid.load(plan), *entry.arguments)
 
 
 def drawn(plan, name):
-    return figures(plan)[name].draw()
+    return (found := drawing(plan, name)) and found.figure
+
+
+def notes(plan, name):
+    return " ".join(drawing(plan, name).notes)

@@ -1,4 +1,4 @@
-"""Users' methods, outside baselines and sweeps in the report."""
+"""Users' methods, external baselines and sweeps in the report."""
 
 import re
 import shutil
@@ -11,12 +11,11 @@ from pytest import approx
 
 from condt.files import HOME
 from condt.report import build, layout
-from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
-from condt.report.figures.styles import styles
 from condt.report.page.summary import summarise
+from condt.report.styles import styles
 from support.synthetic import configure, edit, write
-from tests.report.reading import drawn, figures
+from tests.report.reading import drawings, drawn, notes
 
 RULES = {"iql": "#| label: IQL", "own": "#| label: Own\n#| hands_back: result"}
 SCORES = {"dt": 20, "dt-prod": 25, "condt": 30, "mine": 40, "iql": 50, "own": 60}
@@ -69,7 +68,7 @@ def test_added_methods_are_in_every_table_that_can_hold_them(tmp_path, read):
 
 def test_added_methods_are_in_every_figure_that_can_hold_them(tmp_path):
     plan = added(tmp_path, "hopper-medium")
-    made = {name: drawing.draw() for name, drawing in figures(plan).items()}
+    made = {name: drawing.figure for name, drawing in drawings(plan).items()}
     colours = {method: one.colour.lower() for method, one in styles(Grid.load(plan)).items()}
     assert [to_hex(bar.get_fc()) for bar in made["returns"].axes[0].patches] == [*colours.values()]
     for name in ("aggregates", "profiles", "curves", "targets"):
@@ -82,26 +81,26 @@ def test_added_methods_are_in_every_figure_that_can_hold_them(tmp_path):
         assert names[-1] == "Mine" and "IQL" not in names
 
 
-def test_outside_baselines_alone_give_a_report(tmp_path, read):
+def test_external_baselines_alone_give_a_report(tmp_path, read):
     plan = write(tmp_path, score, tasks="pong", methods="iql,own", seeds=1)
     assert [row["normalized_score"] for row in read(plan)["runs.csv"]] == ["49", "59"]
-    files = build.contents(Findings(Grid.load(plan)))
+    files = build.report_files(Grid.load(plan))
     assert re.findall(r'id="figure-(\w+)', files["index.html"]) == ["returns"]
     assert "figures/similarity.pdf" in files
 
 
-def test_a_method_that_only_acts_anew_is_costed_as_its_parent(tmp_path, read):
+def test_an_inference_only_method_is_costed_as_its_parent(tmp_path, read):
     shutil.copytree(
         HOME / "examples/config/methods", tmp_path / "config/methods", dirs_exist_ok=True
     )
     plan = write(tmp_path, tasks="pen", methods="dt,held-return,gaussian", seeds=1)
     assert "DT (held return) trains nothing: its training is DT's." in read(plan)["scores.md"]
-    key = summarise(Findings(Grid.load(plan))).methods
+    key = summarise(Grid.load(plan)).methods
     assert key["held-return"].endswith("its own inference, HeldReturn; the checkpoints of DT")
-    assert "levels cannot be compared" in figures(plan)["losses"].caption
+    assert "levels cannot be compared" in notes(plan, "losses")
 
 
-def test_a_self_reported_simulator_is_named_but_ousts_no_run(tmp_path, read):
+def test_a_self_reported_simulator_is_named_but_excludes_no_run(tmp_path, read):
     plan = write(
         tmp_path,
         lambda r: None if (r.method, r.seed) == ("dt", 1) else 9,
@@ -176,6 +175,7 @@ def test_a_sweeps_figure_plots_score_against_the_setting(tmp_path):
     line, first_bar, *_, level = axes.lines
     assert [text.get_text() for text in axes.get_xticklabels()] == ["0.01", "0.1", "1"]
     assert line.get_xydata() == approx(np.array([[0, 26], [1, 30], [2, 37]]))
+    assert axes.get_xlim() == (-0.5, 2.5)
     assert first_bar.get_ydata() == approx([25, 27])
     assert level.get_ydata() == approx([20, 20]) and to_hex(level.get_color()) == "#0072b2"
 
@@ -195,7 +195,7 @@ def test_a_part_done_sweep_is_written_and_named(tmp_path):
     assert {path.name for path in figures.glob("sweep*")} == {
         f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf")
     } | {"sweep-mine.png"}
-    assert layout.figures(plan).keys() >= {*stems}
+    assert {figure.stem for figure in layout.figures(plan)} >= {*stems}
     page = (plan.report_dir / "index.html").read_text(encoding="utf-8")
     assert '<img alt="Score against contrast.temperature"' in page
     assert "ConDT@contrast.temperature=0.01</th>" in page and "8 of 10 runs have a score" in page

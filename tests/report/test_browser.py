@@ -97,17 +97,17 @@ def test_the_reader_chooses_the_curves(visit, width):
     plot = page.locator("#figure-curves svg >> nth=0")
 
     def colours():
-        return plot.locator("g:visible").evaluate_all(
-            "all => all.map(g => getComputedStyle(g).color)"
+        return plot.locator("g[class]:not(.band) > path:visible").evaluate_all(
+            "all => all.map(line => getComputedStyle(line).stroke)"
         )
 
     assert colours() == ["rgb(0, 114, 178)", "rgb(213, 94, 0)"]
     page.get_by_label("DT+Prod").check()
     page.get_by_label("DT", exact=True).uncheck()
     assert colours() == ["rgb(0, 158, 115)", "rgb(213, 94, 0)"]
-    assert plot.locator("polygon:visible").count() == 2
+    assert plot.locator(".band:visible").count() == 2
     page.get_by_label("range of seeds").uncheck()
-    assert plot.locator("polygon:visible").count() == 0
+    assert plot.locator(".band:visible").count() == 0
 
 
 def test_on_a_phone_only_tables_scroll_and_each_row_keeps_its_name(visit):

@@ -12,8 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from condt.report import build, layout
-from condt.report.figures import canvas
+from condt.report import build, layout, plotting
 from support.synthetic import configure, noisy, write
 from tests.report.reading import pdf_text, program
 
@@ -48,13 +47,24 @@ def text(plan, name):
     return (plan.report_dir / name).read_text(encoding="utf-8")
 
 
+def required_figures(plan):
+    return [figure.stem for figure in layout.figures(plan) if not figure.optional]
+
+
 def test_the_report_has_the_files_that_the_workflow_expects_and_links_to_all(plan):
     folder = plan.report_dir
     found = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
-    figures = {f"figures/{name}.{kind}" for name in layout.FIGURES for kind in ("png", "pdf")}
+    figures = {
+        f"figures/{name}.{kind}" for name in required_figures(plan) for kind in ("png", "pdf")
+    }
     links = set(re.findall(r'href="(?!#|data:|https:)([^"]*)', text(plan, layout.PAGE)))
     assert found == {layout.PAGE, layout.stamp(plan).name, *links}
-    assert links >= {*layout.TABLES, *figures, "figures/published.pdf", "tables/raw-atari.tex"}
+    assert links >= {
+        *layout.table_files(),
+        *figures,
+        "figures/published.pdf",
+        "tables/raw-atari.tex",
+    }
 
 
 def test_the_stamp_follows_the_results_contents_and_not_their_dates(tmp_path):
@@ -83,11 +93,10 @@ def test_the_stamp_follows_selection_settings_labels_and_code(tmp_path, monkeypa
         configure(tmp_path, "methods/dt.yaml", method)
         stamps.append(stamp())
     for name in (
-        "analysis/scores.py",
-        "tables/scores.py",
+        "topics/scores.py",
         "page/page.html.j2",
         "page/style.css",
-        "figures/captions/curves.rst",
+        "captions/curves.rst",
     ):
         (layout.SOURCE / name).write_text("edited")
         stamps.append(stamp())
@@ -104,7 +113,7 @@ assert not {{"numpy", "pandas", "matplotlib"}} & set(sys.modules)
 from condt.report import build
 from condt.runs.plan import make_plan
 grid = build.Grid.load(make_plan({plan.request.model_dump(mode="json")}))
-_, texts = build.tabulate(build.Findings(grid))
+_, texts = build.tabulate(grid)
 assert all((grid.plan.report_dir / n).read_bytes() == t.encode() for n, t in texts.items())
 assert not {{"torch", "gymnasium", "mujoco", "ale_py"}} & set(sys.modules)
 """
@@ -125,7 +134,7 @@ def test_labels_appear_as_typed(plan):
 def test_no_cell_is_a_formula(plan):
     rows = list(csv.DictReader(text(plan, "scores.csv").splitlines()))
     assert {row["label"] for row in rows} >= {"A&B_50% <b>", "'=1+1"}
-    for name in (name for name in layout.TABLES if name.endswith(".csv")):
+    for name in (name for name in layout.table_files() if name.endswith(".csv")):
         cells = [cell for row in csv.reader(text(plan, name).splitlines()) for cell in row]
         assert not [cell for cell in cells if re.match(r"[=+@]|-\D", cell)]
 
@@ -176,7 +185,7 @@ def test_the_page_leads_with_verdicts_and_loads_nothing(plan):
     page = text(plan, "index.html")
     assert re.findall(r'<section id="(\w+)"', page)[:3] == ["verdicts", "paper", "scores"]
     assert all(link.startswith("data:") for link in re.findall(r'src="(.{5})', page))
-    assert not re.search(r"<script|@import|url\(", page)
+    assert not re.search(r"<script|@import|url\((?!#)", page)
     assert {*re.findall(r'href="#([^"]*)', page)} <= {*re.findall(r' id="([^"]*)', page)}
     assert "This report is incomplete" in page and "Test CPU" in page
     assert str(plan.request.results_dir) not in page
@@ -197,7 +206,7 @@ def test_the_page_shows_each_figure_pixel_for_pixel(plan):
 
 
 def test_a_very_tall_figure_shrinks_to_fit_the_page():
-    packed = canvas.webp(Image.new("RGB", (10, 2 * 16383)))
+    packed = plotting.webp(Image.new("RGB", (10, 2 * 16383)))
     assert Image.open(BytesIO(packed)).size == (5, 16383)
 
 
@@ -207,6 +216,6 @@ def test_a_redraw_clears_its_own_old_files_and_no_others(plan, tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)
         build.write_report(empty := write(tmp_path, lambda run: None, tasks="pen", methods="dt"))
-    assert {path.stem for path in folder.glob("figures/*")} == {*layout.FIGURES, "mine"}
+    assert {path.stem for path in folder.glob("figures/*")} == {*required_figures(empty), "mine"}
     assert {path.stem for path in folder.glob("tables/*")} == {"problems", "data", "machines"}
     assert "No claim is tested yet" in text(empty, "index.html")

@@ -80,7 +80,7 @@ def test_a_lone_task_without_reference_scores_is_judged_raw(suite, read):
     assert (lone["verdict"], lone["unit"], lone["effect"]) == ("supported", "raw return", "10")
     assert both["verdict"] == "not tested" and "a claim for each task" in both["scope"]
     _, beside = own(read(suite(tasks=["plain", "hopper-medium"], claims=claims)))
-    assert beside["scope"].endswith("plain left out, for want of reference scores")
+    assert beside["scope"].endswith("plain left out, having no reference scores")
 
 
 def test_gains_are_over_the_suites_baseline_and_the_papers_claims_stay(suite, read):

@@ -8,9 +8,8 @@ from pytest import approx
 from condt.config.classes import digest_of
 from condt.report import layout
 from condt.report.analysis.agreement import Outcome, agreement
-from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
-from condt.report.build import contents
+from condt.report.build import report_files
 from support.synthetic import configure, edit, write
 
 PIN = "a" * 64
@@ -60,7 +59,7 @@ def test_it_changes_no_aggregate_average_or_claim_of_other_tasks(tmp_path, read)
     assert both["aggregates.csv"] == without["aggregates.csv"]
     assert both["claims.csv"] == without["claims.csv"]
     assert [row for row in both["scores.csv"] if row["task"] != "plain"] == without["scores.csv"]
-    assert "for want of reference scores: plain." in both["scores.md"]
+    assert "because they have no reference scores: plain." in both["scores.md"]
 
 
 def test_a_task_with_reference_scores_is_normalized_by_them(tmp_path, read):
@@ -133,7 +132,7 @@ def test_another_mujoco_matters_as_far_as_the_environment_uses_it(tmp_path, read
     assert [row["outcome"] for row in read(plan)["problems.csv"]] == outcomes
 
 
-def test_todays_code_outvotes_older_code_and_an_extra_module_is_no_conflict(tmp_path, read):
+def test_current_code_is_preferred_to_older_code_and_an_extra_module_is_no_conflict(tmp_path, read):
     (tmp_path / "world.py").write_text("reward = 2")
     today = {"world.py": digest_of(tmp_path / "world.py")}
     plan = write(tmp_path, lambda run: run.seed, tasks="plain", methods="dt", seeds=5)
@@ -146,7 +145,7 @@ def test_todays_code_outvotes_older_code_and_an_extra_module_is_no_conflict(tmp_
 
 def test_a_page_of_raw_returns_has_their_gains_and_never_speaks_of_normalized(tmp_path):
     grid = Grid.load(write(tmp_path, score, tasks="plain", **PAIR))
-    page = contents(Findings(grid))["index.html"]
+    page = report_files(grid)["index.html"]
     header = page[page.index("<header>") : page.index("</header>")]
     assert 'id="figure-gains"' in header and "<i>seed 2</i> 410.0</p>" in page
     assert not re.search(r"ormalized|\bnan\b", re.sub('src="[^"]*"', "", page))

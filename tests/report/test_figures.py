@@ -1,4 +1,6 @@
+import re
 from itertools import combinations
+from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
@@ -8,12 +10,10 @@ from matplotlib.colors import to_hex
 from pytest import approx
 
 from condt.errors import InputError
-from condt.report.analysis.findings import Findings
+from condt.report import plotting
 from condt.report.analysis.grid import Grid
-from condt.report.figures import canvas
-from condt.report.page import svg
 from support.synthetic import configure, edit, noisy, write
-from tests.report.reading import drawn, figures
+from tests.report.reading import drawing, drawings, drawn, notes
 
 
 @pytest.fixture(autouse=True)
@@ -55,26 +55,39 @@ def test_a_curve_ends_at_the_headline_score_and_counts_its_episodes(tmp_path, re
         data["evaluation"]["curve"][-1]["episodes"]["returns"] = [-21, -21]
 
     edit(plan, "pong-dqn", "dt", 0, unlucky)
-    drawing, rows = figures(plan)["curves"], read(plan)["curves.csv"]
-    [axes] = drawing.draw().axes
+    rows, caption = read(plan)["curves.csv"], notes(plan, "curves")
+    [axes] = drawn(plan, "curves").axes
     points, [whisker] = axes.lines[0].get_xydata()[:5], axes.collections[0].get_segments()
     assert len(rows) == 5 and points[-1] == approx([9766, -3.05])
     assert points == approx(np.array([(r["step"], r["mean"]) for r in rows], float))
     assert whisker[:, 1] == approx([-6.58, 0.48])
     assert [rows[-1][key] for key in ("min", "max", "seeds")] == ["-6.58", "0.48", "2"]
-    assert "at the last point: 6." in drawing.caption and "earlier one: 2." in drawing.caption
+    assert "at the last point: 6." in caption and "earlier one: 2." in caption
 
 
-def test_the_pages_curve_lies_where_its_own_ticks_say(tmp_path):
-    plan = write(tmp_path, lambda run: 50, tasks="pong", methods="dt", seeds=1)
-    findings = Findings(Grid.load(plan))
-    [plot] = svg.plots(findings.grid, findings.curves.charts["curves"])
-    end = map(int, plot.traces[0].line.split()[-1].split(","))
-    values = []
-    for place, ticks in zip(end, (plot.x_ticks, plot.y_ticks), strict=True):
-        labels = [float(label.replace("−", "-").replace("k", "e3")) for label in ticks.values()]
-        values.append(np.polyval(np.polyfit([*ticks], labels, 1), place))
-    assert values == approx([9766, -3.05], rel=0.01)
+def path_points(group):
+    return np.array(re.findall(r"([\d.]+) ([\d.]+)", group.find("path").get("d")), float)
+
+
+def test_the_pages_curves_end_where_their_own_ticks_say(tmp_path):
+    plan = write(tmp_path, lambda run: 50, tasks="qbert,pong", methods="dt", seeds=1)
+    with plotting.style():
+        svgs = dict(plotting.render(drawing(plan, "curves")).svgs)
+    for task, score in {"qbert-dqn": (163.9 + 13455) / 2, "pong-dqn": -3.05}.items():
+        svg = ElementTree.fromstring(svgs[task].replace("xlink:", ""))
+        [line] = svg.findall(".//g[@class='m0']")
+        steps = next(run for run in plan.runs if run.task == task).settings.training.steps
+        x_ticks, y_ticks = [], []  # (place, value)
+        for tick in svg.findall(".//text/../.."):
+            value = float(tick.find(".//text").text.replace("−", "-").replace("k", "e3"))
+            if (mark := tick.find(".//use")) is not None:
+                x_ticks.append((float(mark.get("x")), value))
+            else:  # a grid line
+                y_ticks.append((path_points(tick.find("g"))[0, 1], value))
+        scales = (np.poly1d(np.polyfit(*np.transpose(ticks), 1)) for ticks in (x_ticks, y_ticks))
+        end = [scale(place) for scale, place in zip(scales, path_points(line)[-1], strict=True)]
+        assert end == approx([steps, score], rel=0.01)
+        assert np.ptp(path_points(line)[:, 1]) > 100  # it fills a panel that is 144 high
 
 
 def test_ataris_sweep_is_clipped_on_both_axes(tmp_path, read):
@@ -148,20 +161,18 @@ def test_a_profile_has_a_band_among_few_methods_and_strips_among_many(tmp_path, 
         assert [shape[0, 0] for shape in shapes] == approx(x[axes.lines[0].get_markevery()])
 
 
-def test_a_straggler_does_not_narrow_the_gains_of_the_others(tmp_path):
+def test_an_unfinished_method_does_not_narrow_the_gains_of_the_others(tmp_path):
     def score(run):
         if run.method == "dt-rot" and run.env != "pen":
             return None
         return 10 + (run.method == "condt") * {"pen": 3, "hammer": 6, "relocate": 12}[run.env]
 
-    drawing = figures(write(tmp_path, score, tasks="adroit", methods="dt,dt-rot,condt", seeds=1))[
-        "gains"
-    ]
-    [axes] = drawing.draw().axes
+    plan = write(tmp_path, score, tasks="adroit", methods="dt,dt-rot,condt", seeds=1)
+    [axes] = drawn(plan, "gains").axes
     assert [label.get_text() for label in axes.get_yticklabels()] == ["ConDT"]
     assert axes.get_title() == "Adroit (3 tasks): no interval"
     assert [*axes.lines[-1].get_xdata()] == approx([7])
-    assert "left out of a panel" in drawing.caption
+    assert "left out of a panel" in notes(plan, "gains")
 
 
 @pytest.mark.parametrize(("name", "side"), [("gains", "center"), ("aggregates", "left")])
@@ -176,10 +187,10 @@ def test_a_panel_of_one_seed_says_that_it_has_no_interval(tmp_path, name, side):
 
 @pytest.mark.parametrize(("task", "atari"), [("pong", True), ("pen", False)])
 def test_a_caption_says_only_what_applies(tmp_path, task, atari):
-    found = figures(write(tmp_path, tasks=task, methods="dt", seeds=2))
-    captions = " ".join(drawing.caption for drawing in found.values())
+    found = drawings(write(tmp_path, tasks=task, methods="dt", seeds=2))
+    captions = " ".join(note for one in found.values() for note in one.notes)
     assert ("Atari" in captions) == atari
-    assert not any(word in captions for word in ("outside", "Pre-training", "product", "replica"))
+    assert not any(word in captions for word in ("external", "Pre-training", "product", "replica"))
 
 
 def test_a_suite_sets_the_width_the_order_and_the_colours(tmp_path, read):
@@ -200,7 +211,7 @@ def test_a_matplotlibrc_wins_over_our_style_and_is_then_undone(tmp_path):
         write(tmp_path, tasks="pong", methods="dt,condt", seeds=1),
         repr(matplotlib.rcParams),
     )
-    with canvas.style():
+    with plotting.style():
         figure = drawn(plan, "returns")
     [axes] = figure.axes
     assert (axes.title.get_fontfamily(), axes.title.get_size(), figure.dpi) == (["serif"], 10, 72)
@@ -214,31 +225,40 @@ def test_with_usetex_a_figure_has_the_latex_label_and_escapes_the_rest(tmp_path)
     configure(tmp_path, "methods/odd.yaml", "label: A&B_50%")
     plan = write(tmp_path, tasks="pong", methods="dt,odd", seeds=1)
     with matplotlib.rc_context({"text.usetex": True}):
-        labels = [canvas.text(label) for label in Grid.load(plan).labels.values()]
+        labels = [plotting.wrap(label) for label in Grid.load(plan).labels.values()]
     assert labels == [r"$\beta=0.1$", r"A\&B\_50\%"]
 
 
 def test_usetex_with_a_failing_latex_names_the_file(tmp_path):
     lines = "text.usetex: True", r"text.latex.preamble: \usepackage{absent}"
     (tmp_path / "matplotlibrc").write_text("\n".join(lines))
-    with pytest.raises(InputError, match="matplotlibrc sets text"), canvas.style():
+    with pytest.raises(InputError, match="matplotlibrc sets text"), plotting.style():
         pass
 
 
+def tick_labels(axes):
+    """Matplotlib also has labels for ticks beyond the limits, which it does not draw."""
+    for index, axis in enumerate([axes.xaxis, axes.yaxis]):
+        low, high = sorted(axis.get_view_interval())
+        yield from (t for t in axis.get_ticklabels() if low <= t.get_position()[index] <= high)
+
+
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("width", [3.25, 5.5])
-def test_no_title_or_label_is_clipped_or_overlaps(tmp_path, width):
-    configure(tmp_path, "suites/mine.yaml", f"extends: d4rl-sample\nfigure_width: {width}")
-    plan = write(tmp_path, noisy(), suite="mine", tasks="halfcheetah", seeds=1)
-    with canvas.style():
-        for name, drawing in figures(plan).items():
-            if not (figure := drawing.draw()):
-                continue
+@pytest.mark.parametrize(
+    ("suite", "part"),
+    [("d4rl-sample", {"tasks": "halfcheetah"}), ("replica", {"methods": "dt,dt-rot,condt"})],
+)
+def test_no_title_or_label_is_clipped_or_overlaps(tmp_path, width, suite, part):
+    configure(tmp_path, "suites/mine.yaml", f"extends: {suite}\nfigure_width: {width}")
+    plan = write(tmp_path, noisy(), suite="mine", seeds=1, **part)
+    with plotting.style():
+        for name, (figure, *_) in drawings(plan).items():
             FigureCanvasAgg(figure)
-            if engine := figure.get_layout_engine():
-                engine.execute(figure)
+            figure.get_layout_engine().execute(figure)
             texts = [*figure.legends, *figure.texts, *(axes.title for axes in figure.axes)]
-            texts += [label for axes in figure.axes[:1] for label in axes.get_yticklabels()]
-            texts += [label for axes in figure.axes[:1] for label in axes.get_xticklabels()]
+            texts += [label for axes in figure.axes for label in tick_labels(axes)]
             boxes = [box for text in texts if (box := text.get_window_extent()).width > 1]
             assert all(figure.bbox.contains(*corner) for b in boxes for corner in b.corners()), name
             assert not any(a.overlaps(b) for a, b in combinations(boxes, 2)), name

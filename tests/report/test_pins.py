@@ -11,7 +11,9 @@ from support.synthetic import write
 
 def test_the_pins_are_those_of_the_projects_config(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert Pins.take() == Pins.load(), "if the change is meant, run: python -m condt.report.pins"
+    assert Pins.from_config() == Pins.load(), (
+        "if the change is meant, run: python -m condt.report.pins"
+    )
 
 
 @pytest.mark.parametrize("where", ["working folder", "checkout"])

@@ -1,14 +1,15 @@
-"""A replica is held beside the paper's data, and never passes for it."""
+"""A replica is compared with the paper's data, and never passes for it."""
+
+from itertools import chain
 
 import pytest
 import yaml
 from pytest import approx
 
 from condt.config.catalogue import Catalogue
-from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
+from condt.report.build import tabulate
 from condt.report.page.summary import summarise
-from condt.report.tables.files import tabulate
 from support.synthetic import configure, noisy, write
 
 SCOPE = "replicas of the paper's data, not the original; the paper's size"
@@ -31,7 +32,7 @@ def test_the_first_screen_of_a_first_run_gives_it_beside_the_papers(tmp_path, re
     def first(run):
         return 61 if (run.env, run.method, run.seed) == ("hopper", "dt", 0) else None
 
-    summary = summarise(Findings(Grid.load(write(tmp_path, first, suite="replica"))))
+    summary = summarise(Grid.load(write(tmp_path, first, suite="replica")))
     assert summary.outcome == "No claim is tested yet."
     assert summary.scores == [
         "DT scores 61.0 on hopper-medium-replica, from 1 seed; the DT paper has 67.6."
@@ -62,7 +63,7 @@ def test_every_table_names_the_kind(tmp_path, read):
     configure(tmp_path, "suites/mine.yaml", "extends: replica\nvary: {contrast.latent: [8]}")
     part = {"tasks": "gym", "methods": "dt,condt,dt-mlp", "seeds": 3}
     plan = write(tmp_path, lambda run: run.seed or None, suite="mine", **part)
-    for table in tabulate(Findings(Grid.load(plan)))[0]:
+    for table in chain(*tabulate(Grid.load(plan))[0].values()):
         assert "on replicas (not official data" in table.notes[0], table.title
     for name, rows in read(plan).items():
         if name.endswith(".csv") and name not in ("claims.csv", "tuning.csv"):

@@ -1,9 +1,8 @@
 import pytest
 
 from condt.report import layout
-from condt.report.analysis.findings import Findings
 from condt.report.analysis.grid import Grid
-from condt.report.page.scores import sheets
+from condt.report.page.scores import score_tables
 from condt.runs.plan import make_plan
 from support.synthetic import configure, diverge, edit, write
 
@@ -49,8 +48,9 @@ def test_the_grid_the_choices_and_the_edge_are_shown(tmp_path, read):
     finals = [(row["seed"], row["learning_rate"]) for row in files["runs.csv"]]
     assert finals == [("0", "0.001"), ("1", "0.001"), ("0", "0.01"), ("1", "0.01")]
     assert not files["problems.csv"]
-    [sheet] = sheets(Findings(Grid.load(plan)), [])
-    assert sheet.rows[0].cells[1].settings == {"training.rate": "0.01", "contrast.beta": "0"}
+    [(table, _)] = score_tables(Grid.load(plan))
+    details = table.rows[0][2].details
+    assert (details["training.rate"], details["contrast.beta"]) == ("0.01", "0")
 
 
 def test_an_unfinished_tuning_chooses_nothing(tmp_path, read):

@@ -128,7 +128,7 @@ def test_the_whole_paper_suite_is_the_papers_but_for_the_mixtures(tmp_path, read
     assert claims["3"]["scope"] == "an approximation of the paper's Adroit mixtures"
 
 
-def test_the_audit_gives_each_controls_share_of_a_clear_gain(tmp_path, read):
+def test_the_audit_gives_each_controls_fraction_of_a_clear_gain(tmp_path, read):
     gains = {"dt": 0, "condt": -1, "condt-released": 20, "dt-mlp": 5, "dt-mlp-fast": 15}
     plan = write(
         tmp_path,

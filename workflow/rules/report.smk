@@ -5,14 +5,14 @@ FOLDER = plan.report_dir
 # known only when all runs are finished. Until then, `all` asks for the others, which redraws too.
 AWAITED = [request.result(run.result_key) for run in plan.unfinished]
 STAMP = [] if AWAITED else [layout.stamp(plan)]
-FIGURES = layout.figures(plan)
-PDFS = [FOLDER / "figures" / f"{name}.pdf" for name in FIGURES]
+FIGURES = [figure for figure in layout.figures(plan) if not figure.optional]
+PDFS = [FOLDER / "figures" / f"{figure.stem}.pdf" for figure in FIGURES]
 # What `snakemake --report` shows: each file's category, label and caption.
 SHOWN = {FOLDER / layout.PAGE: ("Verdicts", "The whole report", None)}
-SHOWN |= {FOLDER / name: ("Tables", name, None) for name in layout.TABLES}
+SHOWN |= {FOLDER / name: ("Tables", name, None) for name in layout.table_files()}
 SHOWN |= {
-    FOLDER / "figures" / f"{name}.png": ("Figures", title, str(layout.caption(name)))
-    for name, title in FIGURES.items()
+    FOLDER / "figures" / f"{figure.stem}.png": ("Figures", figure.title, figure.caption)
+    for figure in FIGURES
 }
 REPORT = [str(path) for path in (*AWAITED, *STAMP, *PDFS, *SHOWN)]
 
@@ -31,7 +31,7 @@ rule report:
     output:
         [kept(path) for path in (*STAMP, *PDFS)],
         [
-            report(kept(path), caption, category, labels={"name": label})
+            report(kept(path), caption and str(caption), category, labels={"name": label})
             for path, (category, label, caption) in SHOWN.items()
         ],
     localrule: True

@@ -1,1 +1,1 @@
-"""From results to numbers and verdicts."""
+"""What the topics share: the results, statistics, and the rule that judges claims."""

@@ -13,12 +13,12 @@ from condt.envs.environment import normalized_score
 from condt.errors import InputError
 from condt.identity import identity
 from condt.report.analysis.statistics import Interval, estimate
-from condt.report.analysis.wording import bounded, counted
+from condt.report.analysis.wording import counted, with_interval
 from condt.runs.result import Result
 from condt.runs.run import VARIANT, Run
 
 FALSE_ALARMS = 0.05  # over all the comparisons together
-CIRCUMSTANCES = {
+NOT_COMPARED = {
     "training": {"seconds", "pretrain_seconds", "machine"},
     "evaluation": {"seconds", "machine"},
 }
@@ -49,7 +49,7 @@ def agreement(first: Path, second: Path) -> tuple[Outcome, list[str]]:
         return Outcome.EXACT, [*lines, summary]
 
     lines += [f"{name}: identical" for name in pairs if name not in changed]
-    # Another processor may round a reward's last bit differently, which is no sample of seed noise.
+    # Another processor may round a reward's last bit differently, which is not seed noise.
     apart = {name: pair for name, pair in changed.items() if not _same_scores(*pair)}
     close = Outcome.WITHIN_NOISE, "the same scores to nine digits"
     findings = [*((name, *close) for name in changed if name not in apart), *_findings(apart)]
@@ -58,7 +58,7 @@ def agreement(first: Path, second: Path) -> tuple[Outcome, list[str]]:
     names = ", ".join(name for name, found, _ in findings if found == outcome)
     summaries = {
         Outcome.WITHIN_NOISE: "They are not identical, but agree within seed noise.",
-        Outcome.UNKNOWN: f"They are not identical, and too few seeds tell the noise on: {names}.",
+        Outcome.UNKNOWN: f"They differ, with too few seeds to estimate the noise, on: {names}.",
         Outcome.DIFFERENT: f"They disagree on: {names}.",
     }
     return outcome, [*lines, summaries[outcome]]
@@ -85,7 +85,7 @@ def _load(place: Path) -> dict[Cell, dict[str, Seeds]]:
 
 
 def _match(first: Path, second: Path) -> tuple[Pairs, list[str]]:
-    """Like with like, or else a cell's only configuration on each side. The rest is named."""
+    """Pair equal configurations, or else a cell's only one on each side. List the unpaired."""
     sides = _load(first), _load(second)
     pairs: Pairs = {}
     shared = sides[0].keys() & sides[1].keys()
@@ -113,15 +113,15 @@ def _match(first: Path, second: Path) -> tuple[Pairs, list[str]]:
 
 
 def _methods(names: Iterable[str]) -> str:
-    """A sweep's variants under one name, or they would bury the answer."""
+    """List a sweep's variants under one name, to keep the output short."""
     split = (name.partition(VARIANT) for name in names)
     return ", ".join(dict.fromkeys(f"variants of {m}" if varied else m for m, varied, _ in split))
 
 
 def _same(a: Result, b: Result) -> bool:
-    """In all that was measured, but for times and machines."""
+    """Whether all measurements are equal, apart from times and machines."""
     measured = [
-        r.model_dump(exclude={**CIRCUMSTANCES, "run": True, "revisions": True}) for r in (a, b)
+        r.model_dump(exclude={**NOT_COMPARED, "run": True, "revisions": True}) for r in (a, b)
     ]
     return measured[0] == measured[1]
 
@@ -186,9 +186,9 @@ def _findings(changed: Pairs) -> Iterator[tuple[str, Outcome, str]]:
     for name, pairs in groups.items():
         gap = _gap(pairs, FALSE_ALARMS / 2 / len(groups))
         if _first_run(pairs[0]).environment.has_references:
-            text = f"{bounded(gap, sign='+')} normalized points"
+            text = f"{with_interval(gap, sign='+')} normalized points"
         else:
-            text = f"{bounded(gap, 3, '+')} in raw return"
+            text = f"{with_interval(gap, 3, '+')} in raw return"
         lost = [
             sum(len(side) - len(_returns(side)) for side in sides)
             for sides in zip(*pairs, strict=True)

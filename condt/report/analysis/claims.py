@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from condt.config.claims import StatedClaim
 from condt.config.yaml_files import read_yaml
-from condt.envs.environment import ENVIRONMENTS, environment
-from condt.report.analysis.embeddings import across_bins, separation, within_bins
-from condt.report.analysis.grid import DOMAINS, Grid, Measure, normalized, raw
+from condt.envs.environment import ENVIRONMENTS, FAMILIES
+from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.statistics import Array, direction
 
 ALPHA = 0.05  # the chance of wrongly supporting any claim of a family: the paper's, or a suite's
 TAIL = 0.004  # each claim's part of that, for up to 12 claims (Bonferroni)
 RELEASED = "condt-released"
+# (method, trained): ConDT, and the models to compare its embeddings with.
+REFERENCE_MODELS = (("dt", True), ("dt-prod", True), ("condt", False), ("condt", True))
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Comparison:
 
     method: str
     rival: str
-    measure: Measure = normalized
+    measure: str = NORMALIZED  # a column of `Grid.runs`
     unit: str = "normalized points"
     factor: float = 1.0
     sign: int = 1  # -1 if lower is claimed
@@ -46,12 +47,8 @@ class Claim:
     scopes: tuple[str, ...]  # words that select its tasks; none for all
     comparisons: tuple[Comparison, ...]
     stated: float | None = None  # the ratio that the paper gives
-    aside: Comparison | None = None  # shown beside the verdict, and no part of it
-
-    @property
-    def own(self) -> bool:
-        """Whether the suite makes it: such a claim has no number, and goes by its statement."""
-        return self.name == self.statement
+    aside: Comparison | None = None  # shown beside the verdict, without affecting it
+    own: bool = False  # the suite's claim, which is named by its statement
 
     @property
     def level(self) -> str:
@@ -63,7 +60,7 @@ class _PaperClaim(StatedClaim):
 
 
 def _claim(name: str, given: StatedClaim, in_raw: bool, tail: float = TAIL) -> Claim:
-    measure, unit = (raw, "raw return") if in_raw else (normalized, "normalized points")
+    measure, unit = (RAW, "raw return") if in_raw else (NORMALIZED, "normalized points")
     comparisons = tuple(
         Comparison(given.better, rival, measure, unit, given.times, tail=tail)
         for rival in dict.fromkeys(given.than)
@@ -82,10 +79,10 @@ PAPER_CLAIMS = (
         "ConDT's embeddings are more alike within a return bin, and less across bins, than DT's",
         (),
         (
-            Comparison("condt", "dt", within_bins, "cosine similarity within bins"),
-            Comparison("condt", "dt", across_bins, "cosine similarity across bins", sign=-1),
+            Comparison("condt", "dt", "within", "cosine similarity within bins"),
+            Comparison("condt", "dt", "across", "cosine similarity across bins", sign=-1),
         ),
-        aside=Comparison("condt", "dt", separation, "cosine similarity within less across bins"),
+        aside=Comparison("condt", "dt", "separation", "cosine similarity within less across bins"),
     ),
 )
 
@@ -107,21 +104,21 @@ def own_claims(grid: Grid) -> Iterator[Claim]:
     stated = grid.plan.reporting.claims
     for given in stated:
         tasks = tasks_in(grid, given.tasks)
-        unscaled = len(tasks) == 1 and not grid.referenced(tasks)
+        unscaled = len(tasks) == 1 and not grid.normalizable(tasks)
         in_raw = given.measure == "raw" if given.measure else unscaled
-        yield _claim(given.name, given, in_raw, min(TAIL, ALPHA / len(stated)))
+        yield replace(_claim(given.name, given, in_raw, min(TAIL, ALPHA / len(stated))), own=True)
 
 
 def tasks_in(grid: Grid, scopes: Sequence[str]) -> list[str]:
     """A task that is merely named after a domain or an environment is not in it."""
 
-    def holds(scope: str, name: str) -> bool:
+    def is_in(scope: str, name: str) -> bool:
         task = grid.plan.tasks[name]
-        if scope in DOMAINS or scope in ENVIRONMENTS:
-            return scope in (task.env, environment(task.env).domain)
+        if scope in FAMILIES or scope in ENVIRONMENTS:
+            return scope in (task.env, grid.environment(name).domain)
         return scope in task.scopes(name)
 
-    return [name for name in grid.plan.tasks if not scopes or any(holds(s, name) for s in scopes)]
+    return [name for name in grid.plan.tasks if not scopes or any(is_in(s, name) for s in scopes)]
 
 
 def decide(findings: Sequence[NDArray[np.int64] | int]) -> NDArray[np.int64]:

@@ -1,92 +1,27 @@
-"""A plan's results, sorted into those that count and those that must be named."""
+"""A suite's results as a grid of tasks, methods and seeds, with a DataFrame of its runs."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from itertools import groupby
-from math import floor, log10
-from pathlib import Path
-from typing import Literal, Self
+from functools import cached_property
+from math import floor, log10, nan
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from condt.config.local_code import edited
 from condt.config.sources import DataKind
-from condt.envs.environment import FAMILIES, environment, normalized_score
-from condt.identity import REVISIONS
-from condt.report.analysis.simulators import simulators, unused
+from condt.envs.environment import FAMILIES, Environment, environment, normalized_score
+from condt.report.analysis.results import Problem, Scored, code_versions, commits, read_results
 from condt.report.analysis.statistics import Array
 from condt.report.analysis.wording import Label
-from condt.runs.plan import Plan, results_of_any_suite
-from condt.runs.result import UNRECORDED, DataSummary, Evaluation, Machine, Result, Training
+from condt.runs.plan import Plan
 from condt.runs.run import Run
 
-DOMAINS = {domain: family.title for domain, family in FAMILIES.items()}
-DATA_DIGEST = "data digest"
-ENVIRONMENT_CODE = "the environment's code"
-MISREAD = "its file now gives other episodes; add 'reread: true' to the source to run it again"
+RAW, NORMALIZED = "raw_return", "normalized_score"  # the latter is NaN without reference scores
 
 
-@dataclass(frozen=True)
-class Scored:
-    """A result that has an evaluation."""
-
-    run: Run
-    data: DataSummary
-    training: Training | None  # None for an outside baseline
-    evaluation: Evaluation
-
-    @property
-    def machines(self) -> list[Machine]:
-        return [stage.machine for stage in (self.training, self.evaluation) if stage]
-
-
-@dataclass(frozen=True)
-class Problem:
-    run: Run
-    kind: Literal["missing", "stale", "diverged", "mixed version"]
-    detail: str
-    scored: bool = False  # whether the run has a score in the report all the same
-
-    @property
-    def outcome(self) -> str:
-        return "counted" if self.scored else "left out"
-
-
-Measure = Callable[[Scored], float]
-
-
-def raw(result: Scored) -> float:
-    return result.evaluation.final.mean_return
-
-
-def normalized(result: Scored) -> float:
-    """NaN without reference scores."""
-    return normalized_score(result.run.env, raw(result))
-
-
-def cap(run: Run) -> int | None:
-    """The step at which episodes were cut, if that is before the environment's own limit."""
-    limit = run.settings.evaluation.step_limit
-    return limit if limit and limit < run.environment.step_limit else None
-
-
-def codes(results: Iterable[Scored]) -> list[str]:
-    """The digests of the code that trained or evaluated these runs. Older results have none."""
-    return _recorded(machine.code for result in results for machine in result.machines)
-
-
-def commits(results: Iterable[Scored]) -> list[str]:
-    return _recorded(machine.commit for result in results for machine in result.machines)
-
-
-def _recorded(names: Iterable[str | None]) -> list[str]:
-    """A run that resumed has joined its names."""
-    return list(dict.fromkeys(part for name in names for part in (name or UNRECORDED).split(" + ")))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # hashed by identity, so that topics can cache on it
 class Grid:
     plan: Plan
     scored: list[Scored]  # in the plan's order, with the variants of a sweep
@@ -94,164 +29,93 @@ class Grid:
 
     @classmethod
     def load(cls, plan: Plan) -> Self:
-        candidates: dict[str, list[Scored]] = {task: [] for task in plan.tasks}
-        problems = []
-        current = cache(lambda: results_of_any_suite(plan))
-        listed, digest = cache(_files_by_seed), cache(lambda task: _current_digest(plan, task))
-        for run in plan.runs:
-            if run.provisional:
-                problems.append(Problem(run, "missing", "its settings await the tuning"))
-                continue
-            key = run.result_key
-            path = plan.request.result(key)
-            found = path.is_file()
-            others = listed(path.parent).get(f"seed{run.seed}", set()) - {path}
-            if others and others - current():
-                detail = "a result with other settings, data or code is there, and is not used"
-                problems.append(Problem(run, "stale", detail, scored=found))
-            elif not found:
-                problems.append(Problem(run, "missing", "no result yet"))
-            if not found:
-                continue
-            result = Result.load(path)
-            if result.revisions != REVISIONS or result.run.result_key != key:
-                detail = f"{path.name} holds another run or revision than its name says; delete it"
-                problems.append(Problem(run, "stale", detail))
-            elif _may_be_misread(result) and digest(run.task) not in (None, result.data.digest):
-                problems.append(Problem(run, "stale", MISREAD))
-            elif result.evaluation is None or (result.training and result.training.diverged):
-                trained = result.training is None or not result.training.diverged
-                what = "an action" if trained else "a loss or a weight"
-                problems.append(Problem(run, "diverged", f"{what} stopped being finite"))
-            else:
-                one = Scored(run, result.data, result.training, result.evaluation)
-                candidates[run.task].append(one)
-        problems += [problem for group in candidates.values() for problem in _mixed(group)]
-        left_out = {str(problem.run) for problem in problems if not problem.scored}
-        scored = [r for group in candidates.values() for r in group if str(r.run) not in left_out]
         order = [*filter(plan.methods.__contains__, plan.reporting.method_order), *plan.methods]
         ordered = replace(plan, methods={name: plan.methods[name] for name in order})
-        return cls(ordered, scored, [*problems, *_mixed_code(scored)])
-
-    @property
-    def baseline(self) -> str:
-        return self.plan.reporting.baseline
-
-    @property
-    def baseline_label(self) -> Label:
-        """Its name, if the plan lacks it."""
-        return self.labels.get(self.baseline, Label(self.baseline))
+        return cls(ordered, *read_results(plan))
 
     @cached_property
-    def runs(self) -> list[Run]:
-        """The planned runs, without the variants of a sweep."""
+    def runs(self) -> pd.DataFrame:
+        """A row for each of `scored`: the columns of runs.csv, then EXTRA_COLUMNS."""
+        columns = _csv_columns(self) | EXTRA_COLUMNS
+        rows = [[read(result) for read in columns.values()] for result in self.scored]
+        return pd.DataFrame(rows, columns=list(columns))
+
+    @cached_property
+    def planned_runs(self) -> list[Run]:
+        """Without the variants of a sweep."""
         return [run for run in self.plan.runs if not run.is_variant]
 
     @cached_property
-    def labels(self) -> dict[str, Label]:
-        """On one line each, and with the method's name where two share a label."""
-        methods = self.plan.methods.items()
-        labels = {name: Label(" ".join(m.label.split()), m.latex_label) for name, m in methods}
-        for name in {run.method for run in self.runs if run.self_reported}:
-            labels[name] = labels[name].amid("", " (self-reported)")
-        uses = Counter(labels.values())
-        return {n: label.amid("", f" [{n}]" * (uses[label] > 1)) for n, label in labels.items()}
+    def _rows(self) -> dict[tuple[str, str], list[int]]:
+        """For each planned task and method, its positions in `scored` and in `runs`."""
+        rows: dict[tuple[str, str], list[int]] = {(r.task, r.method): [] for r in self.plan.runs}
+        for row, result in enumerate(self.scored):
+            rows[result.run.task, result.run.method].append(row)
+        return rows
 
-    def label(self, run: Run) -> Label:
-        """Its method's label, and what a sweep changed."""
-        return self.labels[run.base_method].amid("", run.method.removeprefix(run.base_method))
+    def results(self, task: str, method: str | None = None) -> list[Scored]:
+        """Of one method, or else of all methods but the variants of a sweep."""
+        methods = [method] if method else self.plan.methods
+        return [self.scored[row] for m in methods for row in self._rows.get((task, m), ())]
 
-    def task_label(self, task: str) -> str:
-        """Its name, and what it changes in its source's episodes."""
-        changes = self.plan.tasks[task].changes()
-        return f"{task} ({', '.join(changes)})" if changes else task
+    def values(self, column: str, method: str, tasks: Sequence[str]) -> Array:
+        """A column of `runs` as (tasks, seeds), with NaN for a run that has no score."""
+        numbers = self.runs[column].to_numpy(float)
+        values = np.full((len(tasks), len(self.plan.seeds)), np.nan)
+        for index, task in enumerate(tasks):
+            for row in self._rows.get((task, method), ()):
+                values[index, self.plan.seeds.index(self.scored[row].run.seed)] = numbers[row]
+        return values
 
-    def kinds(self, tasks: Iterable[str]) -> list[DataKind]:
-        return list(dict.fromkeys(self.plan.all_tasks[task].source.describe()[0] for task in tasks))
+    def paired(
+        self, column: str, methods: Sequence[str], tasks: Sequence[str], min_seeds: int = 1
+    ) -> tuple[list[str], Array]:
+        """The tasks on which all the methods share `min_seeds` seeds, and (methods, tasks, seeds)
+        values for the shared seeds alone."""
+        values = np.stack([self.values(column, method, tasks) for method in methods])
+        shared = ~np.isnan(values).any(axis=0)
+        kept = shared.sum(axis=1) >= min_seeds
+        names = [task for task, keep in zip(tasks, kept, strict=True) if keep]
+        return names, np.where(shared, values, np.nan)[:, kept]
 
-    def data_kind(self, tasks: Iterable[str]) -> str:
-        """For the column of that name."""
-        return " and ".join(self.kinds(tasks))
-
-    def referenced(self, tasks: Iterable[str]) -> list[str]:
-        """Those that have reference scores, and so may enter normalized figures and claims."""
-        return [task for task in tasks if environment(self.plan.tasks[task].env).has_references]
+    def environment(self, task: str) -> Environment:
+        return environment(self.plan.tasks[task].env)
 
     @cached_property
     def domains(self) -> dict[str, list[str]]:
         """The planned tasks of each domain that has any."""
-        homes = {name: environment(task.env).domain for name, task in self.plan.tasks.items()}
-        tasks = {domain: [name for name in homes if homes[name] == domain] for domain in DOMAINS}
+        tasks: dict[str, list[str]] = {domain: [] for domain in FAMILIES}
+        for task in self.plan.tasks:
+            tasks[self.environment(task).domain].append(task)
         return {domain: names for domain, names in tasks.items() if names}
 
     @cached_property
-    def _cells(self) -> dict[tuple[str, str], list[Scored]]:
-        cells: dict[tuple[str, str], list[Scored]] = {
-            (r.task, r.method): [] for r in self.plan.runs
-        }
-        for result in self.scored:
-            cells[result.run.task, result.run.method].append(result)
-        return cells
-
-    def cell(self, task: str, method: str) -> list[Scored]:
-        return self._cells.get((task, method), [])
-
-    def planned(self, task: str, method: str) -> bool:
-        return (task, method) in self._cells
-
-    def methods(self, tasks: Sequence[str]) -> list[str]:
-        return [m for m in self.plan.methods if any(self.planned(task, m) for task in tasks)]
-
-    def on(self, task: str) -> list[Scored]:
-        return [result for method in self.plan.methods for result in self.cell(task, method)]
-
-    def raw_digits(self, task: str) -> int:
-        """Enough decimals for three figures of the task's scale."""
-        facts = environment(self.plan.tasks[task].env)
-        scale = facts.expert_return - facts.random_return
-        if not facts.has_references:
-            ends = (max(-r.data.return_min, r.data.return_max) for r in self.on(task))
-            scale = max(ends, default=0) or 1
-        return 0 if scale > 1000 else max(1, 2 - floor(log10(scale)))
-
-    @property
-    def key_settings(self) -> list[str]:
-        """Those to show beside a score."""
-        return [
-            *dict.fromkeys(["training.rate", *(self.plan.tuning.grid if self.plan.tuning else ())])
-        ]
+    def scored_tasks(self) -> list[str]:
+        return [task for task in self.plan.tasks if self.results(task)]
 
     @cached_property
-    def begun(self) -> list[str]:
-        """The tasks that have a score."""
-        return [task for task in self.plan.tasks if self.on(task)]
+    def main_results(self) -> list[Scored]:
+        """Without the variants of a sweep, by task and then in the report's order of methods."""
+        return [result for task in self.plan.tasks for result in self.results(task)]
 
-    def values(self, measure: Measure, method: str, tasks: Sequence[str]) -> Array:
-        """(tasks, seeds), with NaN for a run that has no score."""
-        values = np.full((len(tasks), len(self.plan.seeds)), np.nan)
-        for row, task in enumerate(tasks):
-            for result in self.cell(task, method):
-                values[row, self.plan.seeds.index(result.run.seed)] = measure(result)
-        return values
+    def normalizable(self, tasks: Iterable[str]) -> list[str]:
+        """The tasks that have reference scores."""
+        return [task for task in tasks if self.environment(task).has_references]
 
-    def matched(
-        self, measure: Measure, methods: Sequence[str], tasks: Sequence[str], least: int = 1
-    ) -> tuple[list[str], Array]:
-        """The tasks on which all the methods share `least` seeds, and (methods, tasks, seeds)
-        values for the shared seeds alone."""
-        values = np.stack([self.values(measure, method, tasks) for method in methods])
-        shared = ~np.isnan(values).any(axis=0)
-        kept = shared.sum(axis=1) >= least
-        names = [task for task, keep in zip(tasks, kept, strict=True) if keep]
-        return names, np.where(shared, values, np.nan)[:, kept]
+    def is_planned(self, task: str, method: str) -> bool:
+        return (task, method) in self._rows
+
+    def methods(self, tasks: Sequence[str]) -> list[str]:
+        """The methods that are planned on any of these tasks."""
+        return [m for m in self.plan.methods if any(self.is_planned(task, m) for task in tasks)]
 
     def comparable(self, tasks: Sequence[str]) -> list[str]:
-        """The methods that an aggregate over these tasks compares: planned on all, and begun."""
+        """The methods that are planned on all these tasks, and have a score on any."""
         return [
             method
             for method in self.plan.methods
-            if all(self.planned(task, method) for task in tasks)
-            and any(self.cell(task, method) for task in tasks)
+            if all(self.is_planned(task, method) for task in tasks)
+            and any(self.results(task, method) for task in tasks)
         ]
 
     def common(
@@ -259,7 +123,7 @@ class Grid:
     ) -> tuple[list[str], list[str]]:
         """The comparable methods and the tasks that all of them have, or else two empty lists."""
         methods = [m for m in self.comparable(tasks) if among is None or m in among]
-        shared = [task for task in tasks if all(self.cell(task, method) for method in methods)]
+        shared = [task for task in tasks if all(self.results(task, method) for method in methods)]
         return (methods, shared) if methods and shared else ([], [])
 
     def unscored(self, tasks: Sequence[str], methods: Sequence[str]) -> list[Problem]:
@@ -270,90 +134,119 @@ class Grid:
                 first.setdefault(str(problem.run), problem)
         return list(first.values())
 
+    @property
+    def baseline(self) -> str:
+        return self.plan.reporting.baseline
 
-def _may_be_misread(result: Result) -> bool:
-    """The readers that got some files wrong are older than the record of the code."""
-    stage = result.training or result.evaluation
-    return stage is not None and stage.machine.code is None
+    @property
+    def baseline_label(self) -> Label:
+        """The baseline's name stands in if the plan lacks it."""
+        return self.labels.get(self.baseline, Label(self.baseline))
 
+    @cached_property
+    def labels(self) -> dict[str, Label]:
+        """On one line each, and with the method's name where two share a label."""
+        methods = self.plan.methods.items()
+        labels = {name: Label(" ".join(m.label.split()), m.latex_label) for name, m in methods}
+        for name in {run.method for run in self.planned_runs if run.self_reported}:
+            labels[name] = Label.of(labels[name], " (self-reported)")
+        uses = Counter(labels.values())
+        return {n: Label.of(label, f" [{n}]" * (uses[label] > 1)) for n, label in labels.items()}
 
-def _current_digest(plan: Plan, name: str) -> str | None:
-    if not plan.tasks[name].is_local:
-        return None
-    from condt.data.sources import current_digest
+    def run_label(self, run: Run) -> Label:
+        """The method's label, and what a sweep changed."""
+        return Label.of(self.labels[run.base_method], run.method.removeprefix(run.base_method))
 
-    return current_digest(plan.tasks[name], plan.request.data_dir)
+    def task_label(self, task: str) -> str:
+        """The task's name, and what it changes in its source's episodes."""
+        changes = self.plan.tasks[task].changes()
+        return f"{task} ({', '.join(changes)})" if changes else task
 
+    def data_kinds(self, tasks: Iterable[str]) -> list[DataKind]:
+        return list(dict.fromkeys(self.plan.all_tasks[task].source.describe()[0] for task in tasks))
 
-def _files_by_seed(folder: Path) -> dict[str, set[Path]]:
-    files: dict[str, set[Path]] = {}
-    for path in folder.glob("seed*-*.json"):
-        files.setdefault(path.name.partition("-")[0], set()).add(path)
-    return files
+    def data_kind(self, tasks: Iterable[str]) -> str:
+        """For the column of that name, which every CSV file of scores has."""
+        return " and ".join(self.data_kinds(tasks))
 
-
-def _provenance(result: Scored) -> dict[str, str]:
-    facts = {DATA_DIGEST: result.data.digest[:12]} | result.evaluation.machine.versions
-    if not result.run.self_reported:
-        modules = result.evaluation.environment_code or {}
-        facts[ENVIRONMENT_CODE] = "recorded" if modules else UNRECORDED
-        facts |= {f"{ENVIRONMENT_CODE} in {file}": digest for file, digest in modules.items()}
-    if result.training:
-        machine = result.training.machine
-        facts |= {f"{name} in training": version for name, version in machine.versions.items()}
-        if result.run.settings.training.precision == "auto":  # so the hardware chose it
-            facts["precision"] = machine.precision
-    return facts
-
-
-def _mixed(results: list[Scored]) -> Iterator[Problem]:
-    """The runs of one task that differ from its majority in data, environment or libraries.
-
-    Another simulator or dataset is another task, so such a run is left out. Another torch or
-    precision only rounds differently, as does another processor that collects data: those runs are
-    just named. So is a self-reported run, whose simulator is its own and has no vote.
-    """
-    if not results:
-        return
-    env, facts = results[0].run.env, [_provenance(result) for result in results]
-    for name in sorted({name for fact in facts for name in fact} - unused(env)):
-        known = [(r, fact[name]) for r, fact in zip(results, facts, strict=True) if name in fact]
-        if len({value for _, value in known}) == 1:
-            continue
-        voters = [value for result, value in known if _has_a_vote(result, name)]
-        [(usual, _)] = Counter(voters or [value for _, value in known]).most_common(1)
-        for result, value in known:
-            if value != usual:
-                mend = _mend(result.run, name)
-                detail = f"{name} is {value}, but {usual} in the task's other runs{mend}"
-                yield Problem(result.run, "mixed version", detail, scored=not mend)
+    def raw_digits(self, task: str) -> int:
+        """Enough decimals for three significant figures at the scale of the task's returns."""
+        env = self.environment(task)
+        scale = env.expert_return - env.random_return
+        if not env.has_references:
+            ends = (max(-r.data.return_min, r.data.return_max) for r in self.results(task))
+            scale = max(ends, default=0) or 1
+        return 0 if scale > 1000 else max(1, 2 - floor(log10(scale)))
 
 
-def _has_a_vote(result: Scored, fact: str) -> bool:
-    """Today's code outvotes older code, so that evaluating the odd runs again mends them."""
-    if fact.startswith(ENVIRONMENT_CODE):
-        return bool(modules := result.evaluation.environment_code) and not edited(modules)
-    return not result.run.self_reported
+def step_cap(run: Run) -> int | None:
+    """The step at which episodes were cut, if that is before the environment's own limit."""
+    limit = run.settings.evaluation.step_limit
+    return limit if limit and limit < run.environment.step_limit else None
 
 
-def _mend(run: Run, differing: str) -> str:
-    """What to do about a run that cannot share a mean with the others; empty if it can."""
-    # Older results record none. That shows no edit, so they keep counting.
-    if differing.startswith(f"{ENVIRONMENT_CODE} in "):
-        return "; move its result away to evaluate it again"
-    other_data = differing == DATA_DIGEST and run.dataset.kind != "collected"
-    other_simulator = differing in simulators(run.env) and not run.self_reported
-    return "; delete its result to run it again" * (other_data or other_simulator)
+def reward_kind(run: Run) -> str:
+    return "clipped" if run.environment.clipped_rewards else "raw"
 
 
-def _mixed_code(scored: list[Scored]) -> Iterator[Problem]:
-    """Every run of a mean that pools several versions of the code, since none is the right one.
+def _csv_columns(grid: Grid) -> dict[str, Callable[[Scored], object]]:
+    """The columns of runs.csv. Add new ones at the end only."""
+    return {
+        "task": lambda r: r.run.task,
+        "method": lambda r: r.run.method,
+        "seed": lambda r: r.run.seed,
+        RAW: lambda r: r.evaluation.final.mean_return,
+        NORMALIZED: lambda r: normalized_score(r.run.env, r.evaluation.final.mean_return),
+        "label": lambda r: str(grid.run_label(r.run)),
+        "domain": lambda r: r.run.environment.domain,
+        "env": lambda r: str(r.run.env),
+        "episodes": lambda r: len(r.evaluation.final.returns),
+        "target": lambda r: r.evaluation.final.target,
+        "capped_at": lambda r: step_cap(r.run),
+        "consistent_raw_return": lambda r: e.mean_return if (e := r.evaluation.consistent) else nan,
+        "consistent_target": lambda r: r.evaluation.consistent and r.evaluation.consistent.target,
+        "data_kind": lambda r: r.run.dataset.kind,
+        "data_description": lambda r: r.run.dataset.description,
+        "data_return_mean": lambda r: r.data.return_mean,
+        "data_rewards": lambda r: reward_kind(r.run),
+        "data_digest": lambda r: r.data.digest,
+        "parameters": lambda r: r.training and r.training.parameters,
+        "training_seconds": lambda r: r.training and r.training.seconds,
+        "evaluation_seconds": lambda r: r.evaluation.seconds,
+        "device": lambda r: r.training and r.training.machine.device,
+        "precision": lambda r: r.training and r.training.machine.precision,
+        "self_reported": lambda r: r.run.self_reported,
+        "result": lambda r: f"{r.run.result_key}.json",
+        "code": lambda r: " + ".join(code_versions([r])),
+        "commit": lambda r: " + ".join(commits([r])),
+        "data_changes": lambda r: ", ".join(grid.plan.tasks[r.run.task].changes()),
+        "learning_rate": lambda r: None if r.run.outside else r.run.settings.training.rate,
+    }
 
-    They count: most edits change no score, and one that does must raise a revision.
-    """
-    for _, group in groupby(scored, key=lambda result: (result.run.task, result.run.method)):
-        if len(mixed := codes(cell := list(group))) > 1:
-            for result in cell:
-                own = " + ".join(codes([result]))
-                detail = f"code is {own}, in a mean that mixes {' and '.join(mixed)}"
-                yield Problem(result.run, "mixed version", detail, scored=True)
+
+def similarity(result: Scored, trained: bool) -> Array:
+    """The embeddings' cosine similarity as (bins, bins), with NaN where a bin has too few steps."""
+    if not (probe := result.evaluation.probe):
+        return np.full((1, 1), np.nan)
+    return np.array((probe.trained if trained else probe.untrained).similarity, dtype=float)
+
+
+def _mean_similarity(result: Scored, within: bool, trained: bool = True) -> float:
+    matrix = similarity(result, trained)
+    values = matrix[np.eye(len(matrix), dtype=bool) == within]
+    known = (~np.isnan(values)).sum()
+    return float(np.nansum(values) / known) if known else nan
+
+
+# The columns of `Grid.runs` that runs.csv leaves out.
+EXTRA_COLUMNS: dict[str, Callable[[Scored], object]] = {
+    "pretraining_seconds": lambda r: r.training and r.training.pretrain_seconds,
+    "within": lambda r: _mean_similarity(r, within=True),
+    "across": lambda r: _mean_similarity(r, within=False),
+    "separation": lambda r: _mean_similarity(r, within=True) - _mean_similarity(r, within=False),
+    "within_untrained": lambda r: _mean_similarity(r, within=True, trained=False),
+    "across_untrained": lambda r: _mean_similarity(r, within=False, trained=False),
+    "rank_initial": lambda r: r.training and r.training.ranks.get("initial"),
+    "rank_pretrained": lambda r: r.training and r.training.ranks.get("pretrained"),
+    "rank_final": lambda r: r.training and r.training.ranks.get("final"),
+}

@@ -79,7 +79,7 @@ def estimate(values: Array) -> Estimate:
 
 
 def std(values: Array) -> float:
-    """Over seeds, of the average of one run on each task. For one task, the sample deviation."""
+    """Over seeds, of the average of one run on each task. For one task, the sample std."""
     return float(np.sqrt(_moments(values)[1].sum()) / len(values))
 
 
@@ -124,7 +124,7 @@ def fewest_seeds(tasks: int) -> int:
 
 
 def seeds_to_settle(differences: Array, tail: float, power: float = 0.8) -> int | None:
-    """The seeds a task that would find the observed mean, were it and the noise the true ones."""
+    """The seeds for each task that would detect the observed mean at the observed noise."""
     means, variances = _moments(differences)
     first = max(fewest_seeds(len(differences)), seed_counts(differences).min() + 1)
     seeds = np.arange(first, MOST_SEEDS + 1)
@@ -135,7 +135,7 @@ def seeds_to_settle(differences: Array, tail: float, power: float = 0.8) -> int 
 
 
 def ratio(top: Array, bottom: Array, tail: float = 0.025, tested: float = 1.0) -> Interval:
-    """The ratio of paired means, with Fieller's interval, or NaN bounds if that has no end.
+    """The ratio of paired means, with Fieller's interval, or NaN bounds if it is unbounded.
 
     It excludes `tested` exactly when the interval of top - tested × bottom excludes zero.
     """
@@ -190,7 +190,7 @@ def interquartile_mean(scores: Array) -> Interval:
     """The mean of the middle half of all runs."""
 
     def statistic(*tasks: Array) -> Array:
-        # SciPy's `trim_mean`, whose module takes a second to import.
+        # As `scipy.stats.trim_mean`, whose import would add a second to every report.
         runs = np.concatenate(tasks, axis=-1)
         first = runs.shape[-1] // 4
         end = runs.shape[-1] - first

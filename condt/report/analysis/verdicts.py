@@ -3,27 +3,78 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from math import floor, isnan, log10
 
-from condt.report.analysis import paper as original
-from condt.report.analysis import statistics
-from condt.report.analysis.claims import Claim, decide, own_claims, paper_claims, tasks_in
-from condt.report.analysis.embeddings import REFERENCES, across_bins, within_bins
-from condt.report.analysis.evidence import Evidence, gather, to_settle
-from condt.report.analysis.grid import DOMAINS, Grid, codes, raw
-from condt.report.analysis.paper import Paper
-from condt.report.analysis.statistics import Interval, estimate
-from condt.report.analysis.wording import bounded, counted, number
+import numpy as np
+
+from condt.envs.environment import FAMILIES
+from condt.report.analysis import paper, statistics
+from condt.report.analysis.claims import (
+    REFERENCE_MODELS,
+    Claim,
+    Comparison,
+    decide,
+    own_claims,
+    paper_claims,
+    tasks_in,
+)
+from condt.report.analysis.grid import NORMALIZED, RAW, Grid
+from condt.report.analysis.results import code_versions
+from condt.report.analysis.statistics import Array, Interval, estimate, fewest_seeds, seed_counts
+from condt.report.analysis.wording import Label, counted, number, span, with_interval
 
 WORDS = {1: "supported", -1: "contradicted", 0: "inconclusive"}
-UNTESTED = "not tested"
 QBERT_FLOOR = 100.0  # no ratio is taken of a Qbert return below this; random play earns 164
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One comparison's paired runs."""
+
+    comparison: Comparison
+    name: Label
+    tasks: list[str]
+    ours: Array  # (tasks, seeds)
+    theirs: Array
+    finding: int  # 1 for the claim, -1 against it, else 0
+    withheld: bool  # the winner has diverged runs, which its mean omits, so there is no finding
+    scale_digits: int  # the decimals that the measure's scale needs
+
+    @property
+    def differences(self) -> Array:
+        return self.comparison.differences(self.ours, self.theirs)
+
+    @property
+    def effect(self) -> Interval:
+        return estimate(self.differences).interval(self.comparison.tail)
+
+    @property
+    def digits(self) -> int:
+        """More for a small effect, so that the interval's wider end has two figures."""
+        widest = np.nanmax(np.abs(self.effect))
+        return max(self.scale_digits, 1 - floor(log10(widest)) if widest > 1e-6 else 0)
+
+    @property
+    def lead(self) -> float:
+        """The effect in the claim's direction."""
+        return self.comparison.sign * self.effect.value
+
+    @property
+    def seeds(self) -> list[int]:
+        return seed_counts(self.ours).tolist()
+
+    def __str__(self) -> str:
+        seeds = f"{span(self.seeds)} seed{'s' * (max(self.seeds) > 1)}"
+        effect = f"{with_interval(self.effect, self.digits, '+')} {self.comparison.unit}"
+        return f"{self.name}: {effect}, from {counted(len(self.tasks), 'task')} × {seeds}."
 
 
 @dataclass(frozen=True)
 class Verdict:
     claim: Claim
-    word: str
-    scope: str  # goes on the verdict's own line
+    scope: str  # what the verdict rests on, or why there is none
+    sign: int | None = None  # a key of WORDS, or None if the claim is not tested
     evidence: tuple[Evidence, ...] = ()
     remarks: tuple[str, ...] = ()
     ratio: Interval | None = None
@@ -31,95 +82,149 @@ class Verdict:
     aside: Evidence | None = None
 
     @property
+    def word(self) -> str:
+        return "not tested" if self.sign is None else WORDS[self.sign]
+
+    @property
     def findings(self) -> list[str]:
         asides = [f"No part of the verdict, whose rule was fixed in advance: {self.aside}"]
         return [*map(str, self.evidence), *(asides if self.aside else [])]
 
 
-def judge(grid: Grid, paper: Paper) -> list[Verdict]:
+@lru_cache(maxsize=1)
+def judge(grid: Grid) -> list[Verdict]:
     claims = *paper_claims(list(grid.plan.methods)), *own_claims(grid)
-    return [_verdict(grid, paper, claim) for claim in claims]
+    return [_verdict(grid, claim) for claim in claims]
 
 
-def _verdict(grid: Grid, paper: Paper, claim: Claim) -> Verdict:
+def _verdict(grid: Grid, claim: Claim) -> Verdict:
     chosen, measure = tasks_in(grid, claim.scopes), claim.comparisons[0].measure
-    tasks = chosen if measure is raw else grid.referenced(chosen)
+    tasks = chosen if measure == RAW else grid.normalizable(chosen)
     methods = list(dict.fromkeys(m for one in claim.comparisons for m in (one.method, one.rival)))
     if not chosen:
         wanted = " or ".join(s if claim.own else s.capitalize() for s in claim.scopes)
-        return Verdict(claim, UNTESTED, f"no {wanted} task was chosen")
+        return Verdict(claim, f"no {wanted} task was chosen")
     if not tasks:
-        mend = "; give them some, or state a claim for each task" * claim.own
-        return Verdict(claim, UNTESTED, f"no task has reference scores{mend}")
+        hint = "; give them some, or state a claim for each task" * claim.own
+        return Verdict(claim, f"no task has reference scores{hint}")
     if unplanned := [method for method in methods if method not in grid.methods(tasks)]:
-        return Verdict(claim, UNTESTED, f"needs {' and '.join(unplanned)}")
+        return Verdict(claim, f"needs {' and '.join(unplanned)}")
     gaps = Counter(problem.kind for problem in grid.unscored(tasks, methods))
     left_out = [f"{counted(count, f'{kind} run')} left out" for kind, count in gaps.items()]
-    evidence = tuple(filter(None, (gather(grid, one, tasks) for one in claim.comparisons)))
+    evidence = tuple(filter(None, (_evidence(grid, one, tasks) for one in claim.comparisons)))
     if len(evidence) < len(claim.comparisons):
-        return Verdict(claim, UNTESTED, "; ".join(["no pair of runs to compare", *left_out]))
+        return Verdict(claim, "; ".join(["no pair of runs to compare", *left_out]))
     if any(one.comparison.factor != 1 and estimate(one.theirs).value < 0 for one in evidence):
         why = "a multiple of a negative mean is no higher bar; remove 'times'"
-        return Verdict(claim, UNTESTED, why)
+        return Verdict(claim, why)
 
     used = [task for task in tasks if any(task in one.tasks for one in evidence)]
-    results = [result for task in used for method in methods for result in grid.cell(task, method)]
-    ways = paper.departures(grid, results) or ["the paper's data and size"]
-    if ways == [original.REPLICAS]:
-        ways.append("the paper's size")
+    results = [r for task in used for method in methods for r in grid.results(task, method)]
+    departures = paper.departures(grid, results)
+    ways = [departure.text for departure in departures]
+    if paper.only_replicas(departures):
+        ways.append("the paper's size" if departures else "the paper's data and size")
     if not claim.own:
-        ways += _coverage(claim, [original.stands_for(grid, task) for task in used])
+        ways += _coverage(claim, [paper.original_task(grid, task) for task in used])
     elif unscaled := [task for task in chosen if task not in tasks]:
-        left_out.append(f"{', '.join(unscaled)} left out, for want of reference scores")
-    if (versions := len(codes(results))) > 1:
+        left_out.append(f"{', '.join(unscaled)} left out, having no reference scores")
+    if (versions := len(code_versions(results))) > 1:
         ways.append(f"runs from {versions} versions of the code")
     scope = "; ".join([*ways, *left_out])
     sign = int(decide([one.finding for one in evidence]))
     sized = len(evidence) == 1 and (claim.own or claim.scopes)
     ratio = _ratio(claim, evidence[0]) if sized else None
-    seeds, advice = (None, []) if sign else to_settle(evidence)
-    remarks = [_size(claim, ratio, "replica" in grid.kinds(used))] if sized else []
-    remarks += _by_construction(grid, used) if measure is within_bins else []
-    aside = gather(grid, claim.aside, tasks) if claim.aside else None
-    return Verdict(claim, WORDS[sign], scope, evidence, (*remarks, *advice), ratio, seeds, aside)
+    seeds, advice = (None, []) if sign else _seeds_needed(evidence)
+    remarks = [_ratio_remark(claim, ratio, "replica" in grid.data_kinds(used))] if sized else []
+    remarks += _reference_similarities(grid, used) if measure == "within" else []
+    aside = _evidence(grid, claim.aside, tasks) if claim.aside else None
+    return Verdict(claim, scope, sign, evidence, (*remarks, *advice), ratio, seeds, aside)
+
+
+def _evidence(grid: Grid, comparison: Comparison, tasks: list[str]) -> Evidence | None:
+    """From the tasks with two pairs of runs, since one pair shows no noise; else from any."""
+    sides = [comparison.method, comparison.rival]
+    used, values = grid.paired(comparison.measure, sides, tasks, min_seeds=2)
+    if not used:
+        used, values = grid.paired(comparison.measure, sides, tasks)
+    if not used:
+        return None
+    finding = int(comparison.finding(*values))
+    winner = sides[finding < 0]
+    withheld = bool(finding) and any(p.kind == "diverged" for p in grid.unscored(tasks, [winner]))
+    factor = "" if comparison.factor == 1 else f"{comparison.factor:g} × "
+    name = Label.of(grid.labels[comparison.method], f" − {factor}", grid.labels[comparison.rival])
+    digits = 1 if comparison.measure == NORMALIZED else 3
+    if comparison.measure == RAW:
+        digits = max(1, *map(grid.raw_digits, used))
+    ours, theirs = values
+    return Evidence(
+        comparison, name, used, ours, theirs, finding * (not withheld), withheld, digits
+    )
+
+
+def _seeds_needed(evidence: tuple[Evidence, ...]) -> tuple[int | None, list[str]]:
+    """About how many seeds would give a verdict, and that in words."""
+    if any(one.withheld for one in evidence):
+        return None, ["No verdict is given for a method with diverged runs: its mean omits them."]
+    unsettled = [one for one in evidence if not one.finding]
+    least = max(fewest_seeds(len(one.tasks)) for one in unsettled)
+    if any(isnan(one.effect.low) for one in unsettled):
+        return least, [f"One seed shows no noise. A verdict takes at least {least} seeds a task."]
+
+    def needed(one: Evidence) -> float:
+        return statistics.seeds_to_settle(one.differences, one.comparison.tail) or np.inf
+
+    # One failed comparison contradicts a claim, but all must hold to support it.
+    against = [needed(one) for one in unsettled if one.lead < 0]
+    seeds = min(against) if against else max(map(needed, unsettled))
+    reasons = []
+    if any(sum(one.seeds) < statistics.FEWEST_PAIRS for one in unsettled):
+        reasons = [f"No verdict rests on fewer than {statistics.FEWEST_PAIRS} pairs of runs."]
+    elif any(one.effect.low > 0 or one.effect.high < 0 for one in unsettled):
+        reasons = ["The interval excludes zero, but the sign-flip test is not significant."]
+    if seeds == np.inf:
+        return None, [*reasons, f"Even {statistics.MOST_SEEDS:,} seeds a task would not settle it."]
+    advice = f"About {seeds} seeds a task would settle it, if this effect and its noise are real."
+    return int(seeds), [*reasons, advice]
 
 
 def _coverage(claim: Claim, used: list[str]) -> Iterator[str]:
     [scope] = claim.scopes or [""]
     theirs = [
         task
-        for domain, tasks in original.TASKS.items()
-        for task in tasks
+        for domain, experiment in paper.EXPERIMENTS.items()
+        for task in experiment.tasks
         if scope in ("", domain, task.partition("-")[0])
     ]
     if 0 < (shared := len({*used} & {*theirs})) < len(theirs):
-        kind = f"{DOMAINS[scope]} " if scope in DOMAINS else ""
+        kind = f"{FAMILIES[scope].title} " if scope in FAMILIES else ""
         yield f"{shared} of the paper's {len(theirs)} {kind}tasks"
 
 
 def _ratio(claim: Claim, evidence: Evidence) -> Interval | None:
     """None where the rival's mean is too near zero, or below it, to divide by."""
     comparison, floor = evidence.comparison, statistics.NEAR_ZERO
-    if comparison.measure is raw:
+    if comparison.measure == RAW:
         floor = 10.0**-evidence.scale_digits if claim.own else QBERT_FLOOR
     if not statistics.well_above_zero(evidence.theirs, floor):
         return None
     return statistics.ratio(evidence.ours, evidence.theirs, comparison.tail, comparison.factor)
 
 
-def _size(claim: Claim, ratio: Interval | None, replicas: bool) -> str:
+def _ratio_remark(claim: Claim, ratio: Interval | None, replicas: bool) -> str:
     if ratio is None:
         return "The baseline is too near zero for a ratio, or below it."
     comparison = claim.comparisons[0]
-    score = "raw return" if comparison.measure is raw else "normalized score"
+    score = "raw return" if comparison.measure == RAW else "normalized score"
     if comparison.factor != 1:
         why = f", the least that rounds to the stated {claim.stated:g}" if claim.stated else ""
         return (
-            f"The ratio of {score}s is {bounded(ratio, 2)}. "
+            f"The ratio of {score}s is {with_interval(ratio, 2)}. "
             f"It is held against {comparison.factor:g}{why}."
         )
     percent = Interval(*(100 * (part - 1) for part in ratio))
-    ours = f"The mean {score} changes by {bounded(percent, 0, '+', '%')}."
+    ours = f"The mean {score} changes by {with_interval(percent, 0, '+', '%')}."
     if claim.stated is None:
         return ours
     outside = claim.stated < ratio.low or claim.stated > ratio.high
@@ -129,18 +234,17 @@ def _size(claim: Claim, ratio: Interval | None, replicas: bool) -> str:
     )
 
 
-def _by_construction(grid: Grid, tasks: list[str]) -> list[str]:
+def _reference_similarities(grid: Grid, tasks: list[str]) -> list[str]:
     """The product puts the return into the embeddings, so some separation needs no loss."""
-    shown = [
-        (method, trained) for method, trained in REFERENCES if method in grid.comparable(tasks)
-    ]
-    used, _ = grid.matched(within_bins, [method for method, _ in shown], tasks)
+    comparable = grid.comparable(tasks)
+    shown = [(method, trained) for method, trained in REFERENCE_MODELS if method in comparable]
+    used, _ = grid.paired("within", [method for method, _ in shown], tasks)
     if not used:
         return []
 
     def mean(method: str, trained: bool) -> str:
-        measures = (lambda r: within_bins(r, trained), lambda r: across_bins(r, trained))
-        means = (estimate(grid.values(measure, method, used)).value for measure in measures)
+        columns = ("within", "across") if trained else ("within_untrained", "across_untrained")
+        means = (estimate(grid.values(column, method, used)).value for column in columns)
         figures = " and ".join(number(float(value), 2) for value in means)
         return f"{'' if trained else 'untrained '}{grid.labels[method]} {figures}"
 

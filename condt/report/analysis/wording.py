@@ -1,4 +1,4 @@
-"""Numbers in words, for verdicts and tables."""
+"""Formatting numbers, lists and methods' labels."""
 
 from collections.abc import Iterable
 from math import isnan
@@ -10,7 +10,7 @@ ABSENT = "–"
 
 
 class Label(str):
-    """Text that holds methods' labels, for which LaTeX may have forms of their own."""
+    """Text that contains methods' labels, and remembers their `latex_label`."""
 
     pieces: tuple[tuple[str, str | None], ...]  # each in plain text, and in LaTeX if that is given
 
@@ -21,12 +21,10 @@ class Label(str):
 
     @classmethod
     def of(cls, *texts: str) -> Self:
+        """Concatenate, keeping the LaTeX forms."""
         made = cls("".join(texts))
         made.pieces = tuple(piece for text in texts for piece in pieces(text))
         return made
-
-    def amid(self, before: str, after: str = "") -> Self:
-        return self.of(before, self, after)
 
 
 def pieces(text: str) -> tuple[tuple[str, str | None], ...]:
@@ -34,16 +32,16 @@ def pieces(text: str) -> tuple[tuple[str, str | None], ...]:
 
 
 def number(value: float, digits: int = 1, sign: str = "", unit: str = "") -> str:
-    """With `sign`, one that rounds to zero still shows its side."""
+    """With `sign`, a value that rounds to zero keeps its sign."""
     text = f"{value + 0.0:{sign or 'z'}.{digits}f}"
     return ABSENT if isnan(value) else text.replace("-", "−") + unit
 
 
-def spread(mean: float, std: float, digits: int = 1) -> str:
+def with_std(mean: float, std: float, digits: int = 1) -> str:
     return number(mean, digits) + ("" if isnan(std) else f" ± {number(std, digits)}")
 
 
-def bounded(interval: Interval, digits: int = 1, sign: str = "", unit: str = "") -> str:
+def with_interval(interval: Interval, digits: int = 1, sign: str = "", unit: str = "") -> str:
     if isnan(interval.value):
         return ABSENT
     value, low, high = (number(part, digits, sign, unit) for part in interval)

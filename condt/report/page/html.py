@@ -2,107 +2,82 @@
 
 from base64 import b64encode
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from condt.report import layout
-from condt.report.analysis.findings import Findings
+from condt.report.analysis.grid import Grid
+from condt.report.analysis.notes import far_target_note, mixed_code_note
 from condt.report.analysis.statistics import FEWEST_PAIRS
-from condt.report.analysis.verdicts import UNTESTED
-from condt.report.figures.canvas import Rendered
-from condt.report.figures.drawings import Drawing
-from condt.report.figures.styles import styles
-from condt.report.page import scores, summary, svg
-from condt.report.tables.formats import Bold, Table
-from condt.report.tables.notes import far_targets, mixed_code
-from condt.report.tables.tuning import tuning_warnings
+from condt.report.analysis.verdicts import judge
+from condt.report.layout import FigureEntry, TableEntry
+from condt.report.page import scores, summary
+from condt.report.plotting import Rendered
+from condt.report.styles import styles
+from condt.report.table import Bold, Table
+from condt.report.topics import tuning
 
-# The kinds of table and figure in each section, in the order shown.
-SECTIONS = {
-    "verdicts": "table:audit figure:gains",
-    "paper": "figure:published table:published",
-    "scores": "figure:returns table:gain table:raw-gain table:protocols table:aggregates "
-    "figure:aggregates figure:profiles",
-    "curves": "figure:curves figure:losses figure:held-out figure:contrast figure:targets",
-    "tuning": "table:tuning table:tuning-grid",
-    "sweeps": "figure:sweep table:sweep",
-    "embeddings": "table:embeddings figure:embeddings figure:similarity",
-    "cost": "table:costs",
-    "problems": "table:problems",
-    "provenance": "table:data table:machines",
-}
 STACKED = 5  # with more columns, an interval goes below its value
-LONGEST_WORD = 30  # a longer one is broken
-
-
-@dataclass(frozen=True)
-class Picture:
-    drawing: Drawing
-    address: str | None  # of the image; None for a line chart
-    panels: list[svg.Plot]
+LONGEST_WORD = 30  # a longer word is broken
+FEW = 3  # this many methods can be read in one chart
 
 
 def page(
-    findings: Findings,
-    tables: list[Table],
-    drawings: dict[str, Drawing],
-    rendered: dict[str, Rendered],
+    grid: Grid, tables: dict[TableEntry, list[Table]], figures: dict[FigureEntry, Rendered]
 ) -> str:
-    """`rendered` has the figures that have anything to show."""
-    grid = findings.grid
-    pictures = {name: _picture(findings, drawings[name], one) for name, one in rendered.items()}
-    headline = pictures.pop(summary.headline_figure(findings, pictures), None)
-    kinds: dict[str, list[Table | Picture]] = {}
-    for table in tables:
-        kinds.setdefault(f"table:{table.kind}", []).append(table)
-    for name, picture in pictures.items():
-        kinds.setdefault(f"figure:{layout.kind(name)}", []).append(picture)
+    """`figures` has only those with something to show."""
+    by_name = {entry.stem: (entry, figure) for entry, figure in figures.items()}
+    headline = summary.headline_figure(grid, by_name)
+    sections: dict[str, list[tuple]] = {name: [] for name in layout.SECTIONS}
+    for entry in layout.contents(grid.plan):
+        if isinstance(entry, TableEntry):
+            sections[entry.section] += [(entry, table) for table in tables[entry] if table.on_page]
+        elif entry in figures and entry.stem != headline:
+            sections[entry.section].append((entry, figures[entry]))
     methods = {run.method for run in grid.plan.runs}  # with the variants of a sweep
-    verdicts = sorted(findings.verdicts, key=lambda verdict: not verdict.claim.own)
+    verdicts = sorted(judge(grid), key=lambda verdict: not verdict.claim.own)
     return _TEMPLATES.get_template("page.html.j2").render(
         grid=grid,
         plan=grid.plan,
         gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*methods])),
-        alerts=mixed_code(grid, grid.plan.runs) + tuning_warnings(grid),
-        warnings=far_targets(grid, list(grid.plan.tasks)),
-        summary=summary.summarise(findings),
-        headline=headline,
-        tested=[verdict for verdict in verdicts if verdict.word != UNTESTED],
-        untested=[verdict for verdict in verdicts if verdict.word == UNTESTED],
+        alerts=mixed_code_note(grid, grid.plan.runs) + tuning.warnings(grid),
+        warnings=far_target_note(grid, list(grid.plan.tasks)),
+        summary=summary.summarise(grid),
+        headline=by_name.get(headline),
+        tested=[verdict for verdict in verdicts if verdict.evidence],
+        untested=[verdict for verdict in verdicts if not verdict.evidence],
         fewest_pairs=FEWEST_PAIRS,
-        sheets=list(scores.sheets(findings, tables)),
-        settings=list(scores.settings(grid)),
-        sections={
-            name: [item for kind in listed.split() for item in kinds.get(kind, ())]
-            for name, listed in SECTIONS.items()
-        },
+        score_tables=list(scores.score_tables(grid)),
+        settings=list(scores.settings_tables(grid)),
+        headings=layout.SECTIONS,
+        sections=sections,
         styles=styles(grid),
-        choices=svg.choices(findings),
-        files=layout.TABLES,
+        checkboxes=_checkboxes(grid, {m for figure in figures.values() for m in figure.methods}),
+        files=layout.table_files(),
     )
 
 
-def _picture(findings: Findings, drawing: Drawing, rendered: Rendered) -> Picture:
-    if drawing.chart:
-        return Picture(drawing, None, svg.plots(findings.grid, drawing.chart))
-    return Picture(
-        drawing, f"data:image/webp;base64,{b64encode(rendered.webp or b'').decode()}", []
-    )
+def _checkboxes(grid: Grid, drawn: set[str]) -> dict[str, bool]:
+    """Each method that has a line in some chart, and whether it is ticked at first."""
+    methods = [method for method in grid.plan.methods if method in drawn]
+    claimed = [claim.better for claim in grid.plan.reporting.claims] or ["condt"]
+    first = [method for method in dict.fromkeys([grid.baseline, *claimed]) if method in drawn]
+    ticked = first[:FEW] if len(methods) > FEW and len(first) > 1 else [*first, *methods][: FEW + 1]
+    return {method: method in ticked for method in methods}
 
 
-def _letters(rows: list[list[str]], words: int) -> int:
-    """A table's least width, so that print can choose a size that fits. Only words wrap."""
-    stacked = len(rows[0]) > STACKED
+def _width_in_letters(table: Table) -> int:
+    """A table's least width, so that print can choose a font size that fits. Only words wrap."""
+    stacked, words = len(table.header) > STACKED, table.text_columns
 
     def least(cell: str, wraps: bool) -> int:
         pieces = cell.replace("-", "- ").split() if wraps else cell.split(" [" if stacked else "\n")
         return min(LONGEST_WORD, max(map(len, pieces), default=0))
 
     return sum(
-        2 + max(least(cell, row == 0 or index < words) for row, cell in enumerate(column))
-        for index, column in enumerate(zip(*rows, strict=True))
+        2 + max(least(cell, row == 0 or index < words) for row, cell in enumerate(cells))
+        for index, cells in enumerate(zip(table.header, *table.rows, strict=True))
     )
 
 
@@ -115,6 +90,8 @@ _TEMPLATES = Environment(
     keep_trailing_newline=True,
 )
 _TEMPLATES.tests["bold"] = lambda cell: isinstance(cell, Bold)
+_TEMPLATES.tests["score"] = lambda cell: isinstance(cell, scores.Cell)
 _TEMPLATES.tests["table"] = lambda item: isinstance(item, Table)
 _TEMPLATES.globals["STACKED"] = STACKED
-_TEMPLATES.filters["letters"] = _letters
+_TEMPLATES.filters["letters"] = _width_in_letters
+_TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()

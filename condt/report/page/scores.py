@@ -1,131 +1,117 @@
-"""The page's tables of scores, whose cells open onto their runs, and each task's settings."""
+"""The page's own tables: scores whose cells expand to show their runs, and each task's settings."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from math import isnan
 
-from condt.report.analysis.findings import Findings
-from condt.report.analysis.frames import flat_settings
-from condt.report.analysis.grid import DOMAINS, Grid, normalized, raw
-from condt.report.analysis.scores import AVERAGE, Score, Scores
+from condt.envs.environment import FAMILIES
+from condt.report.analysis.grid import NORMALIZED, RAW, Grid
+from condt.report.analysis.notes import context_note
 from condt.report.analysis.wording import ABSENT, number
-from condt.report.tables import scores as tables
-from condt.report.tables.formats import Table
-from condt.report.tables.notes import context_note
+from condt.report.table import Table, frame
+from condt.report.topics import scores as topic
+from condt.report.topics.frames import flat_settings
+from condt.report.topics.scores import AVERAGE, Score, Scores
 
 
-@dataclass(frozen=True)
-class Cell:
-    score: str = ABSENT  # normalized, if it can be
-    raw: str = ""
-    runs: list[tuple[int, str, str]] = field(default_factory=list)  # a seed, and those two
-    settings: dict[str, str] = field(default_factory=dict)
+class Cell(str):
+    """A score above its raw return. As text it is the longer line, which sets its width."""
 
-
-@dataclass(frozen=True)
-class Row:
+    score: str
+    raw: str
     task: str
-    label: str
-    seeds: str
-    cells: list[Cell]  # each method's, then the data's
+    details: dict[str, str]  # each seed's score and the main settings, shown on a click
 
 
-@dataclass(frozen=True)
-class Sheet:
-    title: str
-    header: list[str]
-    rows: list[Row]
-    average: list[str]
-    notes: list[str]
-    tables: list[Table]  # the same scores, for a paper
-
-    @property
-    def texts(self) -> list[list[str]]:
-        """With the longer line of each cell."""
-        rows = (
-            [row.label, *(max(cell.score, cell.raw, key=len) for cell in row.cells), row.seeds]
-            for row in self.rows
-        )
-        return [self.header, *rows]
+def _cell(score: str, raw: str = "", task: str = "", details: dict[str, str] | None = None) -> Cell:
+    cell = Cell(max(score, raw, key=len))
+    cell.score, cell.raw, cell.task, cell.details = score, raw, task, details or {}
+    return cell
 
 
-def sheets(findings: Findings, made: list[Table]) -> Iterator[Sheet]:
-    for domain, scores in findings.scores.items():
-        own = [t for t in made if t.kind in ("normalized", "raw") and t.part == domain]
-        yield _sheet(findings.grid, domain, scores, own)
+def score_tables(grid: Grid) -> Iterator[tuple[Table, dict[str, str]]]:
+    """A table for each domain, with its links to files."""
+    for domain, scores in topic.by_domain(topic.numbers(grid)):
+        kinds = ["normalized", "raw"] if grid.normalizable(grid.domains[domain]) else ["raw"]
+        table = _score_table(grid, domain, scores)
+        links = {f"LaTeX, {kind}": f"tables/{kind}-{table.slug}.tex" for kind in kinds}
+        yield table, links | {"CSV": "scores.csv", "CSV of runs": "runs.csv"}
 
 
-def _sheet(grid: Grid, domain: str, scores: Scores, own: list[Table]) -> Sheet:
+def _score_table(grid: Grid, domain: str, scores: Scores) -> Table:
     planned = grid.domains[domain]
-    tasks = [task for task in planned if task in grid.begun]
+    tasks = [task for task in planned if task in grid.scored_tasks]
     methods = [method for method in grid.plan.methods if any((t, method) in scores for t in tasks)]
     rows = [
-        Row(
-            task,
-            grid.task_label(task),
-            tables.seed_range(grid, task, methods),
-            [*(_cell(grid, scores.get((task, m))) for m in methods), _data(grid, task)],
-        )
+        [grid.task_label(task)]
+        + [_score_cell(grid, scores.get((task, method))) for method in methods]
+        + [_data_cell(grid, task), topic.seed_range(grid, task, methods)]
         for task in tasks
     ]
-    average = []
-    if len(averaged := grid.common(grid.referenced(planned))[1]) > 1:
-        means = (tables.normalized_cell(grid, scores.get((AVERAGE, m))) for m in methods)
-        average = [tables.average_name(averaged), *means, "", ""]
-    scaled = grid.referenced(tasks)
+    _, averaged = grid.common(grid.normalizable(planned))
+    if has_average := len(averaged) > 1:
+        means = (topic.normalized_cell(grid, scores.get((AVERAGE, m))) for m in methods)
+        rows.append([topic.average_name(averaged), *means, "", ""])
     notes = [
         context_note(grid, planned),
-        "Mean ± deviation over training seeds, of the last model at a target fixed in advance.",
-        *["The normalized score is above, and the raw return below."] * bool(scaled),
-        *["A task without reference scores has only its raw return."] * (scaled != tasks),
-        tables.data_note(domain),
-        tables.marks([[cell.score for row in rows for cell in row.cells], average]),
-        *tables.constants(grid, domain),
-        *(tables.average_note(grid, planned) if average else ()),
+        "Mean ± std over training seeds, of the last model at a target fixed in advance.",
     ]
-    header = ["Task", *(grid.labels[method] for method in methods), "Data", "Seeds"]
-    return Sheet(DOMAINS[domain], header, rows, average, notes, own)
+    if grid.normalizable(tasks):
+        notes.append("The normalized score is above, and the raw return below.")
+    if grid.normalizable(tasks) != tasks:
+        notes.append("A task without reference scores has only its raw return.")
+    notes += [
+        topic.data_note(domain),
+        topic.bold_note(scores, [*tasks, AVERAGE] if has_average else tasks),
+        *topic.reference_note(grid, domain),
+        *(topic.average_note(grid, planned) if has_average else ()),
+    ]
+    cells = frame(["Task", *(grid.labels[method] for method in methods), "Data", "Seeds"], rows)
+    return Table(domain, FAMILIES[domain].title, cells, notes, summary_rows=int(has_average))
 
 
-def _data(grid: Grid, task: str) -> Cell:
-    score = tables.data_score(grid, task)
-    mean = number(tables.data_return(grid, task), grid.raw_digits(task))
-    if not grid.referenced([task]):
-        return Cell(mean)
-    return Cell(number(score), mean + " clipped" * isnan(score))
+def _data_cell(grid: Grid, task: str) -> str:
+    score = topic.data_score(grid, task)
+    mean = number(topic.data_return(grid, task), grid.raw_digits(task))
+    if not grid.normalizable([task]):
+        return mean
+    return _cell(number(score), mean + " clipped" * isnan(score))
 
 
-def _cell(grid: Grid, score: Score | None) -> Cell:
+def _score_cell(grid: Grid, score: Score | None) -> str:
     if score is None:
-        return Cell()
-    results, digits = grid.cell(score.task, score.method), grid.raw_digits(score.task)
-    run = results[0].run
-    values = flat_settings(run.settings)
-    shown = {name: _spelt(values[name]) for name in grid.key_settings if name in values}
-    if not grid.referenced([score.task]):
-        runs = [(r.run.seed, number(raw(r), digits), "") for r in results]
-        return Cell(tables.raw_cell(grid, score), "", runs, shown)
-    runs = [(r.run.seed, number(normalized(r)), number(raw(r), digits)) for r in results]
-    return Cell(tables.normalized_cell(grid, score), tables.raw_spread(grid, score), runs, shown)
+        return ABSENT
+    task, details = score.task, {}
+    [returns], [normalized] = (grid.values(c, score.method, [task]) for c in (RAW, NORMALIZED))
+    for seed, value, points in zip(grid.plan.seeds, returns, normalized, strict=True):
+        if not isnan(value):
+            raw = number(value, grid.raw_digits(task))
+            details[f"seed {seed}"] = raw if isnan(points) else f"{number(points)} ({raw})"
+    values = flat_settings(grid.results(task, score.method)[0].run.settings)
+    main = ["training.rate", *(grid.plan.tuning.grid if grid.plan.tuning else ())]
+    details |= {name: _as_yaml(values[name]) for name in main if name in values}
+    if not grid.normalizable([task]):
+        return _cell(topic.raw_cell(grid, score), "", task, details)
+    return _cell(topic.normalized_cell(grid, score), topic.raw_text(grid, score), task, details)
 
 
-def _spelt(value: object) -> str:
-    """As in a suite's file."""
+def _as_yaml(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.10g}"
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
-def settings(grid: Grid) -> Iterator[tuple[str, list[list[str]], dict[str, str]]]:
-    """For each task: a table of the settings in which its methods differ, and the rest."""
-    for task in grid.begun:
-        flat = {r.run.method: flat_settings(r.run.settings) for r in grid.on(task)}
-        differing, shared = [["Setting", *(grid.labels[method] for method in flat)]], {}
+def settings_tables(grid: Grid) -> Iterator[tuple[str, Table]]:
+    """For each task, the settings in which its methods differ. A note has the rest."""
+    for task in grid.scored_tasks:
+        flat = {r.run.method: flat_settings(r.run.settings) for r in grid.results(task)}
+        differing, shared = [], []
         for name in dict.fromkeys(name for values in flat.values() for name in values):
-            cells = [_spelt(values[name]) if name in values else ABSENT for values in flat.values()]
-            if len(distinct := set(cells) - {ABSENT}) > 1:
-                differing.append([name, *cells])
+            texts = {m: _as_yaml(values[name]) for m, values in flat.items() if name in values}
+            if len(distinct := set(texts.values())) > 1:
+                differing.append([name, *(texts.get(method, ABSENT) for method in flat)])
             else:
-                shared[name] = distinct.pop()
-        yield task, differing, shared
+                shared.append(f"{name}={distinct.pop()}")
+        cells = frame(["Setting", *(grid.labels[method] for method in flat)], differing)
+        note = f"The same for all methods that have them: {', '.join(shared)}."
+        yield task, Table(f"settings-{task}", f"Settings on {task}", cells, [note])

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from math import isnan
 
 from condt.config.roles import Part
+from condt.envs.environment import FAMILIES
 from condt.report.analysis import paper
-from condt.report.analysis.findings import Findings
-from condt.report.analysis.grid import DOMAINS, Grid, normalized
+from condt.report.analysis.grid import NORMALIZED, Grid
+from condt.report.analysis.notes import DATA_KINDS
 from condt.report.analysis.statistics import mean_and_std
-from condt.report.analysis.verdicts import UNTESTED, Verdict
+from condt.report.analysis.verdicts import WORDS, Verdict, judge
 from condt.report.analysis.wording import counted, listed, number, span
-from condt.report.tables.notes import DATA_KINDS
+from condt.report.topics import published, scores
 from condt.runs.run import Run
 
 MOST = 4  # lines of results
@@ -28,7 +29,7 @@ PHRASES = {
 CONTROLS = {
     "condt-released": "as the authors' code has it",
     "dt-mlp": "two-layer encoders",
-    "dt-mlp-fast": "two-layer encoders with a higher rate",
+    "dt-mlp-fast": "two-layer encoders with a higher learning rate",
     "dt-scaled": "the return scale of the product methods",
 }
 
@@ -38,40 +39,36 @@ class Summary:
     outcome: str
     verdicts: list[Verdict]  # the main ones
     levels: str  # of their intervals, if they have any
-    scores: list[str]  # until they have
+    scores: list[str]  # shown until there are intervals
     caveat: str
     sizes: dict[str, list[list[str]]]  # by domain: our row, and the paper's
     methods: dict[str, str]
 
 
-def summarise(findings: Findings) -> Summary:
-    grid = findings.grid
-    tested = [verdict for verdict in findings.verdicts if verdict.word != UNTESTED]
+def summarise(grid: Grid) -> Summary:
+    tested = [verdict for verdict in judge(grid) if verdict.evidence]
     main = [verdict for verdict in tested if verdict.claim.own]
     main += [verdict for verdict in tested if verdict.claim.name in BEATS_DT]
-    main += [v for v in tested if v.word != "inconclusive" and v.claim.name in OTHERS]
+    main += [v for v in tested if v.sign and v.claim.name in OTHERS]
     main = (main or tested)[:MOST]
     levels = dict.fromkeys(v.claim.level for v in main if not isnan(v.evidence[0].effect.low))
+    first_runs = {run.method: run for run in reversed(grid.planned_runs)}
     return Summary(
         _outcome(grid, tested),
         main,
         " or ".join(levels),
-        [] if levels or len(scores := [*_first_scores(findings)]) > MOST else scores,
-        _caveat(findings),
+        [] if levels or len(first := [*_first_scores(grid)]) > MOST else first,
+        _caveat(grid),
         {name: rows for name, *rows in _sizes(grid)},
-        {
-            run.method: _described(grid, run)
-            for m in grid.plan.methods
-            for run in _first_run(grid, m)
-        },
+        {m: _describe(grid, first_runs[m]) for m in grid.plan.methods if m in first_runs},
     )
 
 
-def headline_figure(findings: Findings, drawn: Collection[str]) -> str:
-    """Gains say little until they have intervals."""
-    scores = (score for domain in findings.scores.values() for score in domain.values())
-    bounded = any(score.raw_gain.low < score.raw_gain.high for score in scores)
-    order = ["gains"] * bounded + ["published", "returns"]
+def headline_figure(grid: Grid, drawn: Collection[str]) -> str:
+    """The figure for the first screen. Gains say little until they have intervals."""
+    gains = scores.numbers(grid)
+    has_intervals = (gains["paired_gain_raw_low"] < gains["paired_gain_raw_high"]).any()
+    order = ["gains", "published", "returns"] if has_intervals else ["published", "returns"]
     return next((name for name in order if name in drawn), "")
 
 
@@ -80,42 +77,41 @@ def _outcome(grid: Grid, tested: list[Verdict]) -> str:
         yet = " yet" * (len(grid.scored) < len(grid.plan.runs))
         return f"No claim is tested{yet}."
     counts = Counter(verdict.word for verdict in tested)
-    words = [word for word in ("supported", "contradicted", "inconclusive") if counts[word]]
+    words = [word for word in WORDS.values() if counts[word]]
     if len(words) == 1:
         return f"{counted(len(tested), 'claim')} tested: {'all ' * (len(tested) > 1)}{words[0]}."
     found = listed([f"{counts[word]} {word}" for word in words])
     return f"{len(tested)} claims tested: {'none supported, ' * (not counts['supported'])}{found}."
 
 
-def _first_scores(findings: Findings) -> Iterator[str]:
-    grid = findings.grid
-    for task in grid.referenced(grid.begun):
-        for method in (method for method in grid.plan.methods if grid.cell(task, method)):
-            mean, _ = mean_and_std(grid.values(normalized, method, [task]))
-            seeds = counted(len(grid.cell(task, method)), "seed")
+def _first_scores(grid: Grid) -> Iterator[str]:
+    for task in grid.normalizable(grid.scored_tasks):
+        for method in (method for method in grid.plan.methods if grid.results(task, method)):
+            mean, _ = mean_and_std(grid.values(NORMALIZED, method, [task]))
+            seeds = counted(len(grid.results(task, method)), "seed")
             theirs = [
-                f"the {'poster' if m.source.paper == 'condt' else 'DT paper'} has "
-                f"{'about ' * (m.source.caveat == 'approximate')}{number(m.normalized(grid)[0])}"
-                for m in findings.matches
-                if (m.task, m.method) == (task, method) and m.source.paper
+                f"the {'poster' if score.paper == 'condt' else 'DT paper'} has "
+                f"{'about ' * score.approximate}{number(score.mean)}"
+                for score in published.paper_scores(grid, task, method)
             ]
             ours = f"{grid.labels[method]} scores {number(mean)} on {grid.task_label(task)}"
             yield "; ".join([f"{ours}, from {seeds}", *theirs]) + "."
 
 
-def _caveat(findings: Findings) -> str:
-    grid = findings.grid
-    ways = findings.paper.departures(grid, (r for task in grid.begun for r in grid.on(task)))
-    if not grid.begun:
+def _caveat(grid: Grid) -> str:
+    ways = paper.departures(grid, grid.main_results)
+    texts = [way.text for way in ways]
+    if not grid.scored_tasks:
         return ""
     if not ways:
         return "These runs have the paper's data, size and settings."
-    if all(way in (paper.REPLICAS, paper.MIXTURES) for way in ways):
-        return f"These runs have the paper's size and settings. They use {listed(ways)}."
-    return f"These runs can neither confirm nor refute the paper's own numbers ({'; '.join(ways)})."
+    if all(way.stand_in for way in ways):
+        return f"These runs have the paper's size and settings. They use {listed(texts)}."
+    reasons = "; ".join(texts)
+    return f"These runs can neither confirm nor refute the paper's own numbers ({reasons})."
 
 
-def _spanned(values: Iterable[int]) -> str:
+def _range(values: Iterable[int]) -> str:
     found = sorted(set(values))
     return "–".join(f"{value:,}" for value in dict.fromkeys([found[0], found[-1]]))
 
@@ -123,40 +119,46 @@ def _spanned(values: Iterable[int]) -> str:
 def _sizes(grid: Grid) -> Iterator[tuple[str, list[str], list[str]]]:
     """Of the domains that have a score, or else of all."""
     for domain, planned in grid.domains.items():
-        tasks = [task for task in planned if task in grid.begun]
-        if grid.begun and not tasks:
+        tasks = [task for task in planned if task in grid.scored_tasks]
+        if grid.scored_tasks and not tasks:
             continue
-        results = [result for task in tasks for result in grid.on(task)]
-        runs = [r.run for r in results] or [run for run in grid.runs if run.task in planned]
+        results = [result for task in tasks for result in grid.results(task)]
+        runs = [r.run for r in results] or [run for run in grid.planned_runs if run.task in planned]
         count = counted(len(planned), "task")
         count = count if len(tasks) in (0, len(planned)) else f"{len(tasks)} of {count}"
-        data = f"{count}; {listed([DATA_KINDS[kind] for kind in grid.kinds(tasks or planned)])}"
+        kinds = [DATA_KINDS[kind] for kind in grid.data_kinds(tasks or planned)]
+        data = f"{count}; {listed(kinds)}"
         if results:
-            data += f"; {_spanned(result.data.steps for result in results)} steps each"
-        model = training = "an outside baseline's"
+            data += f"; {_range(result.data.steps for result in results)} steps each"
+        model = training = "an external baseline's"
         if own := [run.settings for run in runs if not run.outside]:
             layers, width, context = (
-                _spanned(getattr(s.model, name) for s in own)
+                _range(getattr(s.model, name) for s in own)
                 for name in ("layers", "width", "context")
             )
-            model = paper.MODEL.format(layers, "s" * (layers != "1"), width, context)
-            steps, batch = (
-                _spanned(getattr(s.training, n) for s in own) for n in ("steps", "batch")
-            )
+            model = _model(layers, width, context)
+            steps, batch = (_range(getattr(s.training, n) for s in own) for n in ("steps", "batch"))
             training = f"{steps} steps, batch {batch}"
-        seeds = span([len(grid.cell(run.task, run.method)) for run in runs])
+        seeds = span([len(grid.results(run.task, run.method)) for run in runs])
         seeds += f" of {len(grid.plan.seeds)}" * (seeds != str(len(grid.plan.seeds)))
         seeds += " seed" + "s" * (len(grid.plan.seeds) > 1)
-        yield DOMAINS[domain], [data, model, training, seeds], paper.described(domain)
+        yield FAMILIES[domain].title, [data, model, training, seeds], _papers_size(domain)
 
 
-def _first_run(grid: Grid, method: str) -> list[Run]:
-    return [run for run in grid.runs if run.method == method][:1]
+def _papers_size(domain: str) -> list[str]:
+    if not (experiment := paper.EXPERIMENTS.get(domain)):
+        return []
+    model = _model(str(experiment.size.layers), experiment.size.width, experiment.size.context)
+    return [experiment.data, model, experiment.training, experiment.seeds]
 
 
-def _described(grid: Grid, run: Run) -> str:
+def _model(layers: str, width: object, context: object) -> str:
+    return f"{layers} layer{'s' * (layers != '1')}, width {width}, context {context}"
+
+
+def _describe(grid: Grid, run: Run) -> str:
     if run.outside:
-        return "an outside baseline, trained by its own code"
+        return "an external baseline, trained by its own code"
     phrases = []
     for role, value in run.settings:
         if isinstance(value, Part):

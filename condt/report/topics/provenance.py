@@ -1,39 +1,26 @@
-"""What the runs rest on, and which of them are not in the scores."""
+"""The data and machines behind the runs, and the runs that are not in the scores."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+import pandas as pd
+
 from condt.envs.environment import EnvironmentSpec
 from condt.identity import REVISIONS
-from condt.report.analysis.grid import Grid, cap
+from condt.report.analysis.grid import Grid, step_cap
+from condt.report.analysis.notes import suite_and_data
 from condt.report.analysis.wording import ABSENT, number
-from condt.report.tables.formats import Table, csv
-from condt.report.tables.notes import suite_and_data
+from condt.report.table import Table, frame
 from condt.runs.result import UNRECORDED
+from condt.runs.run import Run
 
 
-def problems_csv(grid: Grid) -> str:
-    rows = (
-        (
-            p.run.task,
-            p.run.method,
-            p.run.seed,
-            p.kind,
-            p.outcome,
-            p.detail,
-            p.run.dataset.kind,
-        )
-        for p in grid.problems
-    )
-    return csv(["task", "method", "seed", "problem", "outcome", "detail", "data_kind"], rows)
-
-
-def problem_tables(grid: Grid) -> Iterator[Table]:
+def problem_tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
     seeds: dict[tuple[str, ...], dict[int, None]] = {}
     for p in sorted(grid.problems, key=lambda problem: problem.scored):
-        key = p.run.task, grid.label(p.run), p.kind, p.outcome, p.detail
+        key = p.run.task, grid.run_label(p.run), p.kind, p.outcome, p.detail
         seeds.setdefault(key, {})[p.run.seed] = None
-    # Methods with the same problem on the same seeds share a row, or an early report is all rows.
+    # Methods with the same problem on the same seeds share a row, to keep the table short.
     methods: dict[tuple[str, ...], list[str]] = {}
     for (task, method, *problem), found in seeds.items():
         runs = f"seed{'s' * (len(found) > 1)} {', '.join(map(str, found))}"
@@ -42,16 +29,12 @@ def problem_tables(grid: Grid) -> Iterator[Table]:
     header = ["Task", "Method", "Runs", "Problem", "Outcome", "Detail"]
     if rows:
         notes = [suite_and_data(grid, (problem.run.task for problem in grid.problems))]
-        yield Table(
-            "Missing, stale, diverged and mixed-version runs",
-            header,
-            rows,
-            notes,
-            words=6,
-            groups=1,
-            kind="problems",
-            csv="problems.csv",
-        )
+        title = "Missing, stale, diverged and mixed-version runs"
+        yield Table("problems", title, frame(header, rows), notes, text_columns=6, group_columns=1)
+
+
+def tables(grid: Grid, _: pd.DataFrame) -> list[Table]:
+    return [_data_table(grid), _machine_table(grid)]
 
 
 def _distinct(texts: Iterable[str]) -> str:
@@ -65,10 +48,15 @@ def _environment(env: EnvironmentSpec) -> str:
     return ", ".join([env.id, *given, f"{env.step_limit} steps"])
 
 
-def data_table(grid: Grid) -> Table:
+def _final_episodes(run: Run) -> str:
+    episodes, cap = run.settings.evaluation.episodes, step_cap(run)
+    return f"{episodes} (cap {cap})" if cap else str(episodes)
+
+
+def _data_table(grid: Grid) -> Table:
     rows = []
     for task in grid.plan.tasks:
-        runs, results = [run for run in grid.runs if run.task == task], grid.on(task)
+        runs, results = [run for run in grid.planned_runs if run.task == task], grid.results(task)
         digits = grid.raw_digits(task)
         clipped = " (clipped)" * (runs[0].environment.clipped_rewards)
         ranges = (
@@ -84,10 +72,7 @@ def data_table(grid: Grid) -> Table:
                 _distinct(f"{r.data.steps:,}" for r in results),
                 _distinct(f"{low} to {high}{clipped}" for low, high in ranges),
                 _distinct(number(r.evaluation.final.target, digits) for r in results),
-                _distinct(
-                    f"{run.settings.evaluation.episodes}" + f" (cap {cap(run)})" * bool(cap(run))
-                    for run in runs
-                ),
+                _distinct(map(_final_episodes, runs)),
             ]
         )
     header = ["Task", "Environment", "Data", "Digest", "Episodes", "Steps", "Returns", "Target"]
@@ -96,10 +81,10 @@ def data_table(grid: Grid) -> Table:
         suite_and_data(grid, grid.plan.tasks),
         "A digest is the start of the stored episodes' SHA-256; runs.csv has all of it.",
     ]
-    return Table("Data and evaluation", header, rows, notes, words=4, kind="data", csv="runs.csv")
+    return Table("data", "Data and evaluation", frame(header, rows), notes, text_columns=4)
 
 
-def machine_table(grid: Grid) -> Table:
+def _machine_table(grid: Grid) -> Table:
     uses = Counter(
         (
             *(stage, m.device, m.precision, m.code or UNRECORDED, m.commit or UNRECORDED),
@@ -117,6 +102,4 @@ def machine_table(grid: Grid) -> Table:
         suite_and_data(grid, grid.plan.tasks),
         f"Code is a digest of the source that decides results. Code revisions: {revisions}.",
     ]
-    return Table(
-        "Devices and versions", header, rows, notes, words=6, kind="machines", csv="runs.csv"
-    )
+    return Table("machines", "Devices and versions", frame(header, rows), notes, text_columns=6)

@@ -1,4 +1,4 @@
-"""Each method's colour, marker and dashes. The last two tell methods apart in grey too."""
+"""Each method's colour, marker and dashes. Markers and dashes also work in greyscale."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -18,6 +18,7 @@ class Style(NamedTuple):
     colour: str
     marker: str
     dashes: tuple[float, ...] = ()  # on and off, in line widths
+    css_class: str = ""  # of the method's lines on the page
 
     @property
     def line(self) -> dict[str, Any]:
@@ -57,11 +58,14 @@ def styles(grid: Grid) -> dict[str, Style]:
     if (theirs := rcParams["axes.prop_cycle"]) != rcParamsDefault["axes.prop_cycle"]:
         colours |= zip(methods, map(to_hex, theirs.by_key().get("color", ())), strict=False)
     colours |= grid.plan.reporting.method_colours
-    return {method: known[method]._replace(colour=colours[method]) for method in methods}
+    return {
+        method: known[method]._replace(colour=colours[method], css_class=f"m{index}")
+        for index, method in enumerate(methods)
+    }
 
 
-def key(grid: Grid, shown: Iterable[str], **changes: Any) -> dict[str, Artist]:
-    """The legend's entries for these methods, in the report's order."""
+def legend_entries(grid: Grid, shown: Iterable[str], **changes: Any) -> dict[str, Artist]:
+    """For these methods, in the report's order."""
     methods = set(shown)
     return {
         grid.labels[method]: Line2D([], [], **style.line | changes)
@@ -72,7 +76,7 @@ def key(grid: Grid, shown: Iterable[str], **changes: Any) -> dict[str, Artist]:
 
 @cache
 def _spare_colours(count: int) -> list[str]:
-    """Past the listed ones, each is as far as can be from white and from all those before."""
+    """After the listed colours, each is the farthest from white and from all earlier ones."""
     colours = [*SPARE_COLOURS]
     taken = ["#FFFFFF", *(style.colour for style in BUILT_IN.values())]
     candidates = np.array([*product(np.linspace(0, 0.9, 10), repeat=3)])

@@ -1,9 +1,10 @@
-"""What tables and figures must say of the scores that they show."""
+"""The notes that several tables and the page share."""
 
 from collections import Counter
 from collections.abc import Iterable
 
-from condt.report.analysis.grid import Grid, cap, codes
+from condt.report.analysis.grid import Grid, step_cap
+from condt.report.analysis.results import code_versions
 from condt.report.analysis.wording import listed, number
 from condt.runs.run import Run
 
@@ -16,21 +17,21 @@ DATA_KINDS = {
     "minari": "Minari's data (not D4RL's)",
     "collected": "data collected from bundled policies",
 }
-FAR = 0.5  # of the data's range of returns; the target sweep goes a quarter beyond it
+FAR = 0.5  # a fraction of the data's range of returns; the target sweep goes 0.25 beyond it
 
 
 def suite_and_data(grid: Grid, tasks: Iterable[str]) -> str:
-    kinds = " and ".join(DATA_KINDS[kind] for kind in grid.kinds(tasks))
+    kinds = " and ".join(DATA_KINDS[kind] for kind in grid.data_kinds(tasks))
     return f"Suite {grid.plan.request.suite}, on {kinds}."
 
 
 def context_note(grid: Grid, tasks: list[str]) -> str:
-    """The suite, its data, and all that sets the scores on these tasks apart."""
-    runs = [run for run in grid.runs if run.task in tasks]
+    """The suite, its data, and anything that limits comparing the scores on these tasks."""
+    runs = [run for run in grid.planned_runs if run.task in tasks]
     sentences = [suite_and_data(grid, tasks)]
     if changed := [grid.task_label(task) for task in tasks if grid.plan.tasks[task].changes()]:
         sentences.append(f"The data is changed in {'; '.join(changed)}.")
-    if caps := dict.fromkeys(f"{run.task} at {cap(run)} steps" for run in runs if cap(run)):
+    if caps := dict.fromkeys(f"{r.task} at {step_cap(r)} steps" for r in runs if step_cap(r)):
         sentences.append(
             f"Episodes are capped ({', '.join(caps)}), so those scores are not comparable with "
             "full episodes."
@@ -50,31 +51,31 @@ def context_note(grid: Grid, tasks: list[str]) -> str:
     mixed = (p.run for p in grid.problems if p.kind == "mixed version" and p.scored)
     if count := len({str(run) for run in mixed if run.task in tasks and not run.is_variant}):
         sentences.append(f"Runs of mixed version that count: {count}; problems.csv names them.")
-    return " ".join(sentences + mixed_code(grid, runs))
+    return " ".join(sentences + mixed_code_note(grid, runs))
 
 
-def mixed_code(grid: Grid, runs: Iterable[Run]) -> list[str]:
+def mixed_code_note(grid: Grid, runs: Iterable[Run]) -> list[str]:
     """A note, if a mean of these runs pools several versions of the code."""
-    cells = dict.fromkeys((run.task, run.method, grid.label(run)) for run in runs)
+    cells = dict.fromkeys((run.task, run.method, grid.run_label(run)) for run in runs)
     mixed = [
         f"{label} on {task}"
         for task, method, label in cells
-        if len(codes(grid.cell(task, method))) > 1
+        if len(code_versions(grid.results(task, method))) > 1
     ]
     return [f"Means that mix versions of the code: {', '.join(mixed)}."] if mixed else []
 
 
-def left_raw(grid: Grid, tasks: list[str]) -> list[str]:
-    """For a table of normalized scores: a note, if it cannot hold some of these tasks."""
-    raw = [task for task in tasks if not grid.referenced([task])]
-    return [f"Left out, for want of reference scores: {', '.join(raw)}."] if raw else []
+def unnormalized_note(grid: Grid, tasks: list[str]) -> list[str]:
+    """For a table of normalized scores: a note, if some of these tasks have none."""
+    raw = [task for task in tasks if not grid.normalizable([task])]
+    return [f"Left out because they have no reference scores: {', '.join(raw)}."] if raw else []
 
 
-def far_targets(grid: Grid, tasks: list[str]) -> list[str]:
+def far_target_note(grid: Grid, tasks: list[str]) -> list[str]:
     """A note, if some model was asked for a return unlike any that it learned from."""
     found: dict[str, None] = {}
     for task in tasks:
-        for result in grid.on(task):
+        for result in grid.results(task):
             low, high = result.data.return_min, result.data.return_max
             target, reach = result.evaluation.final.target, FAR * (high - low)
             if not result.run.outside and not low - reach <= target <= high + reach:

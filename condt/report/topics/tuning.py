@@ -1,19 +1,18 @@
 """The tables of a suite's tuning: what each method chose, and the scores that it chose among."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import product
 from math import inf, nan
+
+import pandas as pd
 
 from condt.config.layers import value_text
 from condt.config.settings import Scalar
 from condt.report.analysis.grid import Grid
+from condt.report.analysis.notes import suite_and_data
 from condt.report.analysis.wording import ABSENT, listed, number
-from condt.report.tables.formats import Bold, Table, csv
-from condt.report.tables.notes import suite_and_data
+from condt.report.table import Bold, Table, frame
 from condt.runs.tuning import Candidate, Choice, Tuning
-
-_table = partial(Table, groups=1, csv="tuning.csv")
 
 
 def _is_raw(candidate: Candidate) -> bool:
@@ -26,7 +25,7 @@ def _status(choice: Choice, candidate: Candidate) -> str:
     return {None: "unfinished", -inf: "diverged"}.get(candidate.score, "tried")
 
 
-def tuning_csv(grid: Grid) -> str:
+def numbers(grid: Grid) -> pd.DataFrame:
     """A row for each point of each method's grid, with a column for each setting at the end."""
     tuning = grid.plan.tuning or Tuning({}, [], [])
     columns = ["method", "tasks", "tried_on", "status", "score", "unit", "seeds", "at_edge"]
@@ -43,30 +42,30 @@ def tuning_csv(grid: Grid) -> str:
         for choice in tuning.choices
         for one in choice.candidates
     )
-    return csv([*columns, "data_kind", *tuning.grid], rows)
+    return frame([*columns, "data_kind", *tuning.grid], rows)
 
 
-def tuning_warnings(grid: Grid) -> list[str]:
+def warnings(grid: Grid) -> list[str]:
     """One sentence for all methods, since with a small grid most winners lie on its edge."""
     choices = grid.plan.tuning.choices if grid.plan.tuning else []
 
     def methods(among: list[Choice]) -> str:
         return listed([*dict.fromkeys(grid.labels[choice.method] for choice in among)])
 
-    warnings = []
+    notes = []
     if edges := [choice for choice in choices if choice.edges]:
-        warnings.append(
+        notes.append(
             f"For {methods(edges)}, a tuned value lies on the edge of the grid. A wider grid may "
             "do better."
         )
     if idle := [choice for choice in choices if not choice.candidates]:
-        warnings.append(f"Not tuned, since the grid changes nothing for them: {methods(idle)}.")
+        notes.append(f"Not tuned, since the grid changes nothing for them: {methods(idle)}.")
     if failed := [choice for choice in choices if choice.winner and choice.winner.score == -inf]:
-        warnings.append(f"For {methods(failed)}, a run diverged at every point of the grid.")
-    return warnings
+        notes.append(f"For {methods(failed)}, a run diverged at every point of the grid.")
+    return notes
 
 
-def tuning_tables(grid: Grid) -> Iterator[Table]:
+def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
     if not (tuning := grid.plan.tuning):
         return
     groups: dict[str, dict[str, Choice]] = {}
@@ -86,8 +85,10 @@ def tuning_tables(grid: Grid) -> Iterator[Table]:
     if any(choice.tasks != choice.tried_on for choice in tuning.choices):
         notes.append("A choice holds for all the tasks of its domain.")
     header = ["Tuned on", "Method", *tuning.grid, "Remark"]
-    notes += tuning_warnings(grid)
-    yield _table("Tuned settings", header, rows, notes, words=len(header), kind="tuning")
+    notes += warnings(grid)
+    yield Table(
+        "tuning", "Tuned settings", frame(header, rows), notes, len(header), group_columns=1
+    )
 
     points = [dict(zip(tuning.grid, row, strict=True)) for row in product(*tuning.grid.values())]
     rows = [
@@ -100,12 +101,12 @@ def tuning_tables(grid: Grid) -> Iterator[Table]:
     notes = [
         context,
         f"Mean normalized score{', or return without reference scores,' * raw} over {seeds}. "
-        "Bold marks the choice, whose score flatters it: it is the best of many.",
+        "Bold marks the choice, whose score is biased upwards, being the best of many.",
     ]
     if any(len(one.values) < len(tuning.grid) for c in tuning.choices for one in c.candidates):
         notes.append("A score repeats where a setting makes no difference to the method.")
     header = ["Tuned on", ", ".join(tuning.grid), *(grid.labels[method] for method in methods)]
-    yield _table("The tuning's grid", header, rows, notes, words=2, kind="tuning-grid")
+    yield Table("tuning-grid", "The tuning's grid", frame(header, rows), notes, 2, group_columns=1)
 
 
 def _chosen(tuning: Tuning, choice: Choice) -> list[str]:

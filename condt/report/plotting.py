@@ -1,0 +1,260 @@
+"""What the figures share: their style, their grid of panels, and rendering."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO, StringIO
+from math import ceil
+from textwrap import fill
+from typing import Any, NamedTuple
+
+import matplotlib.style
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_pdf import FigureCanvasPdf
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.texmanager import TexManager
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from PIL import Image
+
+from condt.errors import InputError
+from condt.report.analysis.grid import Grid, step_cap
+from condt.report.analysis.wording import pieces
+from condt.report.table import tex
+
+WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of about 80 tasks exceeds
+GUIDE: dict = {"color": "0.25", "linestyle": "--", "linewidth": 0.8}
+STYLE = {
+    **dict.fromkeys(["axes.titlesize", "figure.labelsize"], "medium"),
+    **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
+    **dict.fromkeys(["axes.edgecolor", "axes.labelcolor", "text.color"], "0.15"),
+    **dict.fromkeys(["xtick.color", "ytick.color"], "0.15"),
+    "axes.axisbelow": True,
+    "axes.titley": 1.0,  # or each draw would measure all tick labels to place the title
+    "axes.titlepad": 4,
+    "figure.dpi": 200,
+    "font.size": 8,
+    "legend.borderaxespad": 0.2,
+    "legend.columnspacing": 1.2,
+    "legend.handlelength": 2.4,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3,
+    "lines.solid_capstyle": "round",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
+# Whatever a matplotlibrc says: a label may hold dollar signs, and each figure has its own layout.
+FIXED = dict.fromkeys(["text.parse_math", "axes.formatter.use_mathtext"], False)
+FIXED |= dict.fromkeys(["figure.autolayout", "figure.constrained_layout.use"], False)
+# The page's charts ignore a matplotlibrc, and leave their text to the browser.
+PAGE_STYLE = {
+    "svg.fonttype": "none",
+    "font.size": 9.5,
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "grid.color": "0.87",
+    "lines.linewidth": 1.7,
+    "ytick.left": False,
+}
+
+
+class Chart(NamedTuple):
+    """A line chart for the page, on which the reader chooses the methods to show."""
+
+    description: str
+    methods: set[str]
+    panels: Callable[[], Iterable[tuple[str, Figure]]]  # with its title; use each before the next
+
+
+class Drawing(NamedTuple):
+    figure: Figure
+    notes: Sequence[str] = ()  # what the caption adds for this suite
+    chart: Chart | None = None  # replaces the figure on the page
+
+
+class Rendered(NamedTuple):
+    """The page shows `webp`, or else the `svgs` of a chart."""
+
+    png: bytes
+    pdf: bytes
+    notes: Sequence[str]
+    webp: bytes = b""
+    description: str = ""
+    methods: Iterable[str] = ()
+    svgs: Sequence[tuple[str, str]] = ()
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Our style, overridden by whatever the user's matplotlibrc sets."""
+    own = matplotlib.rc_params_from_file(matplotlib.matplotlib_fname(), use_default_template=False)
+    theirs = {key: own[key] for key in own if key != "backend"}
+    if theirs.get("savefig.dpi", "figure") != "figure":
+        theirs["figure.dpi"] = theirs["savefig.dpi"]
+    settings: Any = STYLE | theirs | FIXED
+    with matplotlib.style.context("default"), matplotlib.rc_context(settings):
+        if rcParams["text.usetex"]:
+            _check_latex()
+        yield
+
+
+def _check_latex() -> None:
+    try:
+        TexManager().get_text_width_height_descent("lp", rcParams["font.size"])
+    except RuntimeError as error:
+        cause = next((line for line in str(error).splitlines() if line.startswith("! ")), error)
+        raise InputError(
+            f"{matplotlib.matplotlib_fname()} sets text.usetex, but LaTeX fails: {cause}\n"
+            "Install what it lacks, or put 'text.usetex: False' in ./matplotlibrc."
+        ) from None
+
+
+def em() -> float:
+    """The font size in inches."""
+    return rcParams["font.size"] / 72
+
+
+def letter_width() -> float:
+    """Roughly, in inches."""
+    return 0.6 * em()
+
+
+def width(grid: Grid) -> float:
+    return grid.plan.reporting.figure_width
+
+
+def wrap(text: str, inches: float = 99) -> str:
+    """Break text into lines of about this width, and escape it if LaTeX sets the text."""
+    wrapped = fill(text, max(1, int(inches / letter_width() + 1e-6)))
+    if not rcParams["text.usetex"]:
+        return wrapped
+    return tex(text if any(latex for _, latex in pieces(text)) else wrapped)
+
+
+def text_width(texts: Iterable[str]) -> float:
+    """Of the longest line, roughly, in inches."""
+    return letter_width() * max(len(line) for text in texts for line in text.split("\n"))
+
+
+def most_lines(texts: Iterable[str]) -> int:
+    return max(text.count("\n") + 1 for text in texts)
+
+
+def task_title(grid: Grid, task: str) -> str:
+    capped = any(step_cap(run) for run in grid.planned_runs if run.task == task)
+    return grid.task_label(task) + " (capped)" * capped
+
+
+def clipped_domains(grid: Grid) -> list[str]:
+    """The titles of the domains with scores whose data has clipped rewards."""
+    families = (grid.environment(task).family for task in grid.scored_tasks)
+    return list(dict.fromkeys(family.title for family in families if family.clipped_rewards))
+
+
+def short_ticks(axis: Axis, bins: int = 4) -> None:
+    """A few round ticks, with labels such as 20k. On a log scale, call it after plotting."""
+    if axis.get_scale() == "log":
+        low, high = axis.get_data_interval()
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+        axis.set_minor_locator(NullLocator())
+    else:
+        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(_short_number)
+
+
+def _short_number(value: float, _: float) -> str:
+    size, unit = next(((s, u) for s, u in ((1e6, "M"), (1e3, "k")) if abs(value) >= s), (1, ""))
+    return wrap(f"{round(value / size, 12):zg}{unit}".replace("-", "−"))
+
+
+def panel_rows(grid: Grid, count: int) -> int:
+    return ceil(count / max(1, round(width(grid) / (15.5 * em()))))
+
+
+def panels(
+    grid: Grid, titles: list[str], legend: dict[str, Artist], x_label: str, y_label: str
+) -> tuple[Figure, list[Axes]]:
+    """A panel for each title, below a legend."""
+    rows = panel_rows(grid, len(titles))
+    columns = ceil(len(titles) / rows)
+    panel_width = (width(grid) - 3 * em()) / columns
+    titles = [wrap(title, panel_width - 2 * em()) for title in titles]
+    figure = Figure((width(grid), 1), layout="constrained")
+    all_axes = [figure.add_subplot(rows, columns, i + 1, title=t) for i, t in enumerate(titles)]
+    for axes in all_axes:
+        short_ticks(axes.xaxis)
+        short_ticks(axes.yaxis, 5)
+        for axis in (axes.xaxis, axes.yaxis):  # or each draw would place their empty labels
+            axis.set_label_coords(0.5, 0.5)
+    if x_label:
+        figure.supxlabel(wrap(x_label, width(grid)))
+    figure.supylabel(wrap(y_label))
+    aspect = 0.6 if rows <= 4 else 0.5  # so that many rows fit on a page
+    row_height = min(aspect * panel_width, 15 * em()) + (2.8 + 1.25 * most_lines(titles)) * em()
+    figure.set_figheight(_add_legend(figure, legend) + rows * row_height + 2 * em() * bool(x_label))
+    return figure, all_axes
+
+
+def _add_legend(figure: Figure, entries: dict[str, Artist]) -> float:
+    """In as few rows as fit the figure's width. Returns its height in inches."""
+    FigureCanvasAgg(figure)
+    labels = [wrap(label, min(22 * em(), figure.get_figwidth() - 5 * em())) for label in entries]
+    for rows in range(1, len(entries) + 1):
+        columns = ceil(len(entries) / rows)
+        legend = figure.legend(entries.values(), labels, loc="outside upper center", ncols=columns)
+        box = legend.get_window_extent()
+        if columns == 1 or box.width <= figure.bbox.width:
+            break
+        legend.remove()
+    return box.height / figure.dpi
+
+
+def placeholder(grid: Grid) -> Drawing:
+    figure = Figure((width(grid), 0.6))
+    figure.text(0.5, 0.5, "no result has anything to show here", ha="center", color="0.4")
+    return Drawing(figure)
+
+
+def render(drawing: Drawing) -> Rendered:
+    figure, notes, chart = drawing
+    raster = FigureCanvasAgg(figure)
+    raster.draw()
+    picture = Image.fromarray(np.asarray(raster.buffer_rgba())).convert("RGB")
+    png, pdf = BytesIO(), BytesIO()
+    picture.save(png, "png", dpi=(figure.dpi, figure.dpi), compress_level=3)
+    figure.set_layout_engine(None)  # the first draw has laid it out
+    # With no date, the same results give the same bytes.
+    FigureCanvasPdf(figure).print_figure(pdf, metadata={"CreationDate": None})
+    rendered = Rendered(png.getvalue(), pdf.getvalue(), notes)
+    if not chart:
+        return rendered._replace(webp=webp(picture))
+    with matplotlib.style.context(["default", STYLE, PAGE_STYLE]):
+        svgs = [(title, _svg(panel, chart.description + title)) for title, panel in chart.panels()]
+    return rendered._replace(description=chart.description, methods=chart.methods, svgs=svgs)
+
+
+def _svg(figure: Figure, salt: str) -> str:
+    """An element for the page, in which each gid is a class, since many artists share one."""
+    text = StringIO()
+    with matplotlib.rc_context({"svg.hashsalt": salt}):  # for repeatable and distinct ids
+        FigureCanvasSVG(figure).print_svg(text)
+    svg = text.getvalue()
+    box = re.findall(r'viewBox="[^"]*"', svg)[0]
+    svg = f"<svg {box}>{svg[svg.index('<g id=') :]}"
+    svg = re.sub(r'<g id="[a-z.2]+_\d+"', "<g", svg).replace("<g id=", "<g class=")
+    # Whitespace, and six decimals where one is enough, would double the size. Labels keep theirs.
+    svg = re.sub(r"(?<=\d\.\d)\d+(?![^<>]*</text)", "", svg)
+    return re.sub(r"(?<=[>ML:;])\s+|\s+(?=[Lz\"])", "", svg)
+
+
+def webp(picture: Image.Image) -> bytes:
+    """The same pixels in 60% of PNG's bytes, so that a page is small enough to commit."""
+    fitted, packed = picture.copy(), BytesIO()
+    fitted.thumbnail((WEBP_SIDE, WEBP_SIDE))
+    fitted.save(packed, "webp", lossless=True, method=1, quality=0)  # quality is only effort
+    return packed.getvalue()

@@ -1,1 +1,0 @@
-"""Those numbers as tables and CSV files."""

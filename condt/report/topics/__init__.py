@@ -1,0 +1,1 @@
+"""One module for each subject of the report: its numbers, its tables and its figures."""

@@ -1,0 +1,55 @@
+"""How much of ConDT's gain over DT each control earns without any contrastive part."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import pandas as pd
+
+from condt.envs.environment import FAMILIES
+from condt.report.analysis.claims import RELEASED
+from condt.report.analysis.grid import NORMALIZED, Grid
+from condt.report.analysis.notes import context_note
+from condt.report.analysis.statistics import UNKNOWN, estimate, ratio
+from condt.report.analysis.wording import with_interval
+from condt.report.table import Table, frame, interval, interval_columns
+
+METHODS = ("condt", RELEASED)
+CONTROLS = ("dt-mlp", "dt-mlp-fast", "dt-scaled")
+GAINS = ("gain", "control_gain", "rest")
+
+
+def numbers(grid: Grid) -> pd.DataFrame:
+    rows = []
+    for domain, method, control in product(grid.domains, METHODS, CONTROLS):
+        sides = ["dt", method, control]
+        tasks, (base, ours, theirs) = grid.paired(NORMALIZED, sides, grid.domains[domain])
+        if not tasks:
+            continue
+        gaps = ours - base, theirs - base, ours - theirs
+        gain, control_gain, rest = (estimate(gap).interval() for gap in gaps)
+        fraction = ratio(theirs - base, ours - base) if gain.low > 0 else UNKNOWN
+        figures = *gain, *control_gain, *rest, *(100 * part for part in fraction)
+        rows.append([domain, method, control, len(tasks), *figures, grid.data_kind(tasks)])
+    intervals = interval_columns(*GAINS, "percent_explained")
+    return frame(["domain", "method", "control", "tasks", *intervals, "data_kind"], rows)
+
+
+def tables(grid: Grid, audit: pd.DataFrame) -> Iterator[Table]:
+    rows = [
+        [FAMILIES[row.domain].title, grid.labels[row.method], grid.labels[row.control], row.tasks]
+        + [with_interval(interval(row, gain), sign="+") for gain in GAINS]
+        + [with_interval(interval(row, "percent_explained"), 0, unit="%")]
+        for row in audit.itertuples()
+    ]
+    header = ["Domain", "Method", "Control", "Tasks", "Gain", "Control's gain", "Rest", "Explained"]
+    notes = [
+        context_note(grid, grid.normalizable(grid.plan.tasks)),
+        "Gains over DT in normalized points, paired by seed on the tasks that the control applies "
+        "to, with 95% intervals. Explained is the control's gain as a percentage of the method's, "
+        "given only where the method's is clearly above zero.",
+        "The controls copy choices of the authors' code, and their percentages do not add up. "
+        "ConDT as the paper describes it shares only the return scale with them.",
+    ]
+    if rows:
+        cells = frame(header, rows)
+        yield Table("audit", "What explains the gain", cells, notes, 3, group_columns=2)

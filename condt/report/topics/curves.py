@@ -1,0 +1,239 @@
+"""The line charts: returns and losses against steps, and achieved against requested return.
+
+Each is drawn twice. Print shows means, with the seeds' range beside each line's end. The page shows
+the range as a band, since its reader can hide methods.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from math import isnan, nan
+from statistics import fmean
+from typing import NamedTuple
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from condt.report import plotting
+from condt.report.analysis.grid import RAW, Grid
+from condt.report.analysis.results import Scored
+from condt.report.analysis.statistics import Array
+from condt.report.analysis.wording import span
+from condt.report.plotting import GUIDE, Chart, Drawing
+from condt.report.styles import legend_entries, styles
+from condt.report.topics import frames
+
+DATA_RANGE: dict = {"color": "0.92", "linewidth": 0}
+MARKERS_PER_LINE = 6
+MOST_DOTS = 12  # on the page, a line with more points has no dots
+STEPS = "Training steps"
+NOT_COUNTED = "Pre-training is not counted in the steps."
+
+
+class Line(NamedTuple):
+    """The mean over seeds at each x, and the lowest and the highest seed."""
+
+    x: Array
+    mean: Array
+    low: Array
+    high: Array
+
+
+@dataclass
+class Panel:
+    """One task's lines, by method."""
+
+    title: str
+    lines: dict[str, Line] = field(default_factory=dict)
+    levels: dict[str, float] = field(default_factory=dict)  # external baselines' final scores
+    data_range: tuple[float, float] | None = None  # where x is a return
+
+    @property
+    def x_limits(self) -> tuple[float, float]:
+        """Steps start at 0, or with pre-training."""
+        ends = [float(x) for line in self.lines.values() for x in (line.x[0], line.x[-1])]
+        ends += self.data_range or [0]
+        low, high = min(ends), max(ends)
+        return (low, high) if low < high else (low - 1, high + 1)
+
+
+def _over_seeds(grid: Grid, points: pd.DataFrame, by: list[str], value: str) -> pd.DataFrame:
+    groups = points.astype({value: float}).groupby(["task", "method", *by], sort=False)[value]
+    means = groups.agg(seeds="count", mean="mean", std="std", min="min", max="max").reset_index()
+    kinds = {task: grid.data_kind([task]) for task in grid.plan.tasks}
+    return means.assign(data_kind=means["task"].map(kinds))
+
+
+def return_numbers(grid: Grid) -> pd.DataFrame:
+    return _over_seeds(grid, frames.curves(grid.main_results), ["step", "episodes"], RAW)
+
+
+def target_numbers(grid: Grid) -> pd.DataFrame:
+    by = ["target", "episodes", "rewards"]
+    return _over_seeds(grid, frames.targets(grid.main_results), by, "achieved")
+
+
+@lru_cache(maxsize=1)
+def loss_numbers(grid: Grid) -> pd.DataFrame:
+    return _over_seeds(grid, frames.losses(grid.main_results), ["loss", "step"], "value")
+
+
+def learning_curves(grid: Grid) -> Drawing | None:
+    means, notes = return_numbers(grid), []
+    last = means["step"] == means.groupby(["task", "method"])["step"].transform("max")
+    for where, rows in (("the last point", means[last]), ("each earlier one", means[~last])):
+        if len(rows):
+            notes.append(f"Episodes for each seed at {where}: {span(rows['episodes'])}.")
+    if _pretrains(grid):
+        notes.append(NOT_COUNTED)
+    panels = _panels(grid, means, "step", lambda result: result.evaluation.final.mean_return)
+    return _draw(grid, panels, STEPS, "Raw return", notes)
+
+
+def targets(grid: Grid) -> Drawing | None:
+    means = target_numbers(grid)
+    panels = _panels(grid, means, "target", lambda r: frames.achieved(r, r.evaluation.final))
+    for task, panel in panels.items():
+        data = grid.results(task)[0].data
+        panel.data_range = data.return_min, data.return_max
+        panel.title += " (clipped sums)" * grid.environment(task).clipped_rewards
+    domains = plotting.clipped_domains(grid)
+    notes = [f"In {domain} both axes are sums of clipped rewards." for domain in domains]
+    return _draw(grid, panels, "Requested return", "Achieved return", notes)
+
+
+def action_loss(grid: Grid) -> Drawing | None:
+    notes = ([NOT_COUNTED] if _pretrains(grid) else []) + _heads_note(grid)
+    return _draw(grid, _loss_panels(grid, "action"), STEPS, "Action loss", notes, log=True)
+
+
+def held_out(grid: Grid) -> Drawing | None:
+    panels = _loss_panels(grid, "held_out")
+    return _draw(grid, panels, STEPS, "Held-out action loss", _heads_note(grid), log=True)
+
+
+def auxiliary_loss(grid: Grid) -> Drawing | None:
+    notes = ["Pre-training lies left of step 0."] if _pretrains(grid) else []
+    if len({str(r.run.settings.loss) for r in grid.main_results if r.run.settings.loss}) > 1:
+        notes.append("Different losses have different scales, so compare only their shapes.")
+    return _draw(grid, _loss_panels(grid, "contrast"), STEPS, "Auxiliary loss", notes)
+
+
+def _pretrains(grid: Grid) -> bool:
+    return any(result.run.settings.pretrains for result in grid.main_results)
+
+
+def _heads_note(grid: Grid) -> list[str]:
+    heads = {str(result.run.settings.head) for result in grid.main_results}
+    note = "Each action head has its own loss, so their levels cannot be compared."
+    return [note] if len(heads) > 1 else []
+
+
+def _loss_panels(grid: Grid, loss: str) -> dict[str, Panel]:
+    means = loss_numbers(grid)
+    return _panels(grid, means[means["loss"] == loss], "step")
+
+
+def _panels(
+    grid: Grid, means: pd.DataFrame, x: str, level: Callable[[Scored], float] | None = None
+) -> dict[str, Panel]:
+    """For the tasks that have a line. `level` is the score of a run that has no line."""
+    means = means.sort_values(x, kind="stable")
+    values = means[[x, "mean", "min", "max"]].to_numpy(float)
+    rows = means.groupby(["task", "method"]).indices
+    panels = {task: Panel(plotting.task_title(grid, task)) for task in grid.plan.tasks}
+    for task, panel in panels.items():
+        for method in grid.plan.methods:
+            external = [result for result in grid.results(task, method) if result.run.outside]
+            if (task, method) in rows:
+                panel.lines[method] = Line(*values[rows[task, method]].T)
+            elif level and external and not isnan(mean := fmean(map(level, external))):
+                panel.levels[method] = mean
+    return {task: panel for task, panel in panels.items() if panel.lines}
+
+
+def _draw(
+    grid: Grid, by_task: dict[str, Panel], x: str, y: str, notes: list[str], log: bool = False
+) -> Drawing | None:
+    if not (panels := list(by_task.values())):
+        return None
+    methods = {method for panel in panels for method in (*panel.lines, *panel.levels)}
+    legend = legend_entries(grid, methods)
+    if any(_varies(line) for panel in panels for line in panel.lines.values()):
+        legend["last point's range"] = Line2D([], [], color="0.25", marker="|", ms=9, ls="")
+    if any(panel.data_range for panel in panels):
+        legend |= {"as requested": Line2D([], [], **GUIDE), "data's range": Patch(**DATA_RANGE)}
+    if any(panel.levels for panel in panels):
+        notes.append("A horizontal dotted line is the final score of an external baseline.")
+    figure, all_axes = plotting.panels(grid, [panel.title for panel in panels], legend, x, y)
+    for panel, axes in zip(panels, all_axes, strict=True):
+        _plot_for_print(grid, axes, panel)
+        _finish_axes(axes, panel, log)
+    description = f"{y}{' (log scale, if positive)' * log} against {x.lower()}."
+    chart = Chart(description, methods, partial(_page_panels, grid, panels, log))
+    return Drawing(figure, notes, chart)
+
+
+def _varies(line: Line) -> bool:
+    return line.low[-1] < line.high[-1]
+
+
+def _plot_for_print(grid: Grid, axes: Axes, panel: Panel) -> None:
+    style, (low, high) = styles(grid), panel.x_limits
+    gap = (high - low) * min(0.04, 0.3 / len(panel.lines))
+    end, whiskers, colours = high + gap, [], []
+    for index, (method, line) in enumerate(panel.lines.items()):
+        every = max(1, len(line.x) // MARKERS_PER_LINE)
+        x, y, marked = [*line.x], [*line.mean], [*range(index % every, len(line.x), every)]
+        if _varies(line):  # the whisker's marker is one more point, after a break in the line
+            end += gap
+            x, y, marked = [*x, nan, end], [*y, nan, y[-1]], [*marked, len(x) + 1]
+            whiskers.append([(end, line.low[-1]), (end, line.high[-1])])
+            colours.append(style[method].colour)
+        axes.plot(x, y, **style[method].line, markevery=marked)
+    axes.add_collection(LineCollection(whiskers, colors=colours, linewidths=0.9))
+    for method, level in panel.levels.items():
+        axes.plot([low, high], [level, level], **style[method].level)
+    # The whiskers stand beyond the last step, where the axis has no line and no tick.
+    axes.set_xticks([x for x in axes.xaxis.get_major_locator().tick_values(low, high) if x <= high])
+    axes.set_xlim(low - gap * bool(low), end + gap)
+    axes.spines["bottom"].set_bounds(axes.get_xlim()[0], high)
+
+
+def _finish_axes(axes: Axes, panel: Panel, log: bool) -> None:
+    if panel.data_range:
+        axes.axvspan(*panel.data_range, zorder=0, **DATA_RANGE)
+        axes.plot(panel.data_range, panel.data_range, **GUIDE)
+    # A negative log-likelihood may be below zero.
+    if log and all(line.low.min() > 0 for line in panel.lines.values()):
+        axes.set_yscale("log")
+        plotting.short_ticks(axes.yaxis, 5)
+
+
+def _page_panels(grid: Grid, panels: list[Panel], log: bool) -> Iterator[tuple[str, Figure]]:
+    """The page's style sheet shows and hides each method's artists by their gid."""
+    style, figure = styles(grid), Figure((3.2, 2))
+    axes = figure.add_axes((0.16, 0.13, 0.77, 0.83))  # reused, which halves the time
+    for panel in panels:
+        for artist in [*axes.lines, *axes.patches]:
+            artist.remove()
+        axes.relim()
+        axes.set(xlim=panel.x_limits, yscale="linear")
+        plotting.short_ticks(axes.xaxis)
+        plotting.short_ticks(axes.yaxis, 5)
+        for method, (x, mean, low, high) in panel.lines.items():
+            colour, _, dashes, gid = style[method]
+            if (low < high).any():
+                band = [*x, *x[::-1]], [*low, *high[::-1]]
+                axes.fill(*band, color=colour, gid=f"{gid} band")
+            dot = "o" if len(x) <= MOST_DOTS else ""
+            axes.plot(x, mean, color=colour, ls=(0, dashes), marker=dot, gid=gid, clip_on=False)
+        for method, level in panel.levels.items():
+            colour, _, _, gid = style[method]
+            axes.plot(panel.x_limits, [level, level], color=colour, ls=":", gid=gid)
+        _finish_axes(axes, panel, log)
+        yield panel.title, figure
