@@ -18,7 +18,7 @@ from condt.data.commands import inspect
 from condt.errors import InputError, unknown
 from condt.evaluation.play import play
 from condt.extend.check.commands import check
-from condt.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, alone_in
+from condt.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, directory_lock
 from condt.jobs import attempts, stages
 from condt.jobs.arguments import snakemake_variables
 from condt.jobs.estimate import in_words, storage, time_left
@@ -223,7 +223,7 @@ def _report(plan: Plan) -> None:
     require_results(plan)
     from condt.report.build import write_report
 
-    with alone_in(plan.report_dir):
+    with directory_lock(plan.report_dir):
         write_report(plan)
 
 

@@ -65,7 +65,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write, which takes the place of `path` if the block succeeds."""
-    with writing(path), holding(scratch_place(path.parent, path.name)) as folder:
+    with writing(path), scratch_dir(scratch_place(path.parent, path.name)) as folder:
         partial = folder / "partial"
         yield partial
         # Or else a power cut could leave the name without the content.
@@ -76,11 +76,11 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def scratch_place(folder: Path, name: str) -> Path:
-    """Where `holding` keeps a folder."""
+    """Where `scratch_dir` keeps a folder."""
     return folder / f".{name}.scratch" / "work"
 
 
-def holding(place: Path) -> AbstractContextManager[Path]:
+def scratch_dir(place: Path) -> AbstractContextManager[Path]:
     """An empty folder for as long as this process lives in the block, and no longer."""
     place.parent.parent.mkdir(parents=True, exist_ok=True)
     return _scratch(place.parent, wait=True)
@@ -96,7 +96,7 @@ def remove_abandoned(folder: Path) -> None:
 
 
 @contextmanager
-def alone_in(folder: Path) -> Iterator[None]:
+def directory_lock(folder: Path) -> Iterator[None]:
     """Wait until no other process of this machine is here too."""
     folder.mkdir(parents=True, exist_ok=True)
     with _opened(folder) as descriptor:

@@ -27,7 +27,7 @@ Count = Annotated[int, BeforeValidator(_as_number), Field(ge=1)]
 Whole = Annotated[int, BeforeValidator(_as_number), Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
+ZeroToOne = Annotated[float, Field(ge=0, le=1)]
 
 
 class Record(BaseModel):

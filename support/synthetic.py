@@ -110,7 +110,7 @@ def result(run, score, points=20, episodes=2):
             "machine": MACHINE,
         },
     }
-    if run.outside:
+    if run.is_external:
         made["training"] = None
         made["evaluation"] |= {"consistent": None, "curve": [], "sweep": [], "probe": None}
     if run.self_reported:

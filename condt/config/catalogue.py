@@ -8,7 +8,7 @@ from typing import Self, get_args
 
 from condt.config.entries import Layered, Method, Rule, Suite
 from condt.config.roles import ACTING, ROLES, TRAINED
-from condt.config.settings import Outside, Schedule
+from condt.config.settings import ExternalRule, Schedule
 from condt.config.tasks import Task
 from condt.config.yaml_files import parse_yaml, read_small, read_yaml
 from condt.envs.environment import ENVIRONMENTS, FAMILIES
@@ -135,7 +135,7 @@ class Catalogue:
             if (name not in listed if method.suites is None else suite in method.suites)
         ]
 
-    def outside(self, name: str) -> Outside | None:
+    def external_rule(self, name: str) -> ExternalRule | None:
         rule, path = self.methods[name], self.files[name]
         if not isinstance(rule, Rule):
             return None
@@ -146,7 +146,7 @@ class Catalogue:
             ]
             for file in files_of_rule(path)
         }
-        return Outside(digest=identity(texts), hands_back=rule.hands_back)
+        return ExternalRule(digest=identity(texts), hands_back=rule.hands_back)
 
 
 def config_files() -> list[Path]:

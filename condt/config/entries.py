@@ -15,7 +15,7 @@ from pydantic import (
 
 from condt.config.claims import Reporting
 from condt.config.roles import ROLES, NamedParts
-from condt.config.settings import HandsBack, Scalar
+from condt.config.settings import RuleOutput, Scalar
 from condt.config.values import Layer, Name, Names, Seeds, Words, canonical_keys
 from condt.errors import unknown
 from condt.schema import Record, lower_keys
@@ -110,7 +110,7 @@ class Method(Layered, NamedParts):  # type: ignore[misc, valid-type]
 class Rule(Method):
     """A baseline that its own Snakemake rule trains."""
 
-    hands_back: HandsBack = "policy"
+    hands_back: RuleOutput = "policy"
 
     @field_validator(*ROLES, "extends")
     @classmethod

@@ -71,7 +71,7 @@ class MethodSettings:
         self.name, self.method, self.file = name, catalogue.methods[name], catalogue.files[name]
         self.ancestors = catalogue.ancestors(name)
         self.family = self.ancestors | {name: self.method}
-        self.outside = catalogue.outside(name)
+        self.external = catalogue.external_rule(name)
         if strays := self.method.options() - self.options:
             hint = "Options are the further arguments of its class's __init__."
             raise InputError(
@@ -100,7 +100,7 @@ class MethodSettings:
         return self._options(trains=True) | self._options(trains=False)
 
     def _options(self, trains: bool) -> set[str]:
-        if self.outside and trains:
+        if self.external and trains:
             return self.method.options()
         codes = (code for role, code in self.code.items() if ROLES[role].trains == trains)
         return {name.lower() for code in codes for name in code.options}
@@ -111,8 +111,8 @@ class MethodSettings:
         for role, code in self.code.items():
             if layer[role] == str(code.part):
                 layer[role] = code.part
-        layer["outside"] = self.outside
-        if self.outside:  # our warm-up does not apply, and may be longer than its run
+        layer["outside"] = self.external
+        if self.external:  # our warm-up does not apply, and may be longer than its run
             layer = merge(layer, {"training": {"warmup_steps": 1}})
         if isinstance(given := layer.get("options"), dict):
             layer["options"] = {key: given[key] for key in given if key in self._options(True)}

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from condt.config.roles import ROLES, Part, Parts
-from condt.schema import Count, NonNegative, Positive, Record, Share, Whole
+from condt.schema import Count, NonNegative, Positive, Record, Whole, ZeroToOne
 
 Conditioning = Literal["token", "product", "rotation"]
 Loss = Literal["simrcrl", "rcrl", "ntxent"]
@@ -16,17 +16,17 @@ Schedule = Literal["joint", "pretrain"]
 Windows = Literal["step", "fitted", "episode"]  # how they are drawn: see data/samplers.py
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Several = Annotated[Count, Field(ge=2)]
-HandsBack = Literal["policy", "result"]
+RuleOutput = Literal["policy", "result"]
 Scalar = bool | int | float | str
 Options = dict[str, Scalar | list[Scalar] | None]
 EpisodeCount = Annotated[Count, Field(le=100_000)]
 
 
-class Outside(Record):
+class ExternalRule(Record):
     """A baseline that its own Snakemake rule trains."""
 
     digest: str  # of the rule's files
-    hands_back: HandsBack
+    hands_back: RuleOutput
 
 
 class ModelSettings(Record):
@@ -84,7 +84,7 @@ class TrainingSettings(Record):
     embedding_rate: Positive | None = None  # by default, `rate`
     embedding_rate_factor: Positive = 1.0  # it multiplies that
     warmup_steps: Count = 10_000
-    final_rate_share: Share = 1.0  # below 1, a cosine lowers `rate` to this fraction
+    final_rate_share: ZeroToOne = 1.0  # below 1, a cosine lowers `rate` to this fraction
     betas: tuple[BelowOne, BelowOne] = (0.9, 0.999)
     weight_decay: NonNegative = 1e-4
     decayed: Literal["all", "matrices"] = "all"
@@ -116,7 +116,7 @@ class EvaluationSettings(Record):
     options: Options = Field(default_factory=dict)  # those that a user's inference takes
     # For Atari.
     subtract: Literal["raw", "clipped"] = "raw"
-    sticky_actions: Share = 0.0
+    sticky_actions: ZeroToOne = 0.0
     max_noops: Whole = 29
     resize: Literal["area", "linear"] = "area"
 
@@ -131,7 +131,7 @@ class EvaluationSettings(Record):
 
 
 class Settings(Parts):  # type: ignore[misc, valid-type]
-    outside: Outside | None = None
+    outside: ExternalRule | None = None
     options: Options = Field(default_factory=dict)
     model: ModelSettings = ModelSettings()
     rotation: RotationSettings = RotationSettings()

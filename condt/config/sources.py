@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from condt.errors import InputError
 from condt.identity import identity, sha256_of
-from condt.schema import Count, Record, Share, Whole, lower_keys
+from condt.schema import Count, Record, Whole, ZeroToOne, lower_keys
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 # What a score rests on. Only "official" data is what published scores rest on.
@@ -19,7 +19,7 @@ DataKind = Literal["official", "mixture", "replica", "sample", "local", "minari"
 REPLAY_CHECKPOINTS = 50  # a run of DQN replay was saved after each million steps
 MINARI_FILE = Path("data/main_data.hdf5")
 DQNRun = Annotated[int, Field(ge=1, le=5)]
-Shares = Annotated[tuple[Share, ...], Field(min_length=1)]
+Probabilities = Annotated[tuple[ZeroToOne, ...], Field(min_length=1)]
 
 
 class D4RLSource(Record):
@@ -349,7 +349,7 @@ class CollectedSource(Record):
     seed: Whole = 0
     step_limit: Count | None = None
     # For a scripted game: each policy's probability of a random action.
-    clumsiness: Shares = (0.3, 0.15, 0.1, 0.05, 0.02, 0.01)
+    clumsiness: Probabilities = (0.3, 0.15, 0.1, 0.05, 0.02, 0.01)
 
     def recipe(self, env: str, data_dir: Path) -> object:
         from condt.behaviour import BEHAVIOUR_DIR, SCRIPTS

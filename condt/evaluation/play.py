@@ -43,7 +43,7 @@ def play(
     as_evaluated = target is None and steps is None and episode < len(final.returns)
     target = final.target if target is None else target
     policy.reset(target=target, seed=seed)
-    aim = "" if run.outside else f"   target {target:.6g}"
+    aim = "" if run.is_external else f"   target {target:.6g}"
 
     def make_env(**kwargs: object) -> "Env":
         seed_globals(0)  # as the evaluator does, here and before the reset

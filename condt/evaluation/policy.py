@@ -98,7 +98,7 @@ def load_policy(path: str | PathLike[str]) -> Policy:
             f"{path.name} holds no weights, and {trained} does not exist. Load the checkpoint "
             "itself, or delete the result and run the workflow to train it again."
         )
-    if not run.outside:
+    if not run.is_external:
         return _from_checkpoint(run, Checkpoint.of(run, trained))
     return Policy(run, result.data, partial(OnnxActor, OnnxPolicy(trained, run.environment.spaces)))
 

@@ -22,7 +22,7 @@ def drafts(folders: Folders) -> Path:
 
 
 def draft(run: Run, folders: Folders) -> Path:
-    return drafts(folders) / folders.trained(run).relative_to(folders.handed_back)
+    return drafts(folders) / folders.trained(run).relative_to(folders.rule_outputs)
 
 
 def describe_job(run: Run) -> str:

@@ -113,7 +113,7 @@ def time_left(
     work: dict[str, list[tuple[float, float]]] = defaultdict(list)  # training, and evaluation
     counted = set()  # runs that differ only in their evaluation share one training
     for run, state, _, progress in statuses:
-        if state in (State.FINISHED, State.DIVERGED) or run.outside:
+        if state in (State.FINISHED, State.DIVERGED) or run.is_external:
             continue
         left = seconds(run, device)._asdict()
         for stage in left:
@@ -168,7 +168,7 @@ def _measured(status: Status, folders: Folders) -> Iterator[tuple[str, float]]:
     if state == State.RUNNING and progress:
         yield progress.phase, _steps(run, progress.phase) / progress.speed
     # A result without its checkpoint came from another machine.
-    elif state == State.FINISHED and not run.outside and folders.trained(run).exists():
+    elif state == State.FINISHED and not run.is_external and folders.trained(run).exists():
         result = Result.load(folders.result(run.result_key))
         training, evaluation = result.training, result.evaluation
         if training and evaluation:

@@ -41,7 +41,7 @@ class Tracker(logging.Handler):
         trainings = {
             str(run) if run.provisional else run.training_key: run
             for run in runs
-            if not run.outside and not self.folders.trained(run).exists()
+            if not run.is_external and not self.folders.trained(run).exists()
         }
         self.work = sum(self._work("evaluate", run) for run in runs)
         self.work += sum(self._work("train", run) for run in trainings.values())

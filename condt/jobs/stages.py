@@ -80,7 +80,7 @@ def build_store(name: str, task: Task, folders: Folders, cores: int = 1) -> Path
 
 def train(run: Run, task: Task, folders: Folders) -> Path:
     """Train one run, or carry on with it, and write its checkpoint."""
-    if run.outside:
+    if run.is_external:
         raise InputError(
             f"{run.method} is trained by its own rule. Run the workflow with methods={run.method}."
         )
@@ -99,7 +99,7 @@ def train(run: Run, task: Task, folders: Folders) -> Path:
 
 def keep(run: Run, plan: Plan) -> None:
     """Keep the output of a baseline's rule, now that the rule has succeeded."""
-    if plan.catalogue.outside(run.base_method) != run.settings.outside:
+    if plan.catalogue.external_rule(run.base_method) != run.settings.outside:
         raise InputError(
             f"The files of {plan.rules[run.base_method]} have changed since the workflow started, "
             f"so the output for {run} is discarded. Run the workflow again."
@@ -127,7 +127,7 @@ def _evaluate(run: Run, task: Task, folders: Folders, is_edited: Callable[[Path]
 
 
 def _result(run: Run, task: Task, folders: Folders) -> Result:
-    if run.outside:
+    if run.is_external:
         from condt.extend.external import evaluate_external
 
         return evaluate_external(run, folders.trained(run), _load_store(run, task, folders))

@@ -43,7 +43,7 @@ def summarise(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> str:
         "far the runs are.",
         *(f"WARNING: {warning}" for warning in warnings(plan)),
     ]
-    on_one_core = sum(sum(seconds(run, CPU)) for run in plan.unfinished if not run.outside)
+    on_one_core = sum(sum(seconds(run, CPU)) for run in plan.unfinished if not run.is_external)
     if gpus == [] and on_one_core > SLOW_ON_A_CPU:
         lines.append(
             f"WARNING: there is no GPU, and this grid takes about {in_words(on_one_core)} on one "

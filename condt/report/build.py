@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from threading import Thread
 
-from condt.files import holding, scratch_place, writing
+from condt.files import scratch_dir, scratch_place, writing
 from condt.jobs.hardware import usable_cpus
 from condt.report import layout, plotting
 from condt.report.analysis.grid import Grid
@@ -114,7 +114,7 @@ def _render_in_worker(entry: FigureEntry) -> Rendered | None:
 
 def _replace_report(files: dict[str, str | bytes], folder: Path) -> None:
     """Write to a scratch folder first, so that a failure leaves the last report whole."""
-    with writing(folder), holding(scratch_place(folder, "report")) as scratch:
+    with writing(folder), scratch_dir(scratch_place(folder, "report")) as scratch:
         for name, content in files.items():
             for root in (scratch, folder):
                 (root / name).parent.mkdir(exist_ok=True)

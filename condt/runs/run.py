@@ -47,7 +47,7 @@ class Run(Record):
         return VARIANT in self.method
 
     @property
-    def outside(self) -> bool:
+    def is_external(self) -> bool:
         """Whether a baseline rule trains it."""
         return self.settings.outside is not None
 
@@ -141,14 +141,14 @@ class Folders(Record):
 
     def trained(self, run: Run) -> Path:
         """What a run's evaluation reads: its checkpoint, or the output of its baseline rule."""
-        if not run.outside:
+        if not run.is_external:
             return self.checkpoint(run.training_key)
         name = f"seed{run.seed}-{run.training_id}"
         name += f"-{run.evaluation_id}.json" if run.self_reported else ".onnx"
-        return self.handed_back / run.base_method / run.task / name
+        return self.rule_outputs / run.base_method / run.task / name
 
     @property
-    def handed_back(self) -> Path:
+    def rule_outputs(self) -> Path:
         return self.cache / "baselines"
 
     def export(self, key: str) -> Path:

@@ -61,7 +61,7 @@ def beaten_overrides(
 
 def unequal_data(runs: list[Run]) -> Iterator[str]:
     holding_out = {run.task for run in runs if run.settings.training.held_out}
-    for run in (run for run in runs if run.outside and run.task in holding_out):
+    for run in (run for run in runs if run.is_external and run.task in holding_out):
         yield (
             f"{run.base_method} is a rule, so it trains on all of {run.task}, though "
             "training.held_out keeps some episodes from other methods, so they are not comparable."

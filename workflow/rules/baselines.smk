@@ -2,11 +2,11 @@
 
 from condt.extend.rule import Baseline, check_rule_file, draft
 
-EXTERNAL = [run for run in plan.possibly_unfinished if run.outside]
+EXTERNAL = [run for run in plan.possibly_unfinished if run.is_external]
 EXTERNAL = [run for run in EXTERNAL if not request.trained(run).exists()]
-RUNS["export"] = grouped(filter(attrgetter("outside"), plan.possible_runs), attrgetter("store_key"))
+RUNS["export"] = grouped(filter(attrgetter("is_external"), plan.possible_runs), attrgetter("store_key"))
 RUNS["keep"] = grouped(
-    EXTERNAL, lambda run: request.trained(run).relative_to(request.handed_back).as_posix()
+    EXTERNAL, lambda run: request.trained(run).relative_to(request.rule_outputs).as_posix()
 )
 
 
@@ -27,7 +27,7 @@ rule keep:
     input:
         lambda wildcards: str(draft(run_of("keep", wildcards), request)),
     output:
-        update(str(request.handed_back / "{key}")),
+        update(str(request.rule_outputs / "{key}")),
     localrule: True
     priority: 2
     params:

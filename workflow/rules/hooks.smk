@@ -13,7 +13,7 @@ from condt.jobs.server import serving
 from condt.jobs.slurm import revive_preempted_jobs
 from condt.jobs.stages import check_gpu
 from condt.jobs.summary import after_shard, closing_words, edited_environments, report_log, score_table
-from condt.files import holding, remove_abandoned
+from condt.files import scratch_dir, remove_abandoned
 from condt.runs.plan import require_results
 
 UNTIL_EXIT = ExitStack()
@@ -28,12 +28,12 @@ def prepare():
     if edits := "\n".join(edited_environments(plan)):
         raise InputError(edits)
     if plan.rules:
-        UNTIL_EXIT.enter_context(holding(drafts(request)))
+        UNTIL_EXIT.enter_context(scratch_dir(drafts(request)))
     if workflow.non_local_exec:
         revive_preempted_jobs()
         return
     UNTIL_EXIT.enter_context(serving())
-    if not only_target("datasets") and any(not run.outside for run in plan.unfinished):
+    if not only_target("datasets") and any(not run.is_external for run in plan.unfinished):
         for gpu in {gpu.name: gpu for gpu in GPUS}.values():
             print(f"Testing {gpu.name}, unless it has passed before.", file=sys.stderr)
             check_gpu(gpu, request)

@@ -7,11 +7,11 @@ from condt.jobs import resources as needs
 def by_checkpoint(runs):
     """Of the runs that share one, the first trains it. Inference-only methods come last."""
     ranked = sorted(runs, key=lambda run: run.trained_as is not None)
-    return grouped((run for run in ranked if not run.outside), attrgetter("training_key"))
+    return grouped((run for run in ranked if not run.is_external), attrgetter("training_key"))
 
 
 UNFINISHED = plan.possibly_unfinished
-UNTRAINED = [run for run in UNFINISHED if not run.outside and not request.trained(run).exists()]
+UNTRAINED = [run for run in UNFINISHED if not run.is_external and not request.trained(run).exists()]
 UNCHECKED = [run for run in UNFINISHED if (path := check_marker(run, plan)) and not path.exists()]
 RUNS["check_method"] = grouped(UNCHECKED, lambda run: check_marker(run, plan).name)
 RUNS["train"] = by_checkpoint(plan.possible_runs)
@@ -31,10 +31,10 @@ def stage_resources(stage):
     """An external baseline's policy is evaluated on the CPU."""
 
     def gpus(wildcards):
-        return [] if run_of(stage, wildcards).outside else local_gpus() or []
+        return [] if run_of(stage, wildcards).is_external else local_gpus() or []
 
     return {
-        "gpu": lambda wildcards: int(not run_of(stage, wildcards).outside),
+        "gpu": lambda wildcards: int(not run_of(stage, wildcards).is_external),
         "tasks": 1,  # or else SLURM may start the command several times
         "gpu_mem_mb": lambda w: needs.gpu_mem_mb(plan, run_of(stage, w), stage, gpus(w)),
         "mem_mb": lambda wildcards: needs.mem_mb(plan, run_of(stage, wildcards), stage),

@@ -108,7 +108,7 @@ def runs_to_check(name: str, suite: str) -> dict[str, Run]:
     if name not in catalogue.methods:
         raise InputError(unknown("method", name, catalogue.methods))
     source, runs = MethodSettings(catalogue, suite, name), {}
-    if source.outside:
+    if source.external:
         raise InputError(
             f"{name} is a rule, which has no class to check. Try it with "
             f"--config suite=smoke methods={name}."

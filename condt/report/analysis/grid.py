@@ -220,7 +220,7 @@ def _csv_columns(grid: Grid) -> dict[str, Callable[[Scored], object]]:
         "code": lambda r: " + ".join(code_versions([r])),
         "commit": lambda r: " + ".join(commits([r])),
         "data_changes": lambda r: ", ".join(grid.plan.tasks[r.run.task].changes()),
-        "learning_rate": lambda r: None if r.run.outside else r.run.settings.training.rate,
+        "learning_rate": lambda r: None if r.run.is_external else r.run.settings.training.rate,
     }
 
 

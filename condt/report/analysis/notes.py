@@ -78,7 +78,7 @@ def far_target_note(grid: Grid, tasks: list[str]) -> list[str]:
         for result in grid.results(task):
             low, high = result.data.return_min, result.data.return_max
             target, reach = result.evaluation.final.target, FAR * (high - low)
-            if not result.run.outside and not low - reach <= target <= high + reach:
+            if not result.run.is_external and not low - reach <= target <= high + reach:
                 asked, worst, best = (number(x, grid.raw_digits(task)) for x in (target, low, high))
                 unit = "clipped returns" if result.run.environment.clipped_rewards else "returns"
                 found[f"{task} asks for {asked}, with {unit} of {worst} to {best}"] = None

@@ -116,7 +116,7 @@ def _departures(grid: Grid, result: Scored) -> Iterator[Departure]:
         yield Departure(f"{OTHER_DATA[run.dataset.kind]}, not the paper's")
     elif run.dataset.kind in STAND_INS:
         yield Departure(STAND_INS[run.dataset.kind], run.dataset.kind)
-    if run.outside:
+    if run.is_external:
         yield Departure("an external baseline")
     elif not experiment:
         yield Departure("other environments than the paper's")

@@ -131,7 +131,7 @@ def _sizes(grid: Grid) -> Iterator[tuple[str, list[str], list[str]]]:
         if results:
             data += f"; {_range(result.data.steps for result in results)} steps each"
         model = training = "an external baseline's"
-        if own := [run.settings for run in runs if not run.outside]:
+        if own := [run.settings for run in runs if not run.is_external]:
             layers, width, context = (
                 _range(getattr(s.model, name) for s in own)
                 for name in ("layers", "width", "context")
@@ -157,7 +157,7 @@ def _model(layers: str, width: object, context: object) -> str:
 
 
 def _describe(grid: Grid, run: Run) -> str:
-    if run.outside:
+    if run.is_external:
         return "an external baseline, trained by its own code"
     phrases = []
     for role, value in run.settings:

@@ -74,7 +74,7 @@ def tables(grid: Grid, costs: pd.DataFrame) -> Iterator[Table]:
     ]
     if devices := "; ".join(_devices(grid.scored)):
         notes.append(f"Trained on {devices}. No ratio is given across devices or precisions.")
-    if any(run.outside for run in grid.planned_runs):
+    if any(run.is_external for run in grid.planned_runs):
         notes.append("An external baseline's training is not measured.")
     for method, parent in dict.fromkeys((run.method, run.trained_as) for run in grid.planned_runs):
         if parent:

@@ -148,7 +148,7 @@ def _panels(
     panels = {task: Panel(plotting.task_title(grid, task)) for task in grid.plan.tasks}
     for task, panel in panels.items():
         for method in grid.plan.methods:
-            external = [result for result in grid.results(task, method) if result.run.outside]
+            external = [result for result in grid.results(task, method) if result.run.is_external]
             if (task, method) in rows:
                 panel.lines[method] = Line(*values[rows[task, method]].T)
             elif level and external and not isnan(mean := fmean(map(level, external))):

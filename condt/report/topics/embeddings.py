@@ -43,7 +43,7 @@ Model = tuple[str, bool]  # a method, and whether it is trained
 
 def _probed_methods(grid: Grid) -> list[str]:
     """All but the external baselines."""
-    external = {run.method for run in grid.planned_runs if run.outside}
+    external = {run.method for run in grid.planned_runs if run.is_external}
     return [method for method in grid.plan.methods if method not in external]
 
 
