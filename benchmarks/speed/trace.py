@@ -136,7 +136,7 @@ def trace_evaluation(run: Run, store: Store, episodes: int) -> Trace:
         models = [DecisionTransformer.untrained(run, store).to(META).eval() for _ in range(3)]
         agent, rows = Agent(model := models[0], episodes), np.zeros(episodes, int)
         agent.past = agent.past.new_zeros(episodes, model.context - 1, *agent.past.shape[2:])
-        # ExternalRule inference mode, which would hide the operators inside composite ones.
+        # Outside inference mode, which would hide the operators inside composite ones.
         Agent.act.__wrapped__(agent, rows, store.observations[rows], rows)
         del agent
         model.embed(StepTable(store)[torch.zeros(BINS * STEPS_PER_BIN, dtype=int)].to(META))

@@ -12,6 +12,7 @@ SERVED = {
     "dataset": "condt.data.sources.collect",
     "train": "condt.training.trainer",
     "evaluate": "condt.evaluation.evaluate",
+    "report": "condt.report.build",
 }
 
 

@@ -115,7 +115,7 @@ class Server:
 def _preload(stage: str) -> None:
     code_digest()
     simulators = [f"condt.envs.{family.module}" for family in FAMILIES.values() if family.module]
-    for module in ("condt.cli", SERVED[stage], *simulators * (stage != "train")):
+    for module in ("condt.cli", SERVED[stage], *simulators * (stage in ("dataset", "evaluate"))):
         with suppress(Exception):  # the job that needs it will say why
             import_module(module)
     gc.freeze()  # or else the collector touches every page, and each fork copies them
