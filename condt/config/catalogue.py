@@ -139,7 +139,7 @@ class Catalogue:
         rule, path = self.methods[name], self.files[name]
         if not isinstance(rule, Rule):
             return None
-        # The header counts through the settings that it gives, so a new label retrains nothing.
+        # Only the header's settings enter the identity, so a new label retrains nothing.
         texts = {
             file.relative_to(path.parent).as_posix(): [
                 line.hex() for line in _lines(file.read_bytes()) if not line.startswith(HEADER)

@@ -80,7 +80,7 @@ class Method(Layered, NamedParts):  # type: ignore[misc, valid-type]
     latex_label: str | None = None  # used as written
     extends: Name | None = None  # a method whose parts, settings and overrides it starts from
     only: Words = Field(default_factory=list)  # scopes of the tasks it is for; by default all
-    suites: Words | None = None  # those that it joins; by default all, unless one lists it
+    suites: Words | None = None  # that include it unasked; by default all, unless one lists it
     check: bool = True  # whether the workflow checks its classes before training
 
     def is_for(self, task_scopes: set[str]) -> bool:

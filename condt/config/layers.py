@@ -35,7 +35,7 @@ def layers_of(
     *_, method = family.values()
     scopes = scopes | {*family, method.conditioning}
     theirs = [layer for suite in suites for layer in suite.layers(scopes)]
-    for child in [*family][1:]:  # what names it wins over what names its parent
+    for child in [*family][1:]:  # an override for the method beats one for its parent
         theirs += [layer for suite in suites for layer in suite.overriding(scopes, naming=child)]
     contrast = reduce(merge, [*theirs, varied]).get("contrast")
     schedule = contrast.get("schedule", "joint") if isinstance(contrast, dict) else "joint"
@@ -129,7 +129,7 @@ class MethodSettings:
                         f"'settings: {{options: {{{option}: VALUE}}}}' to {self.file}."
                     )
         return settings.without_unused(
-            frames=environment(task.env).frames,
+            environment(task.env).family,
             keep_contrast=self._reads("contrast"),
             keep_rotation=self._reads("rotation"),
         )

@@ -3,15 +3,14 @@
 A run's identity leaves defaults out, so changing one needs a new revision in identity.py.
 """
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from condt.config.roles import ROLES, Part, Parts
+from condt.envs.environment import Family, SimulatorOption
 from condt.schema import Count, NonNegative, Positive, Record, Whole, ZeroToOne
 
-Conditioning = Literal["token", "product", "rotation"]
-Loss = Literal["simrcrl", "rcrl", "ntxent"]
 Schedule = Literal["joint", "pretrain"]
 Windows = Literal["step", "fitted", "episode"]  # how they are drawn: see data/samplers.py
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
@@ -177,18 +176,20 @@ class Settings(Parts):  # type: ignore[misc, valid-type]
         return self.contrast.beta if active else 0.0
 
     def without_unused(
-        self, frames: bool, keep_contrast: bool = False, keep_rotation: bool = False
+        self, family: Family, keep_contrast: bool = False, keep_rotation: bool = False
     ) -> "Settings":
         """Reset the settings that cannot affect this run, so that editing them retrains nothing.
 
         A user's conditioning may read `rotation`, and a user's loss any setting of the losses.
         """
-        contrast, for_atari = self.contrast, {"subtract", "sticky_actions", "max_noops", "resize"}
+        contrast, frames = self.contrast, family.frames
         unused: dict[str, Any] = {
             "model": {"encoder", "time_deviation"} if frames else {"convolutions", "pixels"},
-            "evaluation": set() if frames else for_atari,
+            "evaluation": {*get_args(SimulatorOption)} - {*family.options},
             "contrast": {"window", "windows"} if contrast.positives == "bucket" else {"buckets"},
         }
+        if not family.clipped_rewards:
+            unused["evaluation"] |= {"subtract"}
         if not self.pretrains:
             unused["contrast"] |= {"pretrain_steps", "pretrain_rate", "keep_loss", "keep_optimiser"}
         elif not contrast.keep_loss:

@@ -162,7 +162,7 @@ class UnpluggedSource(Record):
     run: DQNRun = 1
 
     def recipe(self, env: str, data_dir: Path) -> object:
-        # The words set these stores apart from any that were read with each reward a row early.
+        # This text sets the identity apart from older stores, whose rewards were one row early.
         return self.model_dump(), "rewards follow their actions"
 
     def describe(self) -> tuple[DataKind, str]:
@@ -188,7 +188,7 @@ class DopamineSource(Record):
     path: Path
     steps: Count
     checkpoints: Count = REPLAY_CHECKPOINTS
-    copy_of_run: DQNRun | None = None  # the user's word that these are DQN replay's own files
+    copy_of_run: DQNRun | None = None  # the user declares these to be DQN replay's own files
     # If given, runs can be planned and reported without the folder.
     fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{12}$")] | None = None
 

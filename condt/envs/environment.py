@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from math import isnan, nan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import yaml
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 FRAME = (84, 84)
 FRAME_STACK = 4  # stores and simulators give single frames; samplers and policies stack them
+SimulatorOption = Literal["sticky_actions", "max_noops", "resize"]  # settings under `evaluation`
 LONGEST_EPISODE = 1_000_000  # the model has an embedding for each step of an episode
 
 
@@ -78,19 +79,36 @@ def _checked(given: object) -> object:
 EnvironmentSpec = Annotated[str | CustomEnvironment, BeforeValidator(_checked)]
 
 
+class Facts(Record):
+    """One built-in environment, in families.yaml."""
+
+    observations: Count | None = None  # the length of its vector, unless it observes frames
+    actions: Count  # the length of a continuous action, or the count of discrete ones
+    step_limit: Count
+    random: float  # the returns that are normalized to 0 and 100
+    expert: float
+
+    @model_validator(mode="after")
+    def _expert_beats_random(self) -> Self:
+        if self.expert <= self.random:
+            raise ValueError("expert must exceed random.")
+        return self
+
+
 class Family(Record):
     """What the environments of one domain share."""
 
     title: str
     references_from: str  # the source of its random and expert returns
-    module: str = ""  # of this package, with a class for each environment, such as `Hopper`
+    module: str = ""  # of this package, with a `gymnasium.Env` for each one, such as `Hopper`
     simulator: str | None = None  # or else this one class, which takes the environment's `name`
     packages: tuple[str, ...] = ()  # whose versions decide its returns
     other_packages: tuple[str, ...] = ()  # which it uses, but which only change the rounding
-    frames: bool = False  # it observes grey pictures, and its actions are discrete
+    frames: bool = False  # it observes (84, 84) grey pictures
+    discrete: bool = False  # its actions
     clipped_rewards: bool = False  # its datasets hold rewards clipped to ±1, unlike its scores
-    options: tuple[str, ...] = ()  # the settings under `evaluation` that its simulator takes
-    environments: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    options: tuple[SimulatorOption, ...] = ()  # the settings that its simulator takes
+    environments: dict[str, Facts] = Field(default_factory=dict)
 
 
 _ENTRIES = yaml.load(Path(__file__).with_name("families.yaml").read_bytes(), yaml.CSafeLoader)
@@ -149,16 +167,14 @@ class Environment:
         return self.spaces.discrete
 
 
-def _built_in(
-    domain: str, actions: int, step_limit: int, random: float, expert: float, observations: int = 0
-) -> Environment:
-    frames = FAMILIES[domain].frames
-    spaces = partial(Spaces, FRAME if frames else (observations,), actions, discrete=frames)
-    return Environment(domain, step_limit, random, expert, spaces)
+def _built_in(domain: str, facts: Facts) -> Environment:
+    shape = (facts.observations,) if facts.observations else FRAME
+    spaces = partial(Spaces, shape, facts.actions, FAMILIES[domain].discrete)
+    return Environment(domain, facts.step_limit, facts.random, facts.expert, spaces)
 
 
 ENVIRONMENTS = {
-    name: _built_in(domain, **facts)
+    name: _built_in(domain, facts)
     for domain, family in FAMILIES.items()
     for name, facts in family.environments.items()
 }

@@ -30,6 +30,7 @@ atari:
   other_packages: [opencv-python-headless]
   references_from: Dopamine  # its normalization_utils.py; the expert is a human
   frames: true
+  discrete: true
   clipped_rewards: true
   options: [sticky_actions, max_noops, resize]
   environments:

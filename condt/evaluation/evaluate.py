@@ -118,5 +118,5 @@ def evaluator_of(run: Run) -> Evaluator:
 
 
 def env_maker(run: Run) -> Callable[..., Env]:
-    options = run.settings.evaluation.model_dump(include={*run.environment.family.options})
+    options = run.settings.evaluation.model_dump(include=set[str](run.environment.family.options))
     return partial(make_env, run.env, **options)

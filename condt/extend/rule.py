@@ -42,9 +42,8 @@ def describe_job(run: Run) -> str:
         job |= {"target": evaluation.target}
         if run.dataset.delayed_rewards:
             job["delayed_rewards"] = True
-        if run.environment.frames:
-            job |= evaluation.model_dump(include={"sticky_actions", "max_noops"})
-            job |= evaluation.model_dump(include={"resize"}, exclude_defaults=True)
+        job |= evaluation.model_dump(include=set[str](run.environment.family.options) - {"resize"})
+        job |= evaluation.model_dump(include={"resize"}, exclude_defaults=True)
     return json.dumps(job)
 
 

@@ -59,7 +59,7 @@ def refuse_forcing(plan: Plan, given: "DAGSettings", rules: set[str]) -> None:
 
 
 def check_folders(folders: Folders) -> None:
-    """Of those that hold the rules' outputs."""
+    """Refuse an output folder whose name Snakemake would take for a wildcard."""
     for key in ("results_dir", "reports_dir"):
         if found := WILDCARD.search(str(folder := getattr(folders, key))):
             raise InputError(

@@ -55,7 +55,7 @@ class Attempt(BaseModel):
 
 @contextmanager
 def job(log: Path) -> Iterator[None]:
-    """Lock the log, and record all that condt logs meanwhile. Death frees the lock.
+    """Lock the log, and record all that condt logs meanwhile. A killed job loses its lock.
 
     A log record may set the attempt's `progress` or `waiting`, through `extra`.
     """

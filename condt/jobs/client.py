@@ -23,7 +23,7 @@ def hand_over() -> None:
     with socket.socket(socket.AF_UNIX) as server:
         if server.connect_ex(os.environ.pop(SERVER)):
             return
-        # Outlive the job, for the shell then looks for its output. Ctrl-C reaches it directly.
+        # Wait for the job, since the shell then checks its output. Ctrl-C reaches the job itself.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: server.shutdown(socket.SHUT_WR))
         try:

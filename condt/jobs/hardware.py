@@ -65,7 +65,7 @@ def visible_gpus() -> list[Gpu]:
             matches = [Gpu(entry, entry, f"MIG instance of {model}", 0, 0, shared=False)]
         if len(matches) != 1:
             break  # as CUDA does at an entry that names no GPU, such as -1
-        # The user's own word: CUDA may number unlike GPUs in another order than nvidia-smi.
+        # Keep the user's entry: CUDA and nvidia-smi may order different GPU models differently.
         gpus[matches[0].uuid] = replace(matches[0], handle=entry)
     return list(gpus.values())
 

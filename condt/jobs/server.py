@@ -59,11 +59,11 @@ class Server:
         try:
             while sys.stdin not in (ready := wait(self._watched())):
                 for client, job in list(self.jobs.items()):
-                    # A client has nothing more to say, so it is ready only if it was killed.
+                    # A client sends one request, so a readable socket means that it died.
                     if client in ready or job.sentinel in ready:
                         self._end(client, kill=client in ready)
                 if self.listener in ready:
-                    with suppress(ConnectionError, json.JSONDecodeError):  # killed as it spoke
+                    with suppress(ConnectionError, json.JSONDecodeError):  # the client died
                         self._start(self.listener.accept()[0])
         finally:
             for client in list(self.jobs):
@@ -96,7 +96,7 @@ class Server:
     def _run(
         self, streams: list[int], arguments: list[str], folder: str, variables: dict[str, str]
     ) -> None:
-        """In the fork: become what the client was."""
+        """In the fork: take over the client's arguments, streams and environment."""
         from condt.cli import main
 
         for other in (self.listener, *self.jobs):

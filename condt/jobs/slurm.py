@@ -26,7 +26,7 @@ def revive_preempted_jobs() -> None:
 
 def _revive(job: str) -> str:
     """Requeue a pre-empted job if need be, and give the state that the executor should act on."""
-    # The controller is asked, because the accounts lag behind a job that SLURM itself requeues.
+    # Ask the controller, because SLURM's accounting lags after a requeue.
     command = ["squeue", f"--jobs={job}", "--states=all", "--noheader", "--format=%T"]
     answer = subprocess.run(command, capture_output=True, text=True)
     if answer.returncode and "Invalid job id" not in answer.stderr:

@@ -148,7 +148,7 @@ def _load_store(run: Run, task: Task, folders: Folders) -> "Store":
 
     path = dataset(run, task, folders)
     store, env = Store.in_cache(path), run.environment
-    # An older store does not say whose it is, so only its shapes can tell.
+    # Older stores record no dataset id, so check their shapes against the environment.
     if not env.is_custom and (
         store.observations.shape[1:] != env.observation_shape
         or store.actions.shape[1:] != (() if env.discrete else (env.actions,))
@@ -157,7 +157,7 @@ def _load_store(run: Run, task: Task, folders: Folders) -> "Store":
             f"{path} holds the episodes of another environment than {run.env}. Move it away, and "
             "run the same command again to build the right one."
         )
-    if not store.built_as:  # and it may be from a reader that got the file wrong
+    if not store.built_as:  # an older store, whose file may have been misread
         from condt.data.sources import current_digest
 
         if current_digest(task, folders.data_dir) not in (None, store.digest):

@@ -1,4 +1,4 @@
-"""What the terminal says of a plan: before the work, and after it."""
+"""The summaries that are printed before and after a workflow."""
 
 import csv
 from collections import Counter, defaultdict

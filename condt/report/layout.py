@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from condt.envs.environment import environment
 from condt.identity import identity, sha256_of
 from condt.runs.plan import Plan
 
@@ -170,12 +171,19 @@ def stamp(plan: Plan) -> Path:
     labels = [(name, method.label, method.latex_label) for name, method in plan.methods.items()]
     # These decide the reference scores and the published scores.
     envs = [(task.model_dump(include={"env"}), task.original) for task in plan.tasks.values()]
+    families = [environment(task.env).family.model_dump() for task in plan.tasks.values()]
+    # Old results on a user's file are checked against it, if it is here.
+    here = [task.is_local and _is_here(task.source, plan) for task in plan.tasks.values()]
     changes = [task.changes() for task in plan.tasks.values()]
     points = [(point.setting, point.value, point.run.result_key) for point in plan.points]
     tuned = plan.tuning and plan.tuning.grid
     suite = plan.description, tuned, plan.reporting.model_dump(), _digest(Path("matplotlibrc"))
-    digest = identity(source, results, labels, envs, changes, points, suite)
+    digest = identity(source, results, labels, envs, families, here, changes, points, suite)
     return plan.report_dir / STAMPS.replace("*", digest)
+
+
+def _is_here(source: Any, plan: Plan) -> bool:
+    return any(map(Path.exists, source.places(plan.request.data_dir)))
 
 
 def _digest(path: Path) -> str | None:

@@ -30,7 +30,10 @@ def variant(method: str, values: dict[str, Scalar]) -> str:
 
 
 def as_stored(name: str, task: Task, folders: Folders) -> Task:
-    """With `reread` set if the task's stored work has that identity, which some got unasked."""
+    """The task, with `reread` set if its stored work has that identity.
+
+    An older condt set it automatically. Results decide; a store does only where there are none.
+    """
     if not task.is_local:
         return task
     results = list(folders.results_dir.glob(f"{name}/*/*.json"))
@@ -39,8 +42,9 @@ def as_stored(name: str, task: Task, folders: Folders) -> Task:
         return task
     reread = task.model_copy(update={"source": task.source.model_copy(update={"reread": True})})
     found = reread.identity(folders.data_dir)
-    in_results = (found.encode() in path.read_bytes() for path in results)
-    return reread if store_key(name, found) in stores or any(in_results) else task
+    if results:
+        return reread if any(found.encode() in path.read_bytes() for path in results) else task
+    return reread if store_key(name, found) in stores else task
 
 
 class Planner:
@@ -86,7 +90,7 @@ class Planner:
         return ordinary, points
 
     def choices(self, tune: Tune, on: list[str], tasks: list[str], method: str) -> Iterator[Choice]:
-        """For these tasks. `on` has those that choose for their domains, if the suite lists any."""
+        """The method's choices for `tasks`. `on` lists tasks to tune on for their whole domain."""
         groups: dict[tuple[str, ...], list[str]] = {}
         for task in (task for task in tasks if self.applies(task, method)):
             tried_on = [t for t in on if self._domain(t) == self._domain(task)] if on else [task]

@@ -14,7 +14,7 @@ from condt.runs.run import Run
 from condt.schema import Record, parse
 
 FORMAT = 1
-UNRECORDED = "not recorded"  # the code of a result from before results held it
+UNRECORDED = "not recorded"  # for older results, which have no digest of the code
 
 
 class DataSummary(Record):

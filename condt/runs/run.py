@@ -152,7 +152,7 @@ class Folders(Record):
         return self.cache / "baselines"
 
     def export(self, key: str) -> Path:
-        """A store again, as the HDF5 file that baseline rules read."""
+        """A store's HDF5 export, which baseline rules read."""
         return self.cache / "exports" / f"{key}.hdf5"
 
     def training_state(self, key: str) -> Path:

@@ -43,7 +43,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Choice:
-    """What one method takes on some tasks."""
+    """The settings that are chosen for one method on a group of tasks."""
 
     method: str
     tasks: list[str]  # that it is for

@@ -14,7 +14,9 @@ from condt.data.store import Store
 from condt.errors import InputError
 from condt.extend.export import export_store
 from condt.extend.rule import describe_job
+from condt.identity import sha256_of
 from condt.jobs import stages
+from condt.report import layout
 from condt.report.analysis.grid import Grid
 from condt.report.build import write_report
 from condt.runs.plan import make_plan
@@ -112,3 +114,20 @@ def test_a_misread_store_trains_nothing_until_the_task_says_reread(facts):
         tasks.write_text(tasks.read_text().replace("wide.hdf5", "wide.hdf5, reread: true"))
     [right] = RELEASES[1].glob("results/wide/dt/*.json")
     assert train().header.data == Result.load(right).data
+
+
+def test_misread_results_never_outvote_a_right_one_where_the_file_is_absent(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASES[0], tmp_path / "work"))
+    file, tasks = Path("data/wide.hdf5"), Path("config/tasks/files.yaml")
+    pinned = f"wide.hdf5, sha256: '{sha256_of(file)}'"
+    tasks.write_text(tasks.read_text().replace("wide.hdf5", pinned))
+    shutil.rmtree("results/cache")
+    plan = make_plan({"suite": "mine", "tasks": "wide", "methods": "dt", "seeds": 2})
+    for stage in (stages.train, stages.evaluate):
+        stage(plan.runs[1], plan.tasks["wide"], plan.request)
+    with_the_file = layout.stamp(plan)
+    file.unlink()
+    assert [result.run.seed for result in Grid.load(plan).scored] == [1]
+    assert layout.stamp(plan) != with_the_file
+    file.write_text("another file")
+    assert [result.run.seed for result in Grid.load(plan).scored] == [1]

@@ -24,6 +24,7 @@ from condt.data.sources.local.file import read_file, verified_path
 from condt.data.sources.local.minari import read_minari
 from condt.data.sources.local.reader import StepReader
 from condt.data.store import Episode, digest_of
+from condt.errors import InputError
 from condt.identity import derive_seed
 
 
@@ -37,12 +38,15 @@ def episodes_of(task: Task, data_dir: Path, cores: int = 1) -> Iterator[Episode]
 
 def current_digest(task: Task, data_dir: Path) -> str | None:
     """The digest of the episodes in a user's file. None for other sources, or a missing file."""
-    source = task.source
-    if isinstance(source, FileSource | MinariSource) and any(
-        map(Path.exists, source.places(data_dir))
-    ):
-        return digest_of(episodes_of(task, data_dir))
-    return None
+    if not isinstance(task.source, FileSource | MinariSource):
+        return None
+    from condt.data.sources.local.file import verified_path
+
+    try:
+        verified_path(task.source, data_dir)
+    except InputError:  # it is absent, or another file is in its place
+        return None
+    return digest_of(episodes_of(task, data_dir))
 
 
 def _read_source(task: Task, data_dir: Path, cores: int) -> Iterator[Episode]:

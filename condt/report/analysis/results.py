@@ -16,7 +16,10 @@ from condt.runs.plan import Plan, results_of_any_suite
 from condt.runs.result import UNRECORDED, DataSummary, Evaluation, Machine, Result, Training
 from condt.runs.run import Run
 
-MISREAD = "its file now gives other episodes; add 'reread: true' to the source to run it again"
+MISREAD = (
+    "it was trained on other episodes than the data file now gives; "
+    "add 'reread: true' to the task's source to train it again"
+)
 # The packages behind Gymnasium's own ids. Its registry knows, but a report imports no simulator.
 _MUJOCO, _ROBOTICS = ({*FAMILIES[domain].packages} for domain in ("gym", "adroit"))
 _PACKAGES_BY_ID = {
@@ -89,7 +92,7 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
             continue
         result = Result.load(path)
         if result.revisions != REVISIONS or result.run.result_key != key:
-            detail = f"{path.name} holds another run or revision than its name says; delete it"
+            detail = f"{path.name} holds a run or revision that does not match its name; delete it"
             problems.append(Problem(run, "stale", detail))
         elif _may_be_misread(result) and digest(run.task) not in (None, result.data.digest):
             problems.append(Problem(run, "stale", MISREAD))
@@ -105,7 +108,7 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
     return scored, [*problems, *_mixed_code(scored)]
 
 
-def _may_be_misread(result: Result) -> bool:
+def _may_be_misread(result: Result | Scored) -> bool:
     """Only results that record no code digest can come from the readers that misread files."""
     stage = result.training or result.evaluation
     return stage is not None and stage.machine.code is None
@@ -183,6 +186,8 @@ def _is_trusted(result: Scored, dependency: Dependency) -> bool:
     """
     if dependency.kind in ("module", "module record"):
         return bool(modules := result.evaluation.environment_code) and not edited(modules)
+    if dependency.kind == "data" and _may_be_misread(result):
+        return False
     return not result.run.self_reported
 
 

@@ -149,7 +149,7 @@ def _unused_keys(file: FlatFile, found: list[Sign], ends: np.ndarray, limited: b
 def _disagreements(
     file: FlatFile, used: list[Sign], ends: np.ndarray, limit: int | None
 ) -> Iterator[str]:
-    """Where keys that should show every end lack some, or a file without such keys may."""
+    """Check for episode ends that the file's keys may have missed."""
     flags = [sign for sign in used if sign.role in (*TERMINALS, Role.TIMEOUT)]
     timeouts = [sign for sign in used if sign.role is Role.TIMEOUT]
     flagged = bool(timeouts) and any(sign.role in TERMINALS for sign in used)

@@ -41,7 +41,7 @@ NAMES = {
     Role.NEXT: "next_observation next_ob next_state new_ob observation_next ob_next",  # D4RL, RLlib
 }
 ROLES = {name: role for role, names in NAMES.items() for name in names.split()}
-# These show every end, so an end that they lack is none.
+# These keys mark every episode's end, so an unmarked row is not an end.
 COMPLETE = {Role.LAST, Role.FIRST, Role.STEP_TYPE, Role.EPISODE, Role.LENGTH}
 # These say that the task ended, which need not have ended the episode.
 TERMINALS = {Role.TERMINAL, Role.DONE, Role.CONTINUES}
