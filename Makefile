@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-all lint conformance bench publish setup
+.PHONY: pin golden run test test-all lint conformance bench publish setup
 
 # For example: make run ARGS="--config suite=paper"
 run: setup
@@ -17,6 +17,14 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# After an edit to the source that decides results: see docs/development.md.
+pin: setup
+	$(BIN)/pytest -q tests/test_golden.py
+	$(BIN)/python -c 'from condt.runs.version import PIN, code_digest; PIN.write_text(code_digest() + "\n")'
+
+golden: setup
+	$(BIN)/python -m tests.golden
 
 # Redraws a suite's report and the docs' tables, and stages them with the results.
 # For example: make publish SUITE=study

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,7 @@ import typer
 from condt.config.catalogue import Catalogue
 from condt.config.tasks import Task
 from condt.data.commands import inspect
-from condt.errors import InputError, unknown
+from condt.errors import InputError
 from condt.evaluation.play import play
 from condt.extend.check.commands import check
 from condt.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, directory_lock
@@ -40,6 +41,7 @@ from condt.runs.plan import Plan, make_plan, plan_run, require_results
 from condt.runs.planner import as_stored
 from condt.runs.request import read_request
 from condt.runs.run import Folders, Run
+from condt.runs.version import require_pinned_source
 
 app = typer.Typer(
     help="Contrastive Decision Transformers, reproduced. Snakemake runs these stages for you.",
@@ -165,9 +167,8 @@ def dataset(
     cores: Annotated[int | None, typer.Option(min=1, help="For a replica; by default all.")] = None,
 ) -> None:
     """Download, import or collect a task's episodes into its store."""
+    require_pinned_source()
     tasks, name = Catalogue.load().tasks, task.lower()
-    if name not in tasks:
-        raise InputError(unknown("task", task, tasks))
     folders = read_request({"data_dir": data_dir, "results_dir": results_dir})
     store = stages.build_store(
         name, as_stored(name, tasks[name], folders), folders, cores or usable_cpus()
@@ -191,6 +192,7 @@ def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
             bool | None, typer.Option(help="Write event files.", hidden=work is not stages.train)
         ] = None,
     ) -> None:
+        require_pinned_source()
         config = {"suite": suite, "settings": settings, "tensorboard": tensorboard}
         folders = {"data_dir": data_dir, "results_dir": results_dir}
         plan, run = plan_run(config | folders, task, method, seed)
@@ -255,6 +257,9 @@ def list_catalogue() -> None:
         typer.echo(title)
         for name, text in entries.items():
             typer.echo(f"  {name:<{max(map(len, entries))}}  {text}")
+    faults = (one.faults.values() for one in (catalogue.suites, catalogue.methods, catalogue.tasks))
+    for fault in dict.fromkeys(chain(*faults)):
+        typer.echo(f"Left out: {fault}")
 
 
 def main() -> None:

@@ -1,8 +1,7 @@
-"""What each stage yields today. To take the values again: python -m tests.golden DATA_FOLDER"""
+"""What each stage yields today. To take the values again: make golden"""
 
 import json
 import os
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +10,8 @@ import torch
 
 from condt.config.tasks import Task
 from condt.data.sources import episodes_of
+from condt.envs.environment import ENVIRONMENTS
+from condt.envs.make import make_env
 from condt.evaluation.evaluate import evaluate
 from condt.identity import REVISIONS
 from condt.training.trainer import Trainer
@@ -35,6 +36,8 @@ RUNS = [
 SOURCES = ["d4rl", "mixture", "file", "minari", "dopamine", "rl-unplugged"]
 SOURCES += ["collected hopper", "collected pen", "collected pong"]
 SOURCES += ["replica hopper_medium-v2", "replica pen-cloned-v1", "replica pen-expert-v1"]
+NEED_DATA = [name for name in SOURCES if name.startswith(("d4rl", "mixture", "file", "replica"))]
+SIMULATORS = [f"simulator {name}" for name in ENVIRONMENTS]
 SIMULATED = 8  # steps: few, as a simulator magnifies each processor's rounding
 
 
@@ -55,6 +58,17 @@ def of_run(name, folder):
         "losses": [x for point in points for x in (point.action, point.contrast) if x is not None],
         "actions": actions,
         "returns": evaluate(run, checkpoint, store, CPU).evaluation.final.returns,
+    }
+
+
+def of_simulator(name):
+    env = make_env(name.removeprefix("simulator "))
+    env.action_space.seed(0)
+    env.reset(seed=0)
+    steps = [env.step(env.action_space.sample()) for _ in range(200 if env.spec.kwargs else 3)]
+    return {
+        "sums": [sum(np.abs(step[0]).mean() for step in steps), sum(step[1] for step in steps)],
+        "limit": [env.spec.max_episode_steps],
     }
 
 
@@ -104,19 +118,24 @@ def _source(name, host, data):
 
 
 def take(data):
-    values = {"revisions": REVISIONS}
+    """Without the reference data, the sources that need it keep their values."""
+    values = json.loads(FILE.read_text()) | {"revisions": REVISIONS}
+    sources = [name for name in SOURCES if data.is_dir() or name not in NEED_DATA]
     with loopback.Host() as host:
         os.environ |= host.variables
-        for name in (*RUNS, *SOURCES):
+        for name in (*RUNS, *sources, *SIMULATORS):
             with TemporaryDirectory() as place:
                 folder = Path(place)
-                found = (
-                    of_run(name, folder) if name in RUNS else of_source(name, host, data, folder)
-                )
+                if name in SIMULATORS:
+                    found = of_simulator(name)
+                elif name in RUNS:
+                    found = of_run(name, folder)
+                else:
+                    found = of_source(name, host, data, folder)
             values[name] = {key: [float(f"{x:.7g}") for x in xs] for key, xs in found.items()}
     lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in values.items())
     FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":
-    take(Path(sys.argv[1]).resolve())
+    take(Path(os.environ.get("CONDT_TEST_DATA", "../shared/data")).resolve())

@@ -9,7 +9,7 @@ from support.loopback import Host
 from tests import golden
 
 PINNED = json.loads(golden.FILE.read_text())
-TAKE_AGAIN = "take the values again: python -m tests.golden ../shared/data"
+TAKE_AGAIN = "take the values again: make golden"
 
 
 def assert_pinned(name, found, stages):
@@ -31,8 +31,14 @@ def test_a_method_trains_and_acts_as_before(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", golden.SOURCES)
-def test_a_source_yields_the_rows_that_it_did(name, shared_data, tmp_path, monkeypatch):
+def test_a_source_yields_the_rows_that_it_did(name, request, tmp_path, monkeypatch):
+    data = request.getfixturevalue("shared_data") if name in golden.NEED_DATA else tmp_path
     with Host() as host:
         for variable, value in host.variables.items():
             monkeypatch.setenv(variable, value)
-        assert_pinned(name, golden.of_source(name, host, shared_data, tmp_path), "data")
+        assert_pinned(name, golden.of_source(name, host, data, tmp_path), "data")
+
+
+@pytest.mark.parametrize("name", golden.SIMULATORS)
+def test_a_simulator_steps_as_before(name):
+    assert_pinned(name, golden.of_simulator(name), "data and evaluation")

@@ -2,9 +2,11 @@
 
 import codecs
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, get_args
+from typing import Self, TypeVar, get_args
 
 from condt.config.entries import Layered, Method, Rule, Suite
 from condt.config.roles import ACTING, ROLES, TRAINED
@@ -17,6 +19,7 @@ from condt.files import HOME
 from condt.identity import identity
 from condt.schema import parse
 
+T = TypeVar("T")
 BUILT_IN = HOME / "config"
 NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 HEADER = b"#|"  # in a baseline rule, starts a line of the YAML that describes it
@@ -27,30 +30,68 @@ def config_folders() -> list[Path]:
     return list(dict.fromkeys([BUILT_IN, Path("config").resolve()]))
 
 
+class Entries(dict[str, T]):
+    """Those of one kind. An entry with a fault stops only the commands that look it up."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.faults: dict[str, str] = {}
+
+    def __missing__(self, name: str) -> T:
+        if name in self.faults:
+            raise InputError(self.faults[name])
+        raise InputError(
+            " ".join([unknown(self.kind, name, self), self.faults.get("", "")]).strip()
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """With those that have a fault."""
+        return [*self, *filter(None, self.faults)]
+
+    @contextmanager
+    def defining(self, *names: str) -> Iterator[None]:
+        """An error in the block becomes these entries' fault. "" stands for unknown names."""
+        try:
+            yield
+        except InputError as error:
+            for name in names:
+                self.pop(name, None)
+                self.faults[name] = str(error)
+        else:
+            for name in filter(None, names):
+                self.faults.pop(name, None)
+
+
 @dataclass(frozen=True)
 class Catalogue:
-    suites: dict[str, Suite]
-    methods: dict[str, Method]
-    tasks: dict[str, Task]
+    suites: Entries[Suite]
+    methods: Entries[Method]
+    tasks: Entries[Task]
     files: dict[str, Path]  # where each method is defined
 
     @classmethod
     def load(cls) -> Self:
         """A user's entry replaces a built-in one of the same name."""
-        catalogue = cls({}, {}, {}, {})
-        layered: dict[Path, Layered] = {}
+        self = cls(Entries("suite"), Entries("method"), Entries("task"), {})
+        suite_files = {}
         for root in dict.fromkeys([HOME, Path.cwd()]):
             config, rules = root / "config", _files(root / "workflow" / "baselines", ".smk")
-            for name, path in _named(_files(config / "suites")).items():
-                catalogue.suites[name] = layered[path] = parse(Suite, read_yaml(path), path)
-            for name, path in _named([*_files(config / "methods"), *rules]).items():
-                catalogue.methods[name] = layered[path] = _read_method(path)
-                catalogue.files[name] = path
-            catalogue.tasks.update(_tasks_in(config / "tasks"))
-        catalogue._inherit()
-        for path, entry in layered.items():
-            catalogue._check_scopes(entry, path)
-        return catalogue
+            for name, paths in _by_name(_files(config / "suites")).items():
+                with self.suites.defining(name):
+                    suite_files[name] = path = _only(paths)
+                    self.suites[name] = parse(Suite, read_yaml(path), path)
+            for name, paths in _by_name([*_files(config / "methods"), *rules]).items():
+                with self.methods.defining(name):
+                    self.files[name] = path = _only(paths)
+                    self.methods[name] = _read_method(name, path)
+            _read_tasks(config / "tasks", self.tasks)
+        for entries, files in ((self.methods, self.files), (self.suites, suite_files)):
+            for name in list(entries):
+                with entries.defining(name):
+                    self._check_scopes(entries[name], files[name])
+        self._inherit()
+        return self
 
     def _inherit(self) -> None:
         """Give each method the parts of those that it extends, where it names none itself."""
@@ -59,10 +100,11 @@ class Catalogue:
                 self.methods[name] = method.model_copy(update={"extends": self._plain(method)})
         written = dict(self.methods)
         for name, method in written.items():
-            family = [*(written[ancestor] for ancestor in self.ancestors(name)), method]
-            keys = {*ROLES, "only"}
-            given = {key: getattr(m, key) for m in family for key in keys & m.model_fields_set}
-            self.methods[name] = method.model_copy(update=given)
+            with self.methods.defining(name):
+                family = [*(written[ancestor] for ancestor in self.ancestors(name)), method]
+                keys = {*ROLES, "only"}
+                given = {key: getattr(m, key) for m in family for key in keys & m.model_fields_set}
+                self.methods[name] = method.model_copy(update=given)
 
     def _plain(self, method: Method) -> str | None:
         """The first method that has the same trained parts, and no settings of its own."""
@@ -80,7 +122,7 @@ class Catalogue:
         child = name
         while (link := self.methods[child].extends) is not None:
             where = f"In {self.files[child]}"
-            if link not in self.methods:
+            if link not in self.methods.names:
                 raise InputError(f"{where}: {unknown('method', link, self.methods)}")
             if link == name or link in chain:
                 raise InputError(f"{where}: '{link}' extends itself. Remove one 'extends'.")
@@ -99,13 +141,13 @@ class Catalogue:
 
     def _check_scopes(self, entry: Layered, path: Path) -> None:
         """Refuse an unknown scope, which would otherwise be ignored."""
-        of_tasks = {*FAMILIES, *ENVIRONMENTS, *self.tasks}
-        of_runs = {*of_tasks, *self.methods, *ROLES["conditioning"].built_in}
+        of_tasks = {*FAMILIES, *ENVIRONMENTS, *self.tasks.names}
+        of_runs = {*of_tasks, *self.methods.names, *ROLES["conditioning"].built_in}
         uses = []
         if isinstance(entry, Method):
             of_runs |= set(get_args(Schedule))  # which the suite has by then decided
             uses += [("scope", word, of_tasks) for word in entry.only]
-            uses += [("suite", word, set(self.suites)) for word in entry.suites or ()]
+            uses += [("suite", word, set(self.suites.names)) for word in entry.suites or ()]
         if isinstance(entry, Suite):
             of_runs |= {*(entry.methods or ())}  # a missing one stops this suite, and no other
         uses += [("scope", word, of_runs) for key in entry.overrides for word in key.split("+")]
@@ -118,8 +160,6 @@ class Catalogue:
         chain: dict[str, Suite] = {}
         link: str | None = name
         while link is not None:
-            if link not in self.suites:
-                raise InputError(unknown("suite", link, self.suites))
             if link in chain:
                 raise InputError(f"Suite '{link}' extends itself. Remove one 'extends'.")
             chain[link] = self.suites[link]
@@ -129,10 +169,11 @@ class Catalogue:
     def joining(self, suite: str) -> list[str]:
         """The methods that run in a suite without its listing them."""
         listed = {name for other in self.suites.values() for name in other.methods or ()}
+        chosen = {name: method.suites for name, method in self.methods.items()}
         return [
             name
-            for name, method in self.methods.items()
-            if (name not in listed if method.suites is None else suite in method.suites)
+            for name in self.methods.names  # one with a fault is taken to join, and stops the plan
+            if (name not in listed if (suites := chosen.get(name)) is None else suite in suites)
         ]
 
     def external_rule(self, name: str) -> ExternalRule | None:
@@ -151,8 +192,8 @@ class Catalogue:
 
 def config_files() -> list[Path]:
     """Each folder's config.yaml, or config.yml, in any letter case."""
-    found = (_named([p for p in _files(f) if p.stem.lower() == "config"]) for f in config_folders())
-    return [named["config"] for named in found if named]
+    found = (_by_name(_files(folder)).get("config") for folder in config_folders())
+    return [_only(paths) for paths in found if paths]
 
 
 def files_of_rule(path: Path) -> list[Path]:
@@ -181,38 +222,55 @@ def _name(name: object, path: Path) -> str:
     return str(name).lower()
 
 
-def _named(paths: list[Path]) -> dict[str, Path]:
-    named: dict[str, Path] = {}
-    for path in paths:
-        if (name := _name(path.stem, path)) in named:
-            raise InputError(f"{named[name]} and {path} both define '{name}'. Rename one.")
-        named[name] = path
-    return named
+def _by_name(paths: list[Path]) -> dict[str, list[Path]]:
+    names = dict.fromkeys(path.stem.lower() for path in paths)
+    return {name: [path for path in paths if path.stem.lower() == name] for name in names}
+
+
+def _only(paths: list[Path]) -> Path:
+    """Of the files that define one name."""
+    name = _name(paths[0].stem, paths[0])
+    if len(paths) > 1:
+        raise InputError(f"{paths[0]} and {paths[1]} both define '{name}'. Rename one.")
+    return paths[0]
 
 
 def _lines(content: bytes) -> list[bytes]:
     return content.removeprefix(codecs.BOM_UTF8).splitlines()
 
 
-def _read_method(path: Path) -> Method:
+def _read_method(name: str, path: Path) -> Method:
     if path.suffix.lower() != ".smk":
-        return parse(Method, read_yaml(path), path)
+        return _labelled(parse(Method, read_yaml(path), path), name)
     # Other lines are left blank, so that errors give the file's own line numbers.
     lines = _lines(read_small(path))
     header = [line.removeprefix(HEADER) * line.startswith(HEADER) for line in lines]
     if not any(header):
         raise InputError(f"{path} needs a first line such as '#| label: {path.stem.upper()}'.")
-    return parse(Rule, parse_yaml(b"\n".join(header), path), path)
+    return _labelled(parse(Rule, parse_yaml(b"\n".join(header), path), path), name)
 
 
-def _tasks_in(folder: Path) -> dict[str, Task]:
-    tasks = {}
+def _labelled(method: Method, name: str) -> Method:
+    return method.model_copy(update={"label": method.label or name})
+
+
+def _read_tasks(folder: Path, tasks: Entries[Task]) -> None:
+    seen = set()
     for path in _files(folder):
-        for key, entry in read_yaml(path).items():
-            name = _name(key, path)
-            if name in tasks:
-                raise InputError(f"In {path}: task '{name}' is already defined. Rename one.")
-            if name == "cache":
-                raise InputError(f"In {path}: rename 'cache', as results/cache is condt's own.")
-            tasks[name] = parse(Task, entry, f"{path}, task '{name}'")
-    return tasks
+        entries = {}
+        try:
+            entries = read_yaml(path)
+        except InputError:
+            # It may be meant to replace a built-in task, which must not then run in its place.
+            keys = re.findall(r"^\W?([\w.-]+)\W?\s*:", path.read_text("utf-8", "replace"), re.M)
+            seen |= set(names := [key.lower() for key in keys])
+            with tasks.defining("", *names):
+                raise
+        for key, entry in entries.items():
+            with tasks.defining(name := str(key).lower()):
+                if _name(key, path) in seen:
+                    raise InputError(f"In {path}: task '{name}' is already defined. Rename one.")
+                seen.add(name)
+                if name == "cache":
+                    raise InputError(f"In {path}: rename 'cache', as results/cache is condt's own.")
+                tasks[name] = parse(Task, entry, f"{path}, task '{name}'")

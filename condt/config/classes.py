@@ -1,6 +1,7 @@
 """A user's class, read without running it, so that planning never imports torch."""
 
 import ast
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
@@ -13,6 +14,8 @@ from condt.config.roles import ROLES, Part
 from condt.config.yaml_files import read_small
 from condt.errors import InputError, unknown
 from condt.identity import identity
+
+PASSIVE = {*sys.stdlib_module_names, "condt", "numpy", "torch"}  # importing these changes nothing
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,18 @@ class Code:
         """Whether it takes an attribute of this name from anything but itself."""
         found = (n for n in ast.walk(self.module) if isinstance(n, ast.Attribute))
         return any(n.attr == group and ast.unparse(n.value) != "self" for n in found)
+
+    def reads_of_first_argument(self, fields: set[str]) -> set[str]:
+        """Which of that argument's fields the constructor reads: all, if it passes it on."""
+        *_, own = (n for n in self.module.body if getattr(n, "name", None) == self.part.name)
+        match [node for node in ast.walk(own) if getattr(node, "name", None) == "__init__"]:
+            case [ast.FunctionDef(args=ast.arguments(args=[_, first, *_])) as constructor]:
+                nodes = list(ast.walk(constructor))
+                uses = [n for n in nodes if isinstance(n, ast.Name) and n.id == first.arg]
+                read = [n.attr for n in nodes if isinstance(n, ast.Attribute) and n.value in uses]
+                if len(read) == len(uses) and fields.issuperset(read):
+                    return set(read)
+        return fields
 
 
 def read_code(reference: str, role: str) -> Code:
@@ -76,13 +91,23 @@ def digest_of(path: Path) -> str:
 def _needed(body: list[ast.stmt], name: str) -> list[ast.stmt]:
     """Without the definitions and imports that the class never reaches, such as other parts."""
     statements = [single for node in body for single in _one_import_each(node)]
-    wanted = {name, None}
+    named = {n.id for node in body for n in ast.walk(node) if isinstance(n, ast.Name)}
+    # Nothing in the file uses such an import, so it is there for its side effects.
+    wanted = {name, None} | {_defines(node) for node in statements if _may_act(node)} - named
     while True:
         kept = [node for node in statements if _defines(node) in wanted]
         used = {n.id for node in kept for n in ast.walk(node) if isinstance(n, ast.Name)}
         if used <= wanted:
             return kept
         wanted |= used
+
+
+def _may_act(node: ast.stmt) -> bool:
+    """Whether it imports a package that may change what others do, as a plugin does."""
+    match node:
+        case ast.Import(names=[ast.alias(name=module)]) | ast.ImportFrom(module=module):
+            return (module or "").partition(".")[0] not in PASSIVE
+    return False
 
 
 def _one_import_each(node: ast.stmt) -> Iterator[ast.stmt]:

@@ -76,7 +76,7 @@ class Layered(Record):
 
 
 class Method(Layered, NamedParts):  # type: ignore[misc, valid-type]
-    label: Annotated[str, Field(coerce_numbers_to_str=True)]
+    label: Annotated[str, Field(coerce_numbers_to_str=True)] = ""  # by default, its name
     latex_label: str | None = None  # used as written
     extends: Name | None = None  # a method whose parts, settings and overrides it starts from
     only: Words = Field(default_factory=list)  # scopes of the tasks it is for; by default all

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property, reduce
 
 from condt.config.catalogue import Catalogue
 from condt.config.classes import Code, read_code
 from condt.config.entries import Method, Suite, options_in
 from condt.config.roles import ROLES
-from condt.config.settings import Scalar, Settings
+from condt.config.settings import ContrastSettings, Scalar, Settings
 from condt.config.tasks import Task
 from condt.config.values import Layer, nested
-from condt.envs.environment import environment
+from condt.envs.environment import Environment, environment
 from condt.errors import InputError, unknown
 from condt.schema import parse
 
@@ -128,11 +129,17 @@ class MethodSettings:
                         f"{code.part} needs '{option}'. Give it a default, or add "
                         f"'settings: {{options: {{{option}: VALUE}}}}' to {self.file}."
                     )
-        return settings.without_unused(
-            environment(task.env).family,
-            keep_contrast=self._reads("contrast"),
-            keep_rotation=self._reads("rotation"),
-        )
+        env = environment(task.env)
+        settings = _in_the_targets_units(settings, env, where)
+        return settings.without_unused(env.family, self._contrast_read, self._reads("rotation"))
+
+    @cached_property
+    def _contrast_read(self) -> set[str]:
+        """The keys of `contrast` that its own classes may read."""
+        keys = set(ContrastSettings.model_fields)
+        if self._reads("contrast"):
+            return keys
+        return self.code["loss"].reads_of_first_argument(keys) if "loss" in self.code else set()
 
     def _reads(self, group: str) -> bool:
         """Whether one of its classes may read a group that the built-in parts leave unused."""
@@ -168,6 +175,25 @@ class MethodSettings:
                 )
 
 
+def _in_the_targets_units(settings: Settings, env: Environment, where: str) -> Settings:
+    """The default target is a return of the data, so it must fall by rewards clipped like those."""
+    evaluation = settings.evaluation
+    asked = evaluation.subtract if "subtract" in evaluation.model_fields_set else None
+    if asked == "either":
+        raise InputError(f"In {where}: set evaluation.subtract to raw or clipped.")
+    self_reported = settings.outside and settings.outside.hands_back == "result"
+    if not env.clipped_rewards or evaluation.target is not None or self_reported:
+        return settings
+    if asked == "raw" and not env.unit_rewards:
+        raise InputError(
+            f"In {where}: evaluation.subtract is raw, but the default target is a sum of clipped "
+            "rewards. Give a raw evaluation.target, or remove evaluation.subtract."
+        )
+    subtract = "either" if env.unit_rewards and asked != "clipped" else "clipped"
+    evaluation = evaluation.model_copy(update={"subtract": subtract})
+    return settings.model_copy(update={"evaluation": evaluation})
+
+
 def check_options(catalogue: Catalogue, suite: str, varied: Iterable[str]) -> None:
     """Refuse an option that no method would get, which would otherwise be ignored."""
     uses: list[tuple[str | None, str]]  # an override's key, or None in a sweep; and the option
@@ -175,7 +201,10 @@ def check_options(catalogue: Catalogue, suite: str, varied: Iterable[str]) -> No
     for link in catalogue.lineage(suite):
         layers = {"": link.settings} | link.overrides
         uses += [(key, option) for key, layer in layers.items() for option in options_in(layer)]
-    methods = [MethodSettings(catalogue, suite, name) for name in catalogue.methods if uses]
+    methods = []
+    for name in catalogue.methods if uses else ():
+        with suppress(InputError):  # a faulty method stops only the plans that have it
+            methods.append(MethodSettings(catalogue, suite, name))
     for scope, option in uses:
         if not (users := [method for method in methods if option in method.options]):
             known = {name for method in methods for name in method.options}

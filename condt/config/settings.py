@@ -3,6 +3,7 @@
 A run's identity leaves defaults out, so changing one needs a new revision in identity.py.
 """
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
@@ -114,7 +115,7 @@ class EvaluationSettings(Record):
     step_limit: Count | None = None  # by default, the environment's own
     options: Options = Field(default_factory=dict)  # those that a user's inference takes
     # For Atari.
-    subtract: Literal["raw", "clipped"] = "raw"
+    subtract: Literal["raw", "clipped", "either"] = "raw"  # planning sets "either": see layers.py
     sticky_actions: ZeroToOne = 0.0
     max_noops: Whole = 29
     resize: Literal["area", "linear"] = "area"
@@ -176,11 +177,11 @@ class Settings(Parts):  # type: ignore[misc, valid-type]
         return self.contrast.beta if active else 0.0
 
     def without_unused(
-        self, family: Family, keep_contrast: bool = False, keep_rotation: bool = False
+        self, family: Family, keep_contrast: Collection[str] = (), keep_rotation: bool = False
     ) -> "Settings":
         """Reset the settings that cannot affect this run, so that editing them retrains nothing.
 
-        A user's conditioning may read `rotation`, and a user's loss any setting of the losses.
+        A user's class may read `rotation`, and the keys of `contrast` in `keep_contrast`.
         """
         contrast, frames = self.contrast, family.frames
         unused: dict[str, Any] = {
@@ -199,9 +200,8 @@ class Settings(Parts):  # type: ignore[misc, valid-type]
         if self.loss == "rcrl":
             unused["contrast"] |= {"temperature"}
         if self.loss is None:
-            unused["contrast"] = True
-        if keep_contrast:
-            del unused["contrast"]
+            unused["contrast"] = set(ContrastSettings.model_fields)
+        unused["contrast"] -= {*keep_contrast}
         if self.conditioning in ("token", "product") and not keep_rotation:
             unused["rotation"] = True
         if self.outside:

@@ -87,6 +87,7 @@ class Facts(Record):
     step_limit: Count
     random: float  # the returns that are normalized to 0 and 100
     expert: float
+    unit_rewards: bool = False  # no reward is beyond ±1, so clipping changes none
 
     @model_validator(mode="after")
     def _expert_beats_random(self) -> Self:
@@ -129,6 +130,7 @@ class Environment:
     random_return: float  # both are NaN without reference scores
     expert_return: float
     find_spaces: Callable[[], Spaces]
+    unit_rewards: bool = False
 
     @property
     def family(self) -> Family:
@@ -170,7 +172,9 @@ class Environment:
 def _built_in(domain: str, facts: Facts) -> Environment:
     shape = (facts.observations,) if facts.observations else FRAME
     spaces = partial(Spaces, shape, facts.actions, FAMILIES[domain].discrete)
-    return Environment(domain, facts.step_limit, facts.random, facts.expert, spaces)
+    return Environment(
+        domain, facts.step_limit, facts.random, facts.expert, spaces, facts.unit_rewards
+    )
 
 
 ENVIRONMENTS = {

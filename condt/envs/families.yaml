@@ -36,5 +36,5 @@ atari:
   environments:
     breakout: {actions: 4, step_limit: 27000, random: 1.7, expert: 30.5}
     qbert: {actions: 6, step_limit: 27000, random: 163.9, expert: 13455.0}
-    pong: {actions: 6, step_limit: 27000, random: -20.7, expert: 14.6}
+    pong: {actions: 6, step_limit: 27000, random: -20.7, expert: 14.6, unit_rewards: true}
     seaquest: {actions: 18, step_limit: 27000, random: 68.4, expert: 42054.7}

@@ -1,7 +1,7 @@
 """From a user's request to the list of runs."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, product
@@ -22,7 +22,7 @@ from condt.runs.planner import Planner, Point
 from condt.runs.request import Request, read_request
 from condt.runs.run import VARIANT, Run
 from condt.runs.tuning import Tuning
-from condt.runs.unused_settings import beaten_overrides, impossible_overrides, unequal_data
+from condt.runs.unused_settings import check_held_out, check_named_overrides, check_overrides
 
 
 @dataclass(frozen=True)
@@ -108,10 +108,11 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
             return values
         raise InputError(f"Suite '{request.suite}' lists no {key}. Add '{key}:' or 'extends:'.")
 
-    own = _look_up("task", listed("tasks"), catalogue.tasks)
+    own = {name: catalogue.tasks[name] for name in listed("tasks")}
     tasks = _select_tasks(request.tasks, own, catalogue) if request.tasks else own
     names = request.methods or [*listed("methods"), *catalogue.joining(request.suite)]
-    methods = _look_up("method", [name.partition(VARIANT)[0] for name in names], catalogue.methods)
+    bases = [name.partition(VARIANT)[0] for name in names]
+    methods = {name: catalogue.methods[name] for name in bases}
     seeds = sorted(set(request.seeds or listed("seeds")))
     vary: dict[str, list[Scalar]] = _inherited(suites, "vary") or {}
     tune: Tune | None = _given(suites).get("tune")
@@ -119,7 +120,6 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
     variants = (1 + sum(map(len, vary.values()))) * prod(map(len, grid.values()))
     _check_size(len(tasks), len(methods), len(seeds) + len(tune.seeds if tune else ()), variants)
     changed = request.changed_settings
-    check_options(catalogue, request.suite, [*vary, *grid, *changed])
     if fixed := changed.keys() & {*vary, *grid}:
         raise InputError(
             f"Suite '{request.suite}' tunes or varies {min(fixed)}, so the value that you give "
@@ -127,6 +127,9 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
         )
 
     planner, tuning = Planner(catalogue, request.suite, request, request.settings), None
+    for name in methods:
+        planner.source(name)  # so that a fault of its own shows before the suite's options
+    check_options(catalogue, request.suite, [*vary, *grid, *changed])
     if tune:
         _check_seeds(request.suite, tune, seeds)
         on = [*_select_tasks(tune.tasks or [], own, catalogue)]
@@ -141,9 +144,9 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
     runs: list[Run] = []
     points: list[Point] = []
     possible: list[Run] = []
-    warnings = [*impossible_overrides(catalogue, request.suite, [*methods])]
+    check_overrides(catalogue, request.suite, [*methods])
     for task, method in (pair for pair in product(tasks, methods) if planner.applies(*pair)):
-        warnings += beaten_overrides(planner.source(method), task, tasks[task], [*grid])
+        check_named_overrides(planner.source(method), task, tasks[task], [*grid, *changed])
         choice = tuning.choice(method, task) if tuning else None
         if choice and choice.pending:
             cells = [cell(task, method, one.values)[0] for one in choice.candidates]
@@ -157,6 +160,15 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
         limits = "; ".join(f"{name} is for {', '.join(m.only)}" for name, m in methods.items())
         raise InputError(f"No chosen method applies to a chosen task: {limits}.")
     planned = {run.method for run in (*runs, *possible)}
+    # Choosing some tasks may leave out a suite's own method, but never one that is asked for.
+    for name in methods if request.methods else () if request.tasks else listed("methods"):
+        base = name.partition(VARIANT)[0]
+        if not any(planner.applies(task, base) for task in tasks):
+            raise InputError(
+                f"{base} is only for {', '.join(methods[base].only)}, so it applies to none of the "
+                "chosen tasks. Leave it out, or add such a task."
+            )
+    check_held_out(runs)
     for name in names:
         if VARIANT in name and name not in planned:
             raise InputError(f"In suite '{request.suite}': {unknown('variant', name, planned)}")
@@ -182,7 +194,7 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
         tuning,
         possible,
         {run.task: planner.task(run.task) for run in (*runs, *(tuning.runs if tuning else ()))},
-        [*dict.fromkeys([*warnings, *unequal_data(runs), *(tuning.warnings() if tuning else ())])],
+        [*dict.fromkeys(tuning.warnings())] if tuning else [],
     )
 
 
@@ -272,7 +284,7 @@ def _reporting(suites: list[Suite], name: str, catalogue: Catalogue) -> Reportin
     given = _given(suites)
     reporting = Reporting(**{key: given[key] for key in Reporting.model_fields if key in given})
     scopes = {scope for key, task in catalogue.tasks.items() for scope in task.scopes(key)}
-    reporting.check(name, catalogue.methods, scopes)
+    reporting.check(name, catalogue.methods.names, scopes | {*catalogue.tasks.names})
     return reporting
 
 
@@ -285,20 +297,16 @@ def _check_size(tasks: int, methods: int, seeds: int, variants: int) -> None:
         )
 
 
-def _look_up(kind: str, names: Iterable[str], known: Mapping[str, Any]) -> dict[str, Any]:
-    for name in names:
-        if name not in known:
-            raise InputError(unknown(kind, name, known))
-    return {name: known[name] for name in names}
-
-
 def _select_tasks(words: list[str], own: dict[str, Task], catalogue: Catalogue) -> dict[str, Task]:
     """A word picks the suite's tasks in that scope, or else any task of that name."""
     chosen: dict[str, Task] = {}
     for word in words:
         matches = {name: task for name, task in own.items() if word in task.scopes(name)}
-        if not matches and word not in catalogue.tasks:
+        if not matches and word not in catalogue.tasks.names:
             scopes = {scope for name, task in own.items() for scope in task.scopes(name)}
-            raise InputError(unknown("task", word, scopes | set(catalogue.tasks)))
+            unread = catalogue.tasks.faults.get("", "")  # a file that may define it
+            raise InputError(
+                f"{unknown('task', word, scopes | {*catalogue.tasks})} {unread}".strip()
+            )
         chosen |= matches or {word: catalogue.tasks[word]}
     return chosen

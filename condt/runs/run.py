@@ -78,6 +78,8 @@ class Run(Record):
     @property
     def evaluation_id(self) -> str:
         settings = self.settings.evaluation.model_dump(exclude_defaults=True)
+        if settings.get("subtract") == "either":  # which gives the same result as the default
+            del settings["subtract"]
         return identity(REVISIONS["evaluation"], settings | self._decisive(include=set(ACTING)))
 
     def _decisive(self, **keys: Any) -> dict[str, Any]:

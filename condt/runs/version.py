@@ -1,13 +1,15 @@
-"""Which code is running. A result records it, but it is no part of a run's identity."""
+"""Which code is running. It is in no run's identity, so only pinned source makes results."""
 
 import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
 
+from condt.errors import InputError
 from condt.identity import identity
 
 PACKAGE = Path(__file__).parents[1]
+PIN = PACKAGE / "pinned-source.txt"  # `make pin` writes it
 COPIED_FROM = ".copied-from-commit"  # a file beside a workflow's copy of the package
 # From a run's settings to its result. The rest plans, schedules and reports.
 DECIDING = (
@@ -24,6 +26,24 @@ def code_digest(package: Path = PACKAGE) -> str:
     return identity(
         {path.relative_to(package).as_posix(): path.read_text("utf-8") for path in files}
     )
+
+
+@cache
+def is_pinned() -> bool:
+    return PIN.read_text("utf-8").strip() == code_digest()
+
+
+def require_pinned_source() -> None:
+    if not is_pinned():
+        raise InputError(
+            f"The source in {PACKAGE} that decides results has been edited, so its runs could be "
+            "mixed with those of the original code. Choose one:\n"
+            "  - To compare your idea with the other methods, undo the edit and make it a method "
+            "of your own (docs/baselines.md).\n"
+            "  - If the edit changes no result, run `make pin`, which tests that.\n"
+            "  - If it changes results, raise that stage's number in REVISIONS "
+            "(condt/identity.py), so that its runs are done again. Then run `make golden pin`."
+        )
 
 
 @cache

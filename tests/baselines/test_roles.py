@@ -171,7 +171,7 @@ def test_a_graph_records_only_classes_that_allow_it():
 def test_a_method_must_extend_another_that_has_parts(folder, parent, words):
     write(folder / "config/methods/mine.yaml", f"{{label: M, extends: {parent}}}")
     with pytest.raises(InputError, match=words):
-        run_of("dt")
+        run_of("mine")
 
 
 def test_an_override_that_names_a_method_wins_over_its_parents(folder):

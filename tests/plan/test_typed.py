@@ -1,10 +1,15 @@
 """Nothing that a user typed is lost without a word."""
 
+import re
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from condt.errors import InputError, unknown
+from condt.evaluation.evaluate import plan_trials
+from condt.models.parts import build_loss
 from condt.runs.plan import make_plan
 from tests.workflow.driving import write
 
@@ -61,22 +66,145 @@ def test_a_suite_whose_method_was_removed_stops_no_other():
 
 
 @pytest.mark.parametrize("key", ["hopper+pen", "gym+pong-tiny", "dt+condt", "dt+product"])
-def test_an_override_that_can_never_apply_is_named(key):
-    [warning] = planned(f"overrides: {{{key}: {{lr: 1}}, pong+condt+product: {{lr: 1}}}}").warnings
-    assert f"'{key}' can never apply" in warning
+def test_an_override_that_can_never_apply_is_refused(key):
+    assert planned("overrides: {pong+condt+product: {lr: 1}}").runs
+    with pytest.raises(InputError, match=re.escape(f"'{key}' can never apply")):
+        planned(f"overrides: {{{key}: {{lr: 1}}}}")
 
 
-def test_so_is_one_in_a_methods_file_and_one_that_the_file_beats():
-    text = "{label: M, only: gym, settings: {lr: 0.5}, overrides: {pen: {lr: 1}, pretrain: {}}}"
-    write(Path("config/methods/own.yaml"), text)
-    never, beaten = planned("overrides: {own: {lr: 0.1}}", "own").warnings
-    assert "own.yaml, the override 'pen' can never apply" in never
-    assert "sets training.rate to 0.1 for own, but 0.5 from" in beaten
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "hopper+dt: {lr: 0.1}, gym: {training.rate: 0.2}",
+        "gym: {lr: 0.1}, hopper: {lr: 0.2}, walker2d: {lr: 0.2}, halfcheetah: {lr: 0.3}",
+        "condt: {lr: 0.1, model.layers: 2}, product: {lr: 0.2}",
+    ],
+)
+def test_an_override_that_later_ones_always_replace_is_refused(overrides):
+    with pytest.raises(InputError, match=r"never sets training\.rate"):
+        planned(f"overrides: {{{overrides}}}")
 
 
-@pytest.mark.parametrize("suite", ["paper", "audit", "study", "d4rl-sample", "quick"])
-def test_the_built_in_suites_have_no_warning(suite):
-    assert make_plan({"suite": suite, "seeds": 1}).warnings == []
+@pytest.mark.parametrize(
+    ("overrides", "rate"),
+    [
+        ("gym: {lr: 0.2}, hopper+dt: {lr: 0.1}", 0.1),
+        ("hopper: {lr: 0.1}, dt: {lr: 0.2}", 0.2),
+        ("hopper: {lr: 0.1}, gym: {model.layers: 2}", 0.1),
+    ],
+)
+def test_one_that_some_run_gets_is_not(overrides, rate):
+    assert planned(f"overrides: {{{overrides}}}").runs[0].settings.training.rate == rate
+
+
+@pytest.mark.parametrize(
+    ("own", "suite", "words"),
+    [
+        ("overrides: {pen: {lr: 1}}", "", "own.yaml, the override 'pen' can never apply"),
+        ("overrides: {pretrain: {lr: 1}, gym: {lr: 2}}", "", "'pretrain' never sets"),
+        ("settings: {lr: 0.5}", "overrides: {own: {lr: 0.1}}", "to 0.1 for own, but 0.5 from"),
+    ],
+)
+def test_so_is_one_in_a_methods_file_and_one_that_the_file_beats(own, suite, words):
+    write(Path("config/methods/own.yaml"), f"only: gym\n{own}")
+    with pytest.raises(InputError, match=words):
+        planned(suite, "own")
+
+
+def test_a_method_that_is_asked_for_but_applies_to_no_task_is_refused():
+    write(Path("config/methods/own.yaml"), "only: atari")
+    write(Path("config/suites/mine.yaml"), "extends: smoke\nmethods: dt, own")
+    write(Path("config/suites/gym.yaml"), "extends: mine\ntasks: hopper-tiny")
+    assert make_plan({"suite": "mine"}).methods["own"].label == "own"
+    assert [*make_plan({"suite": "mine", "tasks": "hopper"}).methods] == ["dt"]
+    for config in ({"suite": "mine", "tasks": "hopper", "methods": "dt,own"}, {"suite": "gym"}):
+        with pytest.raises(InputError, match="own is only for atari"):
+            make_plan(config)
+
+
+@pytest.mark.parametrize("text", ["", "a: [", "mine: {unknown: 1}", "overrides: {hoper: {lr: 1}}"])
+@pytest.mark.parametrize("kind", ["suite", "method", "task"])
+def test_an_unfinished_file_stops_only_what_needs_it(kind, text):
+    part = {"suite": "smoke", "methods": "dt"}
+    before = make_plan(part).runs
+    write(Path(f"config/{kind}s/mine.yaml"), text)
+    assert make_plan(part).runs == before
+    if kind != "task" or not text.startswith("overrides"):
+        with pytest.raises(InputError, match=r"mine\.yaml"):
+            make_plan(part | {kind + "s" * (kind != "suite"): "mine"})
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("suites/smoke", "a: ["),
+        ("methods/dt", "a: ["),
+        ("methods/joins", "a: ["),
+        ("tasks/mine", "hopper-tiny: {env: ["),
+    ],
+)
+def test_an_unfinished_file_is_never_passed_over_where_it_would_count(file, text):
+    write(Path(f"config/{file}.yaml"), text)
+    with pytest.raises(InputError, match=f"{file}.yaml"):
+        make_plan({"suite": "smoke"})
+
+
+def test_a_default_target_falls_by_clipped_rewards_and_only_wrong_runs_are_new():
+    def run(game, evaluation=""):
+        config = {"suite": "smoke", "tasks": f"{game}-dqn", "methods": "dt"}
+        return make_plan(config | {"settings": f"{{evaluation: {{{evaluation}}}}}"}).runs[0]
+
+    def is_clipped(run):
+        data = SimpleNamespace(return_p90=264, return_min=0, return_max=300)
+        return plan_trials(run, data)[0].clipped
+
+    assert is_clipped(run("qbert")) and not is_clipped(run("qbert", "target: 14000"))
+    assert run("qbert").result_key == run("qbert", "subtract: clipped").result_key
+    assert run("pong").evaluation_id == "4f762145dc55" != run("qbert").evaluation_id
+    with pytest.raises(InputError, match="sum of clipped rewards"):
+        run("qbert", "subtract: raw")
+
+
+LOSS = """
+{imports}
+from torch import nn
+class Loss(nn.Module):
+    def __init__(self, settings):
+        super().__init__()
+        self.seen = {reads}
+    def forward(self, latents): ...
+"""
+
+
+def own_loss(reads="None", imports="", contrast="{}"):
+    write(Path("config/methods/own.py"), LOSS.format(reads=reads, imports=imports))
+    write(Path("config/methods/own.yaml"), f"loss: own.py:Loss\nsettings: {{contrast: {contrast}}}")
+    return planned("", "own").runs[0]
+
+
+@pytest.mark.parametrize(
+    "reads",
+    ["settings.buckets", "settings.model_dump()['buckets']", "getattr(settings, 'buckets')"],
+)
+def test_a_users_loss_reads_contrast_as_written(reads):
+    run = own_loss(reads, contrast="{positives: window, buckets: 7}")
+    assert build_loss(run.settings).seen == 7
+
+
+def test_a_setting_that_it_does_not_read_changes_no_identity():
+    first, second = (
+        own_loss("settings.temperature", contrast=f"{{positives: window, buckets: {count}}}")
+        for count in (7, 9)
+    )
+    assert first.training_id == second.training_id
+
+
+def test_an_import_for_its_side_effects_is_run_and_is_in_the_identity(monkeypatch):
+    monkeypatch.delitem(sys.modules, "iniconfig", raising=False)  # any small installed package
+    plain, unused = own_loss(), own_loss(imports="import math, numpy")
+    build_loss((run := own_loss(imports="import iniconfig")).settings)
+    assert "iniconfig" in sys.modules
+    assert plain.training_id == unused.training_id != run.training_id
 
 
 def test_none_is_a_value_where_the_default_is_none():
@@ -97,12 +225,12 @@ def test_the_config_may_end_in_yml_but_not_be_there_twice():
 def test_a_task_cannot_take_the_caches_folder():
     write(Path("config/tasks/a.yaml"), "Cache: {env: pen, source: {kind: collected, episodes: 3}}")
     with pytest.raises(InputError, match="rename 'cache'"):
-        make_plan({})
+        make_plan({"tasks": "cache"})
 
 
-def test_a_rule_that_sees_the_held_out_episodes_is_named():
-    [warning] = planned("settings: {training.held_out: 0.5}", "dt,iql").warnings
-    assert warning.startswith("iql is a rule, so it trains on all of hopper-tiny")
+def test_a_rule_that_would_see_the_held_out_episodes_is_refused():
+    with pytest.raises(InputError, match="iql is a rule, so it would train on all of hopper-tiny"):
+        planned("settings: {training.held_out: 0.5}", "dt,iql")
 
 
 def test_a_name_is_suggested_only_when_it_is_close():

@@ -1,6 +1,6 @@
 import shutil
 
-from condt.runs.version import DECIDING, PACKAGE, code_digest, commit
+from condt.runs.version import DECIDING, PACKAGE, code_digest, commit, is_pinned
 from tests.workflow.driving import call
 
 
@@ -15,6 +15,10 @@ def test_the_digest_follows_the_code_that_decides_results_alone(tmp_path):
     assert after("cli.py", lambda text: text + b"x = 1\n") == code_digest()
     assert after("models/heads.py", lambda text: text.replace(b"\n", b"\r\n")) == code_digest()
     assert after("models/heads.py", lambda text: text.replace(b"tanh", b"sin")) != code_digest()
+
+
+def test_the_source_is_pinned():
+    assert is_pinned(), "run: make pin"
 
 
 def test_only_a_checkout_has_a_commit(tmp_path):

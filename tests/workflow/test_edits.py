@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from condt.runs.plan import make_plan
+from support import synthetic
 from tests.workflow.driving import (
     CONDT,
     REPOSITORY,
@@ -147,3 +148,21 @@ def test_a_baselines_rule_imports_the_workflows_copy_of_condt(tmp_path):
     config = ["--config", "suite=smoke", "tasks=hopper", "methods=mine"]
     output = call(tmp_path, *SNAKEMAKE, "-c1", "--latency-wait=0", "all", *config, fails=True)
     assert output.count(f"from {tmp_path}/.snakemake/condt/") == 2
+
+
+def test_edited_source_makes_no_result_and_passes_none_off_as_its_own(tmp_path):
+    for name in ("condt", "config", "workflow"):
+        shutil.copytree(REPOSITORY / name, tmp_path / name)
+    shutil.copy(REPOSITORY / "Snakefile", tmp_path)
+    synthetic.write(tmp_path, suite="smoke", tasks="hopper", methods="dt")
+    with (tmp_path / "condt/models/losses.py").open("a") as file:
+        file.write("SimRCRL = RCRL\n")
+    config = ["--config", "suite=smoke", "tasks=hopper", "methods=dt"]
+    for command in (
+        [*SNAKEMAKE[:3], "-c1", "all", *config],
+        [*SNAKEMAKE[:3], "-c1", "all", *config, "seeds=2"],
+        [*CONDT, "train", "hopper", "dt", "1", "--suite=smoke"],
+    ):
+        assert "make pin" in call(tmp_path, *command, fails=True)
+    assert not (tmp_path / "results/cache/stores").exists()
+    call(tmp_path, *SNAKEMAKE[:3], "-c1", "-n", "figures", *config)

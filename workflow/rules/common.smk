@@ -26,6 +26,7 @@ from condt.jobs.shards import own_shard
 from condt.jobs.summary import summarise
 from condt.errors import InputError
 from condt.runs.plan import make_plan
+from condt.runs.version import is_pinned, require_pinned_source
 
 
 @contextmanager
@@ -42,6 +43,7 @@ with plain_errors():
         plan = own_shard(make_plan(config_as_typed(config, workflow.config_settings)))
         check_folders(plan.request)
         frozen.freeze(plan)
+        is_pinned()  # cached, so that it describes the frozen copy
     else:
         plan = frozen.frozen_plan()
 
@@ -121,9 +123,10 @@ STAGE = "trap : INT TERM; {params.command} --cores={threads} || test -e {output:
 
 
 @cache
-def check_forcing():
+def check_request():
     if workflow.is_main_process:
         with plain_errors():
+            require_pinned_source()
             trainers = {*RUNS} - {"dataset", "check_method", "evaluate"}
             refuse_forcing(plan, workflow.dag_settings, trainers)
 
@@ -137,7 +140,7 @@ def restrict_rule(name, files):
     restricted, paths = workflow.get_rule(name), set(map(str, files))
 
     def is_producer(path):
-        check_forcing()  # the one moment that every target reaches, even a finished file
+        check_request()  # every target but `figures` gets here, even a finished file
         return path in paths
 
     assert restricted.is_producer

@@ -16,7 +16,7 @@ from condt.config.values import Layer
 from condt.data.steps import Steps, StepTable
 from condt.data.store import Episode, Store, write_store
 from condt.envs.environment import environment
-from condt.errors import InputError, unknown
+from condt.errors import InputError
 from condt.models.model import DecisionTransformer, seeded
 from condt.models.parts import build
 from condt.runs.run import Run
@@ -105,8 +105,6 @@ class Subject:
 def runs_to_check(name: str, suite: str) -> dict[str, Run]:
     """A run for each kind of observation that the method is for."""
     catalogue = Catalogue.load()
-    if name not in catalogue.methods:
-        raise InputError(unknown("method", name, catalogue.methods))
     source, runs = MethodSettings(catalogue, suite, name), {}
     if source.external:
         raise InputError(
