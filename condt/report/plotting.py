@@ -24,7 +24,7 @@ from PIL import Image
 
 from condt.errors import InputError
 from condt.report.analysis.grid import Grid, step_cap
-from condt.report.analysis.wording import pieces
+from condt.report.analysis.wording import listed, pieces
 from condt.report.table import tex
 
 WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of about 80 tasks exceeds
@@ -147,7 +147,11 @@ def most_lines(texts: Iterable[str]) -> int:
 
 def task_title(grid: Grid, task: str) -> str:
     capped = any(step_cap(run) for run in grid.planned_runs if run.task == task)
-    return grid.task_label(task) + " (capped)" * capped
+    diverged = [
+        grid.labels[method] for method in grid.plan.methods if grid.diverged([task], method)
+    ]
+    lost = f" (runs of {listed([*diverged])} diverged)" if diverged else ""
+    return grid.task_label(task) + " (capped)" * capped + lost
 
 
 def clipped_domains(grid: Grid) -> list[str]:

@@ -134,6 +134,14 @@ class Grid:
                 first.setdefault(str(problem.run), problem)
         return list(first.values())
 
+    @cached_property
+    def _diverged(self) -> Counter[tuple[str, str]]:
+        return Counter((p.run.task, p.run.method) for p in self.problems if p.kind == "diverged")
+
+    def diverged(self, tasks: Sequence[str], *methods: str) -> int:
+        """How many of these runs diverged. A mean of the others flatters their method."""
+        return sum(self._diverged[task, method] for task in tasks for method in methods)
+
     @property
     def baseline(self) -> str:
         return self.plan.reporting.baseline

@@ -21,7 +21,14 @@ from condt.report.analysis.claims import (
 )
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.results import code_versions
-from condt.report.analysis.statistics import Array, Interval, estimate, fewest_seeds, seed_counts
+from condt.report.analysis.statistics import (
+    UNKNOWN,
+    Array,
+    Interval,
+    estimate,
+    fewest_seeds,
+    seed_counts,
+)
 from condt.report.analysis.wording import Label, counted, number, span, with_interval
 
 WORDS = {1: "supported", -1: "contradicted", 0: "inconclusive"}
@@ -38,7 +45,7 @@ class Evidence:
     ours: Array  # (tasks, seeds)
     theirs: Array
     finding: int  # 1 for the claim, -1 against it, else 0
-    withheld: bool  # the winner has diverged runs, which its mean omits, so there is no finding
+    withheld: bool  # the leader has diverged runs, which its mean omits: no finding and no effect
     scale_digits: int  # the decimals that the measure's scale needs
 
     @property
@@ -47,24 +54,27 @@ class Evidence:
 
     @property
     def effect(self) -> Interval:
-        return estimate(self.differences).interval(self.comparison.tail)
+        found = estimate(self.differences).interval(self.comparison.tail)
+        return UNKNOWN if self.withheld else found
 
     @property
     def digits(self) -> int:
         """More for a small effect, so that the interval's wider end has two figures."""
-        widest = np.nanmax(np.abs(self.effect))
+        widest = np.nan_to_num(np.abs(self.effect)).max()
         return max(self.scale_digits, 1 - floor(log10(widest)) if widest > 1e-6 else 0)
 
     @property
     def lead(self) -> float:
         """The effect in the claim's direction."""
-        return self.comparison.sign * self.effect.value
+        return self.comparison.sign * float(estimate(self.differences).value)
 
     @property
     def seeds(self) -> list[int]:
         return seed_counts(self.ours).tolist()
 
     def __str__(self) -> str:
+        if self.withheld:
+            return f"{self.name}: no effect is given, since the leading method has diverged runs."
         seeds = f"{span(self.seeds)} seed{'s' * (max(self.seeds) > 1)}"
         effect = f"{with_interval(self.effect, self.digits, '+')} {self.comparison.unit}"
         return f"{self.name}: {effect}, from {counted(len(self.tasks), 'task')} × {seeds}."
@@ -132,7 +142,9 @@ def _verdict(grid: Grid, claim: Claim) -> Verdict:
         ways.append(f"runs from {versions} versions of the code")
     scope = "; ".join([*ways, *left_out])
     sign = int(decide([one.finding for one in evidence]))
-    sized = len(evidence) == 1 and (claim.own or claim.scopes)
+    sized = (
+        len(evidence) == 1 and (claim.own or claim.scopes) and not grid.diverged(tasks, *methods)
+    )
     ratio = _ratio(claim, evidence[0]) if sized else None
     seeds, advice = (None, []) if sign else _seeds_needed(evidence)
     remarks = [_ratio_remark(claim, ratio, "replica" in grid.data_kinds(used))] if sized else []
@@ -150,8 +162,8 @@ def _evidence(grid: Grid, comparison: Comparison, tasks: list[str]) -> Evidence 
     if not used:
         return None
     finding = int(comparison.finding(*values))
-    winner = sides[finding < 0]
-    withheld = bool(finding) and any(p.kind == "diverged" for p in grid.unscored(tasks, [winner]))
+    lead = comparison.sign * float(estimate(comparison.differences(*values)).value)
+    withheld = bool(lead and grid.diverged(tasks, sides[lead < 0]))
     factor = "" if comparison.factor == 1 else f"{comparison.factor:g} × "
     name = Label.of(grid.labels[comparison.method], f" − {factor}", grid.labels[comparison.rival])
     digits = 1 if comparison.measure == NORMALIZED else 3

@@ -48,6 +48,12 @@ def with_interval(interval: Interval, digits: int = 1, sign: str = "", unit: str
     return value if isnan(interval.low) else f"{value} [{low}, {high}]"
 
 
+def seeds_mark(seeds: int, most: int, diverged: int) -> str:
+    """To follow a mean that lacks some runs, or the place of one that lacks all."""
+    marks = [f"n={seeds}"] * (0 < seeds < most) + [f"{diverged} diverged"] * bool(diverged)
+    return f" ({', '.join(marks)})" if marks else ""
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 

@@ -11,7 +11,7 @@ from condt.report.analysis.wording import ABSENT, number
 from condt.report.table import Table, frame
 from condt.report.topics import scores as topic
 from condt.report.topics.frames import flat_settings
-from condt.report.topics.scores import AVERAGE, Score, Scores
+from condt.report.topics.scores import AVERAGE, Scores
 
 
 class Cell(str):
@@ -41,16 +41,20 @@ def score_tables(grid: Grid) -> Iterator[tuple[Table, dict[str, str]]]:
 def _score_table(grid: Grid, domain: str, scores: Scores) -> Table:
     planned = grid.domains[domain]
     tasks = [task for task in planned if task in grid.scored_tasks]
-    methods = [method for method in grid.plan.methods if any((t, method) in scores for t in tasks)]
+    methods = [
+        method
+        for method in grid.plan.methods
+        if any((task, method) in scores for task in tasks) or grid.diverged(tasks, method)
+    ]
     rows = [
         [grid.task_label(task)]
-        + [_score_cell(grid, scores.get((task, method))) for method in methods]
+        + [_score_cell(grid, scores, task, method) for method in methods]
         + [_data_cell(grid, task), topic.seed_range(grid, task, methods)]
         for task in tasks
     ]
     _, averaged = grid.common(grid.normalizable(planned))
     if has_average := len(averaged) > 1:
-        means = (topic.normalized_cell(grid, scores.get((AVERAGE, m))) for m in methods)
+        means = (topic.normalized_cell(grid, scores, AVERAGE, m) for m in methods)
         rows.append([topic.average_name(averaged), *means, "", ""])
     notes = [
         context_note(grid, planned),
@@ -78,10 +82,10 @@ def _data_cell(grid: Grid, task: str) -> str:
     return _cell(number(score), mean + " clipped" * isnan(score))
 
 
-def _score_cell(grid: Grid, score: Score | None) -> str:
-    if score is None:
-        return ABSENT
-    task, details = score.task, {}
+def _score_cell(grid: Grid, scores: Scores, task: str, method: str) -> str:
+    if not (score := scores.get((task, method))):
+        return topic.raw_cell(grid, scores, task, method)
+    details = {}
     [returns], [normalized] = (grid.values(c, score.method, [task]) for c in (RAW, NORMALIZED))
     for seed, value, points in zip(grid.plan.seeds, returns, normalized, strict=True):
         if not isnan(value):
@@ -91,8 +95,9 @@ def _score_cell(grid: Grid, score: Score | None) -> str:
     main = ["training.rate", *(grid.plan.tuning.grid if grid.plan.tuning else ())]
     details |= {name: _as_yaml(values[name]) for name in main if name in values}
     if not grid.normalizable([task]):
-        return _cell(topic.raw_cell(grid, score), "", task, details)
-    return _cell(topic.normalized_cell(grid, score), topic.raw_text(grid, score), task, details)
+        return _cell(topic.raw_cell(grid, scores, task, method), "", task, details)
+    text = topic.normalized_cell(grid, scores, task, method)
+    return _cell(text, topic.raw_text(grid, score), task, details)
 
 
 def _as_yaml(value: object) -> str:

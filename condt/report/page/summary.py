@@ -89,6 +89,7 @@ def _first_scores(grid: Grid) -> Iterator[str]:
         for method in (method for method in grid.plan.methods if grid.results(task, method)):
             mean, _ = mean_and_std(grid.values(NORMALIZED, method, [task]))
             seeds = counted(len(grid.results(task, method)), "seed")
+            seeds += scores.diverged_mark(grid, task, method)
             theirs = [
                 f"the {'poster' if score.paper == 'condt' else 'DT paper'} has "
                 f"{'about ' * score.approximate}{number(score.mean)}"

@@ -23,6 +23,8 @@ from condt.report.table import Table, frame, interval, interval_columns
 from condt.report.topics.scores import paired_gain
 
 MOST_BANDS = 3  # more would blend into one, so each method then gets a strip at each marker
+NO_AGGREGATE = "A method with diverged runs has no aggregate."
+NO_GAIN = "No gain is given where a run of the method or of the baseline diverged."
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class Scope:
 
 def _scope(grid: Grid, name: str, planned: Iterable[str]) -> Scope | None:
     normalizable = grid.normalizable(planned)
-    if not (methods := grid.comparable(normalizable)):
+    methods = [m for m in grid.comparable(normalizable) if not grid.diverged(normalizable, m)]
+    if not methods:
         return None
     tasks, scores = grid.paired(NORMALIZED, methods, normalizable)
     return Scope(name, tasks, dict(zip(methods, scores, strict=True))) if tasks else None
@@ -90,6 +93,7 @@ def tables(grid: Grid, aggregates: pd.DataFrame) -> Iterator[Table]:
         "Brackets are 95% intervals: t for the mean, and otherwise a bootstrap of seeds within "
         "tasks, which is too narrow with few runs. No verdict rests on them.",
         *unnormalized_note(grid, list(grid.plan.tasks)),
+        *_if_diverged(grid, NO_AGGREGATE),
     ]
     if rows:
         cells = frame(header, rows)
@@ -119,7 +123,7 @@ def intervals(grid: Grid) -> Drawing | None:
     labels = "Interquartile mean of normalized scores", chance
     for axes, label in zip(all_axes[-1], labels, strict=False):
         axes.set_xlabel(wrap(label, 0.7 * plotting.width(grid) / columns))
-    return Drawing(figure, _one_seed_note(grid))
+    return Drawing(figure, _one_seed_note(grid) + _if_diverged(grid, NO_AGGREGATE))
 
 
 def profiles(grid: Grid) -> Drawing | None:
@@ -145,7 +149,7 @@ def profiles(grid: Grid) -> Drawing | None:
                 ends = thresholds[marked], least[marked], most[marked]
                 axes.vlines(*ends, color=colour, alpha=0.25, lw=2.5, zorder=1)
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
-    return Drawing(figure, _one_seed_note(grid))
+    return Drawing(figure, _one_seed_note(grid) + _if_diverged(grid, NO_AGGREGATE))
 
 
 def _gains_by_panel(grid: Grid) -> dict[str, dict[str, Interval]]:
@@ -156,16 +160,20 @@ def _gains_by_panel(grid: Grid) -> dict[str, dict[str, Interval]]:
     panels = {}
     rivals = [method for method in grid.plan.methods if method != grid.baseline]
     for domain, planned in grid.domains.items():
-        paired = (grid.paired(NORMALIZED, [m, grid.baseline], planned)[0] for m in rivals)
+        # Also on a task that the panel leaves out, perhaps because all its runs diverged.
+        fair = [
+            m for m in rivals if not grid.diverged(grid.normalizable(planned), m, grid.baseline)
+        ]
+        paired = (grid.paired(NORMALIZED, [m, grid.baseline], planned)[0] for m in fair)
         most: list[str] = max(paired, key=len, default=[])
-        scopes = [(_title(FAMILIES[domain].title, most), NORMALIZED, most)] if most else []
+        scopes = [(_title(FAMILIES[domain].title, most), NORMALIZED, most, fair)] if most else []
         scopes += [
-            (f"{grid.task_label(task)} (raw return)", RAW, [task])
+            (f"{grid.task_label(task)} (raw return)", RAW, [task], rivals)
             for task in planned
             if not grid.normalizable([task])
         ]
-        for title, column, tasks in scopes:
-            found = {method: paired_gain(grid, column, method, tasks)[0] for method in rivals}
+        for title, column, tasks, methods in scopes:
+            found = {method: paired_gain(grid, column, method, tasks)[0] for method in methods}
             panels[title] = {m: gain for m, gain in found.items() if not isnan(gain.value)}
     return {title: found for title, found in panels.items() if found}
 
@@ -190,7 +198,11 @@ def gains(grid: Grid) -> Drawing | None:
     notes, scored = _one_seed_note(grid), {result.run.method for result in grid.main_results}
     if not all(grid.results(task, method) for task in grid.scored_tasks for method in scored):
         notes.append("A method is left out of a panel if it lacks one of its tasks.")
-    return Drawing(figure, notes)
+    return Drawing(figure, notes + _if_diverged(grid, NO_GAIN))
+
+
+def _if_diverged(grid: Grid, note: str) -> list[str]:
+    return [note] if grid.diverged([*grid.plan.tasks], *grid.plan.methods) else []
 
 
 def _title(name: str, tasks: list[str]) -> str:

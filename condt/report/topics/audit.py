@@ -23,7 +23,7 @@ def numbers(grid: Grid) -> pd.DataFrame:
     for domain, method, control in product(grid.domains, METHODS, CONTROLS):
         sides = ["dt", method, control]
         tasks, (base, ours, theirs) = grid.paired(NORMALIZED, sides, grid.domains[domain])
-        if not tasks:
+        if not tasks or grid.diverged(grid.normalizable(grid.domains[domain]), *sides):
             continue
         gaps = ours - base, theirs - base, ours - theirs
         gain, control_gain, rest = (estimate(gap).interval() for gap in gaps)
@@ -50,6 +50,8 @@ def tables(grid: Grid, audit: pd.DataFrame) -> Iterator[Table]:
         "The controls copy choices of the authors' code, and their percentages do not add up. "
         "ConDT as the paper describes it shares only the return scale with them.",
     ]
+    if grid.diverged([*grid.plan.tasks], "dt", *METHODS, *CONTROLS):
+        notes.append("A row is left out if one of its three methods has diverged runs.")
     if rows:
         cells = frame(header, rows)
         yield Table("audit", "What explains the gain", cells, notes, 3, group_columns=2)

@@ -51,6 +51,8 @@ def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
         f"Runs are paired by seed, and brackets are {levels} t intervals.",
         *(f"{v.claim.name}: {v.claim.statement}." for v in tested if not v.claim.own),
     ]
+    if any(part.withheld for verdict in tested for part in verdict.evidence):
+        notes.append("No effect is given where the leading method has diverged runs.")
     header = ["Claim", "Verdict", "Comparison", "Unit", "Tasks", "Seeds", "Effect"]
     if rows:
         yield Table("claims", "Verdicts", frame(header, rows), notes, text_columns=4, on_page=False)

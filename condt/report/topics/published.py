@@ -67,7 +67,8 @@ def _sources() -> dict[str, Source]:
 
 def _is_comparable(grid: Grid, task: str, method: str) -> bool:
     results = grid.results(task, method)
-    return bool(results) and paper.only_replicas(paper.departures(grid, results))
+    complete = bool(results) and not grid.diverged([task], method)
+    return complete and paper.only_replicas(paper.departures(grid, results))
 
 
 @lru_cache(maxsize=1)

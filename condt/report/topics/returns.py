@@ -29,7 +29,9 @@ def bars(grid: Grid) -> Drawing | None:
         scored = {x: method for x, method in enumerate(order) if grid.results(task, method)}
         values = np.concatenate([grid.values(RAW, method, [task]) for method in scored.values()])
         colours = [style[method].colour for method in scored.values()]
-        axes.bar([*scored], np.nanmean(values, axis=1) - bottom, bottom=bottom, color=colours)
+        diverged = [grid.diverged([task], method) > 0 for method in scored.values()]
+        heights = np.where(diverged, 0, np.nanmean(values, axis=1) - bottom)
+        axes.bar([*scored], heights, bottom=bottom, color=colours)
         for (x, method), seeds in zip(scored.items(), values, strict=True):
             plot_seeds(grid, task, axes, x, seeds, style[method].marker)
         if task in with_data:
@@ -41,6 +43,8 @@ def bars(grid: Grid) -> Drawing | None:
         notes.append(
             "Without reference scores, they start from zero or the lowest return, if that is less."
         )
+    if grid.diverged(tasks, *shown):
+        notes.append("A method with diverged runs has no bar, only the points of its other runs.")
     for domain in clipped_domains(grid):
         notes.append(f"{domain} has no line for its data, whose rewards are clipped.")
     return Drawing(figure, notes)

@@ -29,6 +29,7 @@ from condt.report.analysis.wording import (
     Label,
     counted,
     number,
+    seeds_mark,
     span,
     with_interval,
     with_std,
@@ -38,6 +39,7 @@ from condt.report.table import Bold, Table, frame, interval
 AVERAGE = "Average"  # no task can have this name, since theirs are in lower case
 BOLD = "Bold marks the best mean, and all that a paired t-test at 5% cannot tell apart from it."
 UNTESTED = "† Too few pairs of runs for that test, so the gap to the best may be noise."
+DIVERGED = "A mean that omits diverged runs is never bold, and no gain is taken from it."
 PAIRED = "paired by seed, with 95% t intervals that are not corrected for the many comparisons."
 
 
@@ -72,6 +74,7 @@ class Score(NamedTuple):
     paired_gain_raw: float
     paired_gain_raw_low: float
     paired_gain_raw_high: float
+    diverged: int  # of an average, also on the tasks that it leaves out
 
 
 Scores = dict[tuple[str, str], Score]  # of one domain, by task (or AVERAGE) and method
@@ -89,9 +92,12 @@ def numbers(grid: Grid) -> pd.DataFrame:
 
 
 def paired_gain(grid: Grid, column: str, method: str, tasks: list[str]) -> tuple[Interval, float]:
-    """Over the baseline, and in percent of its mean. Unknown if some task has no pair of runs."""
+    """Over the baseline, and in percent of its mean.
+
+    Unknown if some task has no pair of runs, or if a run of either method diverged.
+    """
     paired, (ours, base) = grid.paired(column, [method, grid.baseline], tasks)
-    if method == grid.baseline or paired != tasks:
+    if method == grid.baseline or paired != tasks or grid.diverged(tasks, method, grid.baseline):
         return UNKNOWN, nan
     gain = estimate(ours - base).interval()
     return gain, 100 * gain.value / float(estimate(base).value) if well_above_zero(base) else nan
@@ -107,15 +113,19 @@ def _scores(
     returns = {method: grid.values(RAW, method, tasks) for method in methods}
     raw_means = {m: nan if name == AVERAGE else float(np.nanmean(returns[m])) for m in methods}
     ranked, order = (values, means) if grid.normalizable(tasks) else (returns, raw_means)
-    best = max(methods, key=order.__getitem__)
-    base = means.get(grid.baseline, nan)
+    # A task on which every run of a method diverged drops out of the average, but still counts.
+    planned = grid.normalizable(grid.domains[domain]) if name == AVERAGE else tasks
+    diverged = {method: grid.diverged(planned, method) for method in methods}
+    best = max(methods, key=lambda method: (not diverged[method], order[method]))
     has_percent = grid.baseline in values and well_above_zero(values[grid.baseline])
     changes = [change for task in tasks for change in grid.plan.tasks[task].changes()]
     for method in methods:
         results = [result for task in tasks for result in grid.results(task, method)]
         behind = order[method] < order[best]
         least_gap = estimate(ranked[best] - ranked[method]).interval().low
-        gain, percent = paired_gain(grid, NORMALIZED, method, tasks)
+        fair = not grid.diverged(planned, method, grid.baseline)
+        base = means.get(grid.baseline, nan) if fair else nan
+        gain, percent = paired_gain(grid, NORMALIZED, method, tasks) if fair else (UNKNOWN, nan)
         raw_gain = UNKNOWN if name == AVERAGE else paired_gain(grid, RAW, method, tasks)[0]
         yield Score(
             domain=domain,
@@ -130,11 +140,11 @@ def _scores(
             tasks=len(tasks),
             gain_points=means[method] - base,
             gain_percent=100 * (means[method] / base - 1) if has_percent else nan,
-            among_best=not behind or least_gap <= 0,
+            among_best=not diverged[method] and (not behind or least_gap <= 0),
             data_kind=grid.data_kind(tasks),
             capped=any(step_cap(result.run) for result in results),
-            gain_raw=raw_means[method] - raw_means.get(grid.baseline, nan),
-            untested=behind and isnan(least_gap),
+            gain_raw=raw_means[method] - raw_means.get(grid.baseline, nan) if fair else nan,
+            untested=not diverged[method] and behind and isnan(least_gap),
             code=" + ".join(code_versions(results)),
             data_changes=", ".join(dict.fromkeys(changes)),
             baseline=grid.baseline,
@@ -145,6 +155,7 @@ def _scores(
             paired_gain_raw=raw_gain.value,
             paired_gain_raw_low=raw_gain.low,
             paired_gain_raw_high=raw_gain.high,
+            diverged=diverged[method],
         )
 
 
@@ -170,7 +181,7 @@ def _normalized_table(grid: Grid, domain: str, scores: Scores) -> Table:
     methods, (_, averaged) = grid.methods(tasks), grid.common(tasks)
 
     def cells(task: str) -> list[str]:
-        return [normalized_cell(grid, scores.get((task, method))) for method in methods]
+        return [normalized_cell(grid, scores, task, method) for method in methods]
 
     rows = [
         [grid.task_label(t), seed_range(grid, t, methods), number(data_score(grid, t)), *cells(t)]
@@ -212,7 +223,7 @@ def _raw_table(grid: Grid, domain: str, scores: Scores) -> Table:
     rows = [
         [grid.task_label(task), seed_range(grid, task, methods)]
         + [number(data_return(grid, task), grid.raw_digits(task))]
-        + [raw_cell(grid, scores.get((task, method))) for method in methods]
+        + [raw_cell(grid, scores, task, method) for method in methods]
         for task in tasks
     ]
     notes = [
@@ -289,8 +300,7 @@ def protocol_tables(grid: Grid, runs: pd.DataFrame) -> Iterator[Table]:
                 asked = np.concatenate([grid.values(target, m, [task])[0] for m in methods])
                 targets = dict.fromkeys(f"{x:g}".replace("-", "−") for x in asked if not isnan(x))
                 if targets:
-                    scores = (mean_and_std(grid.values(column, m, [task])) for m in methods)
-                    cells = (with_std(*score, grid.raw_digits(task)) for score in scores)
+                    cells = (_protocol_cell(grid, column, task, method) for method in methods)
                     rows.append([grid.task_label(task), protocol, ", ".join(targets), *cells])
         notes = [
             context_note(grid, tasks),
@@ -303,9 +313,18 @@ def protocol_tables(grid: Grid, runs: pd.DataFrame) -> Iterator[Table]:
         yield Table(f"protocols-{domain}", title, frame(header, rows), notes, 2, group_columns=1)
 
 
-def normalized_cell(grid: Grid, score: Score | None) -> str:
-    if score is None:
-        return ABSENT
+def _protocol_cell(grid: Grid, column: str, task: str, method: str) -> str:
+    text = with_std(*mean_and_std(grid.values(column, method, [task])), grid.raw_digits(task))
+    return text + diverged_mark(grid, task, method)
+
+
+def diverged_mark(grid: Grid, task: str, method: str) -> str:
+    return seeds_mark(0, 0, grid.diverged([task], method))
+
+
+def normalized_cell(grid: Grid, scores: Scores, task: str, method: str) -> str:
+    if not (score := scores.get((task, method))):
+        return ABSENT + diverged_mark(grid, task, method)
     return _with_marks(grid, score, with_std(score.normalized_mean, score.normalized_deviation))
 
 
@@ -313,8 +332,10 @@ def raw_text(grid: Grid, score: Score) -> str:
     return with_std(score.raw_mean, score.raw_deviation, grid.raw_digits(score.task))
 
 
-def raw_cell(grid: Grid, score: Score | None) -> str:
-    return _with_marks(grid, score, raw_text(grid, score)) if score else ABSENT
+def raw_cell(grid: Grid, scores: Scores, task: str, method: str) -> str:
+    if not (score := scores.get((task, method))):
+        return ABSENT + diverged_mark(grid, task, method)
+    return _with_marks(grid, score, raw_text(grid, score))
 
 
 def _gain_cell(score: Score | None, column: str = "paired_gain", digits: int = 1) -> str:
@@ -325,7 +346,7 @@ def _with_marks(grid: Grid, score: Score, text: str) -> str:
     """Bold or †, and the number of seeds if another score in the table has more."""
     tasks = grid.domains[score.domain]
     most = max(len(grid.results(task, method)) for task in tasks for method in grid.plan.methods)
-    text += "†" * score.untested + f" (n={score.seeds})" * (score.seeds < most)
+    text += "†" * score.untested + seeds_mark(score.seeds, most, score.diverged)
     return Bold(text) if score.among_best else text
 
 
@@ -350,8 +371,9 @@ def average_name(tasks: list[str]) -> str:
 
 
 def bold_note(scores: Scores, rows: list[str]) -> str:
-    untested = any(score.untested for score in scores.values() if score.task in rows)
-    return f"{BOLD} {UNTESTED}" if untested else BOLD
+    shown = [score for score in scores.values() if score.task in rows]
+    untested, diverged = any(s.untested for s in shown), any(s.diverged for s in shown)
+    return " ".join([BOLD, *[UNTESTED] * untested, *[DIVERGED] * diverged])
 
 
 def data_note(domain: str) -> str:

@@ -12,7 +12,7 @@ from condt.report import plotting
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.notes import context_note, mixed_code_note
 from condt.report.analysis.statistics import mean_and_std
-from condt.report.analysis.wording import with_std
+from condt.report.analysis.wording import seeds_mark, with_std
 from condt.report.plotting import Drawing, task_title, wrap
 from condt.report.styles import legend_entries, styles
 from condt.report.table import Table, frame
@@ -48,9 +48,11 @@ def numbers(grid: Grid) -> pd.DataFrame:
                 seeds = int(np.isfinite(raw).sum())
                 scores = *mean_and_std(normalized), *mean_and_std(raw)
                 shown = value if sweep.numeric else value_text(value)
-                rows.append([setting, shown, task, method, seeds, *scores, grid.data_kind([task])])
+                context = grid.data_kind([task]), grid.diverged([task], variant)
+                rows.append([setting, shown, task, method, seeds, *scores, *context])
     columns = ["setting", "value", "task", "method", "seeds", "normalized_mean"]
-    return frame([*columns, "normalized_deviation", "raw_mean", "raw_deviation", "data_kind"], rows)
+    columns += ["normalized_deviation", "raw_mean", "raw_deviation", "data_kind"]
+    return frame([*columns, "diverged"], rows)
 
 
 def tables(grid: Grid, sweeps: pd.DataFrame) -> Iterator[Table]:
@@ -59,10 +61,12 @@ def tables(grid: Grid, sweeps: pd.DataFrame) -> Iterator[Table]:
         for (task, method), points in sweep.groupby(["task", "method"], sort=False):
             unit = "normalized" if grid.normalizable([task]) else "raw"
             digits = grid.raw_digits(task) if unit == "raw" else 1
-            summaries = points[[f"{unit}_mean", f"{unit}_deviation", "seeds"]].to_numpy()
+            summaries = points[
+                [f"{unit}_mean", f"{unit}_deviation", "seeds", "diverged"]
+            ].to_numpy()
             cells = [
-                with_std(mean, std, digits) + f" (n={seeds})" * (0 < seeds < len(grid.plan.seeds))
-                for mean, std, seeds in summaries
+                with_std(mean, std, digits) + seeds_mark(seeds, len(grid.plan.seeds), diverged)
+                for mean, std, seeds, diverged in summaries
             ]
             rows.append([grid.task_label(task), grid.labels[method], unit, *cells])
         runs = (point.run for point in grid.plan.points if point.setting == setting)
@@ -83,7 +87,7 @@ def points(grid: Grid, setting: str) -> Drawing | None:
 
     def seeds(task: str, method: str) -> list[float]:
         [values] = grid.values(NORMALIZED if grid.normalizable([task]) else RAW, method, [task])
-        return values[~np.isnan(values)].tolist()
+        return [] if grid.diverged([task], method) else values[~np.isnan(values)].tolist()
 
     sweep, style = _sweep(grid, setting), styles(grid)
     rows = [
@@ -137,4 +141,7 @@ def points(grid: Grid, setting: str) -> Drawing | None:
 
     unaffected = any((r.run.task, r.run.method) not in sweep.variants for r in grid.main_results)
     note = "A horizontal dotted line is a method that the setting cannot affect."
-    return Drawing(figure, [note] if unaffected else [])
+    notes = [note] if unaffected else []
+    if any(problem.kind == "diverged" for problem in grid.problems):
+        notes.append("A mean that would omit diverged runs is not drawn.")
+    return Drawing(figure, notes)
