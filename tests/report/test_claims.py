@@ -71,7 +71,7 @@ def test_a_claim_follows_its_keys(suite, read, keys, verdict, scope):
         return noisy(film=20 if run.env == "hopper" else -20, condt=40)(run)
 
     [row] = own(read(suite(score, ["hopper-medium", "pong-dqn"], claims=[CLAIM | keys])))
-    assert (row["verdict"], row["scope"]) == (verdict, scope)
+    assert (row["verdict"], row["scope"].partition("; the target")[0]) == (verdict, scope)
 
 
 def test_a_lone_task_without_reference_scores_is_judged_raw(suite, read):
@@ -138,7 +138,7 @@ def test_a_small_effect_keeps_its_sign_and_its_figures(suite, read):
 
 def test_a_method_that_holds_episodes_out_is_named(suite, read):
     files = read(suite(claims=[CLAIM], overrides={"film": {"training.held_out": 0.1}}))
-    assert own(files)[0]["scope"] == "some episodes held out"
+    assert own(files)[0]["scope"].startswith("some episodes held out; ")
     assert "FiLM held 10% of the episodes out of training." in files["scores.md"]
 
 
@@ -148,3 +148,30 @@ def test_a_worse_method_does_not_earn_twice_a_negative_return(suite, read):
     files = read(suite(noisy(dt=-20, film=-30), "pong-dqn", claims=[claim], seeds=10))
     [row] = own(files)
     assert row["verdict"] == "not tested" and "negative" in row["scope"]
+
+
+@pytest.mark.parametrize(
+    ("named", "tasks", "seeds_in_pen", "chosen", "lacking"),
+    [
+        ("hopper, pen", "pen-mixture", 0, {}, "pen-mixture"),
+        ("hopper, pen", "pen-mixture", 1, {}, "pen-mixture"),
+        ("hopper, pen", "pen-mixture", 5, {"tasks": "hopper"}, "pen-mixture"),
+        ([], "pen-mixture", 5, {"tasks": "hopper"}, "pen-mixture"),
+        ("gym", "walker2d-medium", 5, {"tasks": "hopper"}, "walker2d-medium"),
+        ("hopper, pong", "pen-mixture", 5, {}, "pong"),
+        ("hopper, plain", "plain", 5, {}, "plain"),
+    ],
+    ids=["no runs", "one pair", "not chosen", "all", "a domain", "not in the suite", "no scale"],
+)
+def test_a_claim_is_not_supported_on_a_part_of_its_tasks(
+    suite, read, tmp_path, named, tasks, seeds_in_pen, chosen, lacking
+):
+    def score(run):
+        done = run.env != "pen" or run.seed < seeds_in_pen
+        return SCORES[run.method][run.seed] if done else None
+
+    claims = [CLAIM | {"tasks": named}, CLAIM | {"name": "In hopper", "tasks": "hopper"}]
+    suite(score, ["hopper-medium", tasks], claims=claims)
+    part, whole = own(read(write(tmp_path, score, suite="mine", **chosen)))
+    assert (part["verdict"], whole["verdict"]) == ("inconclusive", "supported")
+    assert f"not judged on {lacking}" in part["scope"]

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condt.config.claims import StatedClaim
+from condt.config.tasks import Task
 from condt.config.yaml_files import read_yaml
-from condt.envs.environment import ENVIRONMENTS, FAMILIES
+from condt.envs.environment import ENVIRONMENTS, FAMILIES, environment
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.statistics import Array, direction
 
@@ -110,15 +111,28 @@ def own_claims(grid: Grid) -> Iterator[Claim]:
 
 
 def tasks_in(grid: Grid, scopes: Sequence[str]) -> list[str]:
+    return _select(grid.plan.tasks, scopes)
+
+
+def named_tasks(grid: Grid, scopes: Sequence[str]) -> list[str]:
+    """With the suite's tasks that were not chosen, and any scope that selects no task."""
+    catalogue = grid.plan.catalogue
+    lineage = reversed(catalogue.lineage(grid.plan.request.suite))
+    listed = next(suite.tasks for suite in lineage if suite.tasks)
+    tasks = {name: catalogue.tasks[name] for name in listed} | grid.plan.tasks
+    return _select(tasks, scopes) + [scope for scope in scopes if not _select(tasks, [scope])]
+
+
+def _select(tasks: dict[str, Task], scopes: Sequence[str]) -> list[str]:
     """A task that is merely named after a domain or an environment is not in it."""
 
     def is_in(scope: str, name: str) -> bool:
-        task = grid.plan.tasks[name]
+        task = tasks[name]
         if scope in FAMILIES or scope in ENVIRONMENTS:
-            return scope in (task.env, grid.environment(name).domain)
+            return scope in (task.env, environment(task.env).domain)
         return scope in task.scopes(name)
 
-    return [name for name in grid.plan.tasks if not scopes or any(is_in(s, name) for s in scopes)]
+    return [name for name in tasks if not scopes or any(is_in(s, name) for s in scopes)]
 
 
 def decide(findings: Sequence[NDArray[np.int64] | int]) -> NDArray[np.int64]:

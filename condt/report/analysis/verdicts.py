@@ -15,6 +15,7 @@ from condt.report.analysis.claims import (
     Claim,
     Comparison,
     decide,
+    named_tasks,
     own_claims,
     paper_claims,
     tasks_in,
@@ -33,6 +34,10 @@ from condt.report.analysis.wording import Label, counted, number, span, with_int
 
 WORDS = {1: "supported", -1: "contradicted", 0: "inconclusive"}
 QBERT_FLOOR = 100.0  # no ratio is taken of a Qbert return below this; random play earns 164
+INCOMPLETE = (
+    "It cannot be supported until it is judged on every task that it names. "
+    "Run those tasks, or narrow the claim's 'tasks'."
+)
 
 
 @dataclass(frozen=True)
@@ -140,6 +145,9 @@ def _verdict(grid: Grid, claim: Claim) -> Verdict:
         left_out.append(f"{', '.join(unscaled)} left out, having no reference scores")
     if (versions := len(code_versions(results))) > 1:
         ways.append(f"runs from {versions} versions of the code")
+    named = named_tasks(grid, claim.scopes) if claim.own else []
+    if unjudged := [task for task in named if any(task not in one.tasks for one in evidence)]:
+        left_out.insert(0, f"not judged on {', '.join(unjudged)}")
     scope = "; ".join([*ways, *left_out])
     sign = int(decide([one.finding for one in evidence]))
     sized = (
@@ -147,6 +155,8 @@ def _verdict(grid: Grid, claim: Claim) -> Verdict:
     )
     ratio = _ratio(claim, evidence[0]) if sized else None
     seeds, advice = (None, []) if sign else _seeds_needed(evidence)
+    if unjudged and sign >= 0:
+        sign, seeds, advice = 0, None, [INCOMPLETE]
     remarks = [_ratio_remark(claim, ratio, "replica" in grid.data_kinds(used))] if sized else []
     remarks += _reference_similarities(grid, used) if measure == "within" else []
     aside = _evidence(grid, claim.aside, tasks) if claim.aside else None
