@@ -60,7 +60,8 @@ def test_results_copied_together_give_the_tables_of_one_machine(tmp_path, read):
 
     edit(merged, "pong-dqn", "condt", 2, elsewhere)
     files = read(merged)
-    assert (
-        files["scores.csv"] == whole["scores.csv"] and "Other GPU" in files["tables/machines.tex"]
-    )
+    assert [row | {"caveats": ""} for row in files["scores.csv"]] == [
+        row | {"caveats": ""} for row in whole["scores.csv"]
+    ]
+    assert "Other GPU" in files["tables/machines.tex"]
     assert pd.DataFrame(files["problems.csv"])["outcome"].tolist() == ["counted"]

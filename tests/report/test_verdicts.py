@@ -124,8 +124,9 @@ def test_small_suites_say_so_beside_every_verdict(tmp_path, read):
 
 def test_the_whole_paper_suite_is_the_papers_but_for_the_mixtures(tmp_path, read):
     claims = by_claim(read(write(tmp_path, methods=PAIR, seeds=1)))
-    assert {claims[name]["scope"] for name in "124"} == {"the paper's data and size"}
-    assert claims["3"]["scope"] == "an approximation of the paper's Adroit mixtures"
+    scopes = {name: row["scope"].partition("; the target")[0] for name, row in claims.items()}
+    assert {scopes[name] for name in "124"} == {"the paper's data and size"}
+    assert scopes["3"] == "an approximation of the paper's Adroit mixtures"
 
 
 def test_the_audit_gives_each_controls_fraction_of_a_clear_gain(tmp_path, read):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from condt.config.sources import DataKind
 from condt.envs.environment import FAMILIES, Environment, environment, normalized_score
+from condt.report.analysis import caveats
 from condt.report.analysis.results import Problem, Scored, code_versions, commits, read_results
 from condt.report.analysis.statistics import Array
 from condt.report.analysis.wording import Label
@@ -229,6 +230,7 @@ def _csv_columns(grid: Grid) -> dict[str, Callable[[Scored], object]]:
         "commit": lambda r: " + ".join(commits([r])),
         "data_changes": lambda r: ", ".join(grid.plan.tasks[r.run.task].changes()),
         "learning_rate": lambda r: None if r.run.is_external else r.run.settings.training.rate,
+        "caveats": lambda r: caveats.column(grid, [r.run.task], r.run.method),
     }
 
 

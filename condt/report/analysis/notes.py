@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid, step_cap
 from condt.report.analysis.results import code_versions
-from condt.report.analysis.wording import listed, number
+from condt.report.analysis.wording import listed
 from condt.runs.run import Run
 
 DATA_KINDS = {
@@ -17,18 +18,20 @@ DATA_KINDS = {
     "minari": "Minari's data (not D4RL's)",
     "collected": "data collected from bundled policies",
 }
-FAR = 0.5  # a fraction of the data's range of returns; the target sweep goes 0.25 beyond it
 
 
-def suite_and_data(grid: Grid, tasks: Iterable[str]) -> str:
+def suite_and_data(grid: Grid, tasks: Iterable[str], variants: Iterable[str] = ()) -> str:
+    """With the caveats of these tasks. Every table's notes start so."""
+    tasks = list(tasks)
     kinds = " and ".join(DATA_KINDS[kind] for kind in grid.data_kinds(tasks))
-    return f"Suite {grid.plan.request.suite}, on {kinds}."
+    opening = f"Suite {grid.plan.request.suite}, on {kinds}."
+    return " ".join([opening, *caveats.sentences(grid, tasks, variants)])
 
 
-def context_note(grid: Grid, tasks: list[str]) -> str:
+def context_note(grid: Grid, tasks: list[str], variants: Iterable[str] = ()) -> str:
     """The suite, its data, and anything that limits comparing the scores on these tasks."""
     runs = [run for run in grid.planned_runs if run.task in tasks]
-    sentences = [suite_and_data(grid, tasks)]
+    sentences = [suite_and_data(grid, tasks, variants)]
     if changed := [grid.task_label(task) for task in tasks if grid.plan.tasks[task].changes()]:
         sentences.append(f"The data is changed in {'; '.join(changed)}.")
     if caps := dict.fromkeys(f"{r.task} at {step_cap(r)} steps" for r in runs if step_cap(r)):
@@ -69,17 +72,3 @@ def unnormalized_note(grid: Grid, tasks: list[str]) -> list[str]:
     """For a table of normalized scores: a note, if some of these tasks have none."""
     raw = [task for task in tasks if not grid.normalizable([task])]
     return [f"Left out because they have no reference scores: {', '.join(raw)}."] if raw else []
-
-
-def far_target_note(grid: Grid, tasks: list[str]) -> list[str]:
-    """A note, if some model was asked for a return unlike any that it learned from."""
-    found: dict[str, None] = {}
-    for task in tasks:
-        for result in grid.results(task):
-            low, high = result.data.return_min, result.data.return_max
-            target, reach = result.evaluation.final.target, FAR * (high - low)
-            if not result.run.is_external and not low - reach <= target <= high + reach:
-                asked, worst, best = (number(x, grid.raw_digits(task)) for x in (target, low, high))
-                unit = "clipped returns" if result.run.environment.clipped_rewards else "returns"
-                found[f"{task} asks for {asked}, with {unit} of {worst} to {best}"] = None
-    return [f"The target lies far outside the data: {'; '.join(found)}."] if found else []

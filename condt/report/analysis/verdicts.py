@@ -9,7 +9,7 @@ from math import floor, isnan, log10
 import numpy as np
 
 from condt.envs.environment import FAMILIES
-from condt.report.analysis import paper, statistics
+from condt.report.analysis import caveats, paper, statistics
 from condt.report.analysis.claims import (
     REFERENCE_MODELS,
     Claim,
@@ -21,7 +21,7 @@ from condt.report.analysis.claims import (
     tasks_in,
 )
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
-from condt.report.analysis.results import code_versions
+from condt.report.analysis.results import Scored, code_versions
 from condt.report.analysis.statistics import (
     UNKNOWN,
     Array,
@@ -148,7 +148,9 @@ def _verdict(grid: Grid, claim: Claim) -> Verdict:
     named = named_tasks(grid, claim.scopes) if claim.own else []
     if unjudged := [task for task in named if any(task not in one.tasks for one in evidence)]:
         left_out.insert(0, f"not judged on {', '.join(unjudged)}")
-    scope = "; ".join([*ways, *left_out])
+    scope = "; ".join(
+        [*ways, *caveats.of_results(grid, _paired_results(grid, evidence)), *left_out]
+    )
     sign = int(decide([one.finding for one in evidence]))
     sized = (
         len(evidence) == 1 and (claim.own or claim.scopes) and not grid.diverged(tasks, *methods)
@@ -161,6 +163,18 @@ def _verdict(grid: Grid, claim: Claim) -> Verdict:
     remarks += _reference_similarities(grid, used) if measure == "within" else []
     aside = _evidence(grid, claim.aside, tasks) if claim.aside else None
     return Verdict(claim, scope, sign, evidence, (*remarks, *advice), ratio, seeds, aside)
+
+
+def _paired_results(grid: Grid, evidence: tuple[Evidence, ...]) -> list[Scored]:
+    """The runs that the evidence rests on."""
+    return [
+        result
+        for one in evidence
+        for task, values in zip(one.tasks, one.ours, strict=True)
+        for method in (one.comparison.method, one.comparison.rival)
+        for result in grid.results(task, method)
+        if not isnan(values[grid.plan.seeds.index(result.run.seed)])
+    ]
 
 
 def _evidence(grid: Grid, comparison: Comparison, tasks: list[str]) -> Evidence | None:

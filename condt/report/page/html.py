@@ -7,8 +7,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from condt.report import layout
+from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
-from condt.report.analysis.notes import far_target_note, mixed_code_note
+from condt.report.analysis.notes import mixed_code_note
 from condt.report.analysis.statistics import FEWEST_PAIRS
 from condt.report.analysis.verdicts import judge
 from condt.report.layout import FigureEntry, TableEntry
@@ -42,7 +43,7 @@ def page(
         plan=grid.plan,
         gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*methods])),
         alerts=mixed_code_note(grid, grid.plan.runs) + tuning.warnings(grid),
-        warnings=far_target_note(grid, list(grid.plan.tasks)),
+        warnings=caveats.sentences(grid, grid.plan.tasks),
         summary=summary.summarise(grid),
         headline=by_name.get(headline),
         tested=[verdict for verdict in verdicts if verdict.evidence],

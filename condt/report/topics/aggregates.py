@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from condt.envs.environment import FAMILIES
 from condt.report import plotting
-from condt.report.analysis import statistics
+from condt.report.analysis import caveats, statistics
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.notes import context_note, unnormalized_note
 from condt.report.analysis.statistics import UNKNOWN, Array, Interval, seed_counts
@@ -20,11 +20,9 @@ from condt.report.analysis.wording import Label, counted, span, with_interval
 from condt.report.plotting import GUIDE, Drawing, em, wrap
 from condt.report.styles import legend_entries, styles
 from condt.report.table import Table, frame, interval, interval_columns
-from condt.report.topics.scores import paired_gain
+from condt.report.topics.scores import no_gain_note, paired_gain
 
 MOST_BANDS = 3  # more would blend into one, so each method then gets a strip at each marker
-NO_AGGREGATE = "A method with diverged runs has no aggregate."
-NO_GAIN = "No gain is given where a run of the method or of the baseline diverged."
 
 
 @dataclass(frozen=True)
@@ -64,6 +62,7 @@ def _scopes(grid: Grid) -> list[Scope]:
 def numbers(grid: Grid) -> pd.DataFrame:
     rows = []
     for scope in _scopes(grid):
+        caveat = caveats.column(grid, scope.tasks)
         for method, scores in scope.scores.items():
             iqm = statistics.interquartile_mean(scores)
             mean = statistics.estimate(scores).interval()
@@ -71,9 +70,9 @@ def numbers(grid: Grid) -> pd.DataFrame:
             if method != grid.baseline and grid.baseline in scope.scores:
                 improvement = statistics.improvement(scores, scope.scores[grid.baseline])
             context = " ".join(scope.tasks), grid.data_kind(scope.tasks), grid.baseline
-            rows.append([scope.name, method, *iqm, *mean, *improvement, *context])
+            rows.append([scope.name, method, *iqm, *mean, *improvement, *context, caveat])
     intervals = interval_columns("iqm", "mean", "improvement")
-    return frame(["scope", "method", *intervals, "tasks", "data_kind", "baseline"], rows)
+    return frame(["scope", "method", *intervals, "tasks", "data_kind", "baseline", "caveats"], rows)
 
 
 def tables(grid: Grid, aggregates: pd.DataFrame) -> Iterator[Table]:
@@ -93,7 +92,7 @@ def tables(grid: Grid, aggregates: pd.DataFrame) -> Iterator[Table]:
         "Brackets are 95% intervals: t for the mean, and otherwise a bootstrap of seeds within "
         "tasks, which is too narrow with few runs. No verdict rests on them.",
         *unnormalized_note(grid, list(grid.plan.tasks)),
-        *_if_diverged(grid, NO_AGGREGATE),
+        *_diverged_note(grid),
     ]
     if rows:
         cells = frame(header, rows)
@@ -123,7 +122,7 @@ def intervals(grid: Grid) -> Drawing | None:
     labels = "Interquartile mean of normalized scores", chance
     for axes, label in zip(all_axes[-1], labels, strict=False):
         axes.set_xlabel(wrap(label, 0.7 * plotting.width(grid) / columns))
-    return Drawing(figure, _one_seed_note(grid) + _if_diverged(grid, NO_AGGREGATE))
+    return Drawing(figure, _one_seed_note(grid) + _diverged_note(grid))
 
 
 def profiles(grid: Grid) -> Drawing | None:
@@ -149,7 +148,7 @@ def profiles(grid: Grid) -> Drawing | None:
                 ends = thresholds[marked], least[marked], most[marked]
                 axes.vlines(*ends, color=colour, alpha=0.25, lw=2.5, zorder=1)
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
-    return Drawing(figure, _one_seed_note(grid) + _if_diverged(grid, NO_AGGREGATE))
+    return Drawing(figure, _one_seed_note(grid) + _diverged_note(grid))
 
 
 def _gains_by_panel(grid: Grid) -> dict[str, dict[str, Interval]]:
@@ -198,10 +197,11 @@ def gains(grid: Grid) -> Drawing | None:
     notes, scored = _one_seed_note(grid), {result.run.method for result in grid.main_results}
     if not all(grid.results(task, method) for task in grid.scored_tasks for method in scored):
         notes.append("A method is left out of a panel if it lacks one of its tasks.")
-    return Drawing(figure, notes + _if_diverged(grid, NO_GAIN))
+    return Drawing(figure, notes + no_gain_note(grid, [*grid.plan.tasks]))
 
 
-def _if_diverged(grid: Grid, note: str) -> list[str]:
+def _diverged_note(grid: Grid) -> list[str]:
+    note = "A method with diverged runs has no aggregate."
     return [note] if grid.diverged([*grid.plan.tasks], *grid.plan.methods) else []
 
 

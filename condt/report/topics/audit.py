@@ -6,6 +6,7 @@ from itertools import product
 import pandas as pd
 
 from condt.envs.environment import FAMILIES
+from condt.report.analysis import caveats
 from condt.report.analysis.claims import RELEASED
 from condt.report.analysis.grid import NORMALIZED, Grid
 from condt.report.analysis.notes import context_note
@@ -29,9 +30,10 @@ def numbers(grid: Grid) -> pd.DataFrame:
         gain, control_gain, rest = (estimate(gap).interval() for gap in gaps)
         fraction = ratio(theirs - base, ours - base) if gain.low > 0 else UNKNOWN
         figures = *gain, *control_gain, *rest, *(100 * part for part in fraction)
-        rows.append([domain, method, control, len(tasks), *figures, grid.data_kind(tasks)])
+        context = grid.data_kind(tasks), caveats.column(grid, tasks)
+        rows.append([domain, method, control, len(tasks), *figures, *context])
     intervals = interval_columns(*GAINS, "percent_explained")
-    return frame(["domain", "method", "control", "tasks", *intervals, "data_kind"], rows)
+    return frame(["domain", "method", "control", "tasks", *intervals, "data_kind", "caveats"], rows)
 
 
 def tables(grid: Grid, audit: pd.DataFrame) -> Iterator[Table]:

@@ -49,7 +49,10 @@ def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
     notes = [
         context_note(grid, list(grid.plan.tasks)),
         f"Runs are paired by seed, and brackets are {levels} t intervals.",
-        *(f"{v.claim.name}: {v.claim.statement}." for v in tested if not v.claim.own),
+        *(
+            f"{v.claim.name}{'' if v.claim.own else f': {v.claim.statement}'}. Scope: {v.scope}."
+            for v in tested
+        ),
     ]
     if any(part.withheld for verdict in tested for part in verdict.evidence):
         notes.append("No effect is given where the leading method has diverged runs.")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from condt.envs.environment import FAMILIES
+from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.notes import context_note
 from condt.report.analysis.results import Scored
@@ -25,7 +26,7 @@ def numbers(grid: Grid) -> pd.DataFrame:
             if tasks and all(grid.results(task, method) for task in tasks):
                 rows.append([domain, method, *_costs(grid, method, tasks)])
     columns = ["domain", "method", "parameters", *TIMES, "training_relative_to_dt", "devices"]
-    return frame([*columns, "data_kind", "training_relative_to_baseline"], rows)
+    return frame([*columns, "data_kind", "training_relative_to_baseline", "caveats"], rows)
 
 
 def _costs(grid: Grid, method: str, tasks: list[str]) -> list[object]:
@@ -49,6 +50,7 @@ def _costs(grid: Grid, method: str, tasks: list[str]) -> list[object]:
         "; ".join(devices(method)),
         grid.data_kind(tasks),
         relative_to(grid.baseline),
+        caveats.column(grid, tasks),
     ]
 
 

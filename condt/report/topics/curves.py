@@ -19,6 +19,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from condt.report import plotting
+from condt.report.analysis import caveats
 from condt.report.analysis.grid import RAW, Grid
 from condt.report.analysis.results import Scored
 from condt.report.analysis.statistics import Array
@@ -65,7 +66,8 @@ def _over_seeds(grid: Grid, points: pd.DataFrame, by: list[str], value: str) -> 
     groups = points.astype({value: float}).groupby(["task", "method", *by], sort=False)[value]
     means = groups.agg(seeds="count", mean="mean", std="std", min="min", max="max").reset_index()
     kinds = {task: grid.data_kind([task]) for task in grid.plan.tasks}
-    return means.assign(data_kind=means["task"].map(kinds))
+    notes = {task: caveats.column(grid, [task]) for task in grid.plan.tasks}
+    return means.assign(data_kind=means["task"].map(kinds), caveats=means["task"].map(notes))
 
 
 def return_numbers(grid: Grid) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from matplotlib.patches import Rectangle
 
 from condt.envs.environment import FAMILIES
 from condt.report import plotting
+from condt.report.analysis import caveats
 from condt.report.analysis.claims import REFERENCE_MODELS
 from condt.report.analysis.grid import Grid, similarity
 from condt.report.analysis.notes import context_note
@@ -58,8 +59,10 @@ def numbers(grid: Grid) -> pd.DataFrame:
         methods, tasks = grid.common(planned, among=_probed_methods(grid))
         for method in methods:
             means = (_mean_over_tasks(grid.values(column, method, tasks)) for column in COLUMNS)
-            rows.append([domain, method, *means, grid.data_kind(tasks)])
-    return frame(["domain", "method", *COLUMNS, "data_kind"], rows)
+            rows.append(
+                [domain, method, *means, grid.data_kind(tasks), caveats.column(grid, tasks)]
+            )
+    return frame(["domain", "method", *COLUMNS, "data_kind", "caveats"], rows)
 
 
 def tables(grid: Grid, means: pd.DataFrame) -> Iterator[Table]:

@@ -13,6 +13,7 @@ from condt.config.roles import Part
 from condt.config.settings import Settings
 from condt.envs.environment import normalized_score
 from condt.errors import InputError, unknown
+from condt.report.analysis import caveats
 from condt.report.analysis.grid import EXTRA_COLUMNS, NORMALIZED, RAW, Grid, reward_kind
 from condt.report.analysis.results import Scored
 from condt.runs.plan import make_plan
@@ -62,7 +63,9 @@ def problems(grid: Grid) -> pd.DataFrame:
         (p.run.task, p.run.method, p.run.seed, p.kind, p.outcome, p.detail, p.run.dataset.kind)
         for p in grid.problems
     ]
-    return pd.DataFrame(rows, columns=[*RUN, "problem", "outcome", "detail", "data_kind"])
+    columns = [*RUN, "problem", "outcome", "detail", "data_kind"]
+    notes = [caveats.column(grid, [p.run.task], p.run.method) for p in grid.problems]
+    return pd.DataFrame(rows, columns=columns).assign(caveats=notes)
 
 
 def _settings(results: Iterable[Scored]) -> pd.DataFrame:

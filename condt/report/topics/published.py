@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 
 from condt.config.yaml_files import read_yaml
 from condt.envs.environment import FAMILIES, normalized_score
-from condt.report.analysis import paper
+from condt.report.analysis import caveats, paper
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.notes import context_note
 from condt.report.analysis.statistics import mean_and_std
@@ -75,7 +75,7 @@ def _is_comparable(grid: Grid, task: str, method: str) -> bool:
 def numbers(grid: Grid) -> pd.DataFrame:
     rows = []
     for task, method in product(grid.plan.tasks, grid.plan.methods):
-        original = paper.original_task(grid, task)
+        original, caveat = paper.original_task(grid, task), caveats.column(grid, [task])
         for source in _sources().values():
             stated = source.scores.get(original, {}).get(method)
             if stated and _is_comparable(grid, task, method):
@@ -83,10 +83,10 @@ def numbers(grid: Grid) -> pd.DataFrame:
                 scores = *mean_and_std(ours), *[*stated, nan][:2]
                 origin = source.name, source.caveat, source.url
                 context = len(grid.results(task, method)), grid.data_kind([task]), original
-                rows.append([task, method, source.unit, *scores, *origin, *context])
+                rows.append([task, method, source.unit, *scores, *origin, *context, caveat])
     columns = ["task", "method", "unit", "our_mean", "our_deviation", "published_mean"]
     columns += ["published_deviation", "source", "caveat", "url"]
-    return frame([*columns, "our_seeds", "data_kind", "published_task"], rows)
+    return frame([*columns, "our_seeds", "data_kind", "published_task", "caveats"], rows)
 
 
 def tables(grid: Grid, published: pd.DataFrame) -> Iterator[Table]:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from condt.envs.environment import FAMILIES, normalized_score
+from condt.report.analysis import caveats
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid, step_cap
-from condt.report.analysis.notes import context_note, far_target_note, unnormalized_note
+from condt.report.analysis.notes import context_note, unnormalized_note
 from condt.report.analysis.paper import EXPERIMENTS
 from condt.report.analysis.results import code_versions
 from condt.report.analysis.statistics import (
@@ -75,6 +76,7 @@ class Score(NamedTuple):
     paired_gain_raw_low: float
     paired_gain_raw_high: float
     diverged: int  # of an average, also on the tasks that it leaves out
+    caveats: str
 
 
 Scores = dict[tuple[str, str], Score]  # of one domain, by task (or AVERAGE) and method
@@ -156,6 +158,7 @@ def _scores(
             paired_gain_raw_low=raw_gain.low,
             paired_gain_raw_high=raw_gain.high,
             diverged=diverged[method],
+            caveats=caveats.column(grid, planned),
         )
 
 
@@ -231,7 +234,6 @@ def _raw_table(grid: Grid, domain: str, scores: Scores) -> Table:
         f"Mean ± std over training seeds. {data_note(domain)}",
         bold_note(scores, tasks),
         *reference_note(grid, domain),
-        *far_target_note(grid, tasks),
     ]
     data = "Data (clipped)" if FAMILIES[domain].clipped_rewards else "Data"
     header = ["Task", "Seeds", data, *(grid.labels[method] for method in methods)]
@@ -256,7 +258,8 @@ def _gain_table(grid: Grid, domain: str, scores: Scores) -> Table:
         percents = (mean.paired_gain_percent if mean else nan for mean in means)
         summary.append(["In percent", *(number(value, sign="+", unit="%") for value in percents)])
     notes = [context_note(grid, tasks), f"Normalized points, {PAIRED}", *average_note(grid, tasks)]
-    if any(mean and isnan(mean.paired_gain_percent) for mean in means):
+    notes += no_gain_note(grid, tasks)
+    if any(mean and not mean.diverged and isnan(mean.paired_gain_percent) for mean in means):
         notes.append(
             f"No percentage is given where {grid.baseline_label} scores below {NEAR_ZERO:g}, or "
             "within two standard errors of zero."
@@ -277,6 +280,7 @@ def _raw_gain_table(grid: Grid, domain: str, scores: Scores) -> Table:
     notes = [
         context_note(grid, tasks),
         f"Raw returns, {PAIRED} These tasks have no reference scores, so they enter no average.",
+        *no_gain_note(grid, tasks),
     ]
     title = Label.of(f"{FAMILIES[domain].title}: raw gain over ", grid.baseline_label)
     header = ["Task", *(grid.labels[method] for method in methods)]
@@ -374,6 +378,11 @@ def bold_note(scores: Scores, rows: list[str]) -> str:
     shown = [score for score in scores.values() if score.task in rows]
     untested, diverged = any(s.untested for s in shown), any(s.diverged for s in shown)
     return " ".join([BOLD, *[UNTESTED] * untested, *[DIVERGED] * diverged])
+
+
+def no_gain_note(grid: Grid, tasks: list[str]) -> list[str]:
+    note = "No gain is given where a run of the method or of the baseline diverged."
+    return [note] if grid.diverged(tasks, *grid.plan.methods) else []
 
 
 def data_note(domain: str) -> str:

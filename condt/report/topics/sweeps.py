@@ -9,6 +9,7 @@ import pandas as pd
 from condt.config.layers import value_text
 from condt.config.settings import Scalar
 from condt.report import plotting
+from condt.report.analysis import caveats
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.notes import context_note, mixed_code_note
 from condt.report.analysis.statistics import mean_and_std
@@ -48,11 +49,12 @@ def numbers(grid: Grid) -> pd.DataFrame:
                 seeds = int(np.isfinite(raw).sum())
                 scores = *mean_and_std(normalized), *mean_and_std(raw)
                 shown = value if sweep.numeric else value_text(value)
+                caveat = caveats.column(grid, [task], variant)
                 context = grid.data_kind([task]), grid.diverged([task], variant)
-                rows.append([setting, shown, task, method, seeds, *scores, *context])
+                rows.append([setting, shown, task, method, seeds, *scores, *context, caveat])
     columns = ["setting", "value", "task", "method", "seeds", "normalized_mean"]
     columns += ["normalized_deviation", "raw_mean", "raw_deviation", "data_kind"]
-    return frame([*columns, "diverged"], rows)
+    return frame([*columns, "diverged", "caveats"], rows)
 
 
 def tables(grid: Grid, sweeps: pd.DataFrame) -> Iterator[Table]:
@@ -70,8 +72,11 @@ def tables(grid: Grid, sweeps: pd.DataFrame) -> Iterator[Table]:
             ]
             rows.append([grid.task_label(task), grid.labels[method], unit, *cells])
         runs = (point.run for point in grid.plan.points if point.setting == setting)
+        variants = (
+            name for own in _sweep(grid, setting).variants.values() for name in own.values()
+        )
         notes = [
-            context_note(grid, list(sweep["task"].unique())),
+            context_note(grid, list(sweep["task"].unique()), variants),
             *mixed_code_note(grid, (run for run in runs if run.is_variant)),
             "Mean ± std over training seeds, with every other setting as in the suite. "
             "problems.csv names any run that a mean lacks. No verdict rests on these scores, and "

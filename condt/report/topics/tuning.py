@@ -8,6 +8,7 @@ import pandas as pd
 
 from condt.config.layers import value_text
 from condt.config.settings import Scalar
+from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.notes import suite_and_data
 from condt.report.analysis.wording import ABSENT, listed, number
@@ -26,7 +27,7 @@ def _status(choice: Choice, candidate: Candidate) -> str:
 
 
 def numbers(grid: Grid) -> pd.DataFrame:
-    """A row for each point of each method's grid, with a column for each setting at the end."""
+    """A row for each point of each method's grid, with a column for each setting."""
     tuning = grid.plan.tuning or Tuning({}, [], [])
     columns = ["method", "tasks", "tried_on", "status", "score", "unit", "seeds", "at_edge"]
     rows = (
@@ -38,11 +39,12 @@ def numbers(grid: Grid) -> pd.DataFrame:
             " ".join(choice.edges) if one is choice.winner else "",
             grid.data_kind(choice.tried_on),
             *map(one.values.get, tuning.grid),
+            caveats.column(grid, choice.tried_on),
         )
         for choice in tuning.choices
         for one in choice.candidates
     )
-    return frame([*columns, "data_kind", *tuning.grid], rows)
+    return frame([*columns, "data_kind", *tuning.grid, "caveats"], rows)
 
 
 def warnings(grid: Grid) -> list[str]:

@@ -1,0 +1,95 @@
+"""What qualifies a score. Each table, CSV row and verdict repeats it, since each is cited alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from condt.report.analysis.results import Scored
+from condt.report.analysis.wording import counted, listed, number
+
+if TYPE_CHECKING:  # the grid imports this module
+    from condt.report.analysis.grid import Grid
+
+FAR = 0.5  # a fraction of the data's range of returns; the target sweep goes 0.25 beyond it
+
+
+def of_results(grid: Grid, results: Sequence[Scored]) -> list[str]:
+    """A clause for each kind of caveat that these runs have."""
+    return _clauses(
+        {
+            "the target lies far outside the data": _far_targets(grid, results),
+            "paired runs differ in precision": _unequal(results, _precision),
+            "paired runs differ in their data": _unequal(results, _data),
+        }
+    )
+
+
+def of_tasks(grid: Grid, tasks: Iterable[str], variants: Iterable[str] = ()) -> list[str]:
+    """Of all methods on these tasks, and of some variants of a sweep. With diverged runs too."""
+    methods = dict.fromkeys([*grid.plan.methods, *variants])
+    return [*_of_tasks(grid, tuple(dict.fromkeys(tasks)), tuple(filter(None, methods)))]
+
+
+@lru_cache(maxsize=256)  # each row of a CSV file asks
+def _of_tasks(grid: Grid, tasks: tuple[str, ...], methods: tuple[str, ...]) -> list[str]:
+    cells = [(task, method) for task in tasks for method in methods]
+    diverged = [
+        f"{counted(count, 'run')} of {grid.labels.get(method, method)} on {task}"
+        for task, method in cells
+        if (count := grid.diverged([task], method))
+    ]
+    results = [result for cell in cells for result in grid.results(*cell)]
+    return of_results(grid, results) + _clauses({"some runs diverged": diverged})
+
+
+def column(grid: Grid, tasks: Iterable[str], *variants: str) -> str:
+    """For the column `caveats` of the CSV files."""
+    return "; ".join(of_tasks(grid, tasks, variants))
+
+
+def sentences(grid: Grid, tasks: Iterable[str], variants: Iterable[str] = ()) -> list[str]:
+    return [f"{text[0].upper()}{text[1:]}." for text in of_tasks(grid, tasks, variants)]
+
+
+def _clauses(found: dict[str, list[str]]) -> list[str]:
+    return [f"{kind} ({'; '.join(dict.fromkeys(cases))})" for kind, cases in found.items() if cases]
+
+
+def _far_targets(grid: Grid, results: Sequence[Scored]) -> list[str]:
+    """Where a model was asked for a return unlike any that it learned from."""
+    found = []
+    for result in results:
+        task, low, high = result.run.task, result.data.return_min, result.data.return_max
+        target, reach = result.evaluation.final.target, FAR * (high - low)
+        if not result.run.is_external and not low - reach <= target <= high + reach:
+            asked, worst, best = (number(x, grid.raw_digits(task)) for x in (target, low, high))
+            unit = "clipped returns" if result.run.environment.clipped_rewards else "returns"
+            found.append(f"{task} asks for {asked}, with {unit} of {worst} to {best}")
+    return found
+
+
+def _precision(result: Scored) -> tuple[str, ...]:
+    """In training and in evaluation. An external baseline's is unknown."""
+    return tuple(machine.precision for machine in result.machines) if result.training else ()
+
+
+def _data(result: Scored) -> tuple[str, ...]:
+    """An external baseline gets every episode, whatever the settings hold out."""
+    held_out = 0 if result.run.is_external else result.run.settings.training.held_out
+    return (result.data.digest[:12] + f" with {100 * held_out:g}% held out" * bool(held_out),)
+
+
+def _unequal(results: Sequence[Scored], read: Callable[[Scored], tuple[str, ...]]) -> list[str]:
+    """Each task on which runs of one seed differ in what `read` gives, with those seeds."""
+    found: dict[str, dict[int, set[tuple[str, ...]]]] = {}
+    for result in filter(read, results):
+        found.setdefault(result.run.task, {}).setdefault(result.run.seed, set()).add(read(result))
+    cases = []
+    for task, by_seed in found.items():
+        if seeds := sorted(seed for seed, values in by_seed.items() if len(values) > 1):
+            names = sorted({name for seed in seeds for value in by_seed[seed] for name in value})
+            where = f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+            cases.append(f"{listed(names)} on {task}, {where}")
+    return cases

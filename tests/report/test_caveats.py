@@ -1,0 +1,87 @@
+"""What qualifies a score goes wherever the score goes."""
+
+import pytest
+
+from support.synthetic import configure, diverge, edit, write
+
+HOPPER, PEN = "hopper-collected", "pen-collected"
+GRID = {"suite": "mine", "tasks": [HOPPER, PEN], "methods": "dt,dt-mlp,condt", "seeds": 3}
+
+
+def target(data):
+    data["evaluation"]["final"]["target"] = 9000
+
+
+def bf16(stage):
+    return lambda data: data[stage]["machine"].update(precision="bf16")
+
+
+def digest(data):
+    data["data"]["digest"] = "f" * 64
+
+
+def results(folder, keys="", **config):
+    settings = "settings: {evaluation: {target: 3000}}"
+    configure(folder, "suites/mine.yaml", f"extends: quick\n{settings}\n{keys}")
+    return write(folder, **GRID | config)
+
+
+def scopes(files):
+    return {row["claim"]: row["scope"] for row in files["claims.csv"]}
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (target, f"far outside the data ({HOPPER} asks for 9000, with returns of "),
+        (bf16("training"), f"differ in precision (bf16 and fp32 on {HOPPER}, seed 1)"),
+        (bf16("evaluation"), f"differ in precision (bf16 and fp32 on {HOPPER}, seed 1)"),
+        (digest, "differ in their data ("),
+    ],
+    ids=["target", "training", "evaluation", "data"],
+)
+def test_every_file_and_verdict_on_the_task_has_it_and_no_other(tmp_path, read, change, words):
+    plan = results(tmp_path, "vary: {training.rate: [0.01]}")
+    edit(plan, HOPPER, "condt", 1, change)
+    edit(plan, HOPPER, "dt@training.rate=0.01", 0, diverge)  # for the table of problems
+    files = read(plan)
+    for name, content in files.items():
+        if name.endswith(".csv") and name != "claims.csv":
+            for row in content:
+                place = " ".join(row.get(key, "") for key in ("task", "tasks", "domain"))
+                assert (words in row["caveats"]) == (HOPPER in place or "gym" in place), name
+        elif not name.endswith(".csv"):
+            assert (words in content) == ("adroit" not in name), name
+    assert words in scopes(files)["1"] and words not in scopes(files)["3"]
+
+
+def test_a_verdict_names_only_what_its_own_pairs_have(tmp_path, read):
+    plan = results(tmp_path)
+    edit(plan, HOPPER, "dt-mlp", 0, bf16("training"))
+    for method in ("dt", "condt"):
+        edit(plan, HOPPER, method, 1, bf16("training"))
+    edit(plan, HOPPER, "dt", 2, target)
+    edit(plan, HOPPER, "condt", 2, diverge)
+    files = read(plan)
+    assert "precision" not in scopes(files)["1"] and "target" not in scopes(files)["1"]
+    assert f"on {HOPPER}, seeds 0, 1)" in files["scores.csv"][0]["caveats"]
+
+
+def test_episodes_that_one_method_holds_out_make_unequal_data(tmp_path, read):
+    files = read(results(tmp_path, "overrides: {condt: {training.held_out: 0.1}}"))
+    assert f"with 10% held out on {HOPPER}, seeds 0, 1, 2" in scopes(files)["1"]
+
+
+def test_a_sweeps_far_target_qualifies_only_the_sweep(tmp_path, read):
+    files = read(results(tmp_path, "vary: {evaluation.target: [2000, 9000]}", methods="dt"))
+    assert ["far outside" in row["caveats"] for row in files["sweeps.csv"]] == [False, True] * 2
+    assert "asks for 9000" in files["tables/sweep-evaluation-target.tex"]
+    assert "far outside" not in files["tables/raw-gym.tex"]
+
+
+def test_the_tunings_files_have_it(tmp_path, read):
+    plan = results(tmp_path, "tune: {grid: {training.rate: [0.01, 0.1]}, seeds: [9]}", methods="dt")
+    edit(plan, HOPPER, "dt", 0, target)
+    files = read(plan)
+    assert "asks for 9000" in files["tables/tuning-grid.tex"]
+    assert "asks for 9000" in files["tuning.csv"][0]["caveats"]
