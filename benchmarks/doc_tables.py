@@ -19,10 +19,10 @@ import pandas as pd
 from condt.envs.environment import normalized_score
 from condt.report.analysis.claims import TAIL
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
-from condt.report.analysis.results import Scored
 from condt.report.analysis.statistics import Array, Interval, estimate, mean_and_std
 from condt.report.analysis.verdicts import judge
 from condt.report.analysis.wording import number, with_interval, with_std
+from condt.runs.comparable import Scored
 from condt.runs.plan import make_plan
 
 ROOT = Path(__file__).parents[1]

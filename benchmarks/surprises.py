@@ -15,9 +15,9 @@ from condt.data.sources.collect import play
 from condt.envs.environment import environment
 from condt.envs.make import make_env
 from condt.report.analysis.grid import Grid
-from condt.report.analysis.results import Scored
 from condt.report.analysis.wording import number
 from condt.report.table import Table, frame, markdown
+from condt.runs.comparable import Scored
 from condt.runs.plan import make_plan
 from condt.runs.result import Episodes
 

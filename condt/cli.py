@@ -22,6 +22,7 @@ from condt.extend.check.commands import check
 from condt.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, directory_lock
 from condt.jobs import attempts, stages
 from condt.jobs.arguments import snakemake_variables
+from condt.jobs.environments import check_environments
 from condt.jobs.estimate import in_words, storage, time_left
 from condt.jobs.frozen import frozen_plan
 from condt.jobs.hardware import (
@@ -35,7 +36,7 @@ from condt.jobs.selftest import selftest
 from condt.jobs.shards import own_shard
 from condt.jobs.slots import gpu_slot
 from condt.jobs.status import State, overview, status_of, tuning_choices
-from condt.jobs.summary import facts, obstacles, report_log, time_table, warnings
+from condt.jobs.summary import facts, obstacles, report_log, time_table
 from condt.report.commands import compare
 from condt.runs.plan import Plan, make_plan, plan_run, require_results
 from condt.runs.planner import as_stored
@@ -130,7 +131,7 @@ def show_plan(
         machine = f"{gpus} GPU{'s' * (gpus > 1)} and " * bool(gpus) + f"{cores} cores"
         typer.echo(f"  Time     about {total} on {machine}\n{time_table(times)}")
         typer.echo("This is a rough estimate, without downloads, baseline rules and the report.")
-    for warning in (*warnings(plan), *obstacles(plan, space)):
+    for warning in (*plan.warnings, *obstacles(plan, space)):
         typer.echo(f"WARNING: {warning}")
     if here and not torch_has_cuda():
         typer.echo(
@@ -154,6 +155,7 @@ def job(stage: str, index: Annotated[int, typer.Argument()] = 0, cores: int = 1)
         _report(plan.after_tuning())
     elif stage == "report":
         with attempts.job(report_log(plan)):
+            check_environments(plan)  # again, for an edit while the workflow ran
             _report(plan.after_tuning())
     else:
         stages.run_job(plan, stage, plan.possible_runs[index], cores)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +17,7 @@ from condt.envs.environment import PACKAGES
 from condt.envs.make import make_env
 from condt.errors import InputError
 from condt.evaluation.agent import NotFinite, agent_factory
+from condt.evaluation.behaviour import are_independent, observe
 from condt.evaluation.probe import probe
 from condt.evaluation.rollout import Evaluator, Trial
 from condt.identity import REVISIONS
@@ -50,22 +52,28 @@ def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.devic
 def unless_diverged(run: Run, measure: Callable[[Evaluator], Evaluation]) -> Evaluation | None:
     """Call `measure`, and return None if the policy's actions are not finite.
 
-    For a custom environment, it also records the digests of its modules as they were imported.
+    For a custom environment, it also records its behaviour and the digests of its modules.
     """
-    evaluator, custom = evaluator_of(run), run.environment.is_custom
-    if custom and not evaluator.is_deterministic(run.seed_for("start", 0)):
-        logger.warning(
-            f"{run.env} does not repeat from a seed, so neither will the scores of {run}. Have it "
-            "use only self.np_random, after super().reset(seed=seed)."
-        )
-    imported_first = loaded_modules() if custom else {}
+    evaluator, env = evaluator_of(run), run.env
     try:
-        evaluation = measure(evaluator)
+        if isinstance(env, str):
+            return measure(evaluator)
+        behaviour, imported_first = observe(env), loaded_modules()
+        if not (behaviour.repeats and are_independent(env)):
+            logger.info(f"Instances of {env} may share a simulator, so episodes run one at a time")
+            evaluator.at_once = 1
+        with closing(evaluator):
+            evaluation = measure(evaluator)
     except NotFinite as reason:
         logger.warning(f"{run} diverged: {reason}.")
         return None
-    code = loaded_modules() | imported_first if custom else {}
-    return evaluation.model_copy(update={"environment_code": code or None})
+    if not observe(env).matches(behaviour):
+        raise InputError(
+            f"The behaviour of {env} changed while {run} was evaluated. If you edited it, run "
+            "the same command again. If not, make its reset() and close() clear all of its state."
+        )
+    code = loaded_modules() | imported_first
+    return evaluation.model_copy(update={"environment_code": code or None, "behaviour": behaviour})
 
 
 def _measure(

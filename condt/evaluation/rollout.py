@@ -88,11 +88,12 @@ class Evaluator:
     def __init__(self, make_env: Callable[[], Env], step_limit: int, record_clipped: bool) -> None:
         self.make_env, self.step_limit, self.record_clipped = make_env, step_limit, record_clipped
         self.envs: list[Env] = []
+        self.at_once = MAX_EPISODES
 
     def rollout(self, actor: Callable[[int], Actor], trials: Sequence[Trial]) -> list[Episodes]:
         """`actor` makes an actor for a number of episodes."""
         starts = [(trial, seed) for trial in trials for seed in trial.seeds]
-        batches = (starts[i : i + MAX_EPISODES] for i in range(0, len(starts), MAX_EPISODES))
+        batches = (starts[i : i + self.at_once] for i in range(0, len(starts), self.at_once))
         played = iter([episode for batch in batches for episode in self._rollout(actor, batch)])
         return [self._record([next(played) for _ in trial.seeds]) for trial in trials]
 
@@ -116,23 +117,9 @@ class Evaluator:
                 agent.keep(np.array(continues))
         return episodes
 
-    def is_deterministic(self, seed: int, steps: int = 20) -> bool:
-        """Whether two simulators give the same trajectory for one seed and the same actions."""
-
-        def trace() -> list[object]:
-            seed_globals(0)
-            episode = _Episode(env := self.make_env(), Trial(0, [seed]), seed)
-            env.action_space.seed(seed)
-            seen: list[object] = [np.asarray(episode.observation).tobytes()]
-            for _ in range(min(steps, self.step_limit)):
-                continues = episode.step(env.action_space.sample())
-                seen += [np.asarray(episode.observation).tobytes(), episode.raw_return]
-                if not continues:
-                    break
-            env.close()
-            return seen
-
-        return trace() == trace()
+    def close(self) -> None:
+        while self.envs:
+            self.envs.pop().close()
 
     def _record(self, group: list[_Episode]) -> Episodes:
         clipped = [episode.clipped_return for episode in group]

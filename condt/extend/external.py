@@ -38,10 +38,11 @@ def evaluate_external(run: Run, path: Path, store: Store) -> Result:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Run the workflow with methods={run.base_method}.")
     headline, _, _ = plan_trials(run, store.summary)
-    evaluation = (
-        _read_scores(run, path, headline)
+    evaluation = unless_diverged(
+        run,
+        (lambda _: _read_scores(run, path, headline))
         if run.self_reported
-        else unless_diverged(run, partial(_roll_out, run, path, headline))
+        else partial(_roll_out, run, path, headline),
     )
     return Result(
         revisions=REVISIONS, run=run, data=store.summary, training=None, evaluation=evaluation

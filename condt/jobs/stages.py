@@ -122,6 +122,8 @@ def _evaluate(run: Run, task: Task, folders: Folders, is_edited: Callable[[Path]
             files = result.evaluation and result.evaluation.environment_code
             if edited := next(filter(is_edited, map(Path, files or ())), None):
                 raise InputError(f"{edited} has changed since the workflow started. Run it again.")
+            if result.evaluation and result.evaluation.behaviour:
+                result.evaluation.behaviour.save(folders.behaviour(run))
             result.save(path)
     return path
 

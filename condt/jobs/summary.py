@@ -3,13 +3,11 @@
 import csv
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from tabulate import tabulate
 
-from condt.config.local_code import edited
 from condt.config.sources import (
     DopamineSource,
     FileSource,
@@ -24,7 +22,6 @@ from condt.jobs.estimate import CPU, Storage, TaskTime, in_words, seconds
 from condt.jobs.hardware import Gpu, usable_cpus
 from condt.jobs.status import State, status_of
 from condt.runs.plan import Plan
-from condt.runs.result import Result
 
 SLOW_ON_A_CPU = 4 * 3600  # seconds on one core
 MOST_NAMED = 20
@@ -41,7 +38,7 @@ def summarise(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> str:
         "Choose another suite with --config suite=NAME, and a part of one with tasks=, methods= "
         "and seeds=. `condt list` shows them all, `condt plan` the hours, and `condt status` how "
         "far the runs are.",
-        *(f"WARNING: {warning}" for warning in warnings(plan)),
+        *(f"WARNING: {warning}" for warning in plan.warnings),
     ]
     on_one_core = sum(sum(seconds(run, CPU)) for run in plan.unfinished if not run.is_external)
     if gpus == [] and on_one_core > SLOW_ON_A_CPU:
@@ -87,29 +84,6 @@ def time_table(times: dict[str, TaskTime]) -> str:
         f"    {name:<{width}}  {time.runs:>5} runs  {in_words(time.seconds):>12}"
         for name, time in rows
     )
-
-
-def warnings(plan: Plan) -> list[str]:
-    return [*plan.warnings, *edited_environments(plan)]
-
-
-def edited_environments(plan: Plan) -> Iterator[str]:
-    """A message for each edited file of a custom environment. Its code is in no identity."""
-    outdated: dict[str, list[Path]] = defaultdict(list)
-    for run in plan.all_runs:
-        path = plan.request.result(run.result_key)
-        if run.environment.is_custom and path.exists():
-            with suppress(InputError):  # the report names a damaged result
-                evaluation = Result.load(path).evaluation
-                for file in edited(evaluation.environment_code if evaluation else None):
-                    outdated[file].append(path)
-    for file, paths in outdated.items():
-        folders = ", ".join(dict.fromkeys(str(path.parents[1]) for path in paths))
-        yield (
-            f"{file} has changed since it gave {len(paths)} of the results in {folders}, such as "
-            f"{paths[0].name}, and old and new scores cannot share a mean. Restore it, or move "
-            "those results away: their checkpoints are then evaluated again."
-        )
 
 
 def obstacles(plan: Plan, storage: Storage) -> Iterator[str]:

@@ -9,9 +9,11 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from condt.envs.environment import environment
+from condt.envs.environment import PACKAGES, environment
 from condt.identity import identity, sha256_of
+from condt.runs import comparable
 from condt.runs.plan import Plan
+from condt.runs.result import versions
 
 FORMAT = 1  # of the CSV files' columns
 SOURCE = Path(__file__).parent
@@ -163,6 +165,8 @@ def stamp(plan: Plan) -> Path:
     """A file name that changes with anything that the report shows, so Snakemake redraws it."""
     files = (path for path in SOURCE.rglob("[!.]*") if path.suffix in SOURCE_SUFFIXES)
     source = {path.relative_to(SOURCE).as_posix(): sha256_of(path) for path in files}
+    # The installed simulators decide which results count.
+    source |= versions(*PACKAGES) | {"comparable": sha256_of(Path(comparable.__file__))}
     results = [
         (run.dataset.description, key, _digest(plan.request.result(key)))
         for run in plan.all_runs

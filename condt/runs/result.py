@@ -10,6 +10,7 @@ from pydantic import Field
 
 from condt.errors import InputError
 from condt.files import atomic, reading
+from condt.runs.behaviour import Behaviour
 from condt.runs.run import Run
 from condt.schema import Record, parse
 
@@ -104,6 +105,7 @@ class Evaluation(Record):
     machine: Machine
     # A digest for each local module that a custom environment loaded.
     environment_code: dict[str, str] | None = None
+    behaviour: Behaviour | None = None  # of a custom environment
 
 
 class Result(Record):

@@ -157,6 +157,10 @@ class Folders(Record):
         """A store's HDF5 export, which baseline rules read."""
         return self.cache / "exports" / f"{key}.hdf5"
 
+    def behaviour(self, run: Run) -> Path:
+        """How a custom environment behaved when it was last played here."""
+        return self.cache / "behaviour" / f"{run.store_key}.json"
+
     def training_state(self, key: str) -> Path:
         """What an unfinished training has saved, to carry on from."""
         return self.cache / "unfinished" / f"{key}.safetensors"

@@ -9,6 +9,7 @@ from statistics import fmean
 from condt.config.settings import Scalar
 from condt.envs.environment import normalized_score
 from condt.errors import InputError
+from condt.runs.comparable import Scored, mixed_versions
 from condt.runs.result import Result
 from condt.runs.run import Folders, Run
 
@@ -22,23 +23,31 @@ class Candidate:
     folders: Folders
 
     @cached_property
+    def results(self) -> list[Result]:
+        """Empty until every run is done."""
+        paths = [self.folders.result(run.result_key) for run in self.runs]
+        if not all(path.exists() for path in paths):
+            return []
+        results = [Result.load(path) for path in paths]
+        for run, path, result in zip(self.runs, paths, results, strict=True):
+            if result.run.result_key != run.result_key:
+                raise InputError(f"{path} holds another run than its name says. Move it away.")
+        return results
+
+    @cached_property
     def score(self) -> float | None:
         """The mean normalized score, or the mean return on a task without reference scores.
 
         None until every run is done, and minus infinity if one diverged.
         """
-        if not all(self.folders.result(run.result_key).exists() for run in self.runs):
-            return None
-        return fmean(map(self._score, self.runs))
+        return fmean(map(_score, self.runs, self.results)) if self.results else None
 
-    def _score(self, run: Run) -> float:
-        result = Result.load(path := self.folders.result(run.result_key))
-        if result.run.result_key != run.result_key:
-            raise InputError(f"{path} holds another run than its name says. Move it away.")
-        if result.evaluation is None:
-            return -inf
-        raw = result.evaluation.final.mean_return
-        return raw if isnan(score := normalized_score(run.env, raw)) else score
+
+def _score(run: Run, result: Result) -> float:
+    if result.evaluation is None:
+        return -inf
+    raw = result.evaluation.final.mean_return
+    return raw if isnan(score := normalized_score(run.env, raw)) else score
 
 
 @dataclass(frozen=True)
@@ -54,9 +63,29 @@ class Choice:
     @cached_property
     def winner(self) -> Candidate | None:
         """None until every candidate has a score. The first of equals wins."""
-        if not self.candidates or any(one.score is None for one in self.candidates):
+        if not self.candidates:
+            return None
+        self._check_comparable()
+        if any(one.score is None for one in self.candidates):
             return None
         return max(self.candidates, key=lambda one: one.score or 0.0)
+
+    def _check_comparable(self) -> None:
+        """A table leaves such runs out, but a choice needs every point on every seed."""
+        folders = self.candidates[0].folders
+        results = [result for one in self.candidates for result in one.results]
+        scored = [Scored(r.run, r.data, r.training, r.evaluation) for r in results if r.evaluation]
+        lines = [
+            f"\n  {folders.result(problem.run.result_key)}: {problem.detail}"
+            for task in self.tried_on
+            for problem in mixed_versions([r for r in scored if r.run.task == task], folders)
+            if not problem.scored
+        ]
+        if lines:
+            raise InputError(
+                f"The tuning of {self.method} cannot compare these results with its others:"
+                + "".join(lines)
+            )
 
     @property
     def pending(self) -> bool:

@@ -16,7 +16,8 @@ from condt.evaluation.agent import Agent
 from condt.evaluation.evaluate import evaluate
 from condt.evaluation.rollout import ReturnTracker
 from condt.jobs import stages
-from condt.jobs.summary import edited_environments
+from condt.jobs.environments import check_environments
+from condt.runs.behaviour import Behaviour
 from condt.runs.plan import make_plan
 from condt.runs.result import Result
 from condt.training.trainer import Trainer
@@ -28,13 +29,16 @@ import random
 import gymnasium, numpy as np, torch
 from gymnasium.spaces import Box
 from physics import GAIN
+SHARED = {{}}
 
 class World(gymnasium.Env):
     observation_space, action_space = Box(-9, 9, (2,)), Box(-1, 1, (1,))
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
+        SHARED["time"] = 0
         return np.zeros(2, "f4"), {{}}
     def step(self, action):
+        SHARED["time"] += 1
         return np.zeros(2, "f4"), GAIN * {}, False, False, {{}}
 
 gymnasium.register("Theirs-v0", World, disable_env_checker=True)
@@ -89,26 +93,66 @@ def test_anything_else_is_refused(reward):
         ReturnTracker(0, False, 0).add(reward)
 
 
-def test_global_generators_repeat_from_our_seeds(world, caplog):
+def test_global_generators_repeat_from_our_seeds(world):
     plan = world("(np.random.rand() + random.random() + torch.rand(1).item())")
-    first, second = evaluated(plan).final.returns, evaluated(plan).final.returns
-    assert first == second and len(set(first)) == 2
-    assert "does not repeat" not in caplog.text
+    first, second = evaluated(plan), evaluated(plan)
+    assert first.final == second.final and len(set(first.final.returns)) == 2
+    assert first.behaviour.repeats
 
 
-def test_an_environment_that_cannot_repeat_is_named(world, caplog):
-    evaluated(world("np.random.default_rng().random()"))
-    assert "theirs:Theirs-v0 does not repeat from a seed" in caplog.text
+def test_an_environment_that_cannot_repeat_says_so_in_its_result(world):
+    assert not evaluated(world("np.random.default_rng().random()")).behaviour.repeats
 
 
-def test_an_edit_to_any_module_that_it_loaded_is_noticed_but_not_a_comment(world):
-    plan = world("1")
+@pytest.mark.parametrize("noise", ["0", "np.random.default_rng().random() / 50"])
+def test_instances_that_share_a_simulator_score_as_they_do_alone(world, noise):
+    found = evaluated(world(f"(SHARED['time'] + {noise})"))
+    for episodes in (found.final, *found.sweep):
+        assert episodes.returns == pytest.approx([55] * len(episodes.returns), abs=0.2)
+
+
+def test_an_edit_to_a_module_is_noticed_where_no_rollout_goes_but_not_a_comment(world):
+    plan = world("(action[0] == 0.123)")
     assert evaluated(plan).environment_code.keys() == {"theirs.py", "physics.py"}
     write(Path("physics.py"), "GAIN = 1  # as measured")
-    assert list(edited_environments(plan)) == []
+    check_environments(plan)
     write(Path("physics.py"), "GAIN = 2")
-    [message] = edited_environments(plan)
-    assert message.startswith("physics.py has changed since it gave 1 of the results")
+    with pytest.raises(InputError, match=r"physics.py has changed.*\n  results/mine/dt/seed0-"):
+        check_environments(plan)
+
+
+def test_an_edit_to_a_data_file_is_refused_where_the_simulator_runs(world, capsys):
+    write(Path("pay"), "1")
+    stored = evaluated(plan := world("np.loadtxt('pay')")).behaviour
+    write(Path("pay"), "2")
+    with pytest.raises(InputError, match=r"Theirs-v0 has changed.*\n  results/mine/dt/seed0-"):
+        check_environments(plan)
+    assert not Behaviour.load(plan.request.behaviour(plan.runs[0])).matches(stored)
+    Path("physics.py").unlink()
+    check_environments(plan)
+    assert "does not run here (Gymnasium cannot make" in capsys.readouterr().err
+
+
+def test_a_self_reported_score_is_outdated_with_its_rules_output(world):
+    world("1")
+    rule = "#| label: Own\n#| hands_back: result\n"
+    write(Path("workflow/baselines/own.smk"), rule)
+    plan = make_plan({"suite": "smoke", "tasks": "mine", "methods": "own", "data_dir": "."})
+    output = plan.request.trained(run := plan.runs[0])
+    write(output, '{"returns": [10, 10], "lengths": [10, 10]}')
+    assert Result.load(stages.evaluate(run, plan.tasks["mine"], plan.request)).evaluation.behaviour
+    write(Path("physics.py"), "GAIN = 2")
+    with pytest.raises(InputError, match=str(output)):
+        check_environments(plan)
+
+
+def test_an_edit_during_an_evaluation_gives_no_result(world, monkeypatch):
+    write(Path("pay"), "1")
+    plan, act = world("np.loadtxt('pay')"), Agent.act
+    monkeypatch.setattr(Agent, "act", lambda *a: (write(Path("pay"), "2"), act(*a))[1])
+    with pytest.raises(InputError, match="changed while"):
+        evaluated(plan)
+    assert plan.unfinished
 
 
 @pytest.mark.parametrize(("task", "falls"), [("", 1), ("  delayed_rewards: true", 0)])

@@ -1,5 +1,6 @@
 """Every method gets the same grid, and its final runs take the point that scored best."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,21 @@ def test_nothing_is_chosen_until_the_whole_grid_is_done():
     finish(plan := planned(tasks="hopper-tiny"), lambda run: 1)
     plan.request.result(plan.tuning.runs[-1].result_key).unlink()
     assert [run.provisional for run in planned(tasks="hopper-tiny").runs] == [False, True]
+
+
+@pytest.mark.parametrize(("package", "refused"), [("mujoco", True), ("torch", False)])
+def test_no_point_is_chosen_across_versions_of_a_simulator(package, refused):
+    def older(result):
+        result["evaluation"]["machine"]["versions"][package] = "0.1"
+
+    finish(plan := planned(tasks="hopper-tiny", methods="dt"), lambda run: 1)
+    paths = [synthetic.edit(plan, r.task, r.method, r.seed, older) for r in plan.tuning.runs[1:]]
+    if refused:
+        with pytest.raises(InputError, match="cannot compare") as error:
+            planned(tasks="hopper-tiny", methods="dt")
+        assert re.findall(r"  (.+json): mujoco is 0.1", str(error.value)) == [*map(str, paths)]
+    else:
+        assert not planned(tasks="hopper-tiny", methods="dt").awaits_tuning
 
 
 def test_listed_tasks_choose_for_their_domain_whatever_part_is_asked_for():

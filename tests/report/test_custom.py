@@ -10,6 +10,7 @@ from condt.report import layout
 from condt.report.analysis.agreement import Outcome, agreement
 from condt.report.analysis.grid import Grid
 from condt.report.build import report_files
+from condt.runs.behaviour import Behaviour
 from support.synthetic import configure, edit, write
 
 PIN = "a" * 64
@@ -103,20 +104,38 @@ def test_a_target_far_outside_the_data_is_named(tmp_path, read, target, far):
     assert (warning in read(plan)["scores.md"]) == far
 
 
-@pytest.mark.parametrize(
-    ("odd", "outcome"), [({"world.py": "edited"}, "left out"), (None, "counted")]
-)
-def test_an_edited_environment_shares_no_mean_and_an_unknown_one_is_named(
-    tmp_path, read, odd, outcome
-):
-    plan = write(tmp_path, score, tasks="plain", methods="dt", seeds=3)
-    for seed, code in enumerate([{"world.py": "first"}] * 2 + [odd]):
-        edit(
-            plan, "plain", "dt", seed, lambda d, c=code: d["evaluation"].update(environment_code=c)
-        )
-    files = read(plan)
-    assert [(row["seed"], row["outcome"]) for row in files["problems.csv"]] == [("2", outcome)]
-    assert (files["scores.csv"][0]["raw_mean"] == "150") == (outcome == "left out")
+def paying(reward, repeats=True):
+    stretch = (1, 1, 0), (reward, reward, 0)
+    return Behaviour(processor="Test CPU", repeats=repeats, episodes=[[stretch]])
+
+
+def behaving(folder, *behaviours):
+    plan = write(folder, score, tasks="plain", methods="dt", seeds=3)
+    for seed, one in enumerate(behaviours):
+        record = {"behaviour": one and one.model_dump(), "environment_code": {"world.py": "a"}}
+        edit(plan, "plain", "dt", seed, lambda d, r=record: d["evaluation"].update(r))
+    return plan
+
+
+@pytest.mark.parametrize(("present", "mean"), [(None, "150"), (1, "150"), (2, "300"), (3, "150")])
+def test_the_present_behaviour_counts_or_else_the_majoritys(tmp_path, read, present, mean):
+    plan = behaving(tmp_path, paying(1), paying(1 + 1e-7), paying(2))
+    if present:
+        paying(present).save(plan.request.behaviour(plan.runs[0]))
+    assert read(plan)["scores.csv"][0]["raw_mean"] == mean
+
+
+def test_a_result_from_before_behaviour_was_recorded_counts_and_is_named(tmp_path, read):
+    files = read(behaving(tmp_path, None, paying(1), paying(1)))
+    assert [(row["seed"], row["outcome"]) for row in files["problems.csv"]] == [("0", "counted")]
+    assert files["scores.csv"][0]["raw_mean"] == "200"
+
+
+def test_an_environment_that_does_not_repeat_is_named_and_counts(tmp_path, read):
+    files = read(behaving(tmp_path, *[paying(1, repeats=False)] * 3))
+    problems = [(row["problem"], row["outcome"]) for row in files["problems.csv"]]
+    assert problems == [("not repeatable", "counted")] * 3
+    assert "Absent-v0 does not repeat from its seed." in files["scores.tex"]
 
 
 @pytest.mark.parametrize(

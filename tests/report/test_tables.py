@@ -211,27 +211,14 @@ def coded(training, evaluation):
         ("old", "new", "old + new"),
     ],
 )
-def test_a_mean_that_mixes_code_is_named_and_counts(tmp_path, read, training, evaluation, own):
+def test_the_code_is_listed_and_is_no_problem(tmp_path, read, training, evaluation, own):
     plan = write(tmp_path, worked, **GRID)
     for run in plan.runs:
         edit(plan, run.task, run.method, run.seed, coded("old", "old"))
     edit(plan, "hopper-medium", "dt", 0, coded(training, evaluation))
     files = read(plan)
-    assert [list(row.values())[:5] for row in files["problems.csv"]] == [
-        ["hopper-medium", "dt", seed, "mixed version", "counted"] for seed in "012"
-    ]
     assert [row["code"] for row in files["runs.csv"][:2]] == [own, "old"]
-    assert by_cell(files)["hopper-medium", "dt"]["normalized_mean"] == "50"
-    assert "Means that mix versions of the code: DT on hopper-medium." in files["scores.tex"]
-
-
-def test_code_that_differs_only_between_means_is_named_in_the_verdict(tmp_path, read):
-    plan = write(tmp_path, worked, **GRID)
-    for seed in plan.seeds:
-        edit(plan, "hopper-medium", "condt", seed, coded("new", "new"))
-    files = read(plan)
-    assert not files["problems.csv"] and "mix versions" not in files["scores.md"]
-    assert files["claims.csv"][0]["scope"].endswith("; runs from 2 versions of the code")
+    assert not files["problems.csv"]
 
 
 def test_a_result_under_another_identity_is_stale(tmp_path, read):

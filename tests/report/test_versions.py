@@ -3,6 +3,9 @@
 https://github.com/kzl/decision-transformer/issues/42
 """
 
+import pytest
+
+from condt.report import layout
 from support.synthetic import configure, edit, write
 
 CELL = {"tasks": "hopper-medium", "methods": "dt", "seeds": 3}
@@ -29,14 +32,26 @@ def test_v0_under_the_papers_name_is_labelled_and_gets_no_published_score(tmp_pa
     assert v2["published.csv"] and not v0["published.csv"]
 
 
-def test_a_run_on_another_simulator_is_named_and_shares_no_mean(tmp_path, read):
-    def older(result):
-        result["evaluation"]["machine"]["versions"]["mujoco"] = "2.1.0"
+def older(result):
+    result["evaluation"]["machine"]["versions"]["mujoco"] = "2.1.0"
 
+
+@pytest.mark.parametrize(("seeds", "mean"), [("0", "50"), ("12", "80")])
+def test_runs_on_another_simulator_than_the_installed_one_are_left_out(tmp_path, read, seeds, mean):
+    plan = write(tmp_path, lambda run: 50 if run.seed else 80, **CELL)
+    for seed in seeds:
+        edit(plan, "hopper-medium", "dt", int(seed), older)
+    files = read(plan)
+    problems = files["problems.csv"]
+    assert [(p["seed"], p["outcome"]) for p in problems] == [(seed, "left out") for seed in seeds]
+    assert "mujoco is 2.1.0" in problems[0]["detail"]
+    assert files["scores.csv"][0]["normalized_mean"] == mean
+
+
+def test_installing_another_simulator_redraws_the_report(tmp_path, read, monkeypatch):
     plan = write(tmp_path, lambda run: 50 if run.seed else 80, **CELL)
     edit(plan, "hopper-medium", "dt", 0, older)
-    files = read(plan)
-    [problem], cell = files["problems.csv"], files["scores.csv"][0]
-    assert (problem["seed"], problem["outcome"]) == ("0", "left out")
-    assert "mujoco" in problem["detail"] and "2.1.0" in problem["detail"]
-    assert cell["normalized_mean"] == "50"
+    before = layout.stamp(plan)
+    monkeypatch.setattr("condt.runs.result.version", lambda package: "2.1.0")
+    assert layout.stamp(plan) != before
+    assert read(plan)["scores.csv"][0]["normalized_mean"] == "80"

@@ -1,6 +1,7 @@
 """Edits that land while a workflow runs, and rules that fail."""
 
 import os
+import re
 import shutil
 import signal
 import sys
@@ -120,14 +121,18 @@ gymnasium.register("Mine-v0", PendulumEnv)
 """
 
 
+def write_task(folder):
+    task = "mine: {env: {id: 'world:Mine-v0', step_limit: 5}, source: {kind: file, path: a.npz}}"
+    write(folder / "config/tasks/mine.yaml", task)
+    rows = np.random.default_rng(0).random((20, 3))
+    columns = {"actions": rows[:, :1], "rewards": rows[:, 1], "terminals": np.arange(20) % 5 == 4}
+    np.savez(folder / "a.npz", observations=rows, **columns)
+
+
 def test_an_environment_that_is_edited_meanwhile_gives_no_result(tmp_path):
     """It is found through a relative PYTHONPATH."""
     write(tmp_path / "src/world.py", WORLD)
-    task = "mine: {env: {id: 'world:Mine-v0', step_limit: 5}, source: {kind: file, path: a.npz}}"
-    write(tmp_path / "config/tasks/mine.yaml", task)
-    rows = np.random.default_rng(0).random((20, 3))
-    columns = {"actions": rows[:, :1], "rewards": rows[:, 1], "terminals": np.arange(20) % 5 == 4}
-    np.savez(tmp_path / "a.npz", observations=rows, **columns)
+    write_task(tmp_path)
     edit = f'include: "{SNAKEMAKE[-1]}"\nopen("src/world.py", "a").write("changed = 1")\n'
     write(tmp_path / "Snakefile", edit)
     config = ["-c1", "all", "--config", "suite=smoke", "tasks=mine", "methods=dt", "data_dir=."]
@@ -135,6 +140,34 @@ def test_an_environment_that_is_edited_meanwhile_gives_no_result(tmp_path):
     output = call(tmp_path, *SNAKEMAKE[:3], *config, env=variables, fails=True)
     assert "src/world.py has changed since" in output and not measurements(tmp_path / "results")
     call(tmp_path, *SNAKEMAKE, *config, env=variables)
+
+
+# It doubles its pay once a result exists, as if someone had edited its file at that moment.
+FICKLE = """
+import glob, gymnasium, numpy as np
+from gymnasium.envs.classic_control import PendulumEnv
+class Paid(PendulumEnv):
+    def step(self, action):
+        pay = np.loadtxt("pay") * (2 if glob.glob("results/mine/dt/*.json") else 1)
+        return super().step(action)[0], pay, False, False, {}
+gymnasium.register("Mine-v0", Paid)
+"""
+
+
+def test_a_change_of_behaviour_stops_this_workflow_and_the_next_until_it_is_fixed(tmp_path):
+    write(tmp_path / "world.py", FICKLE)
+    write(tmp_path / "pay", "1")
+    write_task(tmp_path)
+    command = [*SNAKEMAKE, "-c1", "all", "--config", "suite=smoke", "tasks=mine", "methods=dt"]
+    command += ["data_dir=.", "seeds=2"]
+    during = call(tmp_path, *command, fails=True)
+    assert "The behaviour of world:Mine-v0 has changed" in during
+    assert not (tmp_path / "reports/smoke/index.html").exists()
+    [old] = re.findall(r"^  (results/.+json)$", during, re.MULTILINE)
+    (tmp_path / old).unlink()
+    assert "10.0 ± 0.0" in call(tmp_path, *command)
+    write(tmp_path / "pay", "3")  # and nothing is left to do
+    assert "The behaviour of world:Mine-v0 has changed" in call(tmp_path, *command, fails=True)
 
 
 def test_a_baselines_rule_imports_the_workflows_copy_of_condt(tmp_path):

@@ -19,6 +19,7 @@ if not workflow.is_main_process:  # a cluster's job or a `run:` block: use the w
 from condt.extend.rule import INVOCATION
 from condt.jobs import frozen
 from condt.jobs.arguments import check_folders, config_as_typed, refuse_forcing
+from condt.jobs.environments import check_environments
 from condt.jobs.estimate import storage
 from condt.jobs.hardware import usable_cpus, visible_gpus
 from condt.jobs.resources import total_gpu_mem_mb
@@ -83,6 +84,10 @@ def announce():
     """Print the summary, and give the room that the work needs."""
     needs = storage(plan, all_datasets=only_target("datasets"))
     print(summarise(plan, needs, local_gpus()), file=sys.stderr)
+    # Not in a hook, which Snakemake skips when every result exists.
+    if not (workflow.dryrun or only_target("datasets")):
+        with plain_errors():
+            check_environments(plan)
     return needs
 
 

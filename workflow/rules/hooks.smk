@@ -12,7 +12,7 @@ from condt.jobs.progress import CTRL_C, Tracker, hide_job_messages, notice_ctrl_
 from condt.jobs.server import serving
 from condt.jobs.slurm import revive_preempted_jobs
 from condt.jobs.stages import check_gpu
-from condt.jobs.summary import after_shard, closing_words, edited_environments, report_log, score_table
+from condt.jobs.summary import after_shard, closing_words, report_log, score_table
 from condt.files import scratch_dir, remove_abandoned
 from condt.runs.plan import require_results
 
@@ -25,8 +25,6 @@ def prepare():
         remove_abandoned(folder)
     Attempt.clear(report_log(plan))
     announce().check()
-    if edits := "\n".join(edited_environments(plan)):
-        raise InputError(edits)
     if plan.rules:
         UNTIL_EXIT.enter_context(scratch_dir(drafts(request)))
     if workflow.non_local_exec:

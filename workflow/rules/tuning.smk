@@ -19,7 +19,8 @@ if TUNING:
 
     @cache
     def tuned_plan():
-        tuned = plan.after_tuning()
+        with plain_errors():
+            tuned = plan.after_tuning()
         RUNS["train"].update(by_checkpoint(tuned.runs))  # a loser may have shared a winner's
         for warning in tuned.tuning.warnings():
             print(f"WARNING: {warning}", file=sys.stderr)

@@ -20,7 +20,7 @@ from condt.runs.run import VARIANT, Run
 FALSE_ALARMS = 0.05  # over all the comparisons together
 NOT_COMPARED = {
     "training": {"seconds", "pretrain_seconds", "machine"},
-    "evaluation": {"seconds", "machine"},
+    "evaluation": {"seconds", "machine", "behaviour"},
 }
 
 Seeds = dict[int, Result]

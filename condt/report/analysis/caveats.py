@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from condt.report.analysis.results import Scored
 from condt.report.analysis.wording import counted, listed, number
+from condt.runs.comparable import Scored
 
 if TYPE_CHECKING:  # the grid imports this module
     from condt.report.analysis.grid import Grid

@@ -13,9 +13,10 @@ import pandas as pd
 from condt.config.sources import DataKind
 from condt.envs.environment import FAMILIES, Environment, environment, normalized_score
 from condt.report.analysis import caveats
-from condt.report.analysis.results import Problem, Scored, code_versions, commits, read_results
+from condt.report.analysis.results import code_versions, commits, read_results
 from condt.report.analysis.statistics import Array
 from condt.report.analysis.wording import Label
+from condt.runs.comparable import Problem, Scored
 from condt.runs.plan import Plan
 from condt.runs.run import Run
 

@@ -5,9 +5,7 @@ from collections.abc import Iterable
 
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid, step_cap
-from condt.report.analysis.results import code_versions
 from condt.report.analysis.wording import listed
-from condt.runs.run import Run
 
 DATA_KINDS = {
     "official": "official data",
@@ -54,18 +52,9 @@ def context_note(grid: Grid, tasks: list[str], variants: Iterable[str] = ()) -> 
     mixed = (p.run for p in grid.problems if p.kind == "mixed version" and p.scored)
     if count := len({str(run) for run in mixed if run.task in tasks and not run.is_variant}):
         sentences.append(f"Runs of mixed version that count: {count}; problems.csv names them.")
-    return " ".join(sentences + mixed_code_note(grid, runs))
-
-
-def mixed_code_note(grid: Grid, runs: Iterable[Run]) -> list[str]:
-    """A note, if a mean of these runs pools several versions of the code."""
-    cells = dict.fromkeys((run.task, run.method, grid.run_label(run)) for run in runs)
-    mixed = [
-        f"{label} on {task}"
-        for task, method, label in cells
-        if len(code_versions(grid.results(task, method))) > 1
-    ]
-    return [f"Means that mix versions of the code: {', '.join(mixed)}."] if mixed else []
+    noisy = (p.run for p in grid.problems if p.kind == "not repeatable" and p.run.task in tasks)
+    sentences += dict.fromkeys(f"{run.env} does not repeat from its seed." for run in noisy)
+    return " ".join(sentences)
 
 
 def unnormalized_note(grid: Grid, tasks: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from condt.report import pins
 from condt.report.analysis.grid import Grid, step_cap
-from condt.report.analysis.results import Scored
+from condt.runs.comparable import Scored
 from condt.runs.run import Run
 
 

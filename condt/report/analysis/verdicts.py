@@ -21,7 +21,6 @@ from condt.report.analysis.claims import (
     tasks_in,
 )
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
-from condt.report.analysis.results import Scored, code_versions
 from condt.report.analysis.statistics import (
     UNKNOWN,
     Array,
@@ -31,6 +30,7 @@ from condt.report.analysis.statistics import (
     seed_counts,
 )
 from condt.report.analysis.wording import Label, counted, number, span, with_interval
+from condt.runs.comparable import Scored
 
 WORDS = {1: "supported", -1: "contradicted", 0: "inconclusive"}
 QBERT_FLOOR = 100.0  # no ratio is taken of a Qbert return below this; random play earns 164
@@ -143,8 +143,6 @@ def _verdict(grid: Grid, claim: Claim) -> Verdict:
         ways += _coverage(claim, [paper.original_task(grid, task) for task in used])
     elif unscaled := [task for task in chosen if task not in tasks]:
         left_out.append(f"{', '.join(unscaled)} left out, having no reference scores")
-    if (versions := len(code_versions(results))) > 1:
-        ways.append(f"runs from {versions} versions of the code")
     named = named_tasks(grid, claim.scopes) if claim.own else []
     if unjudged := [task for task in named if any(task not in one.tasks for one in evidence)]:
         left_out.insert(0, f"not judged on {', '.join(unjudged)}")

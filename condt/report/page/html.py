@@ -9,7 +9,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from condt.report import layout
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
-from condt.report.analysis.notes import mixed_code_note
 from condt.report.analysis.statistics import FEWEST_PAIRS
 from condt.report.analysis.verdicts import judge
 from condt.report.layout import FigureEntry, TableEntry
@@ -42,7 +41,7 @@ def page(
         grid=grid,
         plan=grid.plan,
         gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*methods])),
-        alerts=mixed_code_note(grid, grid.plan.runs) + tuning.warnings(grid),
+        alerts=tuning.warnings(grid),
         warnings=caveats.sentences(grid, grid.plan.tasks),
         summary=summary.summarise(grid),
         headline=by_name.get(headline),

@@ -10,9 +10,9 @@ from condt.envs.environment import FAMILIES
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.notes import context_note
-from condt.report.analysis.results import Scored
 from condt.report.analysis.wording import ABSENT, Label, number
 from condt.report.table import Table, frame
+from condt.runs.comparable import Scored
 
 TIMES = ["training_seconds", "pretraining_seconds", "evaluation_seconds"]
 

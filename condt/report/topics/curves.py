@@ -21,12 +21,12 @@ from matplotlib.patches import Patch
 from condt.report import plotting
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import RAW, Grid
-from condt.report.analysis.results import Scored
 from condt.report.analysis.statistics import Array
 from condt.report.analysis.wording import span
 from condt.report.plotting import GUIDE, Chart, Drawing
 from condt.report.styles import legend_entries, styles
 from condt.report.topics import frames
+from condt.runs.comparable import Scored
 
 DATA_RANGE: dict = {"color": "0.92", "linewidth": 0}
 MARKERS_PER_LINE = 6

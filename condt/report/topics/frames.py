@@ -15,7 +15,7 @@ from condt.envs.environment import normalized_score
 from condt.errors import InputError, unknown
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import EXTRA_COLUMNS, NORMALIZED, RAW, Grid, reward_kind
-from condt.report.analysis.results import Scored
+from condt.runs.comparable import Scored
 from condt.runs.plan import make_plan
 from condt.runs.result import Episodes
 from condt.schema import Record

@@ -29,7 +29,7 @@ def problem_tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
     header = ["Task", "Method", "Runs", "Problem", "Outcome", "Detail"]
     if rows:
         notes = [suite_and_data(grid, (problem.run.task for problem in grid.problems))]
-        title = "Missing, stale, diverged and mixed-version runs"
+        title = "Runs that are not in order"
         yield Table("problems", title, frame(header, rows), notes, text_columns=6, group_columns=1)
 
 

@@ -11,7 +11,7 @@ from condt.config.settings import Scalar
 from condt.report import plotting
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
-from condt.report.analysis.notes import context_note, mixed_code_note
+from condt.report.analysis.notes import context_note
 from condt.report.analysis.statistics import mean_and_std
 from condt.report.analysis.wording import seeds_mark, with_std
 from condt.report.plotting import Drawing, task_title, wrap
@@ -71,13 +71,11 @@ def tables(grid: Grid, sweeps: pd.DataFrame) -> Iterator[Table]:
                 for mean, std, seeds, diverged in summaries
             ]
             rows.append([grid.task_label(task), grid.labels[method], unit, *cells])
-        runs = (point.run for point in grid.plan.points if point.setting == setting)
         variants = (
             name for own in _sweep(grid, setting).variants.values() for name in own.values()
         )
         notes = [
             context_note(grid, list(sweep["task"].unique()), variants),
-            *mixed_code_note(grid, (run for run in runs if run.is_variant)),
             "Mean ± std over training seeds, with every other setting as in the suite. "
             "problems.csv names any run that a mean lacks. No verdict rests on these scores, and "
             "the best of many is biased upwards.",
