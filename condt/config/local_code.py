@@ -1,22 +1,30 @@
 """Python files of the user's that really get run, as against those of installed packages."""
 
 import json
+import os
 import sys
 import sysconfig
+import traceback
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from types import CodeType, FrameType
+from typing import Any
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from condt.config.classes import digest_of, local_import
+from condt.config.roles import Part
 from condt.errors import InputError
+from condt.identity import sha256_of
 
 PART_PREFIX = "condt_part_"  # of the module that holds a user's class
 CONDT = Path(__file__).resolve().parents[1]
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 SEARCHED = [Path(entry).resolve() for entry in sys.path]  # before any of the user's code runs
+_FILES_READ: dict[str, dict[str, str]] = defaultdict(dict)  # by the module of each class
 
 
 def is_local(path: Path) -> bool:
@@ -37,11 +45,35 @@ def _editable_folders() -> list[Path]:
 
 @cache
 def guard_parts() -> None:
-    """From now on, refuse a local file that a user's class runs, by whatever means and whenever."""
+    """From now on, refuse a local file that a user's class runs, and note each that it reads."""
     sys.addaudithook(_audit)
 
 
-def _audit(event: str, arguments: tuple[object, ...]) -> None:
+def files_read(parts: Iterable[Part]) -> dict[str, str] | None:
+    """A digest of each file of the working folder that these classes have opened so far."""
+    read = (_FILES_READ[PART_PREFIX + part.digest] for part in parts)
+    return {name: digest for files in read for name, digest in files.items()} or None
+
+
+def file_digest(path: Path) -> str | None:
+    return sha256_of(path)[:12] if path.is_file() else None
+
+
+def _note_read(path: Path) -> None:
+    names = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    if not (part := next((name for name in names if name.startswith(PART_PREFIX)), None)):
+        return
+    here = Path.cwd()
+    if path.is_relative_to(here) and path.suffix not in (".py", ".pyc") and is_local(path):
+        files, name = _FILES_READ[part], path.relative_to(here).as_posix()
+        if name not in files and path.is_file():
+            files[name] = ""  # first, because hashing opens it again
+            files[name] = file_digest(path) or ""
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and not isinstance(arguments[0], int) and not arguments[2] & os.O_ACCMODE:
+        _note_read(Path(os.fsdecode(arguments[0])).absolute())
     if event != "exec" or not isinstance(code := arguments[0], CodeType):
         return
     frame: FrameType | None = sys._getframe(1)

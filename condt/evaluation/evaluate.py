@@ -10,7 +10,7 @@ from functools import partial
 import torch
 from gymnasium import Env
 
-from condt.config.local_code import loaded_modules
+from condt.config.local_code import files_read, loaded_modules
 from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.envs.environment import PACKAGES
@@ -94,6 +94,7 @@ def _measure(
     curve.append(CurvePoint(step=last, episodes=final))
 
     untrained = DecisionTransformer.untrained(run, store).to(device).eval()
+    machine = describe(device, *PACKAGES, precision=run.settings.training.precision)
     return Evaluation(
         final=final,
         consistent=others[0] if consistent else None,
@@ -101,7 +102,7 @@ def _measure(
         sweep=others[len(consistent) :],
         probe=probe(model, untrained, StepTable(store), run.seed_for("probe")),
         seconds=time.perf_counter() - started,
-        machine=describe(device, *PACKAGES, precision=run.settings.training.precision),
+        machine=machine.model_copy(update={"files": files_read(run.settings.user_parts.values())}),
     )
 
 

@@ -1,4 +1,4 @@
-"""Stops a workflow whose stored results come from an earlier state of a custom environment."""
+"""Stops a workflow whose results come from an earlier state of a user's environment or file."""
 
 import subprocess
 import sys
@@ -7,12 +7,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from condt.config.local_code import edited
+from condt.config.local_code import edited, file_digest
 from condt.envs.environment import CustomEnvironment
 from condt.errors import InputError
 from condt.runs.behaviour import Behaviour
 from condt.runs.plan import Plan
-from condt.runs.result import Evaluation, Result
+from condt.runs.result import Result
 from condt.runs.run import Run
 
 
@@ -20,8 +20,19 @@ def check_environments(plan: Plan) -> None:
     """An environment's code and files are in no identity, so its results stay in place."""
     present = cache(_present_behaviour)
     outdated: dict[str, list[Path]] = defaultdict(list)
+    digest = cache(file_digest)
     for run in plan.possible_runs:
-        if not isinstance(run.env, CustomEnvironment) or not (stored := _stored(run, plan)):
+        result = (
+            _stored(run, plan) if run.settings.user_parts or run.environment.is_custom else None
+        )
+        if not result or not (stored := result.evaluation):
+            continue
+        trained_with = (result.training and result.training.machine.files) or {}
+        for name, recorded in ((stored.machine.files or {}) | trained_with).items():
+            if digest(Path(name)) not in (None, recorded):  # a file that one of its classes read
+                outdated[name].append(plan.request.result(run.result_key))
+                outdated[name] += [plan.request.trained(run)] * (name in trained_with)
+        if not isinstance(run.env, CustomEnvironment):
             continue
         # Files too, because the fixed actions may never reach what was edited, such as a goal.
         changed = edited(stored.environment_code)
@@ -37,16 +48,16 @@ def check_environments(plan: Plan) -> None:
             "\n".join(
                 f"{what} has changed since it gave these files, and old and new scores cannot "
                 "share a mean. Undo the change, or move the files away: the same command "
-                "then evaluates their runs again." + "".join(f"\n  {path}" for path in paths)
+                "then does their runs again." + "".join(f"\n  {path}" for path in paths)
                 for what, paths in outdated.items()
             )
         )
 
 
-def _stored(run: Run, plan: Plan) -> Evaluation | None:
+def _stored(run: Run, plan: Plan) -> Result | None:
     if (path := plan.request.result(run.result_key)).exists():
         with suppress(InputError):  # the report names a damaged result
-            return Result.load(path).evaluation
+            return Result.load(path)
     return None
 
 

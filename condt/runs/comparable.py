@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
 
-from condt.config.local_code import edited
+from condt.config.local_code import edited, file_digest
 from condt.envs.environment import FAMILIES, PACKAGES, EnvironmentSpec, environment
 from condt.runs.behaviour import Behaviour
 from condt.runs.result import DataSummary, Evaluation, Machine, Training
@@ -78,7 +79,7 @@ def mixed_versions(results: list[Scored], folders: Folders) -> list[Problem]:
     The present simulator decides which of them count, so that running the others again is a fix.
     Where no run has it, the majority decides.
     """
-    problems = list(_other_versions(results))
+    problems = [*_other_versions(results), *_other_own_versions(results)]
     left_out = {str(problem.run) for problem in problems if not problem.scored}
     kept = [result for result in results if str(result.run) not in left_out]
     return [*problems, *_other_behaviours(kept, folders)]
@@ -127,6 +128,31 @@ def _other_versions(results: list[Scored]) -> Iterator[Problem]:
                 yield Problem(result.run, "mixed version", detail)
             else:
                 yield Problem(result.run, "mixed version", detail, scored=True)
+
+
+def _other_own_versions(results: list[Scored]) -> Iterator[Problem]:
+    """Differences among the seeds of one method, in what only that method uses."""
+    for method in dict.fromkeys(result.run.method for result in results):
+        own = [(r.run, _own_versions(r)) for r in results if r.run.method == method]
+        for name in sorted({name for _, versions in own for name in versions}):
+            known = Counter(versions[name] for _, versions in own if name in versions)
+            present = file_digest(Path(name))  # None for a package
+            usual = present if present in known else max(known, key=known.__getitem__)
+            for run, versions in own:
+                if versions.get(name, usual) != usual:
+                    detail = f"{name} is {versions[name]}, but {usual} in the method's other runs"
+                    fix = "delete its result and its checkpoint to run it again"
+                    yield Problem(run, "mixed version", f"{detail}; {fix}")
+
+
+def _own_versions(result: Scored) -> dict[str, str]:
+    """The files that its classes read, and a self-reported run's simulator."""
+    files = {
+        name: one for machine in result.machines for name, one in (machine.files or {}).items()
+    }
+    simulator = _simulator_packages(result.run.env) if result.run.self_reported else set()
+    versions = result.evaluation.machine.versions
+    return files | {name: versions[name] for name in simulator & versions.keys()}
 
 
 def _is_trusted(result: Scored, dependency: Dependency) -> bool:

@@ -37,6 +37,7 @@ class Machine(Record):
     versions: dict[str, str]
     code: str | None = None  # a digest of condt's source, where it decides results
     commit: str | None = None  # if condt ran from a git checkout
+    files: dict[str, str] | None = None  # a digest of each local file that a user's class read
 
 
 class LossPoint(Record):

@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from condt.config.local_code import files_read
 from condt.data.samplers import WindowSampler, positive_sampler
 from condt.data.steps import StepTable
 from condt.data.store import Store
@@ -287,6 +288,7 @@ class Trainer:
 
     def _checkpoint(self, diverged: bool) -> Checkpoint:
         progress = self.progress
+        files = files_read(self.settings.user_parts.values())
         training = Training(
             parameters=sum(parameter.numel() for parameter in self.model.parameters()),
             losses=progress.losses,
@@ -294,7 +296,7 @@ class Trainer:
             diverged=diverged,
             seconds=sum(progress.seconds.values()),
             pretrain_seconds=progress.seconds.get("pretrain", 0.0),
-            machine=merge_machines(progress.machines),
+            machine=merge_machines(progress.machines).model_copy(update={"files": files}),
         )
         reached = sorted(step for step in self.snapshot_steps if strip_prefix(step, self.snapshots))
         header = Header(

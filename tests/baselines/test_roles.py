@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import condt
+from condt.config import local_code
 from condt.data.steps import StepTable
 from condt.data.store import Episode
 from condt.errors import InputError
@@ -15,8 +16,10 @@ from condt.evaluation.agent import Agent, InferenceAgent, agent_factory, expand_
 from condt.extend.check.commands import check_marker
 from condt.extend.check.subject import shrunk
 from condt.jobs import stages
+from condt.jobs.environments import check_environments
 from condt.models.heads import ReturnToGo
 from condt.models.parts import build, graph_safe
+from condt.report.analysis.grid import Grid
 from condt.runs.plan import make_plan, plan_run
 from condt.runs.result import Result
 from condt.training.checkpoint import Checkpoint
@@ -201,3 +204,31 @@ def test_the_check_has_the_planned_depth_and_context():
     [run] = {check_marker(run, plan): run for run in plan.runs}.values()
     settings = shrunk(run).settings
     assert (settings.model.layers, settings.model.context, settings.training.steps) == (3, 20, 2)
+
+
+SCALED = """
+import numpy as np
+from torch import nn
+class Scaled(nn.Module):
+    def __init__(self, settings):
+        super().__init__()
+        self.scale = float(np.load("scale.npy"))
+    def forward(self, latents):
+        return self.scale * latents.square().mean()
+"""
+
+
+def test_seeds_that_read_different_files_never_share_a_mean(folder):
+    write(folder / "config/methods/scaled.py", SCALED)
+    write(folder / "config/methods/scaled.yaml", "loss: scaled.py:Scaled")
+    part = {"suite": "smoke", "tasks": "hopper", "methods": "scaled", "seeds": 3}
+    plan = make_plan(part)
+    for run, scale in zip(plan.runs, (1, 1, 2), strict=True):
+        check_environments(plan)
+        np.save("scale.npy", scale)
+        local_code._FILES_READ.clear()  # as in a new job
+        for stage in (stages.train, stages.evaluate):
+            stage(run, plan.tasks[run.task], plan.request)
+    assert [result.run.seed for result in Grid.load(plan).scored] == [2]
+    with pytest.raises(InputError, match=r"(?s)scale\.npy has changed.*seed1-\w+\.safetensors"):
+        check_environments(plan)

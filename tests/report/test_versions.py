@@ -3,10 +3,16 @@
 https://github.com/kzl/decision-transformer/issues/42
 """
 
+from types import SimpleNamespace
+
 import pytest
 
 from condt.report import layout
+from condt.runs.comparable import Scored, mixed_versions
+from condt.runs.result import Machine
+from condt.runs.run import Folders
 from support.synthetic import configure, edit, write
+from tests.builders import make_run
 
 CELL = {"tasks": "hopper-medium", "methods": "dt", "seeds": 3}
 V0 = f"""
@@ -55,3 +61,15 @@ def test_installing_another_simulator_redraws_the_report(tmp_path, read, monkeyp
     monkeypatch.setattr("condt.runs.result.version", lambda package: "2.1.0")
     assert layout.stamp(plan) != before
     assert read(plan)["scores.csv"][0]["normalized_mean"] == "80"
+
+
+def test_a_self_reported_methods_seeds_share_one_simulator():
+    def scored(seed, version):
+        settings = {"outside": {"digest": "a", "hands_back": "result"}}
+        run = make_run(seed=seed, **settings)
+        machine = Machine(device="", precision="", versions={"mujoco": version}, code="a")
+        evaluation = SimpleNamespace(machine=machine, environment_code=None, behaviour=None)
+        return Scored(run, SimpleNamespace(digest="a"), None, evaluation)
+
+    results = [scored(0, "2.1.0"), scored(1, "3.0.0"), scored(2, "2.1.0")]
+    assert {one.run.seed for one in mixed_versions(results, Folders()) if not one.scored} == {1}
