@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from condt.envs.spaces import Bound
 from condt.errors import InputError
 from condt.identity import identity, sha256_of
 from condt.schema import Count, Record, Whole, ZeroToOne, lower_keys
@@ -19,6 +20,13 @@ DataKind = Literal["official", "mixture", "replica", "sample", "local", "minari"
 REPLAY_CHECKPOINTS = 50  # a run of DQN replay was saved after each million steps
 MINARI_FILE = Path("data/main_data.hdf5")
 DQNRun = Annotated[int, Field(ge=1, le=5)]
+# What a flat file's rows hold, and the checks that a task may overrule. docs/data.md has both.
+Layout = Literal["d4rl", "dm_env", "rlds", "late_rewards", "reset_step", "padded"]
+Check = Literal[
+    "zero_rows", "interleaved", "other_parts", "order", "first_flag", "ends", "one_step",
+    "unknown_keys", "step_limit", "long_tail", "layout", "resets", "first_rows", "last_rows",
+    "unit_actions", "clipping", "other_env",
+]  # fmt: skip
 Probabilities = Annotated[tuple[ZeroToOne, ...], Field(min_length=1)]
 
 
@@ -245,17 +253,52 @@ def _split(words: object) -> object:
     return [word.strip() for word in words.strip("[]").split(",")] if type(words) is str else words
 
 
-class FileSource(Record):
+class LocalSource(Record):
+    """What a task may say of a user's own data, in any format."""
+
+    sha256: Sha256 | None = None  # if given, runs can be planned and reported without the file
+    # Gives a new identity, where stored runs had other episodes of this file. 2 gives another.
+    reread: bool | Count = False
+    # The saved actions that stand for the ends of the environment's range.
+    action_range: Annotated[tuple[Bound, Bound] | None, BeforeValidator(_split)] = None
+    accept: Annotated[tuple[Check, ...], BeforeValidator(_split)] = ()
+
+    @model_validator(mode="after")
+    def _range_rises(self) -> Self:
+        ends = (end if isinstance(end, tuple) else (end,) for end in self.action_range or (0, 1))
+        low, high = ends
+        size = max(len(low), len(high))
+        pairs = zip(low * size, high * size, strict=False)
+        if any(one >= other for one, other in pairs):
+            raise ValueError("give 'action_range' as [low, high], with low below high.")
+        return self
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """What the task says that changes the episodes. `accept` never does."""
+        return {"action_range": self.action_range} if self.action_range else {}
+
+    @property
+    def reread_level(self) -> int:
+        """0 if `reread` adds nothing to the identity, as `true` does not beside a `reading`."""
+        return 0 if self.reread == 1 and self.reading else int(self.reread)
+
+    @property
+    def reread_line(self) -> str:
+        """The line that gives the task's runs new identities."""
+        return f"reread: {max(self.reread, 1) + 1 if self.reread or self.reading else 'true'}"
+
+
+class FileSource(LocalSource):
     """An HDF5 file or a NumPy archive. A relative path starts at `data_dir`."""
 
     kind: Literal["file"]
     path: Path
-    sha256: Sha256 | None = None  # if given, runs can be planned and reported without the file
-    reread: bool = False  # gives a new identity, where stored runs had other episodes of this file
     sample_of: str | None = None  # the official task that it was drawn from
     keys: Keys = Keys()
     # The keys that end an episode; by default, all that can.
     ends: Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_split)] | None = None
+    layout: Layout | None = None  # by default, that of the library whose keys the file has
 
     def places(self, data_dir: Path) -> list[Path]:
         return [data_dir / self.path.expanduser()]
@@ -276,9 +319,9 @@ class FileSource(Record):
 
     @property
     def reading(self) -> dict[str, Any]:
-        """What the task says of how to read the file."""
         ends = {"ends": sorted({*self.ends})} if self.ends else {}
-        return self.keys.model_dump(exclude_defaults=True) | ends
+        layout = {"layout": self.layout} if self.layout else {}
+        return self.keys.model_dump(exclude_defaults=True) | ends | layout | super().reading
 
     def recipe(self, env: str, data_dir: Path) -> object:
         checksum = self.sha256 or self.checksum(data_dir)
@@ -296,13 +339,11 @@ def arrow_files(folder: Path, episode: str = "*") -> list[Path]:
     return sorted(path for path in files if path.suffix in (".arrow", ".parquet"))
 
 
-class MinariSource(Record):
+class MinariSource(LocalSource):
     """A Minari dataset's folder. A relative path starts at `data_dir`, or else at Minari's own."""
 
     kind: Literal["minari"]
     path: Path
-    sha256: Sha256 | None = None  # these two are as for a file
-    reread: bool = False
 
     def places(self, data_dir: Path) -> list[Path]:
         home = Path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets").expanduser()
@@ -333,7 +374,11 @@ class MinariSource(Record):
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
     def recipe(self, env: str, data_dir: Path) -> object:
-        return self.kind, self.sha256 or self.checksum(data_dir)
+        return (
+            self.kind,
+            self.sha256 or self.checksum(data_dir),
+            *[self.reading] * bool(self.reading),
+        )
 
     def describe(self) -> tuple[DataKind, str]:
         # Minari's "D4RL/..." datasets were simulated again, and their scores differ.

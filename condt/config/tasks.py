@@ -101,8 +101,8 @@ class Task(Record):
         env = self.env.recipe() if isinstance(self.env, CustomEnvironment) else self.env
         source = self.source.recipe(str(self.env), data_dir)
         changes = self.model_dump(include={"fraction", "delayed_rewards"}, exclude_defaults=True)
-        if getattr(self.source, "reread", False) and not getattr(self.source, "reading", None):
-            changes["reread"] = True
+        if level := getattr(self.source, "reread_level", 0):
+            changes["reread"] = level == 1 or level
         return identity(REVISIONS["data"], env, source, *[changes] * bool(changes))
 
     @property

@@ -36,17 +36,34 @@ def inspect(
     ends: Annotated[
         str | None, typer.Option(help="The keys that end an episode, separated by commas.")
     ] = None,
+    layout: Annotated[
+        str | None, typer.Option(help="What a row holds, such as dm_env or rlds.")
+    ] = None,
+    action_range: Annotated[
+        str | None, typer.Option(help="The range of the saved actions, as in -1,1.")
+    ] = None,
+    accept: Annotated[
+        str | None, typer.Option(help="The checks to overrule, separated by commas.")
+    ] = None,
 ) -> None:
     """Count a dataset's episodes and steps, give its range of returns, and say how it was split."""
-    summary = summarise(file, env, keys, ends)
+    summary = summarise(
+        file, env, keys, ends, layout=layout, action_range=action_range, accept=accept
+    )
     found = summary.model_dump(exclude={"digest", "longest", "return_p90"}, exclude_none=True)
+    changes = found.pop("changes", {})
     shown = {key: round(x, 2) if isinstance(x, float) else x for key, x in found.items()}
-    lines = "\n".join(f"{key}: {value}" for key, value in shown.items())
+    lines = "\n".join(f"{key}: {value}" for key, value in (shown | changes).items())
+    found |= {"changes": changes} if changes else {}
     typer.echo(json.dumps(found) if as_json else lines)
 
 
 def summarise(
-    path: Path, env_or_task: str | None = None, keys: str | None = None, ends: str | None = None
+    path: Path,
+    env_or_task: str | None = None,
+    keys: str | None = None,
+    ends: str | None = None,
+    **more: str | None,
 ) -> Inspection:
     """`path` is a file, or the folder of a Minari dataset or a store. The rest are the options."""
     from condt.data.sources.local.file import read_file
@@ -54,33 +71,36 @@ def summarise(
     from condt.data.sources.local.reader import StepReader
     from condt.data.store import MANIFEST, Store, write_store
 
-    if path.is_dir() and (keys or ends):
-        raise InputError(f"{path} holds each episode apart. Leave out --keys and --ends.")
+    if path.is_dir() and (keys or ends or more.get("layout")):
+        raise InputError(f"{path} holds each episode apart. Leave out --keys, --ends and --layout.")
     if (path / MANIFEST).exists():
         return Inspection(**Store(path).summary.model_dump())
     env, reading = _environment(env_or_task.lower()) if env_or_task else (None, {})
-    reader = StepReader(env)
+    options = {"keys": keys and _parse_keys(keys), "ends": ends, "path": path} | more
+    reading |= {key: value for key, value in options.items() if value}
     source: FileSource | MinariSource
     if path.is_dir():
-        source = MinariSource(kind="minari", path=path)
-        episodes = read_minari(source.locate(Path()), reader)
+        own = {key: value for key, value in reading.items() if key in MinariSource.model_fields}
+        source = parse(MinariSource, {"kind": "minari"} | own, "the options")
+        episodes = read_minari(source.locate(Path()), reader := StepReader(env, source))
     else:
-        reading |= ({"keys": _parse_keys(keys)} if keys else {}) | ({"ends": ends} if ends else {})
-        source = parse(FileSource, {"kind": "file", "path": path} | reading, "the options")
-        episodes = read_file(path, reader, source.keys, source.ends)
+        source = parse(FileSource, {"kind": "file"} | reading, "the options")
+        reader = StepReader(env, source)
+        episodes = read_file(path, reader, source.keys, source.ends, source.layout)
     with TemporaryDirectory() as scratch:
-        write_store(store := Path(scratch) / "store", episodes)
+        write_store(store := Path(scratch) / "store", episodes, reader.changes)
         summary = Store(store).summary.model_dump()
     return Inspection(**summary, ends=reader.ends_rule, sha256=source.checksum(Path()))
 
 
 def _environment(name: str) -> tuple[EnvironmentSpec, dict[str, object]]:
-    """The environment, and the `keys` and `ends` of its source if `name` is a task."""
+    """The environment, and how its source is read if `name` is a task."""
     if name in ENVIRONMENTS:
         return name, {}
     if name not in (tasks := Catalogue.load().tasks):
         raise InputError(unknown("environment or task", name, [*ENVIRONMENTS, *tasks]))
-    return tasks[name].env, tasks[name].source.model_dump(include={"keys", "ends"})
+    reading = {"keys", "ends", "layout", "action_range", "accept"}
+    return tasks[name].env, tasks[name].source.model_dump(include=reading)
 
 
 def _parse_keys(text: str) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -34,8 +34,13 @@ class Episode(NamedTuple):
     terminated: bool = False  # rather than truncated
 
 
-def write_store(path: Path, episodes: Iterable[Episode]) -> None:
-    """Stream episodes to disk, holding one at a time. The folder appears only when complete."""
+def write_store(
+    path: Path, episodes: Iterable[Episode], changes: Mapping[str, int] | None = None
+) -> None:
+    """Stream episodes to disk, holding one at a time. The folder appears only when complete.
+
+    `changes` is read after the last episode, so their source may fill it meanwhile.
+    """
     with atomic(path) as folder, ExitStack() as stack:
         folder.mkdir()
         files, layouts, digest = {}, {}, hashlib.sha256()
@@ -53,6 +58,7 @@ def write_store(path: Path, episodes: Iterable[Episode]) -> None:
             raise InputError(f"The source of {path.name} holds no finished episode.")
         manifest = {"format": FORMAT, "digest": digest.hexdigest(), "arrays": layouts}
         manifest["built_as"] = path.name
+        manifest["changes"] = {change: int(n) for change, n in (changes or {}).items() if n}
         manifest["checksums"] = checksums | {MANIFEST: _checksum_of(manifest)}
         (folder / MANIFEST).write_text(yaml.safe_dump(manifest))
 
@@ -81,6 +87,7 @@ def _canonical(episode: Episode) -> dict[str, np.ndarray]:
 
 def _checksum_of(manifest: dict[str, Any]) -> int:
     facts = [manifest[key] for key in ("arrays", "built_as", "digest")]
+    facts += [manifest["changes"]] if "changes" in manifest else []
     return zlib.crc32(json.dumps(facts, sort_keys=True).encode())
 
 
@@ -125,6 +132,7 @@ class Store:
             )
         self.digest: str = manifest["digest"]
         self.built_as: str | None = manifest.get("built_as")  # older stores have none
+        self.changes: dict[str, int] | None = manifest.get("changes")  # nor these
         self.observations = _mapped(path, manifest, "observations")  # (N, O) or (N, 84, 84)
         self.actions = _mapped(path, manifest, "actions")  # (N, A) or (N,)
         self.rewards = _mapped(path, manifest, "rewards")  # (N,)
@@ -185,6 +193,7 @@ class Store:
             return_min=returns.min(),
             return_max=returns.max(),
             return_p90=np.percentile(returns, 90),
+            changes=self.changes,
         )
 
     @cached_property

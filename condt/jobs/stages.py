@@ -7,12 +7,14 @@ import shutil
 import socket
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from condt.config.sources import LocalSource
 from condt.config.tasks import Task
 from condt.errors import InputError
 from condt.extend.check.commands import check_before_training, check_marker
@@ -74,7 +76,8 @@ def build_store(name: str, task: Task, folders: Folders, cores: int = 1) -> Path
 
         with job(folders.log(key, "dataset")):
             if not path.exists():
-                write_store(path, episodes_of(task, folders.data_dir, cores))
+                changes = Counter[str]()
+                write_store(path, episodes_of(task, folders.data_dir, cores, changes), changes)
     return path
 
 
@@ -159,13 +162,15 @@ def _load_store(run: Run, task: Task, folders: Folders) -> "Store":
             f"{path} holds the episodes of another environment than {run.env}. Move it away, and "
             "run the same command again to build the right one."
         )
-    if not store.built_as:  # an older store, whose file may have been misread
+    # An older store, whose file may have been misread.
+    if store.changes is None and isinstance(task.source, LocalSource):
         from condt.data.sources import current_digest
 
         if current_digest(task, folders.data_dir) not in (None, store.digest):
             raise InputError(
                 f"The file of task {run.task} now gives other episodes than {path} holds. Add "
-                "'reread: true' to the task's source, which gives its runs new identities."
+                f"'{task.source.reread_line}' to the task's source, which gives its runs new "
+                "identities."
             )
     return store
 

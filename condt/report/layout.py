@@ -178,7 +178,7 @@ def stamp(plan: Plan) -> Path:
     families = [environment(task.env).family.model_dump() for task in plan.tasks.values()]
     # Old results on a user's file are checked against it, if it is here.
     here = [task.is_local and _is_here(task.source, plan) for task in plan.tasks.values()]
-    changes = [task.changes() for task in plan.tasks.values()]
+    changes = [(task.changes(), getattr(task.source, "accept", ())) for task in plan.tasks.values()]
     points = [(point.setting, point.value, point.run.result_key) for point in plan.points]
     tuned = plan.tuning and plan.tuning.grid
     suite = plan.description, tuned, plan.reporting.model_dump(), _digest(Path("matplotlibrc"))

@@ -34,7 +34,7 @@ def as_stored(name: str, task: Task, folders: Folders) -> Task:
 
     An older condt set it automatically. Results decide; a store does only where there are none.
     """
-    if not task.is_local:
+    if not task.is_local or getattr(task.source, "reread", False):
         return task
     results = list(folders.results_dir.glob(f"{name}/*/*.json"))
     stores = [store.name for store in folders.store(name).parent.glob(f"{name}-*")]

@@ -29,6 +29,19 @@ class DataSummary(Record):
     return_min: float
     return_max: float
     return_p90: float
+    # What the import changed or dropped, and how often. None if an older condt built the store.
+    changes: dict[str, int] | None = None
+
+    @property
+    def changes_in_words(self) -> str:
+        return "; ".join(f"{change}: {count:,}" for change, count in (self.changes or {}).items())
+
+    def __eq__(self, other: object) -> bool:
+        """The same episodes are the same data, whether or not their import left a record."""
+        unrecorded = {"changes": None}
+        return (
+            isinstance(other, DataSummary) and dict(self) | unrecorded == dict(other) | unrecorded
+        )
 
 
 class Machine(Record):

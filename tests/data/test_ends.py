@@ -1,6 +1,8 @@
 """Where a flat file's episodes end, and which files get new identities for it."""
 
 import json
+import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -48,6 +50,16 @@ def lengths(task):
     return [len(episode.rewards) for episode in episodes_of(task, task.source.path.parent)]
 
 
+def changes(task):
+    list(episodes_of(task, task.source.path.parent, changes=(found := Counter())))
+    return found
+
+
+def refused(task, cause):
+    with pytest.raises(InputError, match=cause):
+        lengths(task)
+
+
 NO_FALL, ONE_FALL = {"terminals": flags([])}, {"terminals": flags([29])}
 SIGNS = {
     "d3rlpy 1": ONE_FALL | {"episode_terminals": flags(LAST).astype("f4")},
@@ -56,13 +68,11 @@ SIGNS = {
     "RLlib": {"terminateds": flags([29]), "truncateds": flags(LAST[1:]), "eps_id": NAMES},
     "mixed names": ONE_FALL | {"truncations": flags(LAST[1:])},
     "Stable-Baselines3": {"dones": flags(LAST), "timeouts": flags(LAST[1:])},
-    "dones alone": {"dones": flags(LAST)},
     "dones beside terminals": ONE_FALL | {"Done": flags(LAST)[:, None]},
     "jaxrl": {"masks": 1.0 - flags([29]), "dones_float": 1.0 * flags(LAST)},
-    "RLDS": {"is_first": flags(FIRST), "is_last": flags(LAST), "is_terminal": flags([29])},
+    "MushroomRL": {"last": flags(LAST), "absorbing": flags([29])},
     "first rows": {"episode_starts": flags(FIRST)},
     "first rows beside terminals": ONE_FALL | {"isFirst": flags(FIRST)},
-    "dm_env": {"step_type": 1 - flags(FIRST) + flags(LAST), "discount": 0.99 * ~flags([29])},
     "numbered": NO_FALL | {"episode_index": NAMES},
     "named": NO_FALL | {"traj_ids": NAMES.astype("S")},
     "clock": ONE_FALL | {"timesteps": np.concatenate([np.arange(n) + 1 for n in LENGTHS])},
@@ -86,7 +96,7 @@ def test_every_sign_gives_the_episodes(task, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["d3rlpy 1", "Gymnasium", "Stable-Baselines3", "RLDS", "dm_env", "jaxrl", "breaks"]
+    "name", ["d3rlpy 1", "Gymnasium", "Stable-Baselines3", "MushroomRL", "jaxrl", "breaks"]
 )
 def test_a_fall_is_told_from_a_timeout(task, tmp_path, name):
     assert [e.terminated for e in episodes_of(task(SIGNS[name]), tmp_path)] == [1, 0, 0, 0]
@@ -106,34 +116,45 @@ SOUND = {
 
 
 @pytest.mark.parametrize("name", SOUND)
-def test_a_file_that_is_valid_gets_no_warning(task, name, caplog):
+def test_a_file_whose_keys_agree_is_read_unchanged(task, name):
     own = task(SOUND[name])
-    assert lengths(own) == LENGTHS and not caplog.text
+    assert lengths(own) == LENGTHS and not changes(own)
 
 
 @pytest.mark.parametrize(
     "more", [{}, {"dones": flags([29], 250)}, {"next_observations": following([], 250)}]
 )
-def test_the_step_limit_stands_in_where_nothing_shows_timeouts(task, more):
-    own = task({"terminals": flags([29], 250)} | more, 250)
+def test_a_file_without_timeouts_is_cut_at_the_step_limit_only_if_the_task_agrees(task, more):
+    signs = {"terminals": flags([29], 250)} | more
+    refused(
+        task(signs, 250), r"longer than the step limit.*ends: \[terminals.*accept: \[step_limit"
+    )
+    own = task(signs, 250, accept=["step_limit"])
     assert lengths(own) == [30, 100, 100]
-    assert summarise(own.source.path, "pen").ends.endswith("step_limit")
+    assert changes(own)["episodes ended by the step limit alone"] == 2
+    assert summarise(own.source.path, "pen", accept="step_limit").ends.endswith("step_limit")
     with pytest.raises(InputError, match="give --env"):
         summarise(own.source.path)
 
 
 @pytest.mark.parametrize(("tail", "expected"), [(99, [99, 20, 99, 99]), (60, [99, 20, 99])])
-def test_qlearning_transitions_keep_their_last_episode_only_if_whole(task, tail, expected, caplog):
+def test_qlearning_transitions_keep_their_last_episode_only_if_whole(task, tail, expected):
     """Their next observations run on over a fall, and break where a last row was dropped."""
     count = 218 + tail
     signs = {"terminals": flags([118], count), "next_observations": following([98, 217], count)}
     assert lengths(task(signs, count)) == expected
-    assert ("dropped the last 60 rows" in caplog.text) == (tail == 60)
+    assert changes(task(signs, count))["rows dropped after the last end"] == tail % 99
 
 
-def test_an_unflagged_tail_is_dropped_though_its_first_row_is_marked(task, caplog):
-    signs = {"is_first": flags(FIRST), "is_last": flags(LAST[:3])}
-    assert lengths(task(signs)) == LENGTHS[:3] and "dropped the last 55 rows" in caplog.text
+def test_an_unflagged_tail_is_dropped_though_its_first_row_is_marked(task):
+    own = task({"first": flags(FIRST), "last": flags(LAST[:3])})
+    assert lengths(own) == LENGTHS[:3] and changes(own) == {"rows dropped after the last end": 55}
+
+
+def test_a_tail_too_long_for_one_episode_is_refused(task):
+    signs = NO_FALL | {"timeouts": flags([11])}
+    refused(task(signs), r"last 200 rows.*ends: \[terminals, timeouts, step_limit\]")
+    assert lengths(task(signs, ends="terminals, timeouts, step_limit")) == [12, 100, 100]
 
 
 AT_GOAL = [*range(60, 100), 130, *range(270, 290)]
@@ -155,13 +176,15 @@ AT_GOAL = [*range(60, 100), 130, *range(270, 290)]
     ],
     ids=["steady", "unsteady", "by breaks", "briefly", "d3rlpy", "once, with no break"],
 )
-def test_terminals_after_which_the_episode_continues_end_nothing(task, signs, expected, caplog):
-    own = task({"terminals": flags(AT_GOAL, 300)} | signs, 300)
-    assert lengths(own) == expected
-    assert "'terminals' flags" in caplog.text and "'ends'" in caplog.text
+def test_terminals_after_which_the_episode_continues_are_refused(task, signs, expected):
+    signs = {"terminals": flags(AT_GOAL, 300)} | signs
+    with pytest.raises(InputError, match="'terminals'") as refusal:
+        lengths(task(signs, 300))
+    advice = re.search(r"'ends: (.*?)'", str(refusal.value))[1]
+    assert lengths(task(signs, 300, ends=advice)) == expected
 
 
-def test_the_task_chooses_with_one_key(task, tmp_path, caplog):
+def test_the_task_chooses_with_one_key(task, tmp_path):
     signs = {"terminals": flags(AT_GOAL, 300), "timeouts": flags([99, 199, 299], 300)}
     choices = {
         "timeouts": [100] * 3,
@@ -171,32 +194,36 @@ def test_the_task_chooses_with_one_key(task, tmp_path, caplog):
     }
     tasks = {words: task(signs, 300, ends=words) for words in choices}
     assert {words: lengths(own) for words, own in tasks.items()} == choices
-    assert len({own.identity(tmp_path) for own in tasks.values()}) == 4 and not caplog.text
+    assert len({own.identity(tmp_path) for own in tasks.values()}) == 4
 
 
-def test_episodes_of_one_step_are_kept_with_a_warning_unless_breaks_confirm_them(task, caplog):
+def test_runs_of_one_step_episodes_are_refused_unless_breaks_confirm_them(task):
     signs = {"terminals": flags([0, 1, 2, 29]), "timeouts": flags([211])}
     confirmed = task(signs | {"next_observations": following([0, 1, 2, 29])})
-    assert lengths(confirmed) == [1, 1, 1, 27, 182] and not caplog.text
-    assert lengths(task(signs)) == [1, 1, 1, 27, 182]
-    assert "2 episodes of one step" in caplog.text and "terminals:last" in caplog.text
+    assert lengths(confirmed) == [1, 1, 1, 27, 182]
+    refused(task(signs), "3 episodes of one step.*terminals:last")
 
 
-def test_a_terminal_that_moved_no_timeout_is_kept_with_a_warning(task, caplog):
-    own = task({"terminals": flags([5], 300), "timeouts": flags([99, 199, 299], 300)}, 300)
-    assert lengths(own) == [6, 94, 100, 100]
-    assert "evenly spaced" in caplog.text
+def test_a_run_at_the_goal_before_any_timeout_is_refused(task):
+    signs = {"terminals": flags([64, 65, 66], 67), "timeouts": flags([], 67)}
+    refused(task(signs, 67), "2 episodes of one step")
+    assert lengths(task(signs, 67, ends="terminals:last, timeouts")) == [67]
 
 
-def test_flags_on_first_rows_under_a_last_rows_name_get_a_warning(task, caplog):
-    lengths(task({"dones": flags(FIRST[1:]), "next_observations": following(LAST)}))
-    assert "3 episodes of one step" in caplog.text
+def test_terminals_between_even_timeouts_are_ends_if_they_restart_the_clock(task):
+    signs = {"terminals": flags([19, 59, 99], 120), "timeouts": flags([39, 79, 119], 120)}
+    assert lengths(task(signs, 120)) == [20] * 6
+    refused(task(signs | {"terminals": flags([5], 120)}, 120), "evenly spaced")
 
 
-def test_a_break_that_no_flag_marks_is_an_end_and_is_named(task, caplog):
-    own = task(D4RL | {"next_observations": following([*LAST, 9])})
-    assert lengths(own) == [10, 20, 120, 7, 55]
-    assert "'next_observations' shows 1 ends that are not in 'terminals' and" in caplog.text
+def test_keys_that_disagree_are_refused_until_the_task_chooses(task, tmp_path):
+    signs = D4RL | {"next_observations": following([*LAST, 9])}
+    refused(task(signs), "'next_observations' shows 1 ends that 'terminals' and 'timeouts' lacks")
+    assert lengths(task(signs, ends="terminals, timeouts")) == LENGTHS
+    accepted = task(signs, accept="ends")
+    assert lengths(accepted) == [10, 20, 120, 7, 55]
+    assert changes(accepted) == {"steps read with 'accept: [ends]'": STEPS}
+    assert accepted.identity(tmp_path) == task(signs).identity(tmp_path)
 
 
 @pytest.mark.parametrize("order", ["shuffled", "interleaved"])
@@ -211,18 +238,17 @@ def test_rows_out_of_order_are_refused(task, order, sign):
 
 
 @pytest.mark.parametrize("column", [steps()["observations"], np.zeros((STEPS, 2))])
-def test_next_observations_that_say_nothing_are_named_and_left_out(task, column, caplog):
-    own = task(D4RL | {"next_observations": column})
-    assert lengths(own) == LENGTHS and "was not used" in caplog.text
+def test_next_observations_that_say_nothing_are_left_out(task, column):
+    assert lengths(task(D4RL | {"next_observations": column})) == LENGTHS
 
 
 @pytest.mark.parametrize("key", ["resets", "game_over", "rollout_end", "EpisodeBoundary"])
-def test_an_unknown_key_that_looks_like_a_boundary_is_never_ignored(task, key, caplog):
-    with pytest.raises(InputError, match=f"'{key}' may mark episodes.*'ends'"):
+def test_an_unknown_key_that_looks_like_a_boundary_is_never_ignored(task, key):
+    with pytest.raises(InputError, match=f"'{key}' may mark episodes.*'ends: "):
         lengths(task(ONE_FALL | {key: flags(LAST)}))
     assert lengths(task(ONE_FALL | {key: flags(LAST)}, ends=[key])) == LENGTHS
     assert lengths(task(ONE_FALL | {key: flags(FIRST)}, keys={"episode_starts": key})) == LENGTHS
-    assert lengths(task(D4RL | {key: flags([5])})) == LENGTHS and f"'{key}' may" in caplog.text
+    refused(task(D4RL | {key: flags([5])}), f"'{key}' may mark episodes")
 
 
 @pytest.mark.parametrize("column", [flags(LAST)[1:], np.ones((STEPS, 2)), [5, 300]])
@@ -255,15 +281,13 @@ def test_inspect_names_its_rule_and_takes_a_choice(task):
 
 
 @pytest.mark.parametrize(("most", "stored"), [(1.00005, 1.00005), (1.01, 1), (5, 1)])
-def test_only_actions_really_beyond_a_built_in_range_change_the_store(
-    task, tmp_path, caplog, most, stored
-):
+def test_only_actions_really_beyond_a_built_in_range_change_the_store(task, tmp_path, most, stored):
     actions = steps()["actions"]
     actions[[3, 200], :2] = most, -most
     own = task(D4RL | {"actions": actions})
     first, *_ = episodes_of(own, tmp_path)
     assert first.actions[3].tolist() == [np.float32(stored), np.float32(-stored), *actions[3, 2:]]
-    assert ("clipped the actions of 2 of 212 steps" in caplog.text) == (stored == 1)
+    assert changes(own)["steps with actions clipped to the range"] == 2 * (stored == 1)
 
 
 def test_the_samples_of_d4rl_keep_their_identities(shared_data):
@@ -280,37 +304,43 @@ def test_an_identity_needs_only_the_files_checksum(task, tmp_path):
 
 
 @pytest.mark.parametrize("key", ["timeouts", "truncated", "infos/timeout"])
-def test_long_episodes_are_named_if_no_timeout_is_ever_flagged(task, key, caplog):
+def test_long_episodes_are_refused_if_no_timeout_is_ever_flagged(task, key):
     """Converters often fill that key with zeros, which joins each timed-out episode to the next."""
     signs = {"terminals": flags([29, 156, 211]), key: flags([])}
-    assert lengths(task(signs)) == [30, 127, 55]
-    assert "1 episodes outlast the step limit of 100" in caplog.text
+    refused(task(signs), "longer than the step limit.*kept whole")
+    assert lengths(task(signs, accept="step_limit")) == [30, 127, 55]
     assert lengths(task(signs, ends=["terminals", key, "step_limit"])) == [30, 100, 27, 55]
 
 
 @pytest.mark.parametrize("more", [{"episodes": 3}, {"timeout": 100}])
-def test_one_number_about_the_whole_file_marks_no_episode(task, more, caplog):
+def test_one_number_about_the_whole_file_marks_no_episode(task, more):
     own = task({"terminals": flags([29], 230)} | more, 230)
-    assert lengths(own) == [30, 100, 100] and not caplog.text
+    assert lengths(own) == [30, 100, 100]
 
 
-def test_a_chosen_part_of_the_observations_has_its_own_next_part(task, caplog):
+def test_a_chosen_part_of_the_observations_has_its_own_next_part(task):
     parts = {"next_observations/state": following(LAST), "next_observations/goal": np.ones(STEPS)}
     columns = {"observations/state": steps()["observations"], "observations/goal": np.ones(STEPS)}
     own = task({}, keys={"observations": "observations/state"})
     rest = {key: steps()[key] for key in ("actions", "rewards")}
     save(own.source.path, rest | columns | parts | ONE_FALL)
-    assert lengths(own) == LENGTHS and "was not used" not in caplog.text
+    assert lengths(own) == LENGTHS
 
 
 @pytest.mark.parametrize("stray", [{"init": flags([5, 90])}, {"step": np.arange(STEPS) % 40}])
-def test_a_key_that_only_sounds_like_a_boundary_yields_to_the_timeouts(task, caplog, stray):
-    sound = task(ONE_FALL | {"timeouts": flags(LAST[1:])} | stray)
-    assert lengths(sound) == LENGTHS
-    assert "misses most timeouts" in caplog.text
+def test_a_key_that_only_sounds_like_a_boundary_is_refused(task, stray):
+    refused(task(D4RL | stray), f"keys disagree.*{next(iter(stray))}")
 
 
-def test_dones_on_first_rows_get_advice_that_fixes_them(task, caplog):
-    assert lengths(task({"dones": flags(FIRST)})) != LENGTHS
-    assert "keys: {episode_starts: dones}" in caplog.text
-    assert lengths(task({"dones": flags(FIRST)}, keys={"episode_starts": "dones"})) == LENGTHS
+def test_dones_that_may_lack_the_timeouts_are_refused_if_episodes_are_long(task):
+    signs = {"dones": flags([239, 479], 480)}
+    refused(task(signs, 480), r"longer than the step limit.*ends: \[dones, step_limit\]")
+    assert lengths(task(signs, 480, ends="dones, step_limit")) == [100, 100, 40] * 2
+    assert lengths(task({"dones": flags([99, 199, 211])})) == [100, 100, 12]
+
+
+@pytest.mark.parametrize("more", [{}, {"next_observations": following(LAST)}])
+def test_dones_on_first_rows_are_refused_with_the_line_that_fixes_them(task, more):
+    signs = {"dones": flags(FIRST)} | more
+    refused(task(signs), "keys: {episode_starts: dones}")
+    assert lengths(task(signs, keys={"episode_starts": "dones"})) == LENGTHS

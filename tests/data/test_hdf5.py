@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import h5py
@@ -45,10 +46,12 @@ def lengths(path):
     return [len(episode.rewards) for episode in read_episodes(path)]
 
 
-def test_an_episode_ends_at_either_flag_and_a_tail_is_reported(tmp_path, caplog):
-    episodes = list(read_episodes(save(tmp_path / "a.hdf5", columns(rows=12))))
+def test_an_episode_ends_at_either_flag_and_a_tail_is_recorded(tmp_path):
+    episodes = list(
+        read_file(save(tmp_path / "a.hdf5", columns(rows=12)), own := StepReader("pen"))
+    )
     assert [e.rewards.tolist() for e in episodes] == [[0, 1, 2], [3, 4, 5, 6], [7, 8, 9]]
-    assert "dropped the last 2 rows" in caplog.text
+    assert own.changes == {"rows dropped after the last end": 2}
 
 
 def test_only_a_file_without_timeouts_is_cut_at_the_step_limit(tmp_path):
@@ -194,11 +197,43 @@ def test_a_local_atari_file_is_clipped_and_checked(tmp_path):
         first(observations=np.full((10, 84, 84), 0.5))
 
 
-@pytest.mark.parametrize("content", [b"", b"<html>403</html>"])
-def test_a_file_that_is_not_hdf5_is_refused(tmp_path, content):
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"<html>403</html>", "web page"),
+        (LFS_POINTER, "Git LFS pointer"),
+        (b"/annex/objects/SHA256E-s9--0.hdf5", "git-annex"),
+        (gzip.compress(b"data"), "Unpack it"),
+        (b"PAR1", "Parquet"),
+        (b"other", "Replace it"),
+    ],
+)
+def test_a_file_that_is_not_hdf5_is_refused_for_its_real_cause(tmp_path, content, cause):
     (tmp_path / "bad.hdf5").write_bytes(content)
-    with pytest.raises(InputError, match="not a readable HDF5"):
+    with pytest.raises(InputError, match=f"not a readable HDF5.*{cause}"):
         lengths(tmp_path / "bad.hdf5")
+
+
+def test_a_pointer_is_named_before_its_checksum(tmp_path):
+    (tmp_path / "a.hdf5").write_bytes(LFS_POINTER)
+    task = Task(env="pen", source={"kind": "file", "path": "a.hdf5", "sha256": "0" * 64})
+    with pytest.raises(InputError, match="Git LFS"):
+        episodes_of(task, tmp_path)
+
+
+@pytest.mark.parametrize("key", ["observations", "observations/camera"])
+@pytest.mark.parametrize(("start", "name"), [(b"\xff\xd8\xff\xe0", "JPEG"), (b"\x89PNG", "PNG")])
+def test_encoded_pictures_are_refused_as_such(tmp_path, key, start, name):
+    with h5py.File(path := save(tmp_path / "a", columns() | {"observations": None}), "a") as file:
+        pictures = file.create_dataset(key, (10,), h5py.vlen_dtype(np.uint8))
+        for row in range(10):
+            pictures[row] = np.frombuffer(start + bytes(row), np.uint8)
+    with pytest.raises(InputError, match=f"'{key}' holds pictures encoded as {name}"):
+        lengths(path)
 
 
 def test_a_local_file_must_have_the_checksum_that_its_task_pins(tmp_path):

@@ -10,6 +10,8 @@ import pytest
 import torch
 
 import condt
+from condt.data.sources.local import checks
+from condt.data.sources.local.rows import Split
 from condt.data.store import Store
 from condt.errors import InputError
 from condt.extend.export import export_store
@@ -19,6 +21,7 @@ from condt.jobs import stages
 from condt.report import layout
 from condt.report.analysis.grid import Grid
 from condt.report.build import write_report
+from condt.report.topics import provenance
 from condt.runs.plan import make_plan
 from condt.runs.result import Result
 from condt.training.checkpoint import Checkpoint
@@ -131,3 +134,51 @@ def test_misread_results_never_outvote_a_right_one_where_the_file_is_absent(tmp_
     assert layout.stamp(plan) != with_the_file
     file.write_text("another file")
     assert [result.run.seed for result in Grid.load(plan).scored] == [1]
+
+
+@pytest.fixture
+def second_release(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASES[1], tmp_path / "work"))
+
+
+def plan_of(task, **config):
+    return make_plan({"suite": "mine", "tasks": task, "methods": "dt"} | config)
+
+
+def add_to_source(task, line):
+    tasks = Path("config/tasks/files.yaml")
+    tasks.write_text(tasks.read_text().replace(f"{task}.hdf5", f"{task}.hdf5, {line}"))
+
+
+@pytest.mark.parametrize(("task", "line"), [("plain", "reread: true"), ("wide", "reread: 2")])
+def test_work_on_a_file_that_is_now_read_otherwise_is_not_current(
+    second_release, monkeypatch, task, line
+):
+    monkeypatch.setattr(Split, "spans", np.array([[0, 4], [4, 12], [12, 12]]))
+    [problem] = Grid.load(plan_of(task)).problems
+    assert not problem.scored and f"add '{line}'" in problem.detail
+    plan = plan_of(task, seeds=[1])
+    with pytest.raises(InputError, match=f"Add '{line}'"):
+        stages.train(plan.runs[0], plan.tasks[task], plan.request)
+    add_to_source(task, line)
+    assert plan_of(task).unfinished
+
+
+def test_work_on_a_file_that_is_now_refused_counts_again_once_accepted(second_release, monkeypatch):
+    monkeypatch.setattr(checks, "OF_ROWS", [("zero_rows", lambda reader: "it has a fault")])
+    [problem] = Grid.load(plan_of("plain")).problems
+    assert not problem.scored and "now refused: plain.hdf5: it has a fault" in problem.detail
+    before = layout.stamp(plan_of("plain"))
+    add_to_source("plain", "accept: [zero_rows]")
+    assert counted(plan_of("plain")) == ["plain"] and layout.stamp(plan_of("plain")) != before
+
+
+def test_what_an_import_changed_reaches_the_report(second_release):
+    assert "import_changes" not in Grid.load(plan_of("wide")).runs
+    shutil.rmtree("results")
+    plan, said = plan_of("wide"), "steps with actions clipped to the range: 9"
+    for stage in (stages.train, stages.evaluate):
+        stage(plan.runs[0], plan.tasks["wide"], plan.request)
+    grid = Grid.load(plan)
+    assert grid.runs["import_changes"].tolist() == [said]
+    assert provenance.tables(grid, grid.runs)[0].cells["Changed on import"].tolist() == [said]

@@ -17,7 +17,7 @@ FIXTURES = Path(__file__).parent / "fixtures" / "d3rlpy"
 @pytest.mark.parametrize("name", FILES)
 def test_episodes_are_those_that_d3rlpy_reads(name, caplog):
     assert_read_as_d3rlpy_does(FIXTURES, name)
-    assert bool(caplog.text) == ("buffer" in name)  # whose two keys disagree
+    assert not caplog.text
 
 
 def changed(folder, name, key, value):
@@ -28,9 +28,13 @@ def changed(folder, name, key, value):
     return path
 
 
-def test_a_file_from_before_version_1_gets_a_warning(tmp_path, caplog):
-    assert summarise(changed(tmp_path, "cartpole-1.h5", "version", None)).episodes == 5
-    assert "each reward one row late" in caplog.text
+def test_a_file_from_before_version_1_has_its_rewards_a_row_late(tmp_path):
+    path = changed(tmp_path, "cartpole-1.h5", "version", None)
+    with pytest.raises(InputError, match="layout: late_rewards"):
+        summarise(path)
+    with h5py.File(path, "a") as file:
+        file["rewards"][np.append(0, np.flatnonzero(file["episode_terminals"])[:-1] + 1)] = 0
+    assert (summarise(path).steps, summarise(path).return_mean) == (58, 58 / 5)
 
 
 @pytest.mark.parametrize(

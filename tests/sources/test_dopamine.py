@@ -1,4 +1,5 @@
 import gzip
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,8 @@ def test_an_episode_that_was_cut_off_is_not_joined_to_the_next(tmp_path):
     ends = ENDS.copy()
     ends[np.flatnonzero(ENDS)[1]] = False
     write_checkpoint(tmp_path, 0, ROWS, ends)
-    assert_same_episodes(episodes_of(task(13), tmp_path), [C, D])
+    assert_same_episodes(episodes_of(task(13), tmp_path, changes=(changes := Counter())), [C, D])
+    assert changes["rows of unfinished episodes dropped"] >= len(B.rewards)
 
 
 @pytest.mark.parametrize(

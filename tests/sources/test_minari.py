@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import gymnasium
@@ -16,6 +17,7 @@ from condt.data.sources import episodes_of
 from condt.envs.make import make_env
 from condt.errors import InputError
 from condt.identity import identity, sha256_of
+from tests.data.test_hdf5 import LFS_POINTER
 
 FIXTURES = Path(__file__).parent / "fixtures" / "minari"
 
@@ -80,8 +82,16 @@ def test_a_robots_actions_are_clipped_and_its_identity_is_its_checksum(data, tmp
     for index in range(3):
         replace(f"episode_{index}/observations", np.zeros((16, 11)))(data)
         replace(f"episode_{index}/actions", np.full((15, 3), reach if index == 2 else 0.5))(data)
-    hopper = Task(env="hopper", source=task().source)
-    assert max(episode.actions.max() for episode in episodes_of(hopper, tmp_path)) == 1
+    count(env_spec=json.dumps({"id": "Hopper-v5", "max_episode_steps": 15}))(data)
+    hopper, changes = Task(env="hopper", source=task().source), Counter()
+    assert max(e.actions.max() for e in episodes_of(hopper, tmp_path, changes=changes)) == 1
+    assert changes == Counter(
+        {
+            "steps with actions clipped to the range": 15 * (reach > 1),
+            "steps recorded in Hopper-v5, not in D4RL's hopper": 45,
+            "steps recorded with a step limit of 15, not 1000": 45,
+        }
+    )
     checksum = sha256_of(data / "main_data.hdf5")
     assert hopper.identity(tmp_path) == identity(1, "hopper", ("minari", checksum))
 
@@ -101,7 +111,7 @@ def test_data_dir_comes_before_minaris_own_folder(data, tmp_path, monkeypatch):
         task("absent/random-v0").identity(tmp_path)
 
 
-def test_minari_data_never_passes_for_d4rl(data, tmp_path, caplog):
+def test_minari_data_never_passes_for_d4rl(data, tmp_path):
     """https://github.com/Farama-Foundation/Minari/issues/303
     https://github.com/Farama-Foundation/Minari/issues/323
     """
@@ -113,20 +123,21 @@ def test_minari_data_never_passes_for_d4rl(data, tmp_path, caplog):
     )
     with pytest.raises(InputError, match=r"needs \(45,\)"):
         list(episodes_of(Task(env="pen", source=task().source), tmp_path))
-    assert "scored in D4RL's version of pen" in caplog.text
-    assert "step limit of 15, not the task's 100" in caplog.text
 
 
 def test_an_absolute_path_stays_out_of_results():
     assert "fixtures" not in task(FIXTURES / "pendulum" / "random-v0").source.describe()[1]
 
 
-def test_another_environment_than_the_recorded_one_is_named(caplog):
-    list(episodes_of(task(kwargs={"g": 3.7}), FIXTURES))
-    assert "with g = unset (in the task: 3.7)" in caplog.text
+def test_another_environment_than_the_recorded_one_is_refused_unless_accepted():
+    with pytest.raises(InputError, match=r"g = unset \(in the task: 3.7\).*accept: \[other_env"):
+        list(episodes_of(task(kwargs={"g": 3.7}), FIXTURES))
     gymnasium.register("Twin-v0", gymnasium.spec("Pendulum-v1").entry_point)
-    list(episodes_of(task(id="Twin-v0"), FIXTURES))
-    assert "recorded in Pendulum-v1, but is scored in Twin-v0" in caplog.text
+    with pytest.raises(InputError, match="recorded in Pendulum-v1, but is scored in Twin-v0"):
+        list(episodes_of(task(id="Twin-v0"), FIXTURES))
+    source, changes = dict(task().source) | {"accept": ["other_env"]}, Counter()
+    list(episodes_of(Task(env=task(id="Twin-v0").env, source=source), FIXTURES, changes=changes))
+    assert changes["steps recorded in Pendulum-v1, but is scored in Twin-v0"] == 45
 
 
 def replace(key, array=None, **claim):
@@ -156,6 +167,12 @@ def count(**counts):
     return change
 
 
+def wrapped(name):
+    return count(
+        env_spec=json.dumps({"id": "Pendulum-v1", "additional_wrappers": [{"name": name}]})
+    )
+
+
 def cut(name):
     return lambda data: (data / name).write_bytes((data / name).read_bytes()[:-200])
 
@@ -174,6 +191,8 @@ def cut(name):
         (count(total_steps=10**12), "the limits are"),
         (count(total_episodes=2), "holds 30 steps, and its metadata counts 45"),
         (count(total_episodes=None), "not Minari's metadata.*total_episodes"),
+        (wrapped("NormalizeObservation"), "through NormalizeObservation"),
+        (lambda data: (data / "metadata.json").write_bytes(LFS_POINTER), "Git LFS"),
         (cut("metadata.json"), "not Minari's metadata"),
         (cut("main_data.hdf5"), "not a readable HDF5"),
         (lambda data: (data / "main_data.hdf5").unlink(), "no Arrow or Parquet files"),

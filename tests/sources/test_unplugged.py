@@ -1,5 +1,6 @@
 import gzip
 import io
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -133,7 +134,8 @@ def test_each_shard_gives_an_equal_share_of_whole_episodes(bucket, tmp_path):
     """https://github.com/takuseno/d4rl-atari/issues/18"""
     # 5 steps are due from each. The first gives 3 + 4, so the second owes only 3.
     expected = [e for n, episodes in enumerate(PLAYED) for e in episodes[1 : 3 - n % 2]]
-    assert_same_episodes(episodes_of(pong(250), tmp_path), expected)
+    assert_same_episodes(episodes_of(pong(250), tmp_path, changes=(changes := Counter())), expected)
+    assert changes["steps with the reward moved a row later"] == 250
     assert sum(len(episode.rewards) for episode in expected) == 250
     assert [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size] == []
 

@@ -1,5 +1,6 @@
 """A task's episodes: those of its source, after any changes that the task asks for."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -28,9 +29,14 @@ from condt.errors import InputError
 from condt.identity import derive_seed
 
 
-def episodes_of(task: Task, data_dir: Path, cores: int = 1) -> Iterator[Episode]:
-    """Only replicas use more than one core. The episodes are the same for any number."""
-    episodes = _read_source(task, data_dir, cores)
+def episodes_of(
+    task: Task, data_dir: Path, cores: int = 1, changes: Counter[str] | None = None
+) -> Iterator[Episode]:
+    """Only replicas use more than one core. The episodes are the same for any number.
+
+    While they are read, `changes` counts what the import changes or drops.
+    """
+    episodes = _read_source(task, data_dir, cores, Counter() if changes is None else changes)
     if task.fraction:
         episodes = _take_fraction(episodes, task.fraction)
     return map(_delay_rewards, episodes) if task.delayed_rewards else episodes
@@ -40,8 +46,6 @@ def current_digest(task: Task, data_dir: Path) -> str | None:
     """The digest of the episodes in a user's file. None for other sources, or a missing file."""
     if not isinstance(task.source, FileSource | MinariSource):
         return None
-    from condt.data.sources.local.file import verified_path
-
     try:
         verified_path(task.source, data_dir)
     except InputError:  # it is absent, or another file is in its place
@@ -49,35 +53,42 @@ def current_digest(task: Task, data_dir: Path) -> str | None:
     return digest_of(episodes_of(task, data_dir))
 
 
-def _read_source(task: Task, data_dir: Path, cores: int) -> Iterator[Episode]:
+def _read_source(
+    task: Task, data_dir: Path, cores: int, changes: Counter[str]
+) -> Iterator[Episode]:
     """Imports only the reader in use, because some load a simulator, OpenCV or an HTTP client."""
     source, env = task.source, str(task.env)
     match source:
         case FileSource():
-            path = verified_path(source, data_dir)
-            return read_file(path, StepReader(task.env), source.keys, source.ends)
+            path, reader = verified_path(source, data_dir), StepReader(task.env, source, changes)
+            return read_file(path, reader, source.keys, source.ends, source.layout)
         case MinariSource():
-            return read_minari(verified_path(source, data_dir), StepReader(task.env))
+            return read_minari(
+                verified_path(source, data_dir), StepReader(task.env, source, changes)
+            )
         case D4RLSource():
             from condt.data.sources.d4rl import read_d4rl
 
-            return read_d4rl(env, source, data_dir)
+            return read_d4rl(env, source, data_dir, changes)
         case ReplicaSource():
             from condt.data.sources.replica import replicate
 
             return replicate(env, source, data_dir, cores)
         case MixtureSource():
             # A list, so that every replica's policy is checked before the first is rolled out.
-            parts = [_read_part(env, part, source.seed, data_dir, cores) for part in source.parts]
+            parts = [
+                _read_part(env, part, source.seed, data_dir, cores, changes)
+                for part in source.parts
+            ]
             return chain(*parts)
         case UnpluggedSource():
             from condt.data.sources.unplugged import read_unplugged
 
-            return read_unplugged(env, source, data_dir)
+            return read_unplugged(env, source, data_dir, changes)
         case DopamineSource():
             from condt.data.sources.dopamine import read_dopamine
 
-            return read_dopamine(env, source, data_dir)
+            return read_dopamine(env, source, data_dir, changes)
         case CollectedSource():
             from condt.data.sources.collect import collect
 
@@ -86,13 +97,13 @@ def _read_source(task: Task, data_dir: Path, cores: int) -> Iterator[Episode]:
 
 
 def _read_part(
-    env: str, part: MixturePart, seed: int, data_dir: Path, cores: int
+    env: str, part: MixturePart, seed: int, data_dir: Path, cores: int, changes: Counter[str]
 ) -> Iterator[Episode]:
     """One part of a mixture, whose `seed` applies to every part."""
     if isinstance(part.source, D4RLSource):
         from condt.data.sources.d4rl import sample_d4rl
 
-        return sample_d4rl(env, part.source, part.episodes or 0, seed, data_dir)
+        return sample_d4rl(env, part.source, part.episodes or 0, seed, data_dir, changes)
     from condt.data.sources.replica import replicate
 
     reseeded = part.source.model_copy(update={"seed": part.source.seed + seed})

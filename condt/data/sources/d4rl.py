@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BufferedReader
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from condt.config.sources import D4RLSource, ReplicaSource
 from condt.data.sources.download import CorruptData, download, download_lock, mirrors
-from condt.data.sources.local.file import read_file, verified_path
+from condt.data.sources.local.file import read_official, verified_path
 from condt.data.sources.local.reader import StepReader
 from condt.data.store import Episode
 from condt.errors import InputError
@@ -31,16 +32,18 @@ SLICE_MIRRORS = (f"https://raw.githubusercontent.com/{_TFDS}/{{folder}}/dummy_da
 logger = logging.getLogger(__name__)
 
 
-def read_d4rl(env: str, source: D4RLSource, data_dir: Path) -> Iterator[Episode]:
-    """Split into episodes as Decision Transformer's code does."""
-    return read_file(obtain(source, data_dir), StepReader(env), ends=("terminals", "timeouts"))
+def read_d4rl(
+    env: str, source: D4RLSource, data_dir: Path, changes: Counter[str] | None = None
+) -> Iterator[Episode]:
+    return read_official(obtain(source, data_dir), StepReader(env, changes=changes))
 
 
 def sample_d4rl(
-    env: str, source: D4RLSource, count: int, seed: int, data_dir: Path
+    env: str, source: D4RLSource, count: int, seed: int, data_dir: Path, changes: Counter[str]
 ) -> Iterator[Episode]:
     """`count` episodes without replacement, in the file's order."""
-    episodes = list(read_d4rl(env, source, data_dir))
+    episodes = list(read_d4rl(env, source, data_dir, own := Counter[str]()))
+    changes.update({f"{change}, in all of {source.dataset}": n for change, n in own.items()})
     if len(episodes) < count:
         raise InputError(
             f"The mixture takes {count:,} episodes of {source.dataset}, which has "

@@ -2,6 +2,7 @@
 
 import gzip
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -10,7 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from condt.config.sources import DopamineSource
-from condt.data.sources.dqn_replay import Segment, first_episodes, format_error, sample_checkpoints
+from condt.data.sources.dqn_replay import (
+    UNFINISHED,
+    Segment,
+    first_episodes,
+    format_error,
+    sample_checkpoints,
+)
+from condt.data.sources.local.arrays import refuse_other_contents
 from condt.data.store import Episode
 from condt.envs.environment import FRAME, FRAME_STACK, Environment, environment
 from condt.errors import InputError
@@ -23,7 +31,9 @@ PADDING = FRAME_STACK - 1  # rows of zeros before each episode
 _BREAK = Segment(np.empty((0, *FRAME), np.uint8), np.empty(0), np.empty(0), np.empty(0, bool))
 
 
-def read_dopamine(game: str, source: DopamineSource, data_dir: Path) -> Iterator[Episode]:
+def read_dopamine(
+    game: str, source: DopamineSource, data_dir: Path, changes: Counter[str]
+) -> Iterator[Episode]:
     found = source.take_fingerprint(data_dir)
     if source.fingerprint not in (None, found):
         raise InputError(
@@ -32,14 +42,16 @@ def read_dopamine(game: str, source: DopamineSource, data_dir: Path) -> Iterator
         )
 
     def read(index: int, quota: int) -> Iterator[Episode]:
-        return _read_checkpoint(source.files(index, data_dir), quota, environment(game))
+        return _read_checkpoint(source.files(index, data_dir), quota, environment(game), changes)
 
     yield from sample_checkpoints(f"{game} ({found})", source.steps, source.checkpoints, read)
 
 
-def _read_checkpoint(files: dict[str, Path], quota: int, env: Environment) -> Iterator[Episode]:
-    segments = map(_drop_truncated, _segments(files))
-    return first_episodes(segments, quota, env, files["observation"])
+def _read_checkpoint(
+    files: dict[str, Path], quota: int, env: Environment, changes: Counter[str]
+) -> Iterator[Episode]:
+    segments = (_drop_truncated(segment, changes) for segment in _segments(files))
+    return first_episodes(segments, quota, env, files["observation"], changes)
 
 
 def _segments(files: dict[str, Path]) -> Iterator[Segment]:
@@ -73,7 +85,7 @@ def _segments(files: dict[str, Path]) -> Iterator[Segment]:
             yield Segment(frames, actions[start:end], rewards[start:end], terminals[start:end] != 0)
 
 
-def _drop_truncated(segment: Segment) -> Segment:
+def _drop_truncated(segment: Segment, changes: Counter[str]) -> Segment:
     """A truncated episode has no flag: only the next episode's padding shows its end.
 
     Black frames in any other number, or with an action or a reward, are real steps.
@@ -82,6 +94,7 @@ def _drop_truncated(segment: Segment) -> Segment:
     runs = np.flatnonzero(np.diff(black, prepend=False, append=False)).reshape(-1, 2)
     for start, end in runs[::-1]:
         if end - start == PADDING and zero[start:end].all() and end < len(zero):
+            changes[UNFINISHED] += int(start)
             return segment.since(start)
     return segment
 
@@ -101,4 +114,5 @@ def _open_gzip(path: Path) -> Iterator[gzip.GzipFile]:
     except InputError:
         raise
     except (gzip.BadGzipFile, zlib.error, EOFError, ValueError) as error:
+        refuse_other_contents(path, "gzipped array")
         raise InputError(f"{path} is not a whole gzipped array ({error}). Replace it.") from None

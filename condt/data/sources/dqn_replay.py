@@ -1,6 +1,7 @@
 """What both formats of DQN replay share: finding whole episodes, and choosing among them."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from condt.errors import InputError
 
 # A file is refused after this many successive segments without a whole episode.
 MAX_FRAGMENTS = 20
+UNFINISHED = "rows of unfinished episodes dropped"
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +52,11 @@ def sample_checkpoints(
 
 
 def first_episodes(
-    segments: Iterable[Segment], quota: int, env: Environment, origin: Path | str
+    segments: Iterable[Segment],
+    quota: int,
+    env: Environment,
+    origin: Path | str,
+    changes: Counter[str],
 ) -> Iterator[Episode]:
     """Whole episodes, until they hold `quota` steps.
 
@@ -61,13 +67,17 @@ def first_episodes(
         padding = int(np.logical_and.accumulate(segment.zero_rows()).sum())
         unpadded = segment.since(padding)
         ended = bool(unpadded.terminals[-1:].any())
+        changes["rows of padding dropped"] += padding
         if ended and (after_an_end or padding):
+            changes["rewards clipped to [-1, 1]"] += int((np.abs(unpadded.rewards) > 1).sum())
             yield _episode(unpadded, env, origin)
             taken, fragments = taken + len(unpadded.rewards), 0
             if taken >= quota:
                 return
         elif (fragments := fragments + 1) == MAX_FRAGMENTS:
             raise format_error(origin, f"{fragments} successive episodes have no flagged end")
+        else:
+            changes[UNFINISHED] += len(unpadded.rewards)
         after_an_end = ended
     raise InputError(
         f"{origin} has {taken:,} steps in whole episodes, but {quota:,} are needed. "

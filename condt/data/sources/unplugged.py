@@ -1,7 +1,7 @@
 """DQN replay from RL Unplugged's ordered episodes: only the start of each shard is fetched."""
 
 import shutil
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +12,7 @@ import numpy as np
 from condt.config.sources import REPLAY_CHECKPOINTS, UnpluggedSource
 from condt.data.sources.download import CorruptData, download, download_lock, mirrors
 from condt.data.sources.dqn_replay import Segment, first_episodes, format_error, sample_checkpoints
+from condt.data.sources.local.arrays import refuse_other_contents
 from condt.data.sources.tfrecord import Example, read_examples
 from condt.data.store import Episode
 from condt.envs.environment import FRAME, environment
@@ -21,7 +22,9 @@ MIRRORS = ("https://storage.googleapis.com/rl_unplugged/atari_episodes_ordered/{
 PER_STEP = {"observations": bytes, "actions": int, "clipped_rewards": float, "discounts": float}
 
 
-def read_unplugged(game: str, source: UnpluggedSource, data_dir: Path) -> Iterator[Episode]:
+def read_unplugged(
+    game: str, source: UnpluggedSource, data_dir: Path, changes: Counter[str]
+) -> Iterator[Episode]:
     """Downloads are kept until the last episode has been read, so that a retry resumes."""
     fetched = source.fetched(game, data_dir)
 
@@ -32,8 +35,9 @@ def read_unplugged(game: str, source: UnpluggedSource, data_dir: Path) -> Iterat
             _fetch(shard, path, placed, game, quota)
         try:
             with path.open("rb") as file:
-                yield from read_shard_start(file, quota, game, path)
+                yield from read_shard_start(file, quota, game, path, changes)
         except CorruptData as error:
+            refuse_other_contents(path, "shard")
             raise InputError(
                 f"{path} cannot give its {quota:,} steps: {error}. Replace it with more of the "
                 "shard, or remove it to have it downloaded."
@@ -45,15 +49,16 @@ def read_unplugged(game: str, source: UnpluggedSource, data_dir: Path) -> Iterat
 
 
 def read_shard_start(
-    file: BinaryIO, quota: int, game: str, origin: Path | str
+    file: BinaryIO, quota: int, game: str, origin: Path | str, changes: Counter[str] | None = None
 ) -> Iterator[Episode]:
-    env = environment(game)
+    env, changes = environment(game), Counter() if changes is None else changes
     records = enumerate(read_examples(file))
     segments = (_segment(example, origin, first=index == 0) for index, example in records)
-    for episode in first_episodes(segments, quota, env, origin):
+    for episode in first_episodes(segments, quota, env, origin, changes):
         # Only the 21st point ends Pong before the step limit, so it proves the alignment.
         if game == "pong" and len(episode.rewards) < env.step_limit and not episode.rewards[-1]:
             raise _misaligned(origin, "a finished game of Pong would not score on its last action")
+        changes["steps with the reward moved a row later"] += len(episode.rewards)
         yield episode
 
 

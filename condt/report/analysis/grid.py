@@ -201,7 +201,7 @@ def reward_kind(run: Run) -> str:
 
 def _csv_columns(grid: Grid) -> dict[str, Callable[[Scored], object]]:
     """The columns of runs.csv. Add new ones at the end only."""
-    return {
+    columns: dict[str, Callable[[Scored], object]] = {
         "task": lambda r: r.run.task,
         "method": lambda r: r.run.method,
         "seed": lambda r: r.run.seed,
@@ -233,6 +233,9 @@ def _csv_columns(grid: Grid) -> dict[str, Callable[[Scored], object]]:
         "learning_rate": lambda r: None if r.run.is_external else r.run.settings.training.rate,
         "caveats": lambda r: caveats.column(grid, [r.run.task], r.run.method),
     }
+    if any(r.data.changes for r in grid.scored):
+        columns["import_changes"] = lambda r: r.data.changes_in_words
+    return columns
 
 
 def similarity(result: Scored, trained: bool) -> Array:

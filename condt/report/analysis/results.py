@@ -1,9 +1,11 @@
 """Reading a plan's results, and deciding which of them count."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+from condt.config.sources import FileSource, MinariSource
+from condt.errors import InputError
 from condt.identity import REVISIONS
 from condt.runs.comparable import Problem, Scored, mixed_versions
 from condt.runs.plan import Plan, results_of_any_suite
@@ -11,7 +13,7 @@ from condt.runs.result import UNRECORDED, Result
 
 MISREAD = (
     "it was trained on other episodes than the data file now gives; "
-    "add 'reread: true' to the task's source to train it again"
+    "add '{}' to the task's source to train it again"
 )
 
 
@@ -34,7 +36,7 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
     by_task: dict[str, list[Scored]] = {task: [] for task in plan.tasks}
     problems = []
     current = cache(lambda: results_of_any_suite(plan))
-    files_in, digest = cache(_files_by_seed), cache(lambda task: _current_digest(plan, task))
+    files_in, misread = cache(_files_by_seed), cache(partial(_misread, plan))
     for run in plan.runs:
         if run.provisional:
             problems.append(Problem(run, "missing", "its settings await the tuning"))
@@ -54,8 +56,8 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
         if result.revisions != REVISIONS or result.run.result_key != key:
             detail = f"{path.name} holds a run or revision that does not match its name; delete it"
             problems.append(Problem(run, "stale", detail))
-        elif _may_be_misread(result) and digest(run.task) not in (None, result.data.digest):
-            problems.append(Problem(run, "stale", MISREAD))
+        elif _may_be_misread(result) and (fault := misread(run.task, result.data.digest)):
+            problems.append(Problem(run, "stale", fault))
         elif result.training and result.training.diverged:
             problems.append(Problem(run, "diverged", "a loss or a weight stopped being finite"))
         elif result.evaluation is None:
@@ -70,17 +72,22 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
 
 
 def _may_be_misread(result: Result | Scored) -> bool:
-    """Only results that record no code digest can come from the readers that misread files."""
-    stage = result.training or result.evaluation
-    return stage is not None and stage.machine.code is None
+    """The readers that misread some files kept no record of what they changed."""
+    return result.data.changes is None
 
 
-def _current_digest(plan: Plan, name: str) -> str | None:
-    if not plan.tasks[name].is_local:
+def _misread(plan: Plan, name: str, digest: str) -> str | None:
+    """Why results on these episodes cannot count, if the user's file is here to show it."""
+    if not isinstance(source := plan.tasks[name].source, FileSource | MinariSource):
         return None
     from condt.data.sources import current_digest
 
-    return current_digest(plan.tasks[name], plan.request.data_dir)
+    try:
+        current = current_digest(plan.tasks[name], plan.request.data_dir)
+    except InputError as error:  # a report may be shared, so it names no folder
+        cause = re.sub(r"\S*/(?=\S*" + re.escape(source.path.name) + ")", "", str(error))
+        return f"its data file is now refused: {cause}"
+    return None if current in (None, digest) else MISREAD.format(source.reread_line)
 
 
 def _files_by_seed(folder: Path) -> dict[str, set[Path]]:

@@ -77,6 +77,11 @@ def _data_table(grid: Grid) -> Table:
         )
     header = ["Task", "Environment", "Data", "Digest", "Episodes", "Steps", "Returns", "Target"]
     header += ["Final episodes"]
+    if any(result.data.changes for result in grid.scored):
+        header += ["Changed on import"]
+        for task, row in zip(grid.plan.tasks, rows, strict=True):
+            changed = (r.data.changes_in_words for r in grid.results(task) if r.data.changes)
+            row.append(_distinct(changed))
     notes = [
         suite_and_data(grid, grid.plan.tasks),
         "A digest is the start of the stored episodes' SHA-256; runs.csv has all of it.",

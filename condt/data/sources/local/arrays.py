@@ -24,6 +24,18 @@ BLOCK_BYTES = 1 << 26  # about this much of an HDF5 file is in memory at once
 MAX_DEPTH = 8  # links may form a loop
 MAX_LISTED_KEYS = 40
 
+# What a file is, by its first bytes, where that explains why it cannot be read.
+OTHER_CONTENTS = {
+    rb"version https://git-lfs": "is a Git LFS pointer. Fetch the data with 'git lfs pull'",
+    rb"(\.\./)*(\.git)?/annex/objects/": "is a git-annex pointer. Run 'git annex get'",
+    rb"(?i)\s*<(!doctype|html|\?xml)": "is a web page, as a failed download leaves. Fetch it again",
+    rb"\Z": "is empty. Copy or fetch it again",
+}
+OTHER_FORMATS = {
+    rb"(?s)\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar": "is an archive. Unpack it",
+    rb"PAR1|ARROW1": "is Parquet or Arrow. Name its Minari dataset, or save it with numpy.savez",
+}
+
 Tree = Mapping[str, Any]  # of columns and trees
 
 
@@ -48,6 +60,7 @@ def open_tree(path: Path) -> Iterator[Tree]:
         raise InputError(f"{path} does not exist. Check the path.")
     with explain_read_errors(path, "file"), path.open("rb") as file:
         start = file.read(6)
+    refuse_other_contents(path, "HDF5 file or NumPy archive", OTHER_CONTENTS | OTHER_FORMATS)
     if start.startswith(b"PK"):
         with explain_read_errors(path, "NumPy archive"), ZipFile(path) as archive:
             yield _tree_of(archive)
@@ -64,6 +77,16 @@ def open_tree(path: Path) -> Iterator[Tree]:
                 if "filter returned failure" in str(error):
                     _check_memory_to_decompress(file)
                 raise
+
+
+def refuse_other_contents(
+    path: Path, kind: str, contents: Mapping[bytes, str] = OTHER_CONTENTS
+) -> None:
+    with explain_read_errors(path, kind), path.open("rb") as file:
+        start = file.read(512)
+    for pattern, cause in contents.items():
+        if re.match(pattern, start):
+            raise InputError(f"{path} is not a readable {kind}: it {cause}.")
 
 
 def _check_memory_to_decompress(file: h5py.File) -> None:
@@ -142,6 +165,11 @@ def _tree_of(archive: ZipFile) -> Tree:
             if not isinstance(branch := branch.setdefault(group, {}), dict):
                 raise InputError(f"{archive.filename}: '{group}' also names a group. Rename it.")
         branch[leaf] = _NpzArray(archive, name)
+    if not tree and (names := archive.namelist()):
+        raise InputError(
+            f"{archive.filename} is a zip of other files than arrays, such as {names[0]}. Unpack "
+            "it. If torch.save wrote it, load it yourself and save its arrays with numpy.savez."
+        )
     return tree
 
 

@@ -21,6 +21,7 @@ from condt.files import in_units
 # D4RL's largest file has 2 million steps, and the paper's Atari data takes 3.5 GB.
 MAX_STEPS = 50_000_000
 MAX_BYTES = 100e9
+PICTURES = {b"\xff\xd8\xff\xe0": "JPEG", b"\xff\xd8\xff\xdb": "JPEG", b"\x89PNG": "PNG"}
 
 
 class JoinedColumn:
@@ -29,12 +30,15 @@ class JoinedColumn:
     dtype = np.dtype(np.float32)
 
     def __init__(self, where: object, key: str, tree: Tree) -> None:
+        self.saved = dict(sorted(walk(tree)))
         self.parts = {
             name: checked(where, f"{key}/{name}", part)
-            for name, part in sorted(walk(tree))
+            for name, part in self.saved.items()
             if isinstance(part, ExternalData)
             or part.dtype.kind in "biuf"  # a wrapper may drop text
         }
+        for name, part in () if self.parts else self.saved.items():
+            checked(where, f"{key}/{name}", part)
         rows = {name: part.shape[0] for name, part in self.parts.items()}
         if len(set(rows.values())) != 1:
             raise InputError(f"{where}: '{key}' needs numeric parts of one length, not {rows}.")
@@ -64,6 +68,11 @@ def find(where: object, tree: Tree, keys: Mapping[str, str], advice: str = "") -
 def checked(where: object, key: str, column: Any) -> Column:
     """Refuses anything but a numeric array that is stored in the file itself."""
     refuse_external(where, key, column)
+    if encoding := _picture_encoding(column):
+        raise InputError(
+            f"{where}: '{key}' holds pictures encoded as {encoding}, which condt does not decode. "
+            "Save them as arrays of uint8."
+        )
     if not isinstance(column, Mapping) and column.dtype.hasobject:
         raise InputError(
             f"{where}: '{key}' holds text or Python objects, which are never unpickled. Save it "
@@ -74,6 +83,19 @@ def checked(where: object, key: str, column: Any) -> Column:
     if column.dtype.kind not in "biuf":
         raise InputError(f"{where}: '{key}' holds {column.dtype}. Save it as numbers.")
     return column
+
+
+def _picture_encoding(column: Any) -> str | None:
+    """By the first bytes of the first row. An archive's objects cannot be read unpickled."""
+    if isinstance(column, Mapping) or not column.shape or not column.shape[0]:
+        return None
+    kind, in_rows = column.dtype.kind, column.dtype == np.uint8 and len(column.shape) == 2
+    readable = isinstance(column, np.ndarray) or "vlen" in (column.dtype.metadata or {})
+    if not ((in_rows and column.shape[1] < 1 << 24) or kind in "SV" or (kind == "O" and readable)):
+        return None
+    [first] = column[:1]
+    start = first if isinstance(first, bytes) else np.asarray(first).tobytes()
+    return next((name for magic, name in PICTURES.items() if start.startswith(magic)), None)
 
 
 def refuse_external(where: object, key: str, column: object) -> None:
@@ -119,6 +141,12 @@ def as_rows(values: np.ndarray) -> np.ndarray:
     """(N, ...) as (N, width) float32."""
     with np.errstate(over="ignore"):
         return values.reshape(len(values), prod(values.shape[1:])).astype(np.float32, copy=False)
+
+
+def zero_rows(*columns: np.ndarray) -> np.ndarray:
+    """(N,) true where every one of these holds only zeros."""
+    used = [column.reshape(len(column), -1).any(axis=1) for column in columns]
+    return ~np.logical_or.reduce(used)
 
 
 def same_shape(one: tuple[int, ...], other: tuple[int, ...]) -> bool:

@@ -1,29 +1,37 @@
-"""Episodes from one file: a flat one such as D4RL's, in HDF5 or .npz, or one of d3rlpy's."""
+"""Episodes from one file, in HDF5 or .npz: a flat one, or one of d3rlpy's or robomimic's."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from itertools import count, groupby, pairwise, takewhile
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count, groupby, takewhile
 from pathlib import Path
 
 import h5py
 
-from condt.config.sources import FileSource, Keys, MinariSource
-from condt.data.sources.local.arrays import BLOCK_BYTES, Tree, child, open_tree, size_of
-from condt.data.sources.local.columns import find
-from condt.data.sources.local.ends import find_ends
-from condt.data.sources.local.flat import FlatFile
+from condt.config.sources import FileSource, Keys, Layout, MinariSource
+from condt.data.sources.local.arrays import (
+    BLOCK_BYTES,
+    Tree,
+    child,
+    open_tree,
+    refuse_other_contents,
+    size_of,
+)
+from condt.data.sources.local.checks import run_checks
+from condt.data.sources.local.columns import JoinedColumn, find, read, refuse_external
+from condt.data.sources.local.keys import TERMINALS, step_keys
 from condt.data.sources.local.reader import StepReader, check_shapes
+from condt.data.sources.local.rows import LATE, FlatFile, Split
 from condt.data.store import COLUMNS, Episode
 from condt.errors import InputError
 
 DEFAULT_KEYS = Keys()
 
-logger = logging.getLogger(__name__)
-
 
 def verified_path(source: FileSource | MinariSource, data_dir: Path) -> Path:
     path = source.locate(data_dir)
     if source.sha256 and (found := source.checksum(data_dir)) != source.sha256:
+        if path.is_file():
+            refuse_other_contents(path, "data file")
         raise InputError(
             f"{path} has SHA-256 {found}, but its task expects {source.sha256}. "
             "Use the right file, or give this one a task of its own in config/tasks."
@@ -32,52 +40,93 @@ def verified_path(source: FileSource | MinariSource, data_dir: Path) -> Path:
 
 
 def read_file(
-    path: Path, reader: StepReader, keys: Keys = DEFAULT_KEYS, ends: Sequence[str] | None = None
+    path: Path,
+    reader: StepReader,
+    keys: Keys = DEFAULT_KEYS,
+    ends: Sequence[str] | None = None,
+    layout: Layout | None = None,
 ) -> Iterator[Episode]:
-    """`keys` and `ends` are as in a task's source."""
+    """The last three are as in a task's source. The checks run after the last episode."""
     with open_tree(path) as tree:
         if "episode_0" in tree:
             raise InputError(
                 f"{path} is part of a Minari dataset. Name the dataset's folder, and in a task "
                 "use 'kind: minari'."
             )
+        split = None
         if _is_d3rlpy_2(tree):
-            if ends or keys != DEFAULT_KEYS:
+            if ends or layout or keys != DEFAULT_KEYS:
                 raise InputError(
-                    f"{path} is d3rlpy's, and needs neither 'keys' nor 'ends'. Remove them."
+                    f"{path} is d3rlpy's, and needs neither 'keys' nor 'ends' nor 'layout'. "
+                    "Remove them."
                 )
             yield from _read_d3rlpy_2(path, tree, reader)
+        elif (demos := _robomimic_demos(tree)) and child(tree, keys.rewards) is None:
+            if ends or layout:
+                raise InputError(f"{path} holds each episode apart. Remove 'ends' and 'layout'.")
+            for name in demos:
+                yield from _read_demo(f"{path}, {name}", child(tree, f"data/{name}"), keys, reader)
         else:
-            if _is_d3rlpy_0(tree):
-                logger.warning(
-                    f"{path} has no 'version', so it may be from before d3rlpy 1, which saved "
-                    "each reward one row late. Its rewards are not shifted."
-                )
-            yield from _read_flat(FlatFile(path, tree, keys), ends, reader)
-    reader.warn_if_clipped(path)
+            split = _split(FlatFile(path, tree, keys), reader, ends, layout)
+            yield from _read_flat(split, reader)
+        run_checks(path, reader, split)
 
 
-def _read_flat(
-    file: FlatFile, chosen: Sequence[str] | None, reader: StepReader
-) -> Iterator[Episode]:
+def read_official(path: Path, reader: StepReader) -> Iterator[Episode]:
+    """Splits one of D4RL's files as Decision Transformer does. Its checksum replaces the checks."""
+    with open_tree(path) as tree:
+        file = FlatFile(path, tree, DEFAULT_KEYS)
+        yield from _read_flat(_split(file, reader, ("terminals", "timeouts"), "d4rl"), reader)
+
+
+def _split(
+    file: FlatFile, reader: StepReader, ends: Sequence[str] | None, layout: Layout | None
+) -> Split:
     if reader.env:
         check_shapes(file.where, file.columns, reader.env)
-    ends = find_ends(file, reader.env.step_limit if reader.env else None, chosen)
-    reader.ends_rule, terminated = ends.rule, iter(ends.terminated)
-    for warning in ends.warnings:
-        logger.warning("%s: %s", file.where, warning)
+    split = Split(file, reader.env.step_limit if reader.env else None, ends, layout)
+    reader.ends_rule = ", ".join(split.rule)
+    kept = (split.spans[:, 1] - split.spans[:, 0]).sum()
+    unused = file.union(mark for mark in split.found if mark.role in TERMINALS) & ~split.flagged
+    reader.count("rows dropped after the last end", split.tail)
+    reader.count(f"filler rows dropped by the layout {split.layout}", split.rows[-1] - kept)
+    reader.count("episodes ended by the step limit alone", split.cuts)
+    reader.count("terminal flags that ended no episode", unused.sum() * (split.layout == "d4rl"))
+    return split
+
+
+def _read_flat(split: Split, reader: StepReader) -> Iterator[Episode]:
+    file, late = split.file, LATE.get(split.layout, (0, 0))
+    spans = zip(*split.spans.T.tolist(), split.terminated.tolist(), strict=True)
     block_rows = max(1, BLOCK_BYTES * file.steps // sum(map(size_of, file.columns.values())))
-    for _, group in groupby(pairwise([0, *ends.rows]), key=lambda span: span[1] // block_rows):
-        spans = list(group)
-        first = spans[0][0]
-        observations, actions, rewards = reader.read(file.where, file.columns, first, spans[-1][1])
-        for start, end in spans:
-            own = slice(start - first, end - first)
-            yield Episode(observations[own], actions[own], rewards[own], next(terminated))
+    if split.layout != "d4rl":  # filler may be NaN, so no block may span it
+        block_rows = 1
+    steps = (span for span in spans if span[0] < span[1])
+    for _, block in groupby(steps, key=lambda span: span[1] // block_rows):
+        yield from reader.episodes(file.where, file.columns, list(block), late)
 
 
-def _is_d3rlpy_0(file: Tree) -> bool:
-    return "discrete_action" in file and "version" not in file
+def _robomimic_demos(file: Tree) -> list[str]:
+    """The groups under `data`, by their numbers."""
+    names = list(data) if isinstance(data := child(file, "data"), Mapping) else []
+    if not all(re.fullmatch(r"demo_\d+", name) for name in names):
+        return []
+    return sorted(names, key=lambda name: int(name.removeprefix("demo_")))
+
+
+def _read_demo(where: str, demo: Tree, keys: Keys, reader: StepReader) -> Iterator[Episode]:
+    """Its `dones` may flag every step at the goal, so only the last one is read."""
+    refuse_external(where, "data", demo)
+    if not isinstance(demo, Mapping):
+        raise InputError(f"{where} is not a group, as each of robomimic's episodes is.")
+    dones = {"dones": keys.terminals or "dones"} if keys.terminals or "dones" in demo else {}
+    columns = find(where, demo, step_keys(demo, keys) | dones)
+    observed, flat = columns["observations"], not reader.spaces or reader.spaces.structure is None
+    if flat and isinstance(observed, JoinedColumn) and len(observed.saved) == 1:
+        [columns["observations"]] = observed.parts.values()
+    length = reader.check_episode(where, columns)
+    ended = bool(dones and read(where, "dones", columns["dones"], length - 1, length).item())
+    return reader.episodes(where, columns, [(0, length, ended)])
 
 
 def _is_d3rlpy_2(file: Tree) -> bool:
@@ -96,8 +145,9 @@ def _read_d3rlpy_2(path: Path, file: Tree, reader: StepReader) -> Iterator[Episo
         if names := list(takewhile(file.__contains__, parts)):  # the observations are tuples
             tree[keys["observations"]] = {str(n): child(file, name) for n, name in enumerate(names)}
         columns = find(where, tree, keys)
-        steps = reader.read(where, columns, 0, reader.check_episode(where, columns))
-        yield Episode(*steps, terminated=bool(_number(path, file, f"terminated_{index}")))
+        length = reader.check_episode(where, columns)
+        terminated = bool(_number(path, file, f"terminated_{index}"))
+        yield from reader.episodes(where, columns, [(0, length, terminated)])
 
 
 def _number(path: Path, file: Tree, key: str) -> float:

@@ -5,7 +5,6 @@ because following it would run whatever code the file names.
 """
 
 import json
-import logging
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -15,7 +14,14 @@ import numpy as np
 from pydantic import AliasPath, BaseModel, Field, Json, JsonValue, ValidationError
 
 from condt.config.sources import arrow_files
-from condt.data.sources.local.arrays import Tree, child, explain_read_errors, open_tree
+from condt.data.sources.local.arrays import (
+    Tree,
+    child,
+    explain_read_errors,
+    open_tree,
+    refuse_other_contents,
+)
+from condt.data.sources.local.checks import refuse_unless_accepted, run_checks
 from condt.data.sources.local.columns import check_size, find, read, refuse_external
 from condt.data.sources.local.reader import StepReader
 from condt.data.store import COLUMNS, Episode
@@ -23,8 +29,8 @@ from condt.envs.environment import CustomEnvironment, EnvironmentSpec, environme
 from condt.errors import InputError
 
 PADDED = ("actions", "rewards", "terminations")  # in Arrow, to the length of the observations
-
-logger = logging.getLogger(__name__)
+# These change no observation, action or reward.
+PASSIVE_WRAPPERS = {"RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"}
 
 
 class _Wrapper(BaseModel):
@@ -49,9 +55,6 @@ def read_minari(path: Path, reader: StepReader) -> Iterator[Episode]:
     arrow = path.is_dir()
     metadata = _read_metadata((path if arrow else path.parent) / "metadata.json")
     check_size(path, metadata.total_steps, 0)
-    recorded, ours = metadata.env_spec, reader.env_spec
-    if recorded and ours and (differences := list(_differences(recorded, ours))):
-        logger.warning("%s was recorded %s. Scores may mislead.", path, "; and ".join(differences))
     with nullcontext() if arrow else open_tree(path) as file:
         for index in range(metadata.total_episodes):
             key = f"episode_{index}"
@@ -63,16 +66,20 @@ def read_minari(path: Path, reader: StepReader) -> Iterator[Episode]:
             columns = find(where, group, {key: key for key in (*COLUMNS, "terminations")})
             length = reader.check_episode(where, columns, extra_observations=1)
             last = read(where, "terminations", columns["terminations"], length - 1, length)
-            yield Episode(*reader.read(where, columns, 0, length), terminated=bool(last.item()))
+            yield from reader.episodes(where, columns, [(0, length, bool(last.item()))])
     if reader.steps != metadata.total_steps or not reader.steps:
         raise InputError(
             f"{path} holds {reader.steps:,} steps, and its metadata counts "
             f"{metadata.total_steps:,}. Replace it with a whole dataset."
         )
-    reader.warn_if_clipped(path)
+    if metadata.env_spec and reader.env_spec:
+        _compare(path, metadata.env_spec, reader.env_spec, reader)
+    run_checks(path, reader)
 
 
 def _read_metadata(path: Path) -> _Metadata:
+    if path.is_file():
+        refuse_other_contents(path, "file of Minari's")
     try:
         return _Metadata.model_validate(json.loads(path.read_bytes()))
     except ValidationError as error:
@@ -85,21 +92,34 @@ def _read_metadata(path: Path) -> _Metadata:
     )
 
 
+def _compare(path: Path, recorded: _EnvSpec, ours: EnvironmentSpec, reader: StepReader) -> None:
+    """Refuses data of another environment. Another version or step limit is only recorded."""
+    if differences := "; and ".join(_differences(recorded, ours)):
+        fault = f"it was recorded {differences}. Give the task's 'env' the same"
+        refuse_unless_accepted(path, reader, "other_env", fault)
+        reader.count(f"steps recorded {differences}", reader.steps)
+    elif not isinstance(ours, CustomEnvironment):
+        reader.count(f"steps recorded in {recorded.id}, not in D4RL's {ours}", reader.steps)
+    if (theirs := recorded.max_episode_steps) not in (None, own := environment(ours).step_limit):
+        reader.count(f"steps recorded with a step limit of {theirs}, not {own}", reader.steps)
+
+
 def _differences(recorded: _EnvSpec, ours: EnvironmentSpec) -> Iterator[str]:
+    wrappers = {wrapper.name for wrapper in recorded.additional_wrappers} - PASSIVE_WRAPPERS
     if not isinstance(ours, CustomEnvironment):
-        yield f"in {recorded.id}, but is scored in D4RL's version of {ours}"
+        if ours not in recorded.id.lower():
+            yield f"in {recorded.id}, but is scored in {ours}"
     elif recorded.id != ours.id.rpartition(":")[2]:
         yield f"in {recorded.id}, but is scored in {ours.id}"
     else:
         with ours.make() as env:
             given = json.loads(json.dumps(env.spec and env.spec.kwargs, default=str))
+            wrappers -= {one.name for one in env.spec.additional_wrappers} if env.spec else set()
         for key in sorted((recorded.arguments.keys() | given.keys()) - {"render_mode"}):
             if (theirs := recorded.arguments.get(key, "unset")) != (own := given.get(key, "unset")):
                 yield f"with {key} = {theirs} (in the task: {own})"
-    if recorded.max_episode_steps not in (None, limit := environment(ours).step_limit):
-        yield f"with a step limit of {recorded.max_episode_steps}, not the task's {limit}"
-    if wrappers := [wrapper.name for wrapper in recorded.additional_wrappers]:
-        yield f"through {', '.join(wrappers)}, which the task's environment may lack"
+    if wrappers:
+        yield f"through {', '.join(sorted(wrappers))}, which the task's environment may lack"
 
 
 def _read_arrow(folder: Path) -> Tree | None:
@@ -116,6 +136,7 @@ def _read_arrow(folder: Path) -> Tree | None:
     if len(files) > 1:
         raise InputError(f"{folder} has {len(files)} files of steps, and Minari writes one.")
     [path] = files
+    refuse_other_contents(path, "file of Minari's")
     with explain_read_errors(path, "file of Minari's", pyarrow.ArrowException):
         dataset = pyarrow.dataset.dataset(path, format=path.suffix[1:])
         check_size(path, dataset.count_rows(), 0)

@@ -1,16 +1,26 @@
 """Checks a file's columns against the environment, and converts them to the store's format."""
 
-import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import prod
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from condt.config.sources import LocalSource
 from condt.data.sources.local.arrays import Column, size_of
-from condt.data.sources.local.columns import JoinedColumn, as_rows, check_size, read, same_shape
+from condt.data.sources.local.columns import (
+    JoinedColumn,
+    as_rows,
+    check_size,
+    checked,
+    read,
+    same_shape,
+    zero_rows,
+)
+from condt.data.store import Episode
 from condt.envs.environment import Environment, EnvironmentSpec, environment
 from condt.envs.spaces import leaves
 from condt.errors import InputError
@@ -19,8 +29,9 @@ if TYPE_CHECKING:
     from gymnasium import Space
 
 ROUNDING = 1e-4  # by which an action in [-1, 1] may exceed its bounds
-
-logger = logging.getLogger(__name__)
+# The checks look at this many of the first episodes, rows and features.
+SAMPLE_EPISODES, SAMPLE_ROWS, SAMPLE_FEATURES = 200, 50_000, 64
+NO_SETTINGS = LocalSource()
 
 
 def check_shapes(where: object, columns: Mapping[str, Column], env: Environment) -> None:
@@ -49,15 +60,28 @@ def _action_shape(env: Environment) -> tuple[int, ...]:
 
 
 class StepReader:
-    """Reads the steps of one dataset. Without an environment, they stay as saved."""
+    """Reads the steps of one dataset, and notes what checks.py needs to know of them.
 
-    def __init__(self, env_spec: EnvironmentSpec | None) -> None:
-        self.env_spec = env_spec
+    Without an environment, the steps stay as saved.
+    """
+
+    def __init__(
+        self,
+        env_spec: EnvironmentSpec | None,
+        source: LocalSource = NO_SETTINGS,
+        changes: Counter[str] | None = None,
+    ) -> None:
+        self.env_spec, self.source = env_spec, source
+        self.changes = Counter() if changes is None else changes
         self.env = environment(env_spec) if env_spec else None
         # Build the simulator now, so that its errors are not reported as damage to the file.
         self.spaces = self.env.spaces if self.env else None
         self.ends_rule = "the file holds each episode apart"  # `condt inspect` prints it
-        self.steps = self.clipped = self.size = 0
+        self.steps = self.size = self.sampled = 0
+        self.sample: list[Episode] = []  # with the actions as saved
+        self.zero_rows = self.has_fractions = False
+        # For each of an action's numbers: the extremes as saved, and how many were out of range.
+        self.lowest, self.highest, self.beyond = np.array(np.inf), np.array(-np.inf), np.array(0)
 
     def check_episode(
         self, where: object, columns: Mapping[str, Column], extra_observations: int = 0
@@ -78,30 +102,79 @@ class StepReader:
             check_shapes(where, columns, self.env)
         return length
 
-    def read(
-        self, where: object, columns: Mapping[str, Column], start: int, end: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The observations, actions and rewards of these rows."""
-        observations = self._observations(where, columns["observations"], start, end)
-        actions = read(where, "actions", columns["actions"], start, end)
-        rewards = read(where, "rewards", columns["rewards"], start, end).reshape(-1)
-        self.steps += len(rewards)
-        if self.env is None:
-            return observations, actions, rewards
-        return (
-            observations.reshape(-1, *self.env.observation_shape),
-            self._actions(where, actions.reshape(-1, *_action_shape(self.env)), self.env),
-            rewards.clip(-1, 1) if self.env.clipped_rewards else rewards,  # as in DQN replay
+    def episodes(
+        self,
+        where: object,
+        columns: Mapping[str, Column],
+        spans: Sequence[tuple[int, int, bool]],
+        late: tuple[int, int] = (0, 0),
+    ) -> Iterator[Episode]:
+        """`spans` are the start, end and `terminated` of episodes that follow without a gap.
+
+        The actions and the rewards are read from rows that are `late` by so many.
+        """
+        first, last = spans[0][0], spans[-1][1]
+        observations = self._observations(where, columns["observations"], first, last)
+        saved, rewards = (
+            read(where, key, columns[key], first + rows, last + rows)
+            for key, rows in zip(("actions", "rewards"), late, strict=True)
         )
+        actions, rewards = saved, rewards.reshape(-1)
+        self.steps += len(rewards)
+        if self.env:
+            observations = observations.reshape(-1, *self.env.observation_shape)
+            actions = self._actions(where, saved.reshape(-1, *_action_shape(self.env)), self.env)
+            if self.env.clipped_rewards:  # as in DQN replay
+                self.count("rewards clipped to [-1, 1]", (np.abs(rewards) > 1).sum())
+                rewards = rewards.clip(-1, 1)
+        self._look_for_zeros(observations, saved, rewards)
+        for start, end, terminated in spans:
+            own = slice(start - first, end - first)
+            self._add_to_sample(Episode(observations[own], saved[own], rewards[own], terminated))
+            yield Episode(observations[own], actions[own], rewards[own], terminated)
+
+    def count(self, change: str, times: int | np.integer) -> None:
+        if times:
+            self.changes[change] += int(times)
+
+    def _look_for_zeros(self, observations: np.ndarray, *rest: np.ndarray) -> None:
+        zero = zero_rows(observations, *rest)
+        self.zero_rows |= bool((zero[1:] & zero[:-1]).any())
+        self.has_fractions = (
+            self.has_fractions
+            or observations.ndim > 2  # a picture is never blank by chance
+            or any((one[:SAMPLE_ROWS] % 1).any() for one in (observations, rest[0]))
+        )
+
+    def _add_to_sample(self, episode: Episode) -> None:
+        """Very short episodes have no inner rows to compare with their first and last."""
+        observations, actions, rewards, terminated = episode
+        if len(rewards) > 3 and len(self.sample) < SAMPLE_EPISODES and self.sampled < SAMPLE_ROWS:
+            features = SAMPLE_FEATURES if observations.ndim <= 2 else 0
+            seen = as_rows(observations.reshape(len(rewards), -1)[:, :features]).copy()
+            self.sample.append(Episode(seen, actions.copy(), rewards.copy(), terminated))
+            self.sampled += len(rewards)
 
     def _observations(self, where: object, column: Column, start: int, end: int) -> np.ndarray:
         structure = self.spaces.structure if self.spaces else None
         if structure is not None and _fits_space(where, column, structure):
+            if isinstance(column, JoinedColumn):
+                dropped = len(column.saved) - len(list(leaves(structure)))
+                self.count("steps with parts of the observation dropped", dropped and end - start)
             return _flatten_rows(where, column, structure, start, end)
         return read(where, "observations", column, start, end)
 
     def _actions(self, where: object, actions: np.ndarray, env: Environment) -> np.ndarray:
         spaces = env.spaces
+        if given := self.source.action_range:
+            if spaces.discrete or any(np.size(end) not in (1, spaces.actions) for end in given):
+                raise InputError(
+                    f"{where}: 'action_range' does not fit the environment's actions. Each end is "
+                    "a number, or one for each number of a continuous action."
+                )
+            low, high = (tuple(np.broadcast_to(end, spaces.actions)) for end in given)
+            spaces = replace(spaces, bounds=(low, high))
+            self.count("steps with actions rescaled from 'action_range'", len(actions))
         if spaces.discrete:
             valid = range(spaces.first, spaces.first + spaces.actions)
             if not np.isin(actions, valid).all():
@@ -112,14 +185,12 @@ class StepReader:
             return spaces.to_model(actions.astype(np.int64))
         scaled = spaces.to_model(actions)
         beyond = np.abs(scaled.astype(np.float32, copy=False)) > 1 + ROUNDING
-        self.clipped += beyond.any(axis=1).sum()
+        self.count("steps with actions clipped to the range", beyond.any(axis=1).sum())
+        self.beyond = self.beyond + beyond.sum(axis=0)
+        self.lowest = np.minimum(self.lowest, actions.min(axis=0))
+        self.highest = np.maximum(self.highest, actions.max(axis=0))
         # Built-in environments keep rounding errors, because clipping them would change digests.
         return scaled.clip(-1, 1) if spaces.bounds else np.where(beyond, np.sign(scaled), scaled)
-
-    def warn_if_clipped(self, path: Path) -> None:
-        if self.clipped:
-            message = "%s: clipped the actions of %d of %d steps to the environment's bounds."
-            logger.warning(message, path, self.clipped, self.steps)
 
 
 def _flatten_rows(
@@ -156,6 +227,8 @@ def _parts(
     saved = {re.sub(r"\b_index_(?=\d)", "", name): part for name, part in column.parts.items()}
     for place, leaf in leaves(space):
         if (part := saved.get(name := "/".join(map(str, place)))) is None:
+            if name in column.saved:  # but not as numbers
+                checked(where, f"observations/{name}", column.saved[name])
             raise InputError(
                 f"{where}: the observations have the parts {', '.join(saved)}, but the task's "
                 f"environment observes {space!s:.200}. Check the task's 'env'."

@@ -1,4 +1,4 @@
-"""The keys by which a flat file can show where its episodes end."""
+"""The key names that libraries use, and what each says about where episodes end."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from condt.data.sources.local.arrays import Column, ExternalData
+from condt.config.sources import Keys
+from condt.data.sources.local.arrays import Column, ExternalData, Tree
 from condt.data.sources.local.columns import as_rows, blocks
 
 
@@ -19,13 +20,19 @@ class Role(Enum):
     TIMEOUT = auto()  # flags a row on which time ran out
     LAST = auto()  # flags or lists every episode's last row
     FIRST = auto()  # flags or lists every episode's first row
-    STEP_TYPE = auto()  # is zero on every episode's first row
+    STEP_TYPE = auto()  # is 0 on every episode's first row, and 2 on its last
     EPISODE = auto()  # names each row's episode
     LENGTH = auto()  # lists the episodes' lengths
     CLOCK = auto()  # counts the steps of each episode
     NEXT = auto()  # the next observation, which differs from the next row's after a reset
 
 
+# D4RL's name, then those of dm_env and RLDS, and of robomimic and others.
+STEP_NAMES = {
+    "observations": ("observations", "observation", "obs"),
+    "actions": ("actions", "action", "acts", "act"),
+    "rewards": ("rewards", "reward", "rews", "rew"),
+}
 # In the form that `plain` gives. Each comment names libraries that write them.
 NAMES = {
     Role.TERMINAL: "terminal terminated termination absorbing",  # D4RL, Gymnasium, MushroomRL
@@ -42,7 +49,7 @@ NAMES = {
 }
 ROLES = {name: role for role, names in NAMES.items() for name in names.split()}
 # These keys mark every episode's end, so an unmarked row is not an end.
-COMPLETE = {Role.LAST, Role.FIRST, Role.STEP_TYPE, Role.EPISODE, Role.LENGTH}
+COMPLETE = {Role.LAST, Role.FIRST, Role.STEP_TYPE, Role.EPISODE, Role.LENGTH, Role.CLOCK}
 # These say that the task ended, which need not have ended the episode.
 TERMINALS = {Role.TERMINAL, Role.DONE, Role.CONTINUES}
 
@@ -51,10 +58,19 @@ _BOUNDARY_WORDS = {"first", "last", "start", "end", "begin", "final", "term", "f
 _OTHER_WORDS = {"action", "observation", "ob", "reward", "return", "score", "seed"}
 
 
-class Sign(NamedTuple):
+class Mark(NamedTuple):
     key: str
     role: Role
     ends: np.ndarray  # (N,) true on each row that it makes an episode's last
+
+
+def step_keys(tree: Tree, keys: Keys) -> dict[str, str]:
+    """The file's names for observations, actions and rewards: the task's, or else a usual one."""
+    named = keys.model_dump(include={*STEP_NAMES}, exclude_defaults=True)
+    return {
+        ours: named.get(ours) or next((name for name in names if name in tree), ours)
+        for ours, names in STEP_NAMES.items()
+    }
 
 
 def plain(key: str) -> str:
@@ -85,15 +101,16 @@ def ends_shown(role: Role, values: np.ndarray, steps: int) -> np.ndarray | None:
     """None if the values are not of the form that their role has."""
     if role is Role.EPISODE and len(values) == steps:
         return np.append(values[1:] != values[:-1], False)
+    if role is Role.CONTINUES and len(values) == steps and values.dtype.kind in "biuf":
+        return values == 0  # dm_env's first rows have no discount, which may be saved as NaN
     if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
         return None
     if len(values) != steps:
         return _listed(role, values, steps)
     match role:
-        case Role.CONTINUES:
-            return values == 0
         case Role.STEP_TYPE:
-            return np.append(values[1:] == 0, False) if np.isin(values, (0, 1, 2)).all() else None
+            ends = np.append(values[1:] == 0, values[-1] == 2)
+            return ends if np.isin(values, (0, 1, 2)).all() else None
         case Role.CLOCK:
             restarts = values[1:] == values.min()
             counts = ((np.diff(values.astype(float)) == 1) | restarts).all() and not restarts.all()
@@ -141,10 +158,6 @@ def agrees(values: np.ndarray, ends: np.ndarray) -> bool:
     return values.dtype.kind in "iuf" and bool((values[1:] > values[:-1])[within].all())
 
 
-def comparable(one: Column, other: Column) -> bool:
-    return one.shape[0] == other.shape[0] and prod(one.shape) == prod(other.shape)
-
-
 def breaks(observations: Column, following: Column) -> np.ndarray:
     """(N,) true where the next row does not begin where this one led."""
     found = np.zeros(observations.shape[0], bool)
@@ -155,14 +168,3 @@ def breaks(observations: Column, following: Column) -> np.ndarray:
         close = np.isclose(led[differ], begun[differ], rtol=1e-3, atol=1e-6).all(axis=1)
         found[rows.start + differ] = ~close
     return found
-
-
-def lead_to_other_rows(observations: Column, following: Column) -> bool:
-    """Whether most rows lead to an observation that the file holds in some other row."""
-    own, led = _hashes(observations), _hashes(following)
-    return bool((np.isin(led, own) & (led != own)).mean() > 0.5)
-
-
-def _hashes(column: Column) -> np.ndarray:
-    parts = (as_rows(column[rows]) for rows in blocks(column, column.shape[0]))
-    return np.array([hash(row.tobytes()) for part in parts for row in part])
