@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 
 from condt.config.tasks import Task
 from condt.data.sources import episodes_of
+from condt.errors import InputError
 from conformance.minari_fixtures import record
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of the authorship left unset
@@ -41,11 +42,11 @@ def test_episodes_match_in_minaris_order(env, reach, data_format, caplog):
     assert not caplog.text
 
 
-def test_wrappers_and_arguments_of_the_recording_are_named(caplog):
+def test_wrappers_and_arguments_of_the_recording_are_refused():
     env = gymnasium.wrappers.ClipReward(gymnasium.make("Pendulum-v1", 30, g=3.7), -1, 0)
     record("tests/random-v0", env, 1)
-    ours("Pendulum-v1")
-    assert "g = 3.7" in caplog.text and "through ClipReward" in caplog.text
+    with pytest.raises(InputError, match=r"g = 3\.7.*through ClipReward"):
+        ours("Pendulum-v1")
 
 
 class Maze(gymnasium.Env):

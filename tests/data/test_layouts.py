@@ -173,6 +173,15 @@ def test_with_sparse_rewards_the_observations_show_a_misplaced_end(read):
         read(columns | {"dones": firsts})
 
 
+def test_a_sparse_reward_shows_that_dones_are_on_first_rows(read):
+    episodes = [episode._replace(terminated=False) for episode in played("sparse")]
+    columns = end_to_end(episodes)
+    columns["dones"] = np.append(False, (columns.pop("terminals") | columns.pop("timeouts"))[:-1])
+    with pytest.raises(InputError, match=r"only reward.*episode_starts: dones"):
+        read(columns)
+    assert read(columns, keys={"episode_starts": "dones"}) == digest_of(episodes)
+
+
 def interleaved(columns, workers):
     rows = np.arange(len(columns["rewards"]) // workers * workers).reshape(workers, -1).T.ravel()
     return {key: column[rows] for key, column in columns.items()}
@@ -246,7 +255,9 @@ def test_random_play_passes_every_check(read, name):
     keys, changes = (*COLUMNS, "terminals", "timeouts"), Counter()
     columns = dict(zip(keys, map(np.array, zip(*rows, strict=True)), strict=True))
     read(columns, {"id": name, "step_limit": 30}, changes)
+    firsts = np.roll(columns.pop("terminals") | columns.pop("timeouts"), 1)
     assert not changes
+    read(columns | {"episode_starts": firsts}, {"id": name, "step_limit": 30})
 
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])

@@ -1,6 +1,7 @@
 """Environments that a task file takes from Gymnasium."""
 
 import sys
+from collections import Counter
 
 import gymnasium
 import numpy as np
@@ -53,11 +54,11 @@ def echo(spaces, **more):
     return task(env, {"kind": "file", "path": "a.hdf5"})
 
 
-def stored(folder, task, actions):
+def stored(folder, task, actions, changes=None):
     zeros = np.zeros(len(actions))
     arrays = dict.fromkeys(["observations", "rewards", "terminals"], zeros)
     save(folder / "a.hdf5", arrays | {"actions": np.array(actions)})
-    [episode] = episodes_of(task, folder)
+    [episode] = episodes_of(task, folder, changes=changes)
     assert episode.observations.shape == (3, 1)
     return episode.actions
 
@@ -84,10 +85,12 @@ def test_a_stored_action_reaches_the_environment_as_it_was_recorded(tmp_path, ta
     assert [truncated for *_, truncated, _ in steps] == [False, False, True]
 
 
-def test_actions_beyond_the_bounds_are_clipped_and_counted(tmp_path, caplog):
-    actions = stored(tmp_path, echo("lopsided"), [[3, 0], [1, 10], [0.5, -31]])
+def test_actions_beyond_the_bounds_are_clipped_and_counted(tmp_path):
+    actions = stored(
+        tmp_path, echo("lopsided"), [[3, 0], [1, 10], [0.5, -31]], changes := Counter()
+    )
     assert actions.tolist() == [[1, 0.5], [1, 1], [0, -1]]
-    assert "2 of 3 steps" in caplog.text
+    assert changes["steps with actions clipped to the range"] == 2
 
 
 @pytest.mark.parametrize("actions", [[5, 6, 4], [5, 6, 8], [5, 6, 6.5]])

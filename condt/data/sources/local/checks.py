@@ -278,6 +278,8 @@ def _filler_first_rows(reader: StepReader) -> str | None:
 def _filler_last_rows(reader: StepReader) -> str | None:
     # Many tasks pay nothing for the step that terminates them.
     cut_short = [episode for episode in reader.sample if not episode.terminated]
+    if reader.env and not reader.shows_terminations:
+        cut_short = [e for e in cut_short if len(e.rewards) >= reader.env.step_limit]
     chose_zero = len(reader.sample) > 4 and not any(e.actions[-1].any() for e in reader.sample)
     doubted = reader.sample if chose_zero else cut_short
     if _blank(reader.sample, -1) or (len(doubted) > 1 and _only_unpaid_row(doubted, -1)):
@@ -286,6 +288,18 @@ def _filler_last_rows(reader: StepReader) -> str | None:
             "the final observation, add 'layout: rlds' to the source of a flat file"
         )
     return None
+
+
+def _paid_a_row_before_the_end(reader: StepReader) -> str | None:
+    """A sparse reward comes with an episode's end, and not always one row before it."""
+    paid = [episode.rewards != 0 for episode in reader.sample if episode.rewards.any()]
+    if len(paid) < 2 or not all(rows[-2] and rows.sum() == 1 for rows in paid):
+        return None
+    return (
+        "each episode's only reward is one row before its last row. If that row holds only the "
+        "final observation, add 'layout: rlds'. If a key such as 'dones' marks first rows, add "
+        "'keys: {episode_starts: dones}'"
+    )
 
 
 def _resets_beside_the_ends(reader: StepReader) -> str | None:
@@ -352,6 +366,7 @@ OF_EPISODES = [
     ("resets", _resets_beside_the_ends),
     ("first_rows", _filler_first_rows),
     ("last_rows", _filler_last_rows),
+    ("last_rows", _paid_a_row_before_the_end),
     ("unit_actions", _actions_already_scaled),
     ("clipping", _actions_out_of_range),
 ]

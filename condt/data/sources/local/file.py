@@ -18,7 +18,7 @@ from condt.data.sources.local.arrays import (
 )
 from condt.data.sources.local.checks import run_checks
 from condt.data.sources.local.columns import JoinedColumn, find, read, refuse_external
-from condt.data.sources.local.keys import TERMINALS, step_keys
+from condt.data.sources.local.keys import TERMINALS, Role, step_keys
 from condt.data.sources.local.reader import StepReader, check_shapes
 from condt.data.sources.local.rows import LATE, FlatFile, Split
 from condt.data.store import COLUMNS, Episode
@@ -86,6 +86,7 @@ def _split(
         check_shapes(file.where, file.columns, reader.env)
     split = Split(file, reader.env.step_limit if reader.env else None, ends, layout)
     reader.ends_rule = ", ".join(split.rule)
+    reader.shows_terminations = any(m.role in (*TERMINALS, Role.TIMEOUT) for m in split.found)
     kept = (split.spans[:, 1] - split.spans[:, 0]).sum()
     unused = file.union(mark for mark in split.found if mark.role in TERMINALS) & ~split.flagged
     reader.count("rows dropped after the last end", split.tail)

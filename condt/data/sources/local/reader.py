@@ -79,6 +79,7 @@ class StepReader:
         self.ends_rule = "the file holds each episode apart"  # `condt inspect` prints it
         self.steps = self.size = self.sampled = 0
         self.sample: list[Episode] = []  # with the actions as saved
+        self.shows_terminations = True  # or else only ends, without their cause
         self.zero_rows = self.has_fractions = False
         # For each of an action's numbers: the extremes as saved, and how many were out of range.
         self.lowest, self.highest, self.beyond = np.array(np.inf), np.array(-np.inf), np.array(0)
