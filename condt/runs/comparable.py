@@ -159,8 +159,8 @@ def _is_trusted(result: Scored, dependency: Dependency) -> bool:
     """Whether this run takes part in deciding the task's usual version."""
     if dependency.kind == "module":
         return not edited(result.evaluation.environment_code)
-    if dependency.kind == "data" and result.machines[0].code is None:
-        return False  # it is from the readers that misread files
+    if dependency.kind == "data" and result.data.changes is None:
+        return False  # it may be from a reader that misread files
     return not result.run.self_reported
 
 

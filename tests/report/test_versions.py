@@ -69,7 +69,7 @@ def test_a_self_reported_methods_seeds_share_one_simulator():
         run = make_run(seed=seed, **settings)
         machine = Machine(device="", precision="", versions={"mujoco": version}, code="a")
         evaluation = SimpleNamespace(machine=machine, environment_code=None, behaviour=None)
-        return Scored(run, SimpleNamespace(digest="a"), None, evaluation)
+        return Scored(run, SimpleNamespace(digest="a", changes={}), None, evaluation)
 
     results = [scored(0, "2.1.0"), scored(1, "3.0.0"), scored(2, "2.1.0")]
     assert {one.run.seed for one in mixed_versions(results, Folders()) if not one.scored} == {1}

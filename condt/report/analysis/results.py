@@ -1,5 +1,6 @@
 """Reading a plan's results, and deciding which of them count."""
 
+import re
 from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
@@ -71,7 +72,7 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
     return scored, problems
 
 
-def _may_be_misread(result: Result | Scored) -> bool:
+def _may_be_misread(result: Result) -> bool:
     """The readers that misread some files kept no record of what they changed."""
     return result.data.changes is None
 
