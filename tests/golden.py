@@ -2,8 +2,10 @@
 
 import json
 import os
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -12,7 +14,8 @@ from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.envs.environment import ENVIRONMENTS
 from condt.envs.make import make_env
-from condt.evaluation.evaluate import evaluate
+from condt.evaluation.evaluate import evaluate, plan_trials
+from condt.evaluation.rollout import ReturnTracker
 from condt.identity import REVISIONS
 from condt.training.trainer import Trainer
 from support import loopback
@@ -66,10 +69,32 @@ def of_simulator(name):
     env.action_space.seed(0)
     env.reset(seed=0)
     steps = [env.step(env.action_space.sample()) for _ in range(200 if env.spec.kwargs else 3)]
+    fall = []
+    if name.endswith(("hopper", "walker2d")):
+        env.reset(seed=0)
+        still = np.zeros(env.action_space.shape)
+        fall = [next(step for step in range(1001) if any(env.step(still)[2:4]))]
     return {
+        "fall": fall,
         "sums": [sum(np.abs(step[0]).mean() for step in steps), sum(step[1] for step in steps)],
         "limit": [env.spec.max_episode_steps],
     }
+
+
+def of_targets():
+    """What is left of Qbert's targets after rewards beyond ±1, under each protocol."""
+    data = SimpleNamespace(return_p90=264.0, return_min=10.0, return_max=300.0)
+    left = []
+    for evaluation in ({"target": 14000}, {"subtract": "clipped"}):
+        headline, consistent, sweep = plan_trials(
+            make_run("dt", "qbert", evaluation=evaluation), data
+        )
+        for trial, delayed in product((headline, *consistent, *sweep[:2]), (False, True)):
+            tracker = ReturnTracker(trial.target, trial.clipped, 0, delayed)
+            for reward in (25, -3, 0.5):
+                tracker.add(reward)
+            left += [tracker.return_to_go, tracker.raw_return, tracker.clipped_return]
+    return {"left": left}
 
 
 def of_source(name, host, data, folder):
@@ -123,10 +148,12 @@ def take(data):
     sources = [name for name in SOURCES if data.is_dir() or name not in NEED_DATA]
     with loopback.Host() as host:
         os.environ |= host.variables
-        for name in (*RUNS, *sources, *SIMULATORS):
+        for name in (*RUNS, *sources, *SIMULATORS, "targets"):
             with TemporaryDirectory() as place:
                 folder = Path(place)
-                if name in SIMULATORS:
+                if name == "targets":
+                    found = of_targets()
+                elif name in SIMULATORS:
                     found = of_simulator(name)
                 elif name in RUNS:
                     found = of_run(name, folder)

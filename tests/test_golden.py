@@ -42,3 +42,7 @@ def test_a_source_yields_the_rows_that_it_did(name, request, tmp_path, monkeypat
 @pytest.mark.parametrize("name", golden.SIMULATORS)
 def test_a_simulator_steps_as_before(name):
     assert_pinned(name, golden.of_simulator(name), "data and evaluation")
+
+
+def test_targets_fall_as_before():
+    assert_pinned("targets", golden.of_targets(), "evaluation")

@@ -20,7 +20,7 @@ def imports(path):
 
 
 def test_every_package_has_a_place():
-    names = {path.stem for path in (ROOT / "condt").glob("[!_]*")} - {"bundle"}
+    names = {path.stem for path in (ROOT / "condt").glob("[!_]*")} - {"bundle", "pinned-source"}
     assert names == set(ORDER)
 
 

@@ -12,7 +12,7 @@ from condt.config.entries import Layered, Method, Rule, Suite
 from condt.config.roles import ACTING, ROLES, TRAINED
 from condt.config.settings import ExternalRule, Schedule
 from condt.config.tasks import Task
-from condt.config.yaml_files import parse_yaml, read_small, read_yaml
+from condt.config.yaml_files import MAX_BYTES, parse_yaml, read_small, read_yaml
 from condt.envs.environment import ENVIRONMENTS, FAMILIES
 from condt.errors import InputError, unknown
 from condt.files import HOME
@@ -69,17 +69,19 @@ class Catalogue:
     methods: Entries[Method]
     tasks: Entries[Task]
     files: dict[str, Path]  # where each method is defined
+    in_faulty_suites: set[str]  # the words of those files, among which are their methods
 
     @classmethod
     def load(cls) -> Self:
         """A user's entry replaces a built-in one of the same name."""
-        self = cls(Entries("suite"), Entries("method"), Entries("task"), {})
+        self = cls(Entries("suite"), Entries("method"), Entries("task"), {}, set())
         suite_files = {}
         for root in dict.fromkeys([HOME, Path.cwd()]):
             config, rules = root / "config", _files(root / "workflow" / "baselines", ".smk")
             for name, paths in _by_name(_files(config / "suites")).items():
                 with self.suites.defining(name):
-                    suite_files[name] = path = _only(paths)
+                    suite_files[name] = paths[0]
+                    path = _only(paths)
                     self.suites[name] = parse(Suite, read_yaml(path), path)
             for name, paths in _by_name([*_files(config / "methods"), *rules]).items():
                 with self.methods.defining(name):
@@ -90,6 +92,8 @@ class Catalogue:
             for name in list(entries):
                 with entries.defining(name):
                     self._check_scopes(entries[name], files[name])
+        for name in self.suites.faults:
+            self.in_faulty_suites.update(re.findall(r"[\w.-]+", _raw_text(suite_files[name])))
         self._inherit()
         return self
 
@@ -169,6 +173,7 @@ class Catalogue:
     def joining(self, suite: str) -> list[str]:
         """The methods that run in a suite without its listing them."""
         listed = {name for other in self.suites.values() for name in other.methods or ()}
+        listed |= self.in_faulty_suites
         chosen = {name: method.suites for name, method in self.methods.items()}
         return [
             name
@@ -250,6 +255,12 @@ def _read_method(name: str, path: Path) -> Method:
     return _labelled(parse(Rule, parse_yaml(b"\n".join(header), path), path), name)
 
 
+def _raw_text(path: Path) -> str:
+    """Of a file that is not valid: its ASCII letters in lower case, without comments."""
+    text = path.read_bytes()[:MAX_BYTES].replace(b"\0", b"").decode("ascii", "ignore")
+    return re.sub("#.*", "", text.lower())
+
+
 def _labelled(method: Method, name: str) -> Method:
     return method.model_copy(update={"label": method.label or name})
 
@@ -262,8 +273,8 @@ def _read_tasks(folder: Path, tasks: Entries[Task]) -> None:
             entries = read_yaml(path)
         except InputError:
             # It may be meant to replace a built-in task, which must not then run in its place.
-            keys = re.findall(r"^\W?([\w.-]+)\W?\s*:", path.read_text("utf-8", "replace"), re.M)
-            seen |= set(names := [key.lower() for key in keys])
+            keys = re.findall(r"([\w.-]+)\W?\s*:", _raw_text(path))
+            seen |= set(names := [key for key in keys if key in tasks])
             with tasks.defining("", *names):
                 raise
         for key, entry in entries.items():

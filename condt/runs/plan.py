@@ -22,7 +22,12 @@ from condt.runs.planner import Planner, Point
 from condt.runs.request import Request, read_request
 from condt.runs.run import VARIANT, Run
 from condt.runs.tuning import Tuning
-from condt.runs.unused_settings import check_held_out, check_named_overrides, check_overrides
+from condt.runs.unused_settings import (
+    check_held_out,
+    check_named_overrides,
+    check_overrides,
+    check_tuned_overrides,
+)
 
 
 @dataclass(frozen=True)
@@ -126,6 +131,8 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
             "would not be used. Leave it out, or choose another suite."
         )
 
+    check_tuned_overrides(request.suite, suites, [*grid])
+
     planner, tuning = Planner(catalogue, request.suite, request, request.settings), None
     for name in methods:
         planner.source(name)  # so that a fault of its own shows before the suite's options
@@ -160,8 +167,9 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
         limits = "; ".join(f"{name} is for {', '.join(m.only)}" for name, m in methods.items())
         raise InputError(f"No chosen method applies to a chosen task: {limits}.")
     planned = {run.method for run in (*runs, *possible)}
-    # Choosing some tasks may leave out a suite's own method, but never one that is asked for.
-    for name in methods if request.methods else () if request.tasks else listed("methods"):
+    # Choosing fewer tasks may leave out an inherited method, but never one that is asked for.
+    last = next(suite for suite in reversed(suites) if suite.tasks or suite.methods)
+    for name in request.methods or (not request.tasks and last.methods) or ():
         base = name.partition(VARIANT)[0]
         if not any(planner.applies(task, base) for task in tasks):
             raise InputError(

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from condt.config.catalogue import Catalogue
-from condt.config.entries import Layered
+from condt.config.entries import Layered, Suite
 from condt.config.layers import MethodSettings, layers_of
 from condt.config.settings import Schedule
 from condt.config.tasks import Task
@@ -90,6 +90,19 @@ def check_named_overrides(source: MethodSettings, name: str, task: Task, chosen:
                 f"Suite '{source.suite}' sets {key} to {value} for {source.name}, but {own[key]} "
                 f"from {source.file} wins. Remove one of them, or choose it with 'tune'."
             )
+
+
+def check_tuned_overrides(name: str, suites: list[Suite], tuned: list[str]) -> None:
+    """A tuning replaces what its suite inherits, but an override beside it would be lost."""
+    for suite in reversed(suites) if tuned else ():
+        for key, layer in suite.overrides.items():
+            if lost := _flat(layer).keys() & tuned:
+                raise InputError(
+                    f"Suite '{name}' tunes {min(lost)}, so its override '{key}' never sets it. "
+                    "Remove one of them."
+                )
+        if suite.tune:
+            return
 
 
 def check_held_out(runs: list[Run]) -> None:

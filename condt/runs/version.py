@@ -15,7 +15,8 @@ COPIED_FROM = ".copied-from-commit"  # a file beside a workflow's copy of the pa
 DECIDING = (
     *(f"{name}/**/*.py" for name in ("behaviour", "data", "envs", "models", "training")),
     "evaluation/**/*.py",
-    *("envs/families.yaml", "identity.py", "config/settings.py", "runs/run.py"),
+    *("envs/families.yaml", "identity.py", "runs/run.py"),
+    *(f"config/{name}.py" for name in ("roles", "settings", "sources", "tasks")),
     *("extend/export.py", "extend/external.py"),
 )
 
@@ -40,7 +41,7 @@ def require_pinned_source() -> None:
             "mixed with those of the original code. Choose one:\n"
             "  - To compare your idea with the other methods, undo the edit and make it a method "
             "of your own (docs/baselines.md).\n"
-            "  - If the edit changes no result, run `make pin`, which tests that.\n"
+            "  - If the edit changes no result, run `make pin`, which tests a few cases.\n"
             "  - If it changes results, raise that stage's number in REVISIONS "
             "(condt/identity.py), so that its runs are done again. Then run `make golden pin`."
         )

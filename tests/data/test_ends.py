@@ -344,3 +344,26 @@ def test_dones_on_first_rows_are_refused_with_the_line_that_fixes_them(task, mor
     signs = {"dones": flags(FIRST)} | more
     refused(task(signs), "keys: {episode_starts: dones}")
     assert lengths(task(signs, keys={"episode_starts": "dones"})) == LENGTHS
+
+
+EVERY_100 = flags(range(99, 400, 100), 400)
+
+
+@pytest.mark.parametrize(
+    ("marks", "words"),
+    [
+        ({"timeouts": flags([199, 399], 400)}, "multiple of the step limit"),
+        ({"timeouts": EVERY_100, "mask": ~flags(range(24, 400, 25), 400)}, "evenly spaced"),
+        ({"terminals": ~EVERY_100}, "99% of the rows"),
+    ],
+)
+def test_flags_that_cannot_be_the_episodes_are_refused(task, marks, words):
+    with pytest.raises(InputError, match=words):
+        lengths(task(marks, 400))
+
+
+@pytest.mark.parametrize(
+    "more", [{"num_episodes": np.array([4])}, {"episode_success": np.array([1, 0, 1, 1], bool)}]
+)
+def test_facts_about_the_episodes_are_not_taken_for_their_ends(task, more):
+    assert lengths(task({"timeouts": EVERY_100} | more, 400)) == [100] * 4

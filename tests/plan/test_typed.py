@@ -115,9 +115,11 @@ def test_a_method_that_is_asked_for_but_applies_to_no_task_is_refused():
     write(Path("config/methods/own.yaml"), "only: atari")
     write(Path("config/suites/mine.yaml"), "extends: smoke\nmethods: dt, own")
     write(Path("config/suites/gym.yaml"), "extends: mine\ntasks: hopper-tiny")
+    write(Path("config/suites/both.yaml"), "extends: gym\nmethods: dt, own")
+    assert [*make_plan({"suite": "gym"}).methods] == ["dt"]
     assert make_plan({"suite": "mine"}).methods["own"].label == "own"
     assert [*make_plan({"suite": "mine", "tasks": "hopper"}).methods] == ["dt"]
-    for config in ({"suite": "mine", "tasks": "hopper", "methods": "dt,own"}, {"suite": "gym"}):
+    for config in ({"suite": "mine", "tasks": "hopper", "methods": "dt,own"}, {"suite": "both"}):
         with pytest.raises(InputError, match="own is only for atari"):
             make_plan(config)
 
@@ -141,12 +143,27 @@ def test_an_unfinished_file_stops_only_what_needs_it(kind, text):
         ("methods/dt", "a: ["),
         ("methods/joins", "a: ["),
         ("tasks/mine", "hopper-tiny: {env: ["),
+        ("tasks/mine", "  - Hopper-Tiny: {env: ["),
     ],
 )
 def test_an_unfinished_file_is_never_passed_over_where_it_would_count(file, text):
     write(Path(f"config/{file}.yaml"), text)
     with pytest.raises(InputError, match=f"{file}.yaml"):
         make_plan({"suite": "smoke"})
+
+
+def test_an_unfinished_file_changes_no_other_suites_runs():
+    before = make_plan({"suite": "smoke"}).runs
+    write(Path("config/methods/private.yaml"), "label: Private")
+    write(Path("config/suites/draft.yaml"), "methods: [dt, private]\nseeds: [")
+    write(Path("config/tasks/draft.yaml"), "#hopper-tiny: {}\nnew: {env: [")
+    assert make_plan({"suite": "smoke"}).runs == before
+
+
+def test_an_override_beside_a_tuning_of_its_setting_is_refused():
+    tune = "tune: {grid: {lr: [0.1, 0.2]}, seeds: [100]}"
+    with pytest.raises(InputError, match=r"tunes training\.rate, so its override 'hopper'"):
+        planned(f"{tune}\noverrides: {{hopper: {{lr: 0.5}}}}")
 
 
 def test_a_default_target_falls_by_clipped_rewards_and_only_wrong_runs_are_new():

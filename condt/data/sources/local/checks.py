@@ -165,7 +165,11 @@ def _terminals_reset_nothing(split: Split) -> str | None:
     rest = [mark for mark in split.used if mark.role not in TERMINALS]
     shown = split.file.union(rest)
     spaces, timed_out = lengths_of(shown), lengths_of(split.flagged)[shown[split.flagged]]
-    if split.chosen or len(spaces) < 3 or np.ptp(spaces) > 1 or np.ptp(timed_out) <= 1:
+    if split.chosen or len(spaces) < 3 or np.ptp(spaces) > 1:
+        return None
+    # Equal lengths suggest a clock that restarts, unless a mask of valid rows cut them.
+    masked = any(m.role is Role.CONTINUES and (m.ends & ~shown).any() for m in split.used)
+    if np.ptp(timed_out) <= 1 and (not masked or timed_out[0] == split.limit):
         return None
     flags = _quoted(mark.key for mark in split.used if mark.role in TERMINALS)
     keys = [mark.key for mark in rest]
@@ -201,12 +205,37 @@ def _one_step_episodes(split: Split) -> str | None:
     )
 
 
+def _nearly_every_row_ends(split: Split) -> str | None:
+    if split.chosen or (split.limit or 0) <= SHORT or not 0.9 < split.flagged.mean() < 1:
+        return None
+    return (
+        f"{_quoted(split.rule)} ends an episode on {split.flagged.mean():.0%} of the rows. If it "
+        "is true where an episode continues, save it under the name 'masks'"
+    )
+
+
+def _timeouts_missing(split: Split) -> str | None:
+    """Whole multiples of the step limit are episodes that were joined."""
+    lengths = lengths_of(split.flagged)
+    if split.chosen or not split.limit or split.limited:
+        return None
+    if not (long := lengths[lengths > split.limit]).size or (long % split.limit).any():
+        return None
+    return (
+        f"{len(long):,} of its episodes last a multiple of the step limit, as if timeouts are "
+        f"missing. To cut them, add 'ends: {_listed([*split.rule, STEP_LIMIT])}'"
+    )
+
+
 def _unknown_keys(split: Split) -> str | None:
     file, known = split.file, {mark.key for mark in split.found}
     ends = np.isin(np.arange(1, file.steps + 1), split.rows)
     for key, column in () if split.chosen else file.others.items():
-        if key in known or getattr(column, "shape", None) == () or not looks_like_a_boundary(key):
+        shape = getattr(column, "shape", None)
+        if key in known or shape in ((), (1,)) or not looks_like_a_boundary(key):
             continue
+        if shape == (len(split.rows),) != (file.steps,) and getattr(column, "dtype", None) == "?":
+            continue  # a fact about each episode, such as its success
         values = values_of(column, file.steps)
         # A key that cannot be read matters only if nothing else shows timeouts.
         needed = split.limited and file.role(key)
@@ -356,9 +385,11 @@ OF_FLAT_FILES = [
     ("first_flag", _flags_on_first_rows),
     ("ends", _keys_disagree),
     ("one_step", _one_step_episodes),
+    ("one_step", _nearly_every_row_ends),
     ("ends", _terminals_reset_nothing),
     ("unknown_keys", _unknown_keys),
     ("step_limit", _over_the_step_limit),
+    ("step_limit", _timeouts_missing),
     ("long_tail", _long_tail),
     ("layout", _library_layout_does_not_fit),
 ]
