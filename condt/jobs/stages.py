@@ -205,7 +205,13 @@ def check_gpu(gpu: Gpu | None, folders: Folders) -> bool:
     name = gpu.name if gpu else socket.gethostname()
     key = identity(name, versions("torch"), code_digest())
     path = folders.cache / "selftests" / key
-    with job(log := folders.log(key, "selftest")):
+    if not path.exists():
+        _run_selftest(gpu, name, path, folders.log(key, "selftest"))
+    return bool(json.loads(path.read_bytes())["graphs"])
+
+
+def _run_selftest(gpu: Gpu | None, name: str, path: Path, log: Path) -> None:
+    with job(log):
         if not path.exists():
             with atomic(path) as outcome:
                 command = ["-m", "condt", "selftest", "--short", f"--save={outcome.absolute()}"]
@@ -225,4 +231,3 @@ def check_gpu(gpu: Gpu | None, folders: Folders) -> bool:
                     f"CUDA graphs failed the self-test on {name}, so training runs without them, "
                     f"and more slowly. {log} says why. Delete {path} to test again."
                 )
-    return bool(json.loads(path.read_bytes())["graphs"])
