@@ -9,7 +9,7 @@ from condt.jobs.hardware import MIB, Gpu
 from condt.jobs.slots import jobs_at_once
 from condt.runs.plan import Plan
 from condt.runs.run import Run
-from condt.training.memory import gpu_bytes
+from condt.training.memory import final_episodes, gpu_bytes
 
 Stage = Literal["train", "evaluate"]
 HOST_MB = 4000  # Python, torch and CUDA's libraries
@@ -37,10 +37,7 @@ def gpu_mem_mb(plan: Plan, run: Run, stage: Stage, gpus: list[Gpu]) -> int:
 
 def mem_mb(plan: Plan, run: Run, stage: Stage) -> int:
     """With room for the tensors, in case the job gets no GPU."""
-    evaluation = run.settings.evaluation
-    at_once = 2 * evaluation.episodes if run.environment.clipped_rewards else evaluation.episodes
-    at_once += len(evaluation.sweep) * evaluation.sweep_episodes
-    simulators = SIMULATOR_MB * at_once if stage == "evaluate" else 0
+    simulators = SIMULATOR_MB * final_episodes(run) if stage == "evaluate" else 0
     return HOST_MB + simulators + (_store(plan, run) + gpu_bytes(run, stage, 0)) // MIB
 
 

@@ -212,22 +212,23 @@ def check_gpu(gpu: Gpu | None, folders: Folders) -> bool:
 
 def _run_selftest(gpu: Gpu | None, name: str, path: Path, log: Path) -> None:
     with job(log):
-        if not path.exists():
-            with atomic(path) as outcome:
-                command = ["-m", "condt", "selftest", "--short", f"--save={outcome.absolute()}"]
-                done = subprocess.run(
-                    [sys.executable, *command],
-                    cwd=PACKAGE.parent,  # so that it is this copy of condt
-                    env=os.environ | ({"CUDA_VISIBLE_DEVICES": gpu.handle} if gpu else {}),
-                    capture_output=True,
-                    text=True,
-                )
-                logger.info(done.stdout + done.stderr)
-                if not outcome.exists():
-                    reason = done.stderr.strip().removeprefix("Error: ") or "It crashed."
-                    raise InputError(f"The GPU failed its self-test. {reason}")
-            if not json.loads(path.read_bytes())["graphs"]:
-                logger.warning(
-                    f"CUDA graphs failed the self-test on {name}, so training runs without them, "
-                    f"and more slowly. {log} says why. Delete {path} to test again."
-                )
+        if path.exists():  # another job has just run it
+            return
+        with atomic(path) as outcome:
+            command = ["-m", "condt", "selftest", "--short", f"--save={outcome.absolute()}"]
+            done = subprocess.run(
+                [sys.executable, *command],
+                cwd=PACKAGE.parent,  # so that it is this copy of condt
+                env=os.environ | ({"CUDA_VISIBLE_DEVICES": gpu.handle} if gpu else {}),
+                capture_output=True,
+                text=True,
+            )
+            logger.info(done.stdout + done.stderr)
+            if not outcome.exists():
+                reason = done.stderr.strip().removeprefix("Error: ") or "It crashed."
+                raise InputError(f"The GPU failed its self-test. {reason}")
+        if not json.loads(path.read_bytes())["graphs"]:
+            logger.warning(
+                f"CUDA graphs failed the self-test on {name}, so training runs without them, "
+                f"and more slowly. {log} says why. Delete {path} to test again."
+            )

@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from condt.config.local_code import file_digest
 from condt.envs.environment import PACKAGES, environment
 from condt.identity import identity, sha256_of
 from condt.runs import comparable
@@ -168,7 +169,7 @@ def stamp(plan: Plan) -> Path:
     # The installed simulators decide which results count.
     source |= versions(*PACKAGES) | {"comparable": sha256_of(Path(comparable.__file__))}
     results = [
-        (run.dataset.description, key, _digest(plan.request.result(key)))
+        (run.dataset.description, key, file_digest(plan.request.result(key)))
         for run in plan.all_runs
         for key in [run.result_key]
     ]
@@ -181,14 +182,10 @@ def stamp(plan: Plan) -> Path:
     changes = [(task.changes(), getattr(task.source, "accept", ())) for task in plan.tasks.values()]
     points = [(point.setting, point.value, point.run.result_key) for point in plan.points]
     tuned = plan.tuning and plan.tuning.grid
-    suite = plan.description, tuned, plan.reporting.model_dump(), _digest(Path("matplotlibrc"))
+    suite = plan.description, tuned, plan.reporting.model_dump(), file_digest(Path("matplotlibrc"))
     digest = identity(source, results, labels, envs, families, here, changes, points, suite)
     return plan.report_dir / STAMPS.replace("*", digest)
 
 
 def _is_here(source: Any, plan: Plan) -> bool:
     return any(map(Path.exists, source.places(plan.request.data_dir)))
-
-
-def _digest(path: Path) -> str | None:
-    return sha256_of(path) if path.is_file() else None

@@ -45,7 +45,6 @@ class Plan:
     tuning: Tuning | None = None
     possible: list[Run] = field(default_factory=list)  # what the provisional runs may become
     all_tasks: dict[str, Task] = field(default_factory=dict)  # with the tuning's
-    warnings: list[str] = field(default_factory=list)
     shard: frozenset[tuple[str, int]] | None = None  # its tasks and seeds, if it is one shard
 
     @property
@@ -57,6 +56,10 @@ class Plan:
     def own_runs(self) -> list[Run]:
         """All runs, less those of other shards."""
         return [r for r in self.all_runs if self.shard is None or (r.task, r.seed) in self.shard]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*dict.fromkeys(self.tuning.warnings())] if self.tuning else []
 
     @property
     def awaits_tuning(self) -> bool:
@@ -202,7 +205,6 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
         tuning,
         possible,
         {run.task: planner.task(run.task) for run in (*runs, *(tuning.runs if tuning else ()))},
-        [*dict.fromkeys(tuning.warnings())] if tuning else [],
     )
 
 

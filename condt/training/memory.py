@@ -39,11 +39,16 @@ def training_bytes(run: Run, store_bytes: int, bf16: bool) -> int:
     return round(SLACK * tensors + table)
 
 
-def evaluation_bytes(run: Run, bf16: bool) -> int:
-    model, settings = run.settings.model, run.settings.evaluation
+def final_episodes(run: Run) -> int:
+    """At most, for the last model: the headline, Atari's other protocol and the sweep."""
+    settings = run.settings.evaluation
     protocols = 2 if run.environment.clipped_rewards else 1
-    episodes = protocols * settings.episodes + len(settings.sweep) * settings.sweep_episodes
-    steps = min(episodes, MAX_EPISODES) * model.context
+    return protocols * settings.episodes + len(settings.sweep) * settings.sweep_episodes
+
+
+def evaluation_bytes(run: Run, bf16: bool) -> int:
+    model = run.settings.model
+    steps = min(final_episodes(run), MAX_EPISODES) * model.context
     acting = steps * tokens_per_step(run) * 64 * model.width  # one block's tensors at a time
     if "inference" in run.settings.user_parts:  # it makes the whole window's tokens at each step
         acting += steps * step_bytes(run, bf16)

@@ -51,11 +51,11 @@ def follow_jobs():
 
 def show_outcome(plan):
     """Only what is current: options such as --until end a workflow early."""
-    if not only_target("all"):
+    if not only_target("all") or plan.unfinished:
         return
-    if request.shard and not plan.unfinished:
+    if request.shard:
         sys.stderr.write(after_shard(plan))
-    elif not request.shard and not plan.unfinished and layout.stamp(plan).exists():
+    elif layout.stamp(plan).exists():
         sys.stderr.write(score_table(plan))
 
 
