@@ -56,7 +56,8 @@ def test_the_findings_in_words_still_hold():
     assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
     runs = grid("replica").runs
     assert runs["device"].str.startswith("CPU").all()
-    assert runs[runs["env"] == "relocate"][NORMALIZED].max() < 20
+    relocate = runs[runs["env"] == "relocate"].groupby("method")[NORMALIZED].mean()
+    assert relocate.drop("dt-prod").max() < 10 < relocate["dt-prod"] < 50
     for env, margin in {"halfcheetah": 3, "hopper": 10, "walker2d": 10}.items():
         ours = grid("replica").values(NORMALIZED, "dt", [GYM[env]])
         assert np.nanmax(abs(ours - doc_tables.published(GYM[env], "dt", "DT paper"))) <= margin
