@@ -56,8 +56,10 @@ def test_the_findings_in_words_still_hold():
     assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
     runs = grid("replica").runs
     assert runs["device"].str.startswith("CPU").all()
-    relocate = runs[runs["env"] == "relocate"].groupby("method")[NORMALIZED].mean()
-    assert relocate.drop("dt-prod").max() < 10 < relocate["dt-prod"] < 50
+    relocate = runs[runs["env"] == "relocate"].groupby("method")[NORMALIZED]
+    best, means = relocate.max(), relocate.mean()
+    assert best.drop("dt-prod").max() < 20
+    assert means.drop("dt-prod").max() < 10 < means["dt-prod"] <= best["dt-prod"] < 50
     for env, margin in {"halfcheetah": 3, "hopper": 10, "walker2d": 10}.items():
         ours = grid("replica").values(NORMALIZED, "dt", [GYM[env]])
         assert np.nanmax(abs(ours - doc_tables.published(GYM[env], "dt", "DT paper"))) <= margin
