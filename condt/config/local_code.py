@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import traceback
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
@@ -57,6 +57,13 @@ def files_read(parts: Iterable[tuple[str, Part]]) -> dict[str, str] | None:
 
 def file_digest(path: Path) -> str | None:
     return sha256_of(path)[:12] if path.is_file() else None
+
+
+def changed_files(
+    recorded: dict[str, str] | None, digest: Callable[[Path], str | None] = file_digest
+) -> list[str]:
+    """The files that a class read, and that now differ. An absent one cannot be judged."""
+    return [name for name, old in (recorded or {}).items() if digest(Path(name)) not in (None, old)]
 
 
 def _note_read(path: Path) -> None:

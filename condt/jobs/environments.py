@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from condt.config.local_code import edited, file_digest
+from condt.config.local_code import changed_files, edited, file_digest
 from condt.envs.environment import CustomEnvironment
 from condt.errors import InputError
 from condt.runs.behaviour import Behaviour
@@ -28,10 +28,9 @@ def check_environments(plan: Plan) -> None:
         if not result or not (stored := result.evaluation):
             continue
         trained_with = (result.training and result.training.machine.files) or {}
-        for name, recorded in ((stored.machine.files or {}) | trained_with).items():
-            if digest(Path(name)) not in (None, recorded):  # a file that one of its classes read
-                outdated[name].append(plan.request.result(run.result_key))
-                outdated[name] += [plan.request.trained(run)] * (name in trained_with)
+        for name in changed_files((stored.machine.files or {}) | trained_with, digest):
+            outdated[name].append(plan.request.result(run.result_key))
+            outdated[name] += [plan.request.trained(run)] * (name in trained_with)
         if not isinstance(run.env, CustomEnvironment):
             continue
         # Files too, because the fixed actions may never reach what was edited, such as a goal.

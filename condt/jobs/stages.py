@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from condt.config.local_code import file_digest
+from condt.config.local_code import changed_files
 from condt.config.sources import LocalSource
 from condt.config.tasks import Task
 from condt.errors import InputError
@@ -109,8 +109,7 @@ def _parent(parent: Run, run: Run, store: "Store", folders: Folders) -> "Checkpo
     from condt.training.checkpoint import Checkpoint
 
     checkpoint = Checkpoint.of(parent, path := folders.trained(parent))
-    files = checkpoint.header.training.machine.files or {}
-    changed = [name for name in files if file_digest(Path(name)) not in (None, files[name])]
+    changed = changed_files(checkpoint.header.training.machine.files)
     if parent.dataset.id == run.dataset.id and checkpoint.header.data.digest != store.digest:
         changed.append(f"the data of {run.task}")
     if changed:
