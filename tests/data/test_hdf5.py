@@ -207,7 +207,7 @@ LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9
         (b"<html>403</html>", "web page"),
         (LFS_POINTER, "Git LFS pointer"),
         (b"/annex/objects/SHA256E-s9--0.hdf5", "git-annex"),
-        (gzip.compress(b"data"), "Unpack it"),
+        (gzip.compress(b"data", mtime=0), "Unpack it"),  # or each worker gets its own test id
         (b"PAR1", "Parquet"),
         (b"other", "Replace it"),
     ],
