@@ -9,10 +9,10 @@ from condt.jobs.hardware import MIB, Gpu
 from condt.jobs.slots import jobs_at_once
 from condt.runs.plan import Plan
 from condt.runs.run import Run
-from condt.training.memory import final_episodes, gpu_bytes
+from condt.training.memory import evaluation_bytes, final_episodes, gpu_bytes, training_bytes
 
 Stage = Literal["train", "evaluate"]
-HOST_MB = 4000  # Python, torch and CUDA's libraries
+HOST_MB = 5000  # Python, torch and CUDA's libraries
 SIMULATOR_MB = 25  # for each episode that is played at once
 SLOW_GPU = Device(flops=2e12, overhead=5e-3)  # an old one, and without CUDA graphs
 START_MINUTES = 15  # for imports from a network disk, and the self-test
@@ -37,8 +37,11 @@ def gpu_mem_mb(plan: Plan, run: Run, stage: Stage, gpus: list[Gpu]) -> int:
 
 def mem_mb(plan: Plan, run: Run, stage: Stage) -> int:
     """With room for the tensors, in case the job gets no GPU."""
-    simulators = SIMULATOR_MB * final_episodes(run) if stage == "evaluate" else 0
-    return HOST_MB + simulators + (_store(plan, run) + gpu_bytes(run, stage, 0)) // MIB
+    if stage == "train":
+        work = training_bytes(run, 0, bf16=False)
+    else:
+        work = evaluation_bytes(run, bf16=False) + SIMULATOR_MB * MIB * final_episodes(run)
+    return HOST_MB + (_store(plan, run) + work) // MIB
 
 
 def runtime(run: Run, stage: Stage, attempt: int) -> int:

@@ -12,7 +12,7 @@ from condt.models.precision import precision_on
 from condt.runs.result import UNRECORDED, Machine, versions
 from condt.runs.run import Run
 from condt.runs.version import code_digest, commit
-from condt.training.memory import training_bytes
+from condt.training.memory import training_bytes, workspace_bytes
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # options of glibc's mallopt
 EAGER_CALLS = 3  # steps before a graph is captured, in which libraries choose their kernels
@@ -36,7 +36,8 @@ def data_device(run: Run, store: Store, device: torch.device) -> torch.device:
         bf16 = precision_on(device, run.settings.training.precision) == "bf16"
         torch.cuda.empty_cache()  # or what this process used earlier would not count as free
         free, _ = torch.cuda.mem_get_info(device)
-        if training_bytes(run, store.observations.nbytes + store.actions.nbytes, bf16) > free:
+        tensors = training_bytes(run, store.observations.nbytes + store.actions.nbytes, bf16)
+        if tensors + workspace_bytes(run, bf16) > free:
             return torch.device("cpu")
     return device
 

@@ -19,7 +19,7 @@ def gpu_bytes(
     precision = run.settings.training.precision
     bf16 = precision == "bf16" or (precision == "auto" and has_bf16)
     if stage == "train":
-        return PROCESS_BYTES + training_bytes(run, store_bytes, bf16)
+        return PROCESS_BYTES + training_bytes(run, store_bytes, bf16) + workspace_bytes(run, bf16)
     return PROCESS_BYTES + evaluation_bytes(run, bf16)
 
 
@@ -37,6 +37,12 @@ def training_bytes(run: Run, store_bytes: int, bf16: bool) -> int:
     # Each step's return, time and bucket take as much room as a vector, but not as a frame.
     table = store_bytes * (1.01 if run.environment.frames else 2)
     return round(SLACK * tensors + table)
+
+
+def workspace_bytes(run: Run, bf16: bool) -> int:
+    """What training holds beyond its tensors, for the convolutions. Fitted to an H100."""
+    steps, copies = run.settings.training.batch * run.settings.model.context, 2 if bf16 else 4
+    return round(SLACK * copies * steps * convolution_bytes(run, bf16))
 
 
 def final_episodes(run: Run) -> int:
@@ -71,11 +77,17 @@ def model_bytes(run: Run) -> int:
 
 def step_bytes(run: Run, bf16: bool) -> int:
     """The activations that turn one timestep into tokens."""
-    model, size = run.settings.model, 2 if bf16 else 4
-    total = 4 * model.width * (12 + model.width * (run.settings.conditioning == "rotation"))
-    if run.environment.frames:
-        total, side = total + (1 + size) * FRAME_STACK * prod(FRAME), FRAME[0]
-        for channels, kernel, stride in model.convolutions:
-            side = (side - kernel) // stride + 1
-            total += size * channels * side**2
+    width, rotates = run.settings.model.width, run.settings.conditioning == "rotation"
+    return 4 * width * (12 + width * rotates) + convolution_bytes(run, bf16)
+
+
+def convolution_bytes(run: Run, bf16: bool) -> int:
+    """One timestep's frames, and the convolutions' outputs."""
+    if not run.environment.frames:
+        return 0
+    size, side = 2 if bf16 else 4, FRAME[0]
+    total = (1 + size) * FRAME_STACK * prod(FRAME)
+    for channels, kernel, stride in run.settings.model.convolutions:
+        side = (side - kernel) // stride + 1
+        total += size * channels * side**2
     return total

@@ -1,4 +1,4 @@
-"""The estimates of GPU memory, against tensors traced on the `meta` device."""
+"""The estimates of GPU memory, against an H100 and against tensors traced on the `meta` device."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ import torch
 from benchmarks.speed.trace import paper_run, trace_evaluation, trace_training
 from condt.evaluation.evaluate import plan_trials
 from condt.jobs.selftest_cases import made_up_episodes
-from condt.training.memory import PROCESS_BYTES, gpu_bytes
+from condt.training.memory import PROCESS_BYTES, gpu_bytes, training_bytes
 from tests.builders import make_store
 
 ATARI_STORE = 500_000 * (84 * 84 + 12)
@@ -40,8 +40,29 @@ def test_an_estimate_is_a_little_over_the_traced_peak(
     headline, *others = plan_trials(run, store.summary)
     episodes = len(headline.seeds) + sum(len(trial.seeds) for group in others for trial in group)
     train, evaluate = trace_training(run, store), trace_evaluation(run, store, episodes)
-    assert train.peak < gpu_bytes(run, "train", 0) - PROCESS_BYTES < 1.3 * train.peak + 70e6
+    assert train.peak < training_bytes(run, 0, precision == "bf16") < 1.3 * train.peak + 70e6
     assert evaluate.peak < gpu_bytes(run, "evaluate", 0) - PROCESS_BYTES < evaluate.peak + 250e6
+
+
+@pytest.mark.parametrize(
+    ("task", "method", "stage", "reserved_mb"),
+    [
+        ("hopper-medium", "dt", "train", {"bf16": 203, "fp32": 224}),
+        ("walker2d-medium", "dt-rot", "train", {"bf16": 308, "fp32": 325}),
+        ("pen-mixture", "dt", "train", {"bf16": 146, "fp32": 144}),
+        ("breakout-dqn", "dt", "train", {"bf16": 2025, "fp32": 5427}),
+        ("pong-dqn", "dt", "train", {"bf16": 7728, "fp32": 19918}),
+        ("pong-dqn", "dt-rot", "train", {"bf16": 6767, "fp32": 19937}),
+        ("pong-dqn", "condt", "train", {"bf16": 7662, "fp32": 19994}),
+        ("hopper-medium", "dt", "evaluate", {"bf16": 85, "fp32": 106}),
+    ],
+)
+def test_an_estimate_covers_what_an_h100_held(task, method, stage, reserved_mb):
+    """`torch.cuda.max_memory_reserved` with torch 2.11, for a few steps on made-up episodes."""
+    context = 834 << 20  # what nvidia-smi showed beyond that
+    for precision, reserved in reserved_mb.items():
+        held = context + reserved * 10**6
+        assert held < gpu_bytes(paper_run(task, method, precision), stage, 0) < 1.4 * held
 
 
 def test_only_training_is_charged_for_the_store():

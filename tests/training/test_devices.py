@@ -20,10 +20,10 @@ ATARI = SimpleNamespace(
 @pytest.mark.parametrize(
     ("task", "precision", "gibibytes", "expected"),
     [
-        ("pong-dqn", "fp32", 11, CUDA),
-        ("pong-dqn", "bf16", 10, CUDA),
-        ("pong-dqn", "fp32", 10, CPU),
-        ("breakout-dqn", "fp32", 6, CUDA),
+        ("pong-dqn", "fp32", 32, CUDA),
+        ("pong-dqn", "bf16", 16, CUDA),
+        ("pong-dqn", "fp32", 16, CPU),
+        ("breakout-dqn", "fp32", 11, CUDA),
         ("breakout-dqn", "bf16", 4, CPU),
     ],
 )
