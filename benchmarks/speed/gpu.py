@@ -9,7 +9,6 @@ from statistics import median
 import torch
 
 from benchmarks.speed.contestant import Contestant
-from benchmarks.speed.ours import STREAMS
 from condt.jobs.hardware import usable_cpus
 from condt.training.devices import describe
 
@@ -20,8 +19,7 @@ ENTRIES = {
     "dt": ("ours", "dt", "gym", "auto", 1000, 1),
     "dt_in_fp32": ("ours", "dt", "gym", "fp32", 1000, 1),
     "condt": ("ours", "condt", "gym", "auto", 1000, 1),
-    "processes": ("ours", "dt", "gym", "auto", 1000, min(usable_cpus(), STREAMS)),
-    "streams": ("ours", "streams", "gym", "auto", 1000 * STREAMS, 1),
+    "processes": ("ours", "dt", "gym", "auto", 1000, min(usable_cpus(), 8)),
     "atari": ("ours", "dt", "atari", "auto", 50, 1),
 }
 
@@ -55,8 +53,6 @@ def main() -> None:
         print(f"{name:13}{len(runs):2} process(es){rates[name]:9.1f} steps/s{ratio}")
         for run in runs:
             run.close()
-    gain = rates["streams"] / rates["processes"]
-    print(f"{STREAMS} streams in one process are {gain:.2f}× as fast as separate processes")
     record = {"machine": machine.model_dump(), "steps_a_second": rates, "ratios": ratios}
     Path("benchmarks/latest-gpu.json").write_text(json.dumps(record, indent=2) + "\n")
 

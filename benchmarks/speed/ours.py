@@ -16,8 +16,6 @@ from condt.runs.run import Run
 from condt.training.devices import prepare_device
 from condt.training.trainer import Phase, Trainer
 
-STREAMS = 8
-
 
 def _prepare(
     workload: Workload, method: str, precision: str, schedule: str = "joint"
@@ -59,24 +57,6 @@ def pretraining(workload: Workload, device: torch.device, precision: str) -> Rou
     return _steps(trainer.pretrain_phase(), workload.updates)
 
 
-def streams(workload: Workload, device: torch.device, precision: str) -> Round:
-    """Several trainers in one process, each replaying its graph on a stream of its own."""
-    run, store = _prepare(workload, "dt", precision)
-    runs = [run.model_copy(update={"seed": seed}) for seed in range(STREAMS)]
-    phases = [Trainer(run, store, device).main_phase() for run in runs]
-    torch.cuda.synchronize()  # those streams do not wait for the one that made the weights
-    steps = count(1)
-
-    def one_round() -> int:
-        for step in islice(steps, workload.updates // STREAMS):
-            for phase in phases:
-                with torch.cuda.stream(phase.update.stream):
-                    phase.train_step(step)
-        return workload.updates
-
-    return one_round
-
-
 def evaluation(workload: Workload, device: torch.device, precision: str) -> Round:
     from condt.evaluation.agent import Agent
     from condt.evaluation.rollout import Evaluator, Trial  # needs Gymnasium, unlike training
@@ -94,6 +74,5 @@ WORK = {
     "condt": _training("condt"),
     "condt-pretrained": _training("condt", "pretrain"),
     "pretraining": pretraining,
-    "streams": streams,
     "evaluation": evaluation,
 }
