@@ -57,7 +57,7 @@ def test_added_methods_are_in_every_table_that_can_hold_them(tmp_path, read):
             assert (label in table) == ("published" not in title and title != "Embeddings")
     assert "| In percent | +25.0% | +50.0% | +100.0% | +150.0% | +200.0% |" in files["scores.md"]
     assert [row["improvement"] for row in files["aggregates.csv"]] == ["", *"11111"]
-    assert "| Gym | IQL | – | – | – | 6.0 | – |" in files["scores.md"]
+    assert "| Gym | IQL | – | – | – | – | 6.0 | – |" in files["scores.md"]
     rows = {row["method"]: (row["precision"], row["self_reported"]) for row in files["runs.csv"]}
     assert (rows["dt"], rows["iql"], rows["own"]) == (
         ("fp32", "False"),
@@ -116,14 +116,15 @@ def test_a_self_reported_simulator_is_named_but_excludes_no_run(tmp_path, read):
     assert [(p["method"], p["outcome"]) for p in mixed] == [("own", "counted")] * 2
 
 
-def test_another_precision_is_named_and_gets_no_ratio_of_times(tmp_path, read):
+def test_another_precision_is_named_and_its_times_are_kept_apart(tmp_path, read):
     plan = write(tmp_path, score, tasks="pong", methods="dt,condt", seeds=2)
     edit(plan, "pong-dqn", "condt", 1, lambda d: d["training"]["machine"].update(precision="bf16"))
     files = read(plan)
     assert [row["precision"] for row in files["runs.csv"]] == ["fp32"] * 3 + ["bf16"]
     [problem] = files["problems.csv"]
     assert problem["outcome"] == "counted" and problem["detail"].startswith("precision is bf16")
-    assert [row["training_relative_to_dt"] for row in files["costs.csv"]] == ["1", ""]
+    dt, condt = files["costs.csv"]
+    assert dt["devices"] == condt["devices"] and dt["devices"].endswith("(fp32)")
 
 
 def test_any_number_of_methods_get_colours_of_their_own(tmp_path):

@@ -284,7 +284,7 @@ def test_capped_runs_are_labelled(tmp_path, read):
     assert "on data collected from bundled policies" in files["scores.tex"]
 
 
-def test_cost_passes_over_a_paused_run_and_is_a_ratio_only_on_one_device(tmp_path, read):
+def test_cost_passes_over_a_paused_run(tmp_path, read):
     plan = write(tmp_path, worked, **GRID)
     for seed, seconds in enumerate([110, 120, 9000]):  # the last was paused; others take 60
         edit(
@@ -296,8 +296,31 @@ def test_cost_passes_over_a_paused_run_and_is_a_ratio_only_on_one_device(tmp_pat
         )
     cost = read(plan)["costs.csv"][1]
     assert (cost["training_seconds"], cost["training_relative_to_dt"]) == ("90", "1.5")
-    edit(plan, "hopper-medium", "dt", 0, lambda d: d["training"]["machine"].update(device="GPU"))
-    assert read(plan)["costs.csv"][1]["training_relative_to_dt"] == ""
+
+
+@pytest.mark.parametrize(
+    ("on_gpu", "seconds", "ratio"),
+    [
+        ([[0], [0]], "60", "1"),
+        ([[0, 1, 2], [0]], "6", ""),  # the other device did not run the first task
+        ([[0, 1, 2], []], "", ""),
+    ],
+)
+def test_a_methods_times_come_from_one_device(tmp_path, read, on_gpu, seconds, ratio):
+    def move(result):
+        result["training"]["seconds"] = 6  # the others take 60
+        result["training"]["machine"]["device"] = "H100"
+
+    plan = write(tmp_path, worked, **GRID)
+    for task, seeds in zip(plan.tasks, on_gpu, strict=True):
+        for seed in seeds:
+            edit(plan, task, "condt", seed, move)
+    files = read(plan)
+    dt, condt = files["costs.csv"]
+    assert (condt["training_seconds"], condt["training_relative_to_dt"]) == (seconds, ratio)
+    assert condt["parameters"] == dt["parameters"]
+    table = files["scores.md"].partition("Cost of a run")[2]
+    assert bool(re.search(r"\| ConDT +\| H100 \(fp32\)", table)) == (seconds == "6")
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,6 +1,6 @@
 """What a run of each method costs. An external baseline's training is not measured."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from math import isnan, nan
 
 import numpy as np
@@ -12,7 +12,6 @@ from condt.report.analysis.grid import RAW, Grid
 from condt.report.analysis.notes import context_note
 from condt.report.analysis.wording import ABSENT, Label, number
 from condt.report.table import Table, frame
-from condt.runs.comparable import Scored
 
 TIMES = ["training_seconds", "pretraining_seconds", "evaluation_seconds"]
 
@@ -30,52 +29,60 @@ def numbers(grid: Grid) -> pd.DataFrame:
 
 
 def _costs(grid: Grid, method: str, tasks: list[str]) -> list[object]:
+    """Times come from the device with most of the method's runs. A tie goes to the baseline's."""
+    ours, theirs = _by_device(grid, method, tasks), _by_device(grid, grid.baseline, tasks)
+    device = max(ours, key=lambda name: (len(ours[name]), name in theirs), default="")
+
     def typical(column: str, method: str) -> float:
         """The median over seeds, since the clock keeps running while a job is paused."""
-        scored = ~np.isnan(grid.values("seed", method, tasks))
-        rows = zip(grid.values(column, method, tasks), scored, strict=True)
-        return float(np.mean([np.median(row[has]) if has.any() else nan for row, has in rows]))
-
-    def devices(*methods: str) -> list[str]:
-        return _devices(r for task in tasks for m in methods for r in grid.results(task, m))
+        runs = _by_device(grid, method, tasks).get(device)
+        return (
+            nan if runs is None else runs[column].astype(float).groupby(runs.task).median().mean()
+        )
 
     def relative_to(other: str) -> float:
-        """NaN unless both ran on one kind of device, in one precision."""
-        ours, theirs = typical("training_seconds", method), typical("training_seconds", other)
-        return ours / theirs if theirs > 0 and len(devices(method, other)) == 1 else nan
+        seconds = typical("training_seconds", other)
+        return typical("training_seconds", method) / seconds if seconds > 0 else nan
 
     return [
-        *(typical(column, method) for column in ["parameters", *TIMES]),
+        np.fmax.reduce(grid.values("parameters", method, tasks), axis=1).mean(),
+        *(typical(column, method) for column in TIMES),
         relative_to("dt"),
-        "; ".join(devices(method)),
+        device,
         grid.data_kind(tasks),
         relative_to(grid.baseline),
         caveats.column(grid, tasks),
     ]
 
 
-def _devices(results: Iterable[Scored]) -> list[str]:
-    machines = (result.training.machine for result in results if result.training)
-    return sorted({f"{machine.device} ({machine.precision})" for machine in machines})
+def _by_device(grid: Grid, method: str, tasks: list[str]) -> dict[str, pd.DataFrame]:
+    """The method's runs, for each device and precision that trained it on all of the tasks."""
+    runs = grid.runs[(grid.runs["method"] == method) & grid.runs["task"].isin(tasks)]
+    groups = runs.groupby(["device", "precision"], dropna=False)
+    return {
+        "" if pd.isna(device) else f"{device} ({precision})": own
+        for (device, precision), own in groups
+        if own["task"].nunique() == len(tasks)
+    }
 
 
 def tables(grid: Grid, costs: pd.DataFrame) -> Iterator[Table]:
     rows = [
-        [FAMILIES[cost.domain].title, grid.labels[cost.method]]
+        [FAMILIES[cost.domain].title, grid.labels[cost.method], cost.devices or ABSENT]
         + [ABSENT if isnan(cost.parameters) else f"{cost.parameters:,.0f}"]
         + [getattr(cost, column) for column in TIMES]
         + [number(cost.training_relative_to_baseline, 2)]
         for cost in costs.itertuples()
     ]
-    header = ["Domain", "Method", "Parameters", "Training (s)", "Pre-training (s)"]
+    header = ["Domain", "Method", "Device", "Parameters", "Training (s)", "Pre-training (s)"]
     header += ["Evaluation (s)", Label.of("Training / ", grid.baseline_label, "'s")]
     notes = [
         context_note(grid, list(grid.plan.tasks)),
         "Each figure is the median over seeds, averaged over tasks. Training includes "
         "pre-training. Times are wall-clock, so other jobs on the machine lengthen them.",
+        "A row's times and ratio use only the runs on its device, and are left out unless one "
+        "device ran every task.",
     ]
-    if devices := "; ".join(_devices(grid.scored)):
-        notes.append(f"Trained on {devices}. No ratio is given across devices or precisions.")
     if any(run.is_external for run in grid.planned_runs):
         notes.append("An external baseline's training is not measured.")
     for method, parent in dict.fromkeys((run.method, run.trained_as) for run in grid.planned_runs):
@@ -85,4 +92,4 @@ def tables(grid: Grid, costs: pd.DataFrame) -> Iterator[Table]:
     for method in dict.fromkeys(run.method for run in grid.planned_runs if run.parent):
         notes.append(f"The times of {grid.labels[method]} do not include its parent's training.")
     if rows:
-        yield Table("costs", "Cost of a run", frame(header, rows), notes, 2, group_columns=1)
+        yield Table("costs", "Cost of a run", frame(header, rows), notes, 3, group_columns=1)
