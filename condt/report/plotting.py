@@ -239,13 +239,15 @@ def render(drawing: Drawing, footer: str = "") -> Rendered:
     box, raster, png, pdf = Bbox([[0, -below], [inches, height]]), BytesIO(), BytesIO(), BytesIO()
     save = partial(figure.savefig, bbox_inches=box, dpi="figure", transparent=False)
     save(raster, format="tiff")
-    picture = Image.open(raster).convert("RGB")  # without alpha, the PNG is a tenth smaller
+    picture = Image.open(raster).convert("RGB")
+    # A palette makes the PNG a third of the size. This method keeps rare colours, and pure white.
+    picture = picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
     picture.save(png, "png", dpi=(figure.dpi, figure.dpi))
     save(pdf, format="pdf", metadata={"CreationDate": None})  # so the bytes repeat
     rendered = Rendered(png.getvalue(), pdf.getvalue(), notes)
     if not chart:
         above_footer = 0, 0, picture.width, int(figure.bbox.height)
-        return rendered._replace(webp=webp(picture.crop(above_footer)))
+        return rendered._replace(webp=webp(picture.crop(above_footer).convert("RGB")))
     with matplotlib.style.context(["default", STYLE, PAGE_STYLE]):
         svgs = [(title, _svg(panel, chart.description + title)) for title, panel in chart.panels()]
     return rendered._replace(description=chart.description, methods=chart.methods, svgs=svgs)
