@@ -55,7 +55,7 @@ def test_the_findings_in_words_still_hold():
     assert verdicts == {"1": "inconclusive", "3": "inconclusive", "8": "contradicted"}
     assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
     runs = grid("replica").runs
-    assert runs["device"].str.startswith("CPU").all()
+    assert (~runs["device"].str.startswith("CPU")).sum() == 27, "the study names the GPU's runs"
     relocate = runs[runs["env"] == "relocate"].groupby("method")[NORMALIZED]
     best, means = relocate.max(), relocate.mean()
     assert best.drop("dt-prod").max() < 20
