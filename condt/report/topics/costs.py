@@ -35,10 +35,9 @@ def _costs(grid: Grid, method: str, tasks: list[str]) -> list[object]:
 
     def typical(column: str, method: str) -> float:
         """The median over seeds, since the clock keeps running while a job is paused."""
-        runs = _by_device(grid, method, tasks).get(device)
-        return (
-            nan if runs is None else runs[column].astype(float).groupby(runs.task).median().mean()
-        )
+        if (runs := _by_device(grid, method, tasks).get(device)) is None:
+            return nan
+        return runs[column].astype(float).groupby(runs["task"]).median().mean(skipna=False)
 
     def relative_to(other: str) -> float:
         seconds = typical("training_seconds", other)
