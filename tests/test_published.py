@@ -51,8 +51,9 @@ def test_every_generated_table_is_on_a_page():
 
 def test_the_findings_in_words_still_hold():
     """New runs at the paper's size need only `make publish`, unless they overturn a sentence."""
-    verdicts = {name: claim("replica", name).verdict for name in "138"}
-    assert verdicts == {"1": "inconclusive", "3": "inconclusive", "8": "contradicted"}
+    verdicts = {name: claim("replica", name).verdict for name in "13678"}
+    assert verdicts == dict.fromkeys("1367", "inconclusive") | {"8": "contradicted"}
+    assert doc_tables.overall(NORMALIZED, "dt-prod", "dt")[1] == "supported"
     assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
     runs = grid("replica").runs
     assert (~runs["device"].str.startswith("CPU")).sum() == 27, "the study names the GPU's runs"
