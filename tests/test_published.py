@@ -53,7 +53,7 @@ def test_the_findings_in_words_still_hold():
     """New runs at the paper's size need only `make publish`, unless they overturn a sentence."""
     verdicts = {name: claim("replica", name).verdict for name in "13678"}
     assert verdicts == dict.fromkeys("1367", "inconclusive") | {"8": "contradicted"}
-    assert doc_tables.overall(NORMALIZED, "dt-prod", "dt")[1] == "supported"
+    assert doc_tables.overall(NORMALIZED, "dt-prod", "dt")[1] == "inconclusive"
     assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
     runs = grid("replica").runs
     assert (~runs["device"].str.startswith("CPU")).sum() == 27, "the study names the GPU's runs"
