@@ -125,6 +125,7 @@ def test_another_precision_is_named_and_its_times_are_kept_apart(tmp_path, read)
     assert problem["outcome"] == "counted" and problem["detail"].startswith("precision is bf16")
     dt, condt = files["costs.csv"]
     assert dt["devices"] == condt["devices"] and dt["devices"].endswith("(fp32)")
+    assert dt["training_relative_to_dt"] == condt["training_relative_to_dt"] == "1"
 
 
 def test_any_number_of_methods_get_colours_of_their_own(tmp_path):
