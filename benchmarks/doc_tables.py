@@ -9,6 +9,7 @@ The command prints the pages and the results at the paper's size, which `make pu
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import product
 from math import nan
 from pathlib import Path
 from statistics import fmean
@@ -242,29 +243,28 @@ def small_scale() -> Rows:
         yield [f"`{suite}`", tasks, *means, effect(claim(suite, name))]
 
 
-def _miss(result: Scored) -> float:
+def miss(result: Scored) -> float:
     """The mean distance from a target to its mean return. The last target is beyond the data."""
     return fmean(abs(trial.mean_return - trial.target) for trial in result.evaluation.sweep[:-1])
 
 
 @table
 def training_in_gym() -> Rows:
-    ranks = "Rank: initial, pre-trained, final"
-    yield ["Run", "Precision", ranks, "Action loss: step 10,000, final", "Miss"]
-    yield "llrrr"
-    for env, task in GYM.items():
-        for result in (r for method in PAIR for r in grid("replica").results(task, method)):
-            run, training = result.run, result.training
-            assert training
-            loss = {point.step: point.action for point in training.losses if point.phase == "train"}
-            stages = ("initial", "pretrained", "final")
-            yield [
-                f"{env}, {grid('replica').labels[run.method]}, seed {run.seed}",
-                training.machine.precision,
-                ", ".join(number(training.ranks.get(stage, nan)) for stage in stages),
-                ", ".join(f"{loss[step]:.3f}" for step in (10_000, 100_000)),
-                whole(_miss(result)),
-            ]
+    yield ["Runs", "Rank: initial, pre-trained, final", "Action loss: step 10,000, final", "Miss"]
+    yield "lrrr"
+    for (env, task), method in product(GYM.items(), PAIR):
+        results = grid("replica").results(task, method)
+        trainings = [result.training for result in results if result.training]
+        curves = [{p.step: p.action for p in t.losses if p.phase == "train"} for t in trainings]
+        stages = ("initial", "pretrained", "final")
+        ranks = (fmean(t.ranks.get(stage, nan) for t in trainings) for stage in stages)
+        losses = (fmean(curve[step] or nan for curve in curves) for step in (10_000, 100_000))
+        yield [
+            f"{env}, {grid('replica').labels[method]} ({len(results)})",
+            ", ".join(map(number, ranks)),
+            ", ".join(f"{loss:.3f}" for loss in losses),
+            whole(fmean(map(miss, results))),
+        ]
 
 
 @table

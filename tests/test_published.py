@@ -52,11 +52,12 @@ def test_every_generated_table_is_on_a_page():
 def test_the_findings_in_words_still_hold():
     """New runs at the paper's size need only `make publish`, unless they overturn a sentence."""
     verdicts = {name: claim("replica", name).verdict for name in "13678"}
-    assert verdicts == dict.fromkeys("1367", "inconclusive") | {"8": "contradicted"}
-    assert doc_tables.overall(NORMALIZED, "dt-prod", "dt")[1] == "inconclusive"
+    assert verdicts == dict.fromkeys("136", "inconclusive") | dict.fromkeys("78", "contradicted")
+    assert doc_tables.overall(NORMALIZED, "dt-prod", "dt")[1] == "supported"
+    assert 1 < claim("replica", "1").ratio_high < 1.1
     assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
     runs = grid("replica").runs
-    assert (~runs["device"].str.startswith("CPU")).sum() == 27, "the study names the GPU's runs"
+    assert (~runs["device"].str.startswith("CPU")).sum() == 57, "the study names the GPU's runs"
     relocate = runs[runs["env"] == "relocate"].groupby("method")[NORMALIZED]
     best, means = relocate.max(), relocate.mean()
     assert best.drop("dt-prod").max() < 20
@@ -64,6 +65,8 @@ def test_the_findings_in_words_still_hold():
     for env, margin in {"halfcheetah": 3, "hopper": 10, "walker2d": 10}.items():
         ours = grid("replica").values(NORMALIZED, "dt", [GYM[env]])
         assert np.nanmax(abs(ours - doc_tables.published(GYM[env], "dt", "DT paper"))) <= margin
+        dt, condt = (map(doc_tables.miss, grid("replica").results(GYM[env], m)) for m in PAIR)
+        assert all(ours < theirs for ours, theirs in zip(condt, dt, strict=True))
 
 
 @pytest.mark.parametrize("name", "567")
