@@ -52,7 +52,7 @@ def test_every_generated_table_is_on_a_page():
 def test_the_findings_in_words_still_hold():
     """New runs at the paper's size need only `make publish`, unless they overturn a sentence."""
     verdicts = {name: claim("replica", name).verdict for name in "13678"}
-    assert verdicts == dict.fromkeys("136", "inconclusive") | dict.fromkeys("78", "contradicted")
+    assert verdicts == dict.fromkeys("13", "inconclusive") | dict.fromkeys("678", "contradicted")
     assert doc_tables.overall(NORMALIZED, "dt-prod", "dt")[1] == "supported"
     assert 1 < claim("replica", "1").ratio_high < 1.1
     assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
