@@ -11,9 +11,10 @@ from scipy.stats import ttest_rel
 from benchmarks import doc_tables, surprises
 from benchmarks.doc_tables import ADROIT, GYM, PAIR, TASKS, claim, grid, report, swept, whole
 from condt.report import layout
-from condt.report.analysis.claims import TAIL
+from condt.report.analysis.claims import TAIL, Comparison
 from condt.report.analysis.grid import NORMALIZED, RAW
 from condt.report.analysis.statistics import Interval, estimate
+from condt.report.analysis.verdicts import evidence_for
 from condt.report.analysis.wording import number, with_interval
 from condt.runs.plan import make_plan
 from tests.manual import copy_tracked_files, type_in
@@ -67,6 +68,23 @@ def test_the_findings_in_words_still_hold():
         assert np.nanmax(abs(ours - doc_tables.published(GYM[env], "dt", "DT paper"))) <= margin
         dt, condt = (map(doc_tables.miss, grid("replica").results(GYM[env], m)) for m in PAIR)
         assert all(ours < theirs for ours, theirs in zip(condt, dt, strict=True))
+
+
+@pytest.mark.parametrize("rival", ["dt-prod", "condt-rcrl"])
+def test_the_study_quotes_condts_deficit_without_pen(rival):
+    tasks = [task for env, task in TASKS.items() if env != "pen"]
+    found = evidence_for(grid("replica"), Comparison("condt", rival, NORMALIZED), tasks)
+    assert not unquoted("docs/study.md", [with_interval(found.effect, sign="+")])
+
+
+def test_precision_does_not_explain_the_products_lead_in_adroit():
+    runs = report("replica", "runs").query("domain == 'adroit'")
+    runs = runs.pivot(index=["task", "seed"], columns="method")
+    scores, precision = runs[NORMALIZED], runs["precision"]
+    assert (scores["dt-prod"] > scores["dt"]).all()
+    for rival in PAIR:
+        alike = scores[precision["dt-prod"] == precision[rival]]
+        assert (alike["dt-prod"] > alike[rival]).tolist() == [True] * 6
 
 
 @pytest.mark.parametrize("name", "567")
