@@ -11,7 +11,7 @@ from scipy.stats import ttest_rel
 from benchmarks import doc_tables, surprises
 from benchmarks.doc_tables import ADROIT, GYM, PAIR, TASKS, claim, grid, report, swept, whole
 from condt.report import layout
-from condt.report.analysis.claims import TAIL, Comparison
+from condt.report.analysis.claims import RELEASED, TAIL, Comparison
 from condt.report.analysis.grid import NORMALIZED, RAW
 from condt.report.analysis.statistics import Interval, estimate
 from condt.report.analysis.verdicts import evidence_for
@@ -59,7 +59,7 @@ def test_the_findings_in_words_still_hold():
     assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
     runs = grid("replica").runs
     assert (~runs["device"].str.startswith("CPU")).sum() == 57, "the study names the GPU's runs"
-    relocate = runs[runs["env"] == "relocate"].groupby("method")[NORMALIZED]
+    relocate = runs.query("env == 'relocate' and method != @RELEASED").groupby("method")[NORMALIZED]
     best, means = relocate.max(), relocate.mean()
     assert best.drop("dt-prod").max() < 20
     assert means.drop("dt-prod").max() < 10 < means["dt-prod"] <= best["dt-prod"] < 50
@@ -68,6 +68,21 @@ def test_the_findings_in_words_still_hold():
         assert np.nanmax(abs(ours - doc_tables.published(GYM[env], "dt", "DT paper"))) <= margin
         dt, condt = (map(doc_tables.miss, grid("replica").results(GYM[env], m)) for m in PAIR)
         assert all(ours < theirs for ours, theirs in zip(condt, dt, strict=True))
+
+
+def test_the_findings_on_the_authors_code_still_hold():
+    tasks = [*ADROIT.values()]
+
+    def gain(ours, theirs):
+        return evidence_for(grid("replica"), Comparison(ours, theirs, NORMALIZED), tasks)
+
+    for rival in PAIR:
+        assert np.nanmin(gain(RELEASED, rival).differences) > 0
+        assert doc_tables.overall(NORMALIZED, RELEASED, rival)[1] == "inconclusive"
+    posters = fmean(map(doc_tables.posters_gain, ADROIT))
+    assert not unquoted("docs/study.md", [number(posters, sign="+")])
+    assert abs(gain(RELEASED, "dt").effect.value - posters) < 3
+    assert gain(RELEASED, "dt").effect.value < gain("dt-prod", "dt").effect.value
 
 
 @pytest.mark.parametrize("rival", ["dt-prod", "condt-rcrl"])
