@@ -72,9 +72,10 @@ def tabulate(grid: Grid) -> tuple[dict[TableEntry, list[Table]], dict[str, str]]
 
 
 def _render(grid: Grid, entry: FigureEntry) -> Rendered | None:
-    drawing = layout.function(entry.draw)(grid, *entry.arguments)
-    footer = " ".join(caveats.sentences(grid, grid.plan.tasks))
-    return plotting.render(drawing, footer) if drawing else None
+    if not (drawing := layout.function(entry.draw)(grid, *entry.arguments)):
+        return None
+    footer = " ".join(caveats.sentences(grid, grid.plan.tasks, drawing.methods))
+    return plotting.render(drawing, footer)
 
 
 @contextmanager

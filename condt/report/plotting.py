@@ -76,6 +76,7 @@ class Drawing(NamedTuple):
     figure: Figure
     notes: Sequence[str] = ()  # what the caption adds for this suite
     chart: Chart | None = None  # replaces the figure on the page
+    methods: Sequence[str] = ()  # whose caveats the footer gives, if not the suite's
 
 
 class Rendered(NamedTuple):
@@ -227,7 +228,7 @@ def placeholder(grid: Grid) -> Drawing:
 
 def render(drawing: Drawing, footer: str = "") -> Rendered:
     """The files have the footer below the figure. The page says it elsewhere."""
-    figure, notes, chart = drawing
+    figure, notes, chart, _ = drawing
     FigureCanvasAgg(figure)
     if engine := figure.get_layout_engine():
         engine.execute(figure)

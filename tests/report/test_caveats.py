@@ -1,8 +1,13 @@
 """What qualifies a score goes wherever the score goes."""
 
+from pathlib import Path
+
 import pytest
 
+from condt.report import build, layout, plotting
+from condt.report.analysis.grid import Grid
 from support.synthetic import configure, diverge, edit, write
+from tests.report.reading import pdf_text
 
 HOPPER, PEN = "hopper-collected", "pen-collected"
 GRID = {"suite": "mine", "tasks": [HOPPER, PEN], "methods": "dt,dt-mlp,condt", "seeds": 3}
@@ -24,6 +29,13 @@ def results(folder, keys="", **config):
     settings = "settings: {evaluation: {target: 3000}}"
     configure(folder, "suites/mine.yaml", f"extends: quick\n{settings}\n{keys}")
     return write(folder, **GRID | config)
+
+
+def figure_text(plan, name):
+    [entry] = (entry for entry in layout.figures(plan) if entry.stem == name)
+    with plotting.style():
+        Path("figure.pdf").write_bytes(build._render(Grid.load(plan), entry).pdf)
+    return " ".join(pdf_text("figure.pdf").split())
 
 
 def scopes(files):
@@ -73,10 +85,24 @@ def test_episodes_that_one_method_holds_out_make_unequal_data(tmp_path, read):
 
 
 def test_a_sweeps_far_target_qualifies_only_the_sweep(tmp_path, read):
-    files = read(results(tmp_path, "vary: {evaluation.target: [2000, 9000]}", methods="dt"))
+    plan = results(tmp_path, "vary: {evaluation.target: [2000, 9000]}", methods="dt")
+    files = read(plan)
     assert ["far outside" in row["caveats"] for row in files["sweeps.csv"]] == [False, True] * 2
     assert "asks for 9000" in files["tables/sweep-evaluation-target.tex"]
     assert "far outside" not in files["tables/raw-gym.tex"]
+    assert "asks for 9000" in figure_text(plan, "sweep-evaluation.target")
+
+
+@pytest.mark.parametrize(("method", "shown"), [("dt-rot", True), ("condt-rcrl", False)])
+def test_only_the_methods_that_are_shown_add_a_caveat(tmp_path, read, method, shown):
+    task, methods = "pen-mixture-replica", "dt,dt-rot,condt-rcrl,condt"
+    plan = write(tmp_path, suite="replica", tasks=task, methods=methods, seeds=1)
+    edit(plan, task, method, 0, bf16("training"))
+    words = "differ in precision"
+    assert words in figure_text(plan, "returns")
+    assert (words in figure_text(plan, "published")) == shown
+    assert (words in figure_text(plan, "embeddings")) == shown
+    assert (words in read(plan)["tables/published-adroit.tex"]) == shown
 
 
 def test_the_tunings_files_have_it(tmp_path, read):

@@ -28,10 +28,10 @@ def of_results(grid: Grid, results: Sequence[Scored]) -> list[str]:
     )
 
 
-def of_tasks(grid: Grid, tasks: Iterable[str], variants: Iterable[str] = ()) -> list[str]:
-    """Of all methods on these tasks, and of some variants of a sweep. With diverged runs too."""
-    methods = dict.fromkeys([*grid.plan.methods, *variants])
-    return [*_of_tasks(grid, tuple(dict.fromkeys(tasks)), tuple(filter(None, methods)))]
+def of_tasks(grid: Grid, tasks: Iterable[str], methods: Iterable[str] = ()) -> list[str]:
+    """Of these methods, or else of all the suite's. With diverged runs too."""
+    names = tuple(dict.fromkeys(filter(None, methods))) or tuple(grid.plan.methods)
+    return [*_of_tasks(grid, tuple(dict.fromkeys(tasks)), names)]
 
 
 @lru_cache(maxsize=256)  # each row of a CSV file asks
@@ -47,12 +47,12 @@ def _of_tasks(grid: Grid, tasks: tuple[str, ...], methods: tuple[str, ...]) -> l
 
 
 def column(grid: Grid, tasks: Iterable[str], *variants: str) -> str:
-    """For the column `caveats` of the CSV files."""
-    return "; ".join(of_tasks(grid, tasks, variants))
+    """For the column `caveats` of the CSV files, whose rows are compared across all methods."""
+    return "; ".join(of_tasks(grid, tasks, [*grid.plan.methods, *variants]))
 
 
-def sentences(grid: Grid, tasks: Iterable[str], variants: Iterable[str] = ()) -> list[str]:
-    return [f"{text[0].upper()}{text[1:]}." for text in of_tasks(grid, tasks, variants)]
+def sentences(grid: Grid, tasks: Iterable[str], methods: Iterable[str] = ()) -> list[str]:
+    return [f"{text[0].upper()}{text[1:]}." for text in of_tasks(grid, tasks, methods)]
 
 
 def _clauses(found: dict[str, list[str]]) -> list[str]:

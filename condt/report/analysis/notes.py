@@ -18,18 +18,18 @@ DATA_KINDS = {
 }
 
 
-def suite_and_data(grid: Grid, tasks: Iterable[str], variants: Iterable[str] = ()) -> str:
+def suite_and_data(grid: Grid, tasks: Iterable[str], methods: Iterable[str] = ()) -> str:
     """With the caveats of these tasks. Every table's notes start so."""
     tasks = list(tasks)
     kinds = " and ".join(DATA_KINDS[kind] for kind in grid.data_kinds(tasks))
     opening = f"Suite {grid.plan.request.suite}, on {kinds}."
-    return " ".join([opening, *caveats.sentences(grid, tasks, variants)])
+    return " ".join([opening, *caveats.sentences(grid, tasks, methods)])
 
 
-def context_note(grid: Grid, tasks: list[str], variants: Iterable[str] = ()) -> str:
+def context_note(grid: Grid, tasks: list[str], methods: Iterable[str] = ()) -> str:
     """The suite, its data, and anything that limits comparing the scores on these tasks."""
     runs = [run for run in grid.planned_runs if run.task in tasks]
-    sentences = [suite_and_data(grid, tasks, variants)]
+    sentences = [suite_and_data(grid, tasks, methods)]
     if changed := [grid.task_label(task) for task in tasks if grid.plan.tasks[task].changes()]:
         sentences.append(f"The data is changed in {'; '.join(changed)}.")
     if caps := dict.fromkeys(f"{r.task} at {step_cap(r)} steps" for r in runs if step_cap(r)):

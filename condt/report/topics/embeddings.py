@@ -103,7 +103,7 @@ def maps(grid: Grid) -> Drawing | None:
     axes.scatter(x, y, c=colours.to_rgba(np.array(bins) + 1), s=4, linewidths=0, rasterized=True)
     has_product = any(r.run.settings.conditioning == "product" for r in grid.main_results)
     note = "Multiplying by the return separates the embeddings even without training."
-    return Drawing(figure, [note] if has_product else [])
+    return Drawing(figure, [note] if has_product else [], methods=[m for m, _ in models])
 
 
 def heat_maps(grid: Grid) -> Drawing | None:

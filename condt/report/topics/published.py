@@ -83,6 +83,10 @@ def protocol(task: Task, run: Run) -> str:
     return identity(pins.data_digest(task), pins.settings_digest(run.settings))
 
 
+def _poster_methods(grid: Grid) -> list[str]:
+    return [method for method in grid.plan.methods if method in POSTER_METHODS]
+
+
 def _is_comparable(grid: Grid, task: str, method: str, source: Source | None = None) -> bool:
     if not (results := grid.results(task, method)) or grid.diverged([task], method):
         return False
@@ -113,7 +117,7 @@ def tables(grid: Grid, published: pd.DataFrame) -> Iterator[Table]:
     for domain, tasks in grid.domains.items():
         if (found := published[published["task"].isin(tasks)]).empty:
             continue
-        notes = [context_note(grid, tasks)]
+        notes = [context_note(grid, tasks, [*_poster_methods(grid), *found["method"]])]
         if experiment := paper.EXPERIMENTS.get(domain):
             notes += [reproduction(grid), *experiment.notes]
         notes += _relocate_note(grid, tasks)
@@ -158,8 +162,7 @@ def paper_scores(grid: Grid, task: str, method: str) -> Iterator[PaperScore]:
 def bars(grid: Grid) -> Drawing | None:
     groups: dict[str, dict[str, list[PaperScore]]] = {}
     for task in numbers(grid)["task"].unique():
-        methods = [m for m in grid.plan.methods if m in POSTER_METHODS]
-        methods = [method for method in methods if _is_comparable(grid, task, method)]
+        methods = [m for m in _poster_methods(grid) if _is_comparable(grid, task, m)]
         group = {method: [*paper_scores(grid, task, method)] for method in methods}
         if any(group.values()):
             groups[task] = group
@@ -197,4 +200,4 @@ def bars(grid: Grid) -> Drawing | None:
         notes.append("The DT paper's scores are second-hand, with ± one std over 3 seeds.")
     if "replica" in grid.data_kinds(groups):
         notes.append("The published scores are on the original data, and ours are on replicas.")
-    return Drawing(figure, notes + _relocate_note(grid, groups))
+    return Drawing(figure, notes + _relocate_note(grid, groups), methods=_poster_methods(grid))

@@ -24,6 +24,7 @@ class Sweep(NamedTuple):
     numeric: bool
     # For each task and each method that the setting affects, its variant's name at each value.
     variants: dict[tuple[str, str], dict[Scalar, str]]
+    methods: list[str]  # the suite's, and those variants
 
 
 def _sweep(grid: Grid, setting: str) -> Sweep:
@@ -35,7 +36,8 @@ def _sweep(grid: Grid, setting: str) -> Sweep:
     variants: dict[tuple[str, str], dict[Scalar, str]] = {}
     for _, value, run in points:
         variants.setdefault((run.task, run.base_method), {})[value] = run.method
-    return Sweep(sorted(values) if numeric else values, numeric, variants)
+    methods += [point.run.method for point in points]
+    return Sweep(sorted(values) if numeric else values, numeric, variants, methods)
 
 
 def numbers(grid: Grid) -> pd.DataFrame:
@@ -71,11 +73,8 @@ def tables(grid: Grid, sweeps: pd.DataFrame) -> Iterator[Table]:
                 for mean, std, seeds, diverged in summaries
             ]
             rows.append([grid.task_label(task), grid.labels[method], unit, *cells])
-        variants = (
-            name for own in _sweep(grid, setting).variants.values() for name in own.values()
-        )
         notes = [
-            context_note(grid, list(sweep["task"].unique()), variants),
+            context_note(grid, list(sweep["task"].unique()), _sweep(grid, setting).methods),
             "Mean ± std over training seeds, with every other setting as in the suite. "
             "problems.csv names any run that a mean lacks. No verdict rests on these scores, and "
             "the best of many is biased upwards.",
@@ -147,4 +146,4 @@ def points(grid: Grid, setting: str) -> Drawing | None:
     notes = [note] if unaffected else []
     if any(problem.kind == "diverged" for problem in grid.problems):
         notes.append("A mean that would omit diverged runs is not drawn.")
-    return Drawing(figure, notes)
+    return Drawing(figure, notes, methods=sweep.methods)
