@@ -181,27 +181,7 @@ def simrcrl_against_rcrl() -> Rows:
 
 @table
 def code_against_description() -> Rows:
-    return comparisons(("", RELEASED, "condt"), ("", RELEASED, "dt"))
-
-
-@table
-def stages() -> Rows:
-    yield ["Stage", "Tasks", "Methods", "Seeds", "Runs done"]
-    yield "lllrr"
-    adroit, gym, hopper = [*ADROIT.values()], [*GYM.values()], [GYM["hopper"]]
-    ablations = ["dt-prod", "condt-no-prod", "condt-rcrl"]
-    order = [
-        ("Adroit", adroit, ablations, 5),
-        ("Gym", gym, PAIR, 2),
-        ("Adroit", adroit, [RELEASED], 5),
-        ("hopper", hopper, ["dt-rot", *ablations], 1),
-    ]
-    for stage, (title, tasks, methods, seeds) in enumerate(order, 1):
-        planned = len(tasks) * len(methods) * seeds
-        unscored = grid("replica").unscored(tasks, methods)
-        left = sum(one.kind != "diverged" and one.run.seed < seeds for one in unscored)
-        done = f"{planned - left} of {planned}"
-        yield [stage, title, ", ".join(f"`{method}`" for method in methods), seeds, done]
+    return comparisons(("", RELEASED, "condt"), ("3-released", RELEASED, "dt"))
 
 
 @table

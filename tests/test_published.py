@@ -59,6 +59,7 @@ def test_the_findings_in_words_still_hold():
     assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
     runs = grid("replica").runs
     assert (~runs["device"].str.startswith("CPU")).sum() == 57, "the study names the GPU's runs"
+    assert (report("replica", "problems")["problem"] == "missing").sum() == 24, "and those missing"
     relocate = runs.query("env == 'relocate' and method != @RELEASED").groupby("method")[NORMALIZED]
     best, means = relocate.max(), relocate.mean()
     assert best.drop("dt-prod").max() < 20
@@ -76,13 +77,17 @@ def test_the_findings_on_the_authors_code_still_hold():
     def gain(ours, theirs):
         return evidence_for(grid("replica"), Comparison(ours, theirs, NORMALIZED), tasks)
 
-    for rival in PAIR:
-        assert np.nanmin(gain(RELEASED, rival).differences) > 0
-        assert doc_tables.overall(NORMALIZED, RELEASED, rival)[1] == "inconclusive"
+    for rival, verdict in {"condt": "supported", "dt": "inconclusive"}.items():
+        pairs = gain(RELEASED, rival).differences
+        assert ((pairs > 0).sum(), np.isfinite(pairs).sum()) == (14, 15)
+        assert doc_tables.overall(NORMALIZED, RELEASED, rival)[1] == verdict
+    over_dt = gain(RELEASED, "dt").effect
+    assert -1 < over_dt.low < 0
+    assert not unquoted("README.md", [with_interval(over_dt, sign="+")])
     posters = fmean(map(doc_tables.posters_gain, ADROIT))
     assert not unquoted("docs/study.md", [number(posters, sign="+")])
-    assert abs(gain(RELEASED, "dt").effect.value - posters) < 3
-    assert gain(RELEASED, "dt").effect.value < gain("dt-prod", "dt").effect.value
+    assert abs(over_dt.value - posters) < 3
+    assert over_dt.value < gain("dt-prod", "dt").effect.value
 
 
 @pytest.mark.parametrize("rival", ["dt-prod", "condt-rcrl"])
