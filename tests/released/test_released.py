@@ -19,6 +19,7 @@ from condt.extend.rule import describe_job
 from condt.identity import sha256_of
 from condt.jobs import stages
 from condt.report import layout
+from condt.report.analysis.agreement import Outcome, agreement
 from condt.report.analysis.grid import Grid
 from condt.report.build import write_report
 from condt.report.topics import provenance
@@ -171,6 +172,22 @@ def test_work_on_a_file_that_is_now_refused_counts_again_once_accepted(second_re
     before = layout.stamp(plan_of("plain"))
     add_to_source("plain", "accept: [zero_rows]")
     assert counted(plan_of("plain")) == ["plain"] and layout.stamp(plan_of("plain")) != before
+
+
+def overlaid(new, old):
+    """With old's numbers, since another processor may round differently."""
+    if isinstance(new, dict):
+        return new | {key: overlaid(new[key], old[key]) for key in old}
+    return [*map(overlaid, new, old)] if isinstance(new, list) else old
+
+
+def test_fields_added_since_the_release_do_not_spoil_an_exact_repeat(second_release):
+    plan = plan_of("plain", results_dir="rerun")
+    stages.train(plan.runs[0], plan.tasks["plain"], plan.request)
+    new = stages.evaluate(plan.runs[0], plan.tasks["plain"], plan.request)
+    old = Path("results/plain/dt", new.name)
+    new.write_text(json.dumps(overlaid(*(json.loads(path.read_text()) for path in (new, old)))))
+    assert agreement(old, new)[0] == Outcome.EXACT
 
 
 def test_what_an_import_changed_reaches_the_report(second_release):

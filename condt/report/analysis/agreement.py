@@ -19,6 +19,7 @@ from condt.runs.run import VARIANT, Run
 
 FALSE_ALARMS = 0.05  # over all the comparisons together
 NOT_COMPARED = {
+    "data": {"changes"},  # older results lack it, and the digest covers the episodes
     "training": {"seconds", "pretrain_seconds", "machine"},
     "evaluation": {"seconds", "machine", "behaviour"},
 }
