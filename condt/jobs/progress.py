@@ -56,7 +56,7 @@ class Tracker(logging.Handler):
                 attempt = Attempt(lock=self.held, message=f"rule {rule}", waiting=len(runs) > 1)
                 for log in self._logs(rule, runs):
                     attempt.save(log)
-            case LogEvent.JOB_ERROR if record.jobid in self.jobs and not CTRL_C.is_set():
+            case LogEvent.JOB_ERROR if record.jobid in self.jobs and not _interrupted():
                 rule, runs = self.jobs.pop(record.jobid)
                 error = f"rule {rule} failed" + "".join(f" (log: {log})" for log in record.log)
                 for log in self._logs(rule, runs):
@@ -117,11 +117,17 @@ def notice_ctrl_c() -> None:
         signal.signal(signal.SIGINT, interrupt)
 
 
+def _interrupted() -> bool:
+    if not CTRL_C.is_set():
+        time.sleep(0.2)  # a job's thread may see the job end before the main thread sees Ctrl-C
+    return CTRL_C.is_set()
+
+
 def hide_job_messages(snakemake: logging.Logger) -> None:
     """From the terminal only. Errors and warnings still show, and the log file keeps it all."""
     for handler in snakemake.handlers:
         if getattr(handler, "stream", None) in (sys.stderr, sys.stdout):
-            handler.addFilter(lambda record: record.levelno > logging.INFO and not CTRL_C.is_set())
+            handler.addFilter(lambda record: record.levelno > logging.INFO and not _interrupted())
 
 
 @contextmanager
