@@ -29,8 +29,13 @@ def drawings(plan):
     return {name: drawing for name, drawing in found.items() if drawing}
 
 
-def drawing(plan, name):
+def figure_entry(plan, name):
     [entry] = (entry for entry in layout.figures(plan) if entry.stem == name)
+    return entry
+
+
+def drawing(plan, name):
+    entry = figure_entry(plan, name)
     return layout.function(entry.draw)(Grid.load(plan), *entry.arguments)
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from condt.report import build, layout, plotting
+from condt.report import build, plotting
 from condt.report.analysis.grid import Grid
 from support.synthetic import configure, diverge, edit, write
-from tests.report.reading import pdf_text
+from tests.report.reading import figure_entry, pdf_text
 
 HOPPER, PEN = "hopper-collected", "pen-collected"
 GRID = {"suite": "mine", "tasks": [HOPPER, PEN], "methods": "dt,dt-mlp,condt", "seeds": 3}
@@ -32,7 +32,7 @@ def results(folder, keys="", **config):
 
 
 def figure_text(plan, name):
-    [entry] = (entry for entry in layout.figures(plan) if entry.stem == name)
+    entry = figure_entry(plan, name)
     with plotting.style():
         Path("figure.pdf").write_bytes(build._render(Grid.load(plan), entry).pdf)
     return " ".join(pdf_text("figure.pdf").split())

@@ -19,7 +19,6 @@ from condt.runs.run import VARIANT, Run
 
 FALSE_ALARMS = 0.05  # over all the comparisons together
 NOT_COMPARED = {
-    "data": {"changes"},  # older results lack it, and the digest covers the episodes
     "training": {"seconds", "pretrain_seconds", "machine"},
     "evaluation": {"seconds", "machine", "behaviour"},
 }
@@ -125,9 +124,10 @@ def _methods(names: Iterable[str]) -> str:
 def _same(a: Result, b: Result) -> bool:
     """Whether all measurements are equal, apart from times and machines."""
     measured = [
-        r.model_dump(exclude={**NOT_COMPARED, "run": True, "revisions": True}) for r in (a, b)
+        r.model_dump(exclude={**NOT_COMPARED, "run": True, "revisions": True, "data": True})
+        for r in (a, b)
     ]
-    return measured[0] == measured[1]
+    return a.data == b.data and measured[0] == measured[1]
 
 
 def _identical(a: Seeds, b: Seeds) -> bool:
