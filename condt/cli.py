@@ -38,7 +38,7 @@ from condt.jobs.slots import gpu_slot
 from condt.jobs.status import State, overview, status_of, tuning_choices
 from condt.jobs.summary import facts, obstacles, report_log, time_table
 from condt.report.commands import compare
-from condt.runs.plan import Plan, make_plan, plan_run, require_results
+from condt.runs.plan import Plan, make_plan, plan_run, require_results, with_parents
 from condt.runs.planner import as_stored
 from condt.runs.request import read_request
 from condt.runs.run import Folders, Run
@@ -92,7 +92,7 @@ def status(
     rest = {"settings": settings, "data_dir": data_dir, "results_dir": results_dir}
     plan = own_shard(make_plan(part | rest))
     typer.echo(f"Suite '{plan.request.suite}' in {plan.request.results_dir}\n")
-    typer.echo(overview(statuses := [status_of(run, plan.request) for run in plan.own_runs]))
+    typer.echo(overview(statuses := [status_of(run, plan.request) for run in plan.all_runs]))
     if plan.tuning:
         typer.echo("\n".join(["", *tuning_choices(plan.tuning)]))
     jobs = sum(status.state == State.RUNNING for status in statuses) or usable_cpus()
@@ -124,8 +124,9 @@ def show_plan(
     if gpus is None:
         gpus, cores = len(here), min(cores or usable_cpus(), usable_cpus())
     cores = cores or max(usable_cpus(), gpus)
-    jobs = max(cores // max(run.settings.training.threads for run in plan.all_runs), 1)
-    statuses = [status_of(run, plan.request) for run in plan.own_runs]
+    threads = max((run.settings.training.threads for run in plan.all_runs), default=1)
+    jobs = max(cores // threads, 1)
+    statuses = [status_of(run, plan.request) for run in plan.all_runs]
     if times := time_left(plan, statuses, gpus, jobs, measure=bool(gpus) == bool(here)):
         total = in_words(sum(time.seconds for time in times.values()))
         machine = f"{gpus} GPU{'s' * (gpus > 1)} and " * bool(gpus) + f"{cores} cores"
@@ -152,7 +153,7 @@ def with_gpu(command: list[str], jobs_per_gpu: int = 0) -> None:
 
 @app.command(hidden=True)
 def job(stage: str, index: Annotated[int, typer.Argument()] = 0, cores: int = 1) -> None:
-    """Do a job of a running workflow. `index` is its run's place in the plan's `job_runs`."""
+    """Do a job of a running workflow. `index` is its run's place among the possible runs."""
     logging.root.handlers[0].setLevel(logging.WARNING)  # progress goes to the job's log alone
     plan = frozen_plan()
     if stage == "figures":
@@ -163,7 +164,7 @@ def job(stage: str, index: Annotated[int, typer.Argument()] = 0, cores: int = 1)
             check_environments(plan)  # again, for an edit while the workflow ran
             _report(plan.after_tuning())
     else:
-        stages.run_job(plan, stage, plan.job_runs[index], cores)
+        stages.run_job(plan, stage, with_parents(plan.possible_runs)[index], cores)
 
 
 @app.command()

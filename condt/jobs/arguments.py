@@ -38,7 +38,7 @@ def config_as_typed(config: Mapping[str, Any], given: "ConfigSettings") -> dict[
 
 def refuse_forcing(plan: Plan, given: "DAGSettings", rules: set[str]) -> None:
     """Finished work has no rule, so forcing it would do nothing. `rules` are those that train."""
-    folders, runs = plan.request, plan.own_runs
+    folders, runs = plan.request, plan.all_runs
     forced = {*given.forcerun, *(given.targets if given.forcetargets else ())}
     if given.forceall and set(given.targets) != {"figures"}:
         forced |= {"dataset"} if set(given.targets) == {"datasets"} else rules

@@ -240,7 +240,9 @@ class Storage:
 def storage(plan: Plan, all_datasets: bool = False) -> Storage:
     """For the runs whose results are missing, or else for preparing every dataset and no run."""
     folders = plan.request
-    runs = with_parents(plan.own_runs) if all_datasets else [*plan.unfinished, *plan.awaited]
+    runs = (
+        with_parents(plan.all_runs) if all_datasets else [*plan.unfinished, *plan.untrained_parents]
+    )
     stores = {run.store_key: run.task for run in runs}
     tasks = [
         plan.all_tasks[name] for key, name in stores.items() if not folders.store(key).exists()

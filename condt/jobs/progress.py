@@ -40,7 +40,7 @@ class Tracker(logging.Handler):
         runs = plan.unfinished
         trainings = {
             str(run) if run.provisional else run.training_key: run
-            for run in (*runs, *plan.awaited)
+            for run in (*runs, *plan.untrained_parents)
             if not run.is_external and not self.folders.trained(run).exists()
         }
         self.work = sum(self._work("evaluate", run) for run in runs)

@@ -30,7 +30,9 @@ MOST_NAMED = 20
 
 def summarise(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> str:
     """`gpus` is None on a cluster."""
-    datasets = {run.task: run.dataset.description for run in (*plan.own_runs, *plan.awaited)}
+    datasets = {
+        run.task: run.dataset.description for run in (*plan.all_runs, *plan.untrained_parents)
+    }
     width = max(map(len, datasets), default=0)
     lines = [
         *facts(plan, storage, gpus),
@@ -58,12 +60,13 @@ def facts(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> list[str]:
         device = f"{', '.join(names)}, fed by {usable_cpus()} cores"
     else:
         device = f"CPU, {usable_cpus()} cores (no GPU is visible)"
-    runs = f"{len(plan.all_runs)}" + (
-        f" ({len(plan.tuning.runs)} for tuning)" if plan.tuning else ""
-    )
+    runs = str(len(plan.runs))
+    if plan.tuning:
+        tuning = len(plan.tuning.runs)
+        runs = f"{len(plan.runs) + tuning} ({tuning} for tuning)"
     if shard := plan.request.shard:
-        runs += f"; shard {shard[0]}/{shard[1]} has {len(plan.own_runs)}"
-    cells = Counter(f"{run.method} on {run.task}" for run in plan.awaited)
+        runs += f"; shard {shard[0]}/{shard[1]} has {len(plan.all_runs)}"
+    cells = Counter(f"{run.method} on {run.task}" for run in plan.untrained_parents)
     parents = f"  Parents  {cells.total()} to train first, of {', '.join(cells)}"
     return [
         title(plan),
@@ -91,7 +94,7 @@ def time_table(times: dict[str, TaskTime]) -> str:
 
 
 def obstacles(plan: Plan, storage: Storage) -> Iterator[str]:
-    runs = [*plan.unfinished, *plan.awaited]
+    runs = [*plan.unfinished, *plan.untrained_parents]
     missing = {r.task for r in runs if not plan.request.store(r.store_key).exists()}
     checks = [partial(_locate, plan.all_tasks[name].source, plan) for name in sorted(missing)]
     for check in (partial(storage.check), *checks):
@@ -117,7 +120,7 @@ def _locate(source: Source, plan: Plan) -> None:
 
 def closing_words(plan: Plan) -> str:
     """Name the runs that went wrong, whose own messages have long scrolled away."""
-    statuses = (status_of(run, plan.request) for run in plan.own_runs)
+    statuses = (status_of(run, plan.request) for run in plan.all_runs)
     wrong = (State.DIVERGED, State.FAILED, State.INTERRUPTED)
     lines = [str(status) for status in statuses if status.state in wrong]
     if len(lines) > MOST_NAMED:

@@ -74,7 +74,7 @@ def import_weights(plan: Plan, source: Path) -> Transfer:
     paths = [source] if source.is_file() else sorted(source.rglob(f"[!.]*{SUFFIX}"))
     if not paths:
         raise InputError(f"{source} holds no {SUFFIX} file. Name a folder from export-weights.")
-    done, folders, wanted = Transfer(), plan.request, _models(plan.job_runs)
+    done, folders, wanted = Transfer(), plan.request, _models(with_parents(plan.possible_runs))
     digest_of = cache(lambda store: Store.in_cache(store).digest)
     others: list[tuple[Path, Run]] = []
     for path in paths:
@@ -89,7 +89,7 @@ def import_weights(plan: Plan, source: Path) -> Transfer:
                 done.placed[_place(checkpoint, path, folders.checkpoint(key), "imported")] += 1
         except InputError as error:
             done.refused.append(str(error))
-    models = _models([*plan.all_runs, *plan.awaited])
+    models = _models([*plan.all_runs, *plan.untrained_parents])
     done.missing = [run for key, run in models.items() if not folders.checkpoint(key).exists()]
     # A folder may hold other suites' models too. One is a fault only if it seems to fill a gap.
     gaps = {str(run): run for run in done.missing}

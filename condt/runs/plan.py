@@ -32,6 +32,12 @@ from condt.runs.unused_settings import (
 
 @dataclass(frozen=True)
 class Plan:
+    """A report shows `runs`. A workflow is asked for `all_runs`, and has `unfinished` still to do.
+
+    While a tuning is unfinished, `runs` has placeholders, and `possible_runs` has every run that
+    they may become. A warm start's parent is trained, but is in none of these lists.
+    """
+
     request: Request
     catalogue: Catalogue  # the config files, as they were when the plan was made
     description: str
@@ -43,19 +49,25 @@ class Plan:
     rules: dict[str, Path] = field(default_factory=dict)  # the external baselines' files
     reporting: Reporting = field(default_factory=Reporting)
     tuning: Tuning | None = None
-    possible: list[Run] = field(default_factory=list)  # what the provisional runs may become
+    possible_runs: list[Run] = field(default_factory=list)  # with the tuning's, in every shard
     all_tasks: dict[str, Task] = field(default_factory=dict)  # with the tuning's and the parents'
     shard: frozenset[tuple[str, int]] | None = None  # its tasks and seeds, if it is one shard
 
     @property
     def all_runs(self) -> list[Run]:
-        """With the tuning's, which come first."""
-        return [*(self.tuning.runs if self.tuning else ()), *self.runs]
+        """The tuning's runs, and then `runs`. A shard has only its own."""
+        runs = [*self.tuning.runs, *self.runs] if self.tuning else self.runs
+        return [run for run in runs if self.shard is None or (run.task, run.seed) in self.shard]
 
     @property
-    def own_runs(self) -> list[Run]:
-        """All runs, less those of other shards."""
-        return [r for r in self.all_runs if self.shard is None or (r.task, r.seed) in self.shard]
+    def unfinished(self) -> list[Run]:
+        return [run for run in self.all_runs if not self.request.result(run.result_key).exists()]
+
+    @property
+    def untrained_parents(self) -> list[Run]:
+        """The parents that the unfinished warm starts wait for."""
+        parents = (parent for run in self.unfinished for parent in self.request.awaited(run))
+        return list({parent.training_key: parent for parent in parents}.values())
 
     @property
     def warnings(self) -> list[str]:
@@ -72,12 +84,14 @@ class Plan:
 
     def _left_out(self) -> Iterator[str]:
         """A user's method leaves every other suite once one suite lists it."""
+        if self.request.methods:
+            return
         suite, catalogue = self.request.suite, self.catalogue
         scopes = {scope for name, task in self.tasks.items() for scope in task.scopes(name)}
-        for name, method in () if self.request.methods else catalogue.methods.items():
+        for name, method in catalogue.methods.items():
             listing = catalogue.listing_suites(name)
             if listing and name not in self.methods and method.is_for(scopes):
-                header = "#| " * isinstance(method, Rule)
+                header = "#| " if isinstance(method, Rule) else ""
                 yield (
                     f"{name} is left out of suite '{suite}', because suite '{listing[0]}' lists "
                     f"it. To run it here too, add '{header}suites: [{suite}]' to "
@@ -87,31 +101,6 @@ class Plan:
     @property
     def awaits_tuning(self) -> bool:
         return self.tuning is not None and self.tuning.pending
-
-    @property
-    def unfinished(self) -> list[Run]:
-        return [run for run in self.own_runs if not self.request.result(run.result_key).exists()]
-
-    @property
-    def possible_runs(self) -> list[Run]:
-        """Every run that the workflow may come to ask for."""
-        return [run for run in (*self.all_runs, *self.possible) if not run.provisional]
-
-    @property
-    def job_runs(self) -> list[Run]:
-        """With their parents, which are trained if need be, but neither evaluated nor reported."""
-        return with_parents(self.possible_runs)
-
-    @property
-    def awaited(self) -> list[Run]:
-        """The parents that its unfinished runs wait for."""
-        parents = (parent for run in self.unfinished for parent in self.request.awaited(run))
-        return [*{parent.training_key: parent for parent in parents}.values()]
-
-    @property
-    def possibly_unfinished(self) -> list[Run]:
-        result = self.request.result
-        return [run for run in self.possible_runs if not result(run.result_key).exists()]
 
     @property
     def report_dir(self) -> Path:
@@ -210,7 +199,10 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
     planned = {run.method for run in (*runs, *possible)}
     # Choosing fewer tasks may leave out an inherited method, but never one that is asked for.
     last = next(suite for suite in reversed(suites) if suite.tasks or suite.methods)
-    for name in request.methods or (not request.tasks and last.methods) or ():
+    asked_for = request.methods
+    if not asked_for and not request.tasks:
+        asked_for = last.methods
+    for name in asked_for or ():
         base = name.partition(VARIANT)[0]
         if not any(planner.applies(task, base) for task in tasks):
             raise InputError(
@@ -228,23 +220,29 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
             used = {key for c in tuning.choices for one in c.candidates for key in one.values}
             _check_used(request.suite, "tunes", {*grid} - used)
     methods = {name: method for name, method in methods.items() if name in planned}
-    needed = with_parents([*runs, *(tuning.runs if tuning else ())])
-    changes = ", ".join(f"{key} = {value}" for key, value in changed.items())
+    tuning_runs = tuning.runs if tuning else []
     return Plan(
         request,
         catalogue,
-        "; ".join(filter(None, [suites[-1].description, changes and f"changed to {changes}"])),
-        {run.task: planner.task(run.task) for run in runs},
-        methods,
-        seeds,
-        runs,
-        points,
-        {name: catalogue.files[name] for name in methods if isinstance(methods[name], Rule)},
-        _reporting(suites, request.suite, catalogue),
-        tuning,
-        possible,
-        {run.task: planner.task(run.task) for run in needed},
+        description=_describe(suites[-1], changed),
+        tasks={run.task: planner.task(run.task) for run in runs},
+        methods=methods,
+        seeds=seeds,
+        runs=runs,
+        points=points,
+        rules={name: catalogue.files[name] for name in methods if isinstance(methods[name], Rule)},
+        reporting=_reporting(suites, request.suite, catalogue),
+        tuning=tuning,
+        possible_runs=[run for run in (*tuning_runs, *runs, *possible) if not run.provisional],
+        all_tasks={run.task: planner.task(run.task) for run in with_parents(runs + tuning_runs)},
     )
+
+
+def _describe(suite: Suite, changed: Mapping[str, Any]) -> str:
+    parts = [suite.description] if suite.description else []
+    if changed:
+        parts.append("changed to " + ", ".join(f"{key} = {changed[key]}" for key in changed))
+    return "; ".join(parts)
 
 
 def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tuple[Plan, Run]:
@@ -252,11 +250,14 @@ def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tu
     catalogue = Catalogue.load()
     tune = _given(catalogue.lineage(read_request(config).suite)).get("tune")
     method, part = method.lower(), {"tasks": [task], "methods": [method], "seeds": [seed]}
-    if tunes := tune and seed in tune.seeds:
+    is_tuning_seed = False
+    if tune and seed in tune.seeds:
+        is_tuning_seed = True
         part |= {"methods": [method.partition(VARIANT)[0]], "seeds": [max(tune.seeds) + 1]}
     plan = _plan(read_request({**config, **part}), catalogue)
-    known = plan.tuning.runs if plan.tuning and tunes else plan.runs
-    if not (runs := [run for run in known if (run.method, run.seed) == (method, seed)]):
+    known = plan.tuning.runs if plan.tuning and is_tuning_seed else plan.runs
+    runs = [run for run in known if (run.method, run.seed) == (method, seed)]
+    if not runs:
         choices = unknown("variant", method, {run.method for run in known})
         raise InputError(
             f"Seed {seed} is for the tuning of suite '{plan.request.suite}'. {choices}"

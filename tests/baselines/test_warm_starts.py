@@ -97,7 +97,7 @@ def test_a_chain_has_one_seed_and_stays_out_of_the_suite():
     define(middle="init: {method: dt, task: other}", child="init: MIDDLE")
     plan = make_plan({"methods": "child", "seeds": [4, 7]})
     assert ([*plan.methods], [*plan.tasks]) == (["child"], ["hopper-tiny"])
-    assert [str(run) for run in plan.awaited] == [
+    assert [str(run) for run in plan.untrained_parents] == [
         f"{cell} / seed {seed}"
         for seed in (4, 7)
         for cell in ("other / dt", "hopper-tiny / middle")

@@ -31,7 +31,7 @@ def folder(tmp_path):
 
 def shards(count, **config):
     plans = (make_plan(config | {"shard": f"{n}/{count}"}) for n in range(1, count + 1))
-    return [own_shard(plan).own_runs for plan in plans]
+    return [own_shard(plan).all_runs for plan in plans]
 
 
 def finish(runs, score=lambda run: 50):

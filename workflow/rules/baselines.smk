@@ -5,7 +5,7 @@ from condt.extend.rule import Baseline, check_rule_file, draft
 # Snakemake leaves it None, and torch cannot export a model whose class has no module.
 __name__ = "snakemake.workflow"
 
-EXTERNAL = [run for run in plan.possibly_unfinished if run.is_external]
+EXTERNAL = [run for run in UNFINISHED if run.is_external]
 EXTERNAL = [run for run in EXTERNAL if not request.trained(run).exists()]
 RUNS["export"] = grouped(filter(attrgetter("is_external"), plan.possible_runs), attrgetter("store_key"))
 RUNS["keep"] = grouped(

@@ -26,7 +26,7 @@ from condt.jobs.resources import total_gpu_mem_mb
 from condt.jobs.shards import own_shard
 from condt.jobs.summary import summarise
 from condt.errors import InputError
-from condt.runs.plan import make_plan
+from condt.runs.plan import make_plan, with_parents
 from condt.runs.version import is_pinned, require_pinned_source
 
 
@@ -54,10 +54,10 @@ envvars:
 
 
 request = plan.request
-RESULTS = [str(request.result(run.result_key)) for run in plan.own_runs]
+RESULTS = [str(request.result(run.result_key)) for run in plan.all_runs]
 # For each rule and each value of its wildcard `key`, the runs that the job works for.
 RUNS = {}
-PLACES = {run.result_key: index for index, run in enumerate(plan.job_runs)}
+PLACES = {run.result_key: index for index, run in enumerate(with_parents(plan.possible_runs))}
 
 GPUS = visible_gpus() if workflow.is_main_process else []
 if GPUS and "gpu_mem_mb" not in workflow.global_resources:

@@ -1,12 +1,12 @@
 from condt.runs.plan import with_parents
 
-RUNS["dataset"] = grouped(plan.job_runs, attrgetter("store_key"))
+RUNS["dataset"] = grouped(with_parents(plan.possible_runs), attrgetter("store_key"))
 
 
 rule datasets:
     """Prepare every dataset of the suite, for a machine that will then be offline."""
     input:
-        announced(sorted({str(request.store(run.store_key)) for run in with_parents(plan.own_runs)})),
+        announced(sorted({str(request.store(run.store_key)) for run in with_parents(plan.all_runs)})),
 
 
 def dataset_threads(wildcards):

@@ -10,12 +10,12 @@ def by_checkpoint(runs):
     return grouped((run for run in ranked if not run.is_external), attrgetter("training_key"))
 
 
-UNFINISHED = plan.possibly_unfinished
+UNFINISHED = [run for run in plan.possible_runs if not request.result(run.result_key).exists()]
 UNTRAINED = [run for run in UNFINISHED if not run.is_external and not request.trained(run).exists()]
 UNTRAINED += [parent for run in UNTRAINED for parent in request.awaited(run)]
-UNCHECKED = [run for run in plan.job_runs if (path := check_marker(run, plan)) and not path.exists()]
+UNCHECKED = [run for run in with_parents(plan.possible_runs) if (path := check_marker(run, plan)) and not path.exists()]
 RUNS["check_method"] = grouped(UNCHECKED, lambda run: check_marker(run, plan).name)
-RUNS["train"] = by_checkpoint(plan.job_runs)
+RUNS["train"] = by_checkpoint(with_parents(plan.possible_runs))
 RUNS["evaluate"] = grouped(plan.possible_runs, attrgetter("result_key"))
 
 
