@@ -1,5 +1,6 @@
 """What users wrote and stored with a release still works. make.py made each release's folder."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -26,9 +27,9 @@ from condt.report.topics import provenance
 from condt.runs.plan import make_plan
 from condt.runs.result import Result
 from condt.training.checkpoint import Checkpoint
-from tests.released.make import identities
+from tests.released.make import command, identities
 
-RELEASES = [Path(__file__).with_name(name) for name in ("5b05db1", "b1c1c00")]
+RELEASES = [Path(__file__).with_name(name) for name in ("5b05db1", "b1c1c00", "9db2c34")]
 # Their results at 5b05db1 were wrong: rewards a row early, and rates that were not the authors'.
 CORRECTED = ("on DQN replay", "condt-released", "dt-mlp-fast")
 
@@ -72,14 +73,21 @@ def test_its_checkpoint_acts_and_scores_as_it_did(facts, plan):
     assert Result.load(path).evaluation.final.returns == pytest.approx(before, rel=1e-4)
 
 
-def test_its_unfinished_training_carries_on_to_its_weights(plan):
+@pytest.fixture
+def carried_on(monkeypatch):
+    """Whether a checkpoint's training began in a release, and ended in this process."""
+    monkeypatch.setattr("platform.python_version", lambda: "now")
+    return lambda checkpoint: " + now" in checkpoint.header.training.machine.versions["python"]
+
+
+def test_its_unfinished_training_carries_on_to_its_weights(plan, carried_on):
     (run,), folders = plan.runs, plan.request
     expected = Checkpoint.load(Path(shutil.move(folders.trained(run), "expected")))
     folders.training_state(run.training_key).parent.mkdir(parents=True)
     shutil.move("state.safetensors", folders.training_state(run.training_key))
     found = Checkpoint.load(stages.train(run, plan.tasks[run.task], folders))
     torch.testing.assert_close(found.tensors, expected.tensors)
-    assert " + " in found.header.training.machine.code  # so it carried on
+    assert carried_on(found)
 
 
 def test_a_rule_is_given_the_same_job_and_export(facts, plan):
@@ -199,3 +207,91 @@ def test_what_an_import_changed_reaches_the_report(second_release):
     grid = Grid.load(plan)
     assert grid.runs["import_changes"].tolist() == [said]
     assert provenance.tables(grid, grid.runs)[0].cells["Changed on import"].tolist() == [said]
+
+
+@pytest.fixture
+def third_release(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASES[2], tmp_path / "work"))
+
+
+def only(pattern):
+    [path] = Path().glob(pattern)
+    return path
+
+
+def stored_results():
+    """Each result's returns, by a path that holds its identity."""
+    files = Path("results").glob("*/*/seed*.json")
+    return {path: json.loads(path.read_text())["evaluation"]["final"]["returns"] for path in files}
+
+
+def assert_same_results(found, expected):
+    assert found.keys() == expected.keys()
+    for path, returns in expected.items():
+        assert found[path] == pytest.approx(returns, rel=1e-4), path
+
+
+@pytest.mark.parametrize(
+    ("suite", "column", "names"),
+    [
+        ("methods", "method", {"dt", "warm", "scaled", "linear"}),
+        ("tasks", "task", {"drift", "again", "twice"}),
+    ],
+)
+def test_results_of_a_users_methods_and_tasks_count(third_release, suite, column, names):
+    for folder in ("checkpoints", "stores"):
+        shutil.rmtree(f"results/cache/{folder}")
+    before = stored_results()
+    command("run", "--cores", "1", "all", "--config", f"suite={suite}")
+    assert stored_results() == before and not Path("results/cache/checkpoints").exists()
+    with Path("reports", suite, "runs.csv").open() as file:
+        assert {row[column] for row in csv.DictReader(file)} == names
+
+
+@pytest.mark.parametrize(
+    ("suite", "file", "old", "new"),
+    [("methods", "scale.txt", "2", "3"), ("tasks", "drift.py", "/ 10", "/ 5")],
+)
+def test_an_edit_to_a_file_that_a_result_recorded_is_noticed(third_release, suite, file, old, new):
+    Path(file).write_text(Path(file).read_text().replace(old, new))
+    with pytest.raises(AssertionError, match=f"{file} has changed"):
+        command("run", "--cores", "1", "all", "--config", f"suite={suite}")
+
+
+def test_a_custom_environment_behaves_and_scores_as_it_did(third_release):
+    path = only("results/drift/dt/*.json")
+    before, old = stored_results(), Result.load(path).evaluation
+    path.unlink()
+    command("evaluate", "drift", "dt", "0", "--suite", "tasks")
+    assert_same_results(stored_results(), before)
+    new = Result.load(path).evaluation
+    assert new.environment_code == old.environment_code and "drift.py" in old.environment_code
+    assert new.behaviour.matches(old.behaviour)
+
+
+@pytest.mark.parametrize("from_state", [False, True])
+def test_a_warm_start_continues_from_its_parent_or_its_state(third_release, carried_on, from_state):
+    path = only("results/cache/checkpoints/few/warm/*")
+    expected = Checkpoint.load(path.rename("expected"))
+    plan = make_plan({"suite": "methods", "methods": "warm"})
+    (run,), folders = plan.runs, plan.request
+    if from_state:
+        folders.training_state(run.training_key).parent.mkdir(parents=True)
+        shutil.move("warm-state.safetensors", folders.training_state(run.training_key))
+    stages.train(run, plan.tasks[run.task], folders)
+    found = Checkpoint.load(path)
+    torch.testing.assert_close(found.tensors, expected.tensors)
+    assert carried_on(found) == from_state
+
+
+def test_exported_weights_import_and_a_rules_output_is_evaluated(third_release):
+    before = stored_results()
+    shutil.rmtree("results/cache/checkpoints")
+    assert "3 imported" in command("import-weights", "weights", "--suite", "methods")
+    for method in ("dt", "warm", "scaled", "linear"):
+        shutil.rmtree(f"results/few/{method}")
+    command("run", "--cores", "1", "all", "--config", "suite=methods")
+    assert_same_results(stored_results(), before)
+    for exported in Path("weights").glob("few/*/*"):
+        used = Path("results/cache/checkpoints", exported.relative_to("weights"))
+        assert Checkpoint.load(used).header == Checkpoint.load(exported).header  # with its seconds

@@ -1,0 +1,1 @@
+conditioning: scaled.py:Scaled

@@ -1,0 +1,3 @@
+extends: mine
+methods: [dt, warm, scaled, linear]
+settings: {training: {snapshots: 1}}

@@ -1,0 +1,3 @@
+extends: mine
+tasks: [drift, again, twice]
+methods: [dt]
