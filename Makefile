@@ -21,7 +21,7 @@ lint: setup
 # After an edit to the source that decides results: see docs/development.md.
 pin: setup
 	$(BIN)/pytest -q tests/test_golden.py
-	$(BIN)/python -c 'from condt.runs.version import PIN, code_digest; PIN.write_text(code_digest() + "\n")'
+	$(BIN)/python -m condt.version
 
 golden: setup
 	$(BIN)/python -m tests.golden

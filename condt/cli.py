@@ -42,7 +42,6 @@ from condt.runs.plan import Plan, make_plan, plan_run, require_results, with_par
 from condt.runs.planner import as_stored
 from condt.runs.request import read_request
 from condt.runs.run import Folders, Run
-from condt.runs.version import require_pinned_source
 
 app = typer.Typer(
     help="Contrastive Decision Transformers, reproduced. Snakemake runs these stages for you.",
@@ -175,7 +174,6 @@ def dataset(
     cores: Annotated[int | None, typer.Option(min=1, help="For a replica; by default all.")] = None,
 ) -> None:
     """Download, import or collect a task's episodes into its store."""
-    require_pinned_source()
     tasks, name = Catalogue.load().tasks, task.lower()
     folders = read_request({"data_dir": data_dir, "results_dir": results_dir})
     store = stages.build_store(
@@ -200,7 +198,6 @@ def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
             bool | None, typer.Option(help="Write event files.", hidden=work is not stages.train)
         ] = None,
     ) -> None:
-        require_pinned_source()
         config = {"suite": suite, "settings": settings, "tensorboard": tensorboard}
         folders = {"data_dir": data_dir, "results_dir": results_dir}
         plan, run = plan_run(config | folders, task, method, seed)

@@ -1,11 +1,9 @@
-"""Hashes that name datasets and runs, and seeds derived from names."""
+"""Hashes that name datasets, runs and code, and seeds derived from names."""
 
+import ast
 import hashlib
 import json
 from pathlib import Path
-
-# Raise one with any change to the code that alters what its stage, and so each later one, yields.
-REVISIONS = {"data": 1, "training": 1, "evaluation": 1}
 
 
 def identity(*parts: object) -> str:
@@ -20,3 +18,24 @@ def derive_seed(*parts: object) -> int:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def python_digest(path: Path) -> str:
+    return identity(outline(ast.parse(path.read_bytes(), path)))
+
+
+def outline(node: object) -> object:
+    """The code without its layout, comments and docstrings. `ast.dump` varies with the Python."""
+    match node:
+        case list():
+            return [outline(item) for item in node if not _is_docstring(item)]
+        case ast.Constant():
+            return ascii(node.value)
+        case ast.AST():
+            fields = {key: outline(value) for key, value in ast.iter_fields(node)}
+            return type(node).__name__, {k: v for k, v in fields.items() if v not in (None, [])}
+    return node
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from condt.identity import REVISIONS, derive_seed
+from condt.identity import derive_seed
 from condt.runs.plan import make_plan
 from condt.runs.result import Result
 
@@ -68,7 +68,7 @@ def result(run, score, points=20, episodes=2):
     bins = rng.integers(BINS - 1, size=points)  # the last bin is empty
     steps = np.linspace(0, run.settings.training.steps, run.settings.training.snapshots + 1)[1:]
     made = {
-        "revisions": dict(REVISIONS),
+        "revisions": dict(run.revisions),
         "run": run.model_dump(mode="json"),
         "data": {
             **{

@@ -16,8 +16,8 @@ from condt.envs.environment import ENVIRONMENTS
 from condt.envs.make import make_env
 from condt.evaluation.evaluate import evaluate, plan_trials
 from condt.evaluation.rollout import ReturnTracker
-from condt.identity import REVISIONS
 from condt.training.trainer import Trainer
+from condt.version import PINS
 from support import loopback
 from tests.builders import BUILT_IN, CPU, SIX, make_run, make_store, random_episodes, random_windows
 
@@ -147,9 +147,13 @@ def _source(name, host, data):
     return "breakout", {"kind": kind, "steps": 50}
 
 
+def pinned_revisions():
+    return {stage: pin["revision"] for stage, pin in json.loads(PINS.read_bytes()).items()}
+
+
 def take(data):
     """Without the reference data, the sources that need it keep their values."""
-    values = json.loads(FILE.read_text()) | {"revisions": REVISIONS}
+    values = json.loads(FILE.read_text()) | {"revisions": pinned_revisions()}
     sources = [name for name in SOURCES if data.is_dir() or name not in NEED_DATA]
     with loopback.Host() as host:
         os.environ |= host.variables

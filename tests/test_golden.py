@@ -1,10 +1,9 @@
-"""A guard on REVISIONS: a stage that yields something else must not keep its runs' identities."""
+"""A guard on pins: a stage that yields something else must not keep its runs' identities."""
 
 import json
 
 import pytest
 
-from condt.identity import REVISIONS
 from support.loopback import Host
 from tests import golden
 
@@ -15,14 +14,14 @@ TAKE_AGAIN = "take the values again: make golden"
 def assert_pinned(name, found, stages):
     for key, values in found.items():
         assert values == pytest.approx(PINNED[name][key], rel=1e-4, abs=1e-5), (
-            f"The {key} of {name} have changed. Raise the revision of {stages} in REVISIONS, "
-            "unless only rounding or a random stream changed, with the same distribution. "
-            f"Then {TAKE_AGAIN}"
+            f"The {key} of {name} have changed. Raise the revision of {stages} in "
+            "condt/revisions.json, unless only rounding or a random stream changed, with the "
+            f"same distribution. Then {TAKE_AGAIN}"
         )
 
 
 def test_the_values_are_of_these_revisions():
-    assert PINNED["revisions"] == REVISIONS, TAKE_AGAIN
+    assert PINNED["revisions"] == golden.pinned_revisions(), TAKE_AGAIN
 
 
 @pytest.mark.parametrize("name", golden.RUNS)

@@ -7,8 +7,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # A package may import those before it.
-ORDER = ["errors", "files", "identity", "schema", "envs", "behaviour", "config", "runs", "data"]
-ORDER += ["models", "training", "evaluation", "extend", "jobs", "report", "cli"]
+ORDER = ["errors", "files", "identity", "schema", "version", "envs", "behaviour", "config", "runs"]
+ORDER += ["data", "models", "training", "evaluation", "extend", "jobs", "report", "cli"]
 
 
 def imports(path):
@@ -20,7 +20,7 @@ def imports(path):
 
 
 def test_every_package_has_a_place():
-    names = {path.stem for path in (ROOT / "condt").glob("[!_]*")} - {"bundle", "pinned-source"}
+    names = {path.stem for path in (ROOT / "condt").glob("[!_]*")} - {"bundle", "revisions"}
     assert names == set(ORDER)
 
 

@@ -13,7 +13,7 @@ from condt.config.catalogue import config_folders
 from condt.config.roles import ROLES, Part
 from condt.config.yaml_files import read_small
 from condt.errors import InputError, unknown
-from condt.identity import identity
+from condt.identity import identity, outline
 
 PASSIVE = {*sys.stdlib_module_names, "condt", "numpy", "torch"}  # importing these changes nothing
 
@@ -65,7 +65,7 @@ def read_code(reference: str, role: str) -> Code:
         raise InputError(f"In {path}: {unknown('class', name, classes)}")
     module = ast.Module(_needed(body, name), type_ignores=[])
     _refuse_local_imports(module, path)
-    part = Part(file=file, name=name, digest=identity(_outline(module)))
+    part = Part(file=file, name=name, digest=identity(outline(module)))
     return Code(part, path, module, _options(name, classes, 1 + len(ROLES[role].arguments)))
 
 
@@ -81,11 +81,6 @@ def find_code(part: Part, role: str) -> Code:
         f"{part.name} in {read_code(str(part), role).path} has changed since this run was planned "
         "or trained. Restore it, or run the workflow again."
     )
-
-
-def digest_of(path: Path) -> str:
-    """Of a Python file, without its layout, comments and docstrings."""
-    return identity(_outline(ast.parse(path.read_bytes(), path)))
 
 
 def _needed(body: list[ast.stmt], name: str) -> list[ast.stmt]:
@@ -132,23 +127,6 @@ def _defines(node: ast.stmt) -> str | None:
         case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)):
             return None if any(isinstance(n, ast.Call) for n in ast.walk(node)) else name
     return None
-
-
-def _outline(node: object) -> object:
-    """The code without its layout, comments and docstrings. `ast.dump` varies with the Python."""
-    match node:
-        case list():
-            return [_outline(item) for item in node if not _is_docstring(item)]
-        case ast.Constant():
-            return ascii(node.value)
-        case ast.AST():
-            fields = {key: _outline(value) for key, value in ast.iter_fields(node)}
-            return type(node).__name__, {k: v for k, v in fields.items() if v not in (None, [])}
-    return node
-
-
-def _is_docstring(node: object) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _refuse_local_imports(module: ast.Module, path: Path) -> None:

@@ -15,10 +15,10 @@ from typing import Any
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from condt.config.classes import digest_of, local_import
+from condt.config.classes import local_import
 from condt.config.roles import Part
 from condt.errors import InputError
-from condt.identity import sha256_of
+from condt.identity import python_digest, sha256_of
 
 PART_PREFIX = "condt_part_"  # of the module that holds a user's class
 CONDT = Path(__file__).resolve().parents[1]
@@ -104,7 +104,7 @@ def loaded_modules() -> dict[str, str]:
     )
     paths = (Path(file).absolute() for file in files if isinstance(file, str))
     return {
-        path.relative_to(here).as_posix(): digest_of(path)
+        path.relative_to(here).as_posix(): python_digest(path)
         for path in sorted(paths)
         if path.suffix == ".py" and path.is_relative_to(here) and path.is_file() and is_local(path)
     }
@@ -115,7 +115,7 @@ def edited(recorded: dict[str, str] | None) -> list[str]:
 
     def differs(path: Path, digest: str) -> bool:
         try:
-            return path.is_file() and digest_of(path) != digest
+            return path.is_file() and python_digest(path) != digest
         except SyntaxError:
             return True
 

@@ -14,8 +14,9 @@ from condt.config.sources import (
     UnpluggedSource,
 )
 from condt.envs.environment import CLAIM_SCOPES, CustomEnvironment, EnvironmentSpec, environment
-from condt.identity import REVISIONS, identity
+from condt.identity import identity
 from condt.schema import Record, Whole
+from condt.version import revisions
 
 Proportion = Annotated[float, Field(gt=0, lt=1)]
 
@@ -110,7 +111,7 @@ class Task(Record):
         changes = self.model_dump(include={"fraction", "delayed_rewards"}, exclude_defaults=True)
         if level := getattr(self.source, "reread_level", 0):
             changes["reread"] = level == 1 or level
-        return identity(REVISIONS["data"], env, source, *[changes] * bool(changes))
+        return identity(revisions().data, env, source, *[changes] * bool(changes))
 
     @property
     def is_local(self) -> bool:

@@ -20,7 +20,6 @@ from condt.evaluation.agent import NotFinite, agent_factory
 from condt.evaluation.behaviour import are_independent, observe
 from condt.evaluation.probe import probe
 from condt.evaluation.rollout import Evaluator, Trial
-from condt.identity import REVISIONS
 from condt.models.model import DecisionTransformer
 from condt.runs.result import CurvePoint, DataSummary, Evaluation, Result
 from condt.runs.run import Run
@@ -41,7 +40,7 @@ def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.devic
     if not header.training.diverged:
         evaluation = unless_diverged(run, partial(_measure, run, checkpoint, store, device))
     return Result(
-        revisions=REVISIONS,
+        revisions=run.revisions,
         run=run,
         data=header.data,
         training=header.training,

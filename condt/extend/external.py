@@ -16,7 +16,6 @@ from condt.errors import InputError
 from condt.evaluation.evaluate import plan_trials, unless_diverged
 from condt.evaluation.onnx_policy import OnnxActor, OnnxPolicy
 from condt.evaluation.rollout import Evaluator, Trial
-from condt.identity import REVISIONS
 from condt.runs.result import Episodes, Evaluation, Machine, Result
 from condt.runs.run import Run
 from condt.schema import Count, Record, parse
@@ -45,7 +44,7 @@ def evaluate_external(run: Run, path: Path, store: Store) -> Result:
         else partial(_roll_out, run, path, headline),
     )
     return Result(
-        revisions=REVISIONS, run=run, data=store.summary, training=None, evaluation=evaluation
+        revisions=run.revisions, run=run, data=store.summary, training=None, evaluation=evaluation
     )
 
 

@@ -16,7 +16,7 @@ from condt.errors import InputError
 from condt.extend.rule import INVOCATION
 from condt.files import HOME
 from condt.runs.plan import Plan
-from condt.runs.version import COPIED_FROM, PACKAGE, commit
+from condt.version import COPIED_FROM, PACKAGE, commit, source_digests
 
 SNAKEMAKE = Path(".snakemake")
 COPIES = SNAKEMAKE / "condt"
@@ -36,6 +36,8 @@ def freeze(plan: Plan) -> None:
     if not HOME.is_relative_to(PACKAGE):
         _copy(HOME / "config", folder / "condt/bundle/config")  # as in an installed package
     shutil.copyfile(PACKAGE / "__main__.py", folder / "__main__.py")
+    if source_digests(folder / "condt") != source_digests():
+        raise InputError("condt's source changed while the workflow started. Run it again.")
     (folder / COPIED_FROM).write_text(commit() or "", "utf-8")
     (folder / "plan.pickle").write_bytes(pickle.dumps(plan))
 

@@ -23,7 +23,7 @@ from typing import Any
 
 from condt.envs.environment import FAMILIES
 from condt.jobs.client import SERVED, SERVER
-from condt.runs.version import code_digest
+from condt.version import code_digest
 
 # As Snakemake sets them for a job of one thread. Torch's own count is a setting of the run.
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}

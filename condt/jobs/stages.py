@@ -30,7 +30,7 @@ from condt.jobs.slots import gpu_slot
 from condt.runs.plan import Plan
 from condt.runs.result import Result, versions
 from condt.runs.run import Folders, Run, store_key
-from condt.runs.version import PACKAGE, code_digest
+from condt.version import PACKAGE, code_digest
 
 if TYPE_CHECKING:
     import torch

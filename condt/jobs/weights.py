@@ -115,12 +115,11 @@ def _load(path: Path) -> Checkpoint:
         checkpoint = Checkpoint.load(path)
     except Damaged:
         raise InputError(f"{path} is damaged or cut short. Get another copy of it.") from None
-    # Only the name records the revisions of the code that trained it.
-    if path.stem != Path((run := checkpoint.header.run).training_key).name:
+    run = checkpoint.header.run
+    if path.stem != Path(run.training_key).name:
         raise InputError(
-            f"{path} holds {run}, but its name does not give that run's identity. Either the file "
-            "was renamed, or a condt that trains differently wrote it. Restore the name that it "
-            "was exported with, or use the condt that exported it."
+            f"{path} holds {run}, but its name does not give that run's identity. Restore the "
+            "name that it was exported with."
         )
     return checkpoint
 
@@ -176,6 +175,7 @@ def _differences(found: Run, needed: Run) -> str:
 
     there, here = (
         flat("", run.settings.model_dump(exclude={"evaluation"}) | {"dataset": run.dataset.id})
+        | {"the training's revision": run.revisions.training}
         | {"the parent's training id": run.parent and run.parent.training_id}
         for run in (found, needed)
     )

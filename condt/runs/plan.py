@@ -28,6 +28,7 @@ from condt.runs.unused_settings import (
     check_overrides,
     check_tuned_overrides,
 )
+from condt.version import revisions
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,14 @@ class Plan:
     @property
     def warnings(self) -> list[str]:
         tuning = [*self.tuning.warnings(), *self._untuned_parents()] if self.tuning else ()
-        return [*dict.fromkeys(tuning), *self._left_out()]
+        return [*self._edited_source(), *dict.fromkeys(tuning), *self._left_out()]
+
+    def _edited_source(self) -> Iterator[str]:
+        if stages := revisions().edited:
+            yield (
+                f"condt's source is edited ({', '.join(stages)}), so these runs and their report "
+                "are kept apart. Undo the edit to get the earlier results back."
+            )
 
     def _untuned_parents(self) -> Iterator[str]:
         for run in self.runs:
@@ -104,11 +112,13 @@ class Plan:
 
     @property
     def report_dir(self) -> Path:
-        """Changed settings get a folder of their own, so that they replace no suite's report."""
+        """Changed settings or source get a folder of their own, and replace no suite's report."""
         name = self.request.suite
         if changed := self.request.changed_settings:
             words = re.sub(r"[^\w.=-]+", "_", "-".join(f"{k}={v}" for k, v in changed.items()))
             name += f"-{words[:60]}-{identity(changed)[:6]}"
+        if revisions().edited:
+            name += f"-edited-{identity(dict(revisions()))[:6]}"
         return self.request.reports_dir / name
 
     def after_tuning(self) -> "Plan":
@@ -292,6 +302,7 @@ def require_results(plan: Plan) -> None:
         f"{plan.request.results_dir} has no result of the chosen runs of suite "
         f"'{plan.request.suite}'. The target `all` runs them. "
         + (f"These suites have results: {others}." if others else "No other suite has any.")
+        + "".join(f"\n{warning}" for warning in plan.warnings)
     )
 
 

@@ -16,6 +16,7 @@ from condt.errors import InputError
 from condt.runs.parents import conflicts
 from condt.runs.run import VARIANT, Folders, Run, store_key
 from condt.runs.tuning import Candidate, Choice
+from condt.version import revisions
 
 
 class Point(NamedTuple):
@@ -70,6 +71,7 @@ class Planner:
             env=self.catalogue.tasks[task].env,
             dataset=self.dataset(task),
             settings=settings,
+            revisions=revisions(),
             trained_as=self.catalogue.trained_as(name.partition(VARIANT)[0]),
         )
         run = run.model_copy(update={"parent": self._parent(run)})

@@ -13,6 +13,7 @@ from condt.files import atomic, reading
 from condt.runs.behaviour import Behaviour
 from condt.runs.run import Run
 from condt.schema import Record, parse
+from condt.version import Revisions
 
 FORMAT = 1
 UNRECORDED = "not recorded"  # for older results, which have no digest of the code
@@ -125,7 +126,7 @@ class Evaluation(Record):
 
 class Result(Record):
     format: int = FORMAT
-    revisions: dict[str, int]
+    revisions: Revisions  # the run's, which older results have only here
     run: Run
     data: DataSummary
     training: Training | None  # None for an external baseline

@@ -10,8 +10,9 @@ from condt.config.roles import ACTING, ROLES
 from condt.config.settings import Settings
 from condt.config.tasks import Dataset
 from condt.envs.environment import Environment, EnvironmentSpec, environment
-from condt.identity import REVISIONS, derive_seed, identity
+from condt.identity import derive_seed, identity
 from condt.schema import Count, Record
+from condt.version import Revisions
 
 VARIANT = "@"  # in a sweep, between a method's name and the setting that is changed
 
@@ -27,6 +28,7 @@ class Run(Record):
     env: EnvironmentSpec
     dataset: Dataset
     settings: Settings
+    revisions: Revisions = Revisions()  # of condt's source
     trained_as: str | None = None  # whose checkpoints an inference-only method uses
     parent: "Run | None" = None  # whose last weights it starts from
     # Its tuning is not finished, so its settings are not final and it has no files yet.
@@ -90,14 +92,14 @@ class Run(Record):
         settings = self._decisive(exclude={"evaluation", *ACTING})
         if self.parent:
             settings["init"] = self.parent.training_id
-        return identity(REVISIONS["training"], self.dataset.id, self.seed, settings)
+        return identity(self.revisions.training, self.dataset.id, self.seed, settings)
 
     @property
     def evaluation_id(self) -> str:
         settings = self.settings.evaluation.model_dump(exclude_defaults=True)
         if settings.get("subtract") == "either":  # which gives the same result as the default
             del settings["subtract"]
-        return identity(REVISIONS["evaluation"], settings | self._decisive(include=set(ACTING)))
+        return identity(self.revisions.evaluation, settings | self._decisive(include=set(ACTING)))
 
     def _decisive(self, **keys: Any) -> dict[str, Any]:
         """Some of the settings, without defaults or the names of the classes' files."""

@@ -11,8 +11,8 @@ from condt.data.store import Store
 from condt.models.precision import precision_on
 from condt.runs.result import UNRECORDED, Machine, versions
 from condt.runs.run import Run
-from condt.runs.version import code_digest, commit
 from condt.training.memory import training_bytes, workspace_bytes
+from condt.version import code_digest, commit
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # options of glibc's mallopt
 EAGER_CALLS = 3  # steps before a graph is captured, in which libraries choose their kernels

@@ -10,8 +10,8 @@ from contextlib import chdir
 import numpy as np
 import pytest
 
+from condt import load_policy
 from condt.runs.plan import make_plan
-from support import synthetic
 from tests.workflow.driving import (
     CONDT,
     REPOSITORY,
@@ -183,19 +183,36 @@ def test_a_baselines_rule_imports_the_workflows_copy_of_condt(tmp_path):
     assert output.count(f"from {tmp_path}/.snakemake/condt/") == 2
 
 
-def test_edited_source_makes_no_result_and_passes_none_off_as_its_own(tmp_path):
+def test_edited_source_runs_apart_and_redoes_only_its_own_stage_and_those_after(tmp_path):
     for name in ("condt", "config", "workflow"):
         shutil.copytree(REPOSITORY / name, tmp_path / name)
     shutil.copy(REPOSITORY / "Snakefile", tmp_path)
-    synthetic.write(tmp_path, suite="smoke", tasks="hopper", methods="dt")
-    with (tmp_path / "condt/models/losses.py").open("a") as file:
-        file.write("SimRCRL = RCRL\n")
-    config = ["--config", "suite=smoke", "tasks=hopper", "methods=dt"]
-    for command in (
-        [*SNAKEMAKE[:3], "-c1", "all", *config],
-        [*SNAKEMAKE[:3], "-c1", "all", *config, "seeds=2"],
-        [*CONDT, "train", "hopper", "dt", "1", "--suite=smoke"],
-    ):
-        assert "make pin" in call(tmp_path, *command, fails=True)
-    assert not (tmp_path / "results/cache/stores").exists()
-    call(tmp_path, *SNAKEMAKE[:3], "-c1", "-n", "figures", *config)
+
+    def run_with(file, addition):
+        """The counts of stores, checkpoints, results and reports. The edit is then undone."""
+        path = tmp_path / "condt" / file
+        original = path.read_text()
+        path.write_text(original + addition)
+        config = ["--config", "suite=smoke", "tasks=hopper", "methods=condt"]
+        output = call(tmp_path, *SNAKEMAKE[:3], "-c1", "all", *config)
+        path.write_text(original)
+        kinds = ["results/cache/stores/*", "results/cache/checkpoints/*/*/*"]
+        kinds += ["results/hopper-tiny/*/*", "reports/*"]
+        return [len(list(tmp_path.glob(kind))) for kind in kinds], output
+
+    assert run_with("models/losses.py", "")[0] == [1, 1, 1, 1]
+    pinned = (tmp_path / "reports/smoke/runs.csv").read_text()
+    [original] = tmp_path.glob("results/hopper-tiny/*/*")
+
+    counts, output = run_with("models/losses.py", "SimRCRL = RCRL\n")
+    assert counts == [1, 2, 2, 2] and "source is edited (training)" in output
+    [report] = tmp_path.glob("reports/smoke-edited-*")
+    for name in ("scores.md", "scores.tex", "scores.csv", "runs.csv"):
+        assert "source was edited (training)" in (report / name).read_text(), name
+    assert original.name not in (report / "runs.csv").read_text()
+    [edited] = {*tmp_path.glob("results/hopper-tiny/*/*")} - {original}
+    assert load_policy(edited).run.training_id in edited.name  # and not the pinned run's weights
+
+    assert run_with("evaluation/rollout.py", "print('here')\n")[0] == [1, 2, 3, 3]
+    assert run_with("models/losses.py", "# A note.\n")[0] == [1, 2, 3, 3]
+    assert (tmp_path / "reports/smoke/runs.csv").read_text() == pinned and "edited" not in pinned

@@ -15,11 +15,11 @@ import condt
 from condt.cli import app
 from condt.data.store import write_store
 from condt.errors import InputError
-from condt.identity import REVISIONS
 from condt.jobs import stages
 from condt.runs.plan import make_plan
 from condt.runs.result import Result
 from condt.training.checkpoint import Checkpoint
+from condt.version import Revisions
 from tests.builders import random_episodes
 from tests.manual import blocks, type_in, write_files
 from tests.workflow.driving import REPOSITORY, write
@@ -141,8 +141,8 @@ def test_a_file_under_another_runs_name_is_refused():
 
 
 def test_weights_from_another_revision_of_the_training_are_refused(monkeypatch):
-    monkeypatch.setitem(REVISIONS, "training", 99)
-    refused("a condt that trains differently", imported=0)
+    monkeypatch.setattr("condt.runs.planner.revisions", lambda: Revisions(training=99))
+    refused("revision is 1 there and 99 here", imported=0)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,6 @@ from condt.jobs.shards import own_shard
 from condt.jobs.summary import summarise
 from condt.errors import InputError
 from condt.runs.plan import make_plan, with_parents
-from condt.runs.version import is_pinned, require_pinned_source
 
 
 @contextmanager
@@ -44,7 +43,6 @@ with plain_errors():
         plan = own_shard(make_plan(config_as_typed(config, workflow.config_settings)))
         check_folders(plan.request)
         frozen.freeze(plan)
-        is_pinned()  # cached, so that it describes the frozen copy
     else:
         plan = frozen.frozen_plan()
 
@@ -131,7 +129,6 @@ STAGE = "trap : INT TERM; {params.command} --cores={threads} || test -e {output:
 def check_request():
     if workflow.is_main_process:
         with plain_errors():
-            require_pinned_source()
             trainers = {*RUNS} - {"dataset", "check_method", "evaluate"}
             refuse_forcing(plan, workflow.dag_settings, trainers)
 

@@ -76,7 +76,7 @@ def _load(place: Path) -> dict[Cell, dict[str, Seeds]]:
         result = Result.load(path)
         run = result.run
         lineage = [(one.dataset.id, one.settings.model_dump()) for one in (run, *run.parents)]
-        setup = identity(result.revisions, lineage)
+        setup = identity(dict(result.revisions), lineage)
         seeds = cells.setdefault((run.task, run.method), {}).setdefault(setup, {})
         if not _same(seeds.setdefault(run.seed, result), result):
             raise InputError(

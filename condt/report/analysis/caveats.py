@@ -20,6 +20,7 @@ def of_results(grid: Grid, results: Sequence[Scored]) -> list[str]:
     """A clause for each kind of caveat that these runs have."""
     return _clauses(
         {
+            "condt's source was edited": [s for r in results for s in r.run.revisions.edited],
             "the target lies far outside the data": _far_targets(grid, results),
             "paired runs differ in precision": _unequal(results, _precision),
             "paired runs differ in their data": _unequal(results, _data),

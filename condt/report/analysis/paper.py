@@ -146,6 +146,8 @@ def _departures(grid: Grid, result: Scored) -> Iterator[Departure]:
         yield Departure("not the paper's size")
     elif _has_other_settings(name, run):
         yield Departure("not the paper's settings")
+    if run.revisions.edited:
+        yield Departure("edited source")
     if run.settings.training.held_out:
         yield Departure("some episodes held out")
     if step_cap(run):

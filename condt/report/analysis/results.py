@@ -7,7 +7,6 @@ from pathlib import Path
 
 from condt.config.sources import FileSource, MinariSource
 from condt.errors import InputError
-from condt.identity import REVISIONS
 from condt.runs.comparable import Problem, Scored, mixed_versions
 from condt.runs.plan import Plan, results_of_any_suite
 from condt.runs.result import UNRECORDED, Result
@@ -54,7 +53,7 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
         if not found:
             continue
         result = Result.load(path)
-        if result.revisions != REVISIONS or result.run.result_key != key:
+        if result.revisions != run.revisions or result.run.result_key != key:
             detail = f"{path.name} holds a run or revision that does not match its name; delete it"
             problems.append(Problem(run, "stale", detail))
         elif _may_be_misread(result) and (fault := misread(run.task, result.data.digest)):

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from condt.envs.environment import EnvironmentSpec
-from condt.identity import REVISIONS
 from condt.report.analysis.grid import Grid, step_cap
 from condt.report.analysis.notes import suite_and_data
 from condt.report.analysis.wording import ABSENT, number
 from condt.report.table import Table, frame
 from condt.runs.result import UNRECORDED
 from condt.runs.run import Run
+from condt.version import revisions
 
 
 def problem_tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
@@ -101,10 +101,10 @@ def _machine_table(grid: Grid) -> Table:
         for m in [record.machine]
     )
     rows = [[*machine, str(count)] for machine, count in uses.items()]
-    revisions = ", ".join(f"{stage} {revision}" for stage, revision in REVISIONS.items())
+    stages = ", ".join(f"{stage} {revision}" for stage, revision in revisions())
     header = ["Stage", "Device", "Precision", "Code", "Commit", "Versions", "Runs"]
     notes = [
         suite_and_data(grid, grid.plan.tasks),
-        f"Code is a digest of the source that decides results. Code revisions: {revisions}.",
+        f"Code is a digest of the source that decides results. Code revisions: {stages}.",
     ]
     return Table("machines", "Devices and versions", frame(header, rows), notes, text_columns=6)
