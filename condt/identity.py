@@ -20,6 +20,10 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def file_digest(path: Path) -> str | None:
+    return sha256_of(path)[:12] if path.is_file() else None
+
+
 def python_digest(path: Path) -> str:
     return identity(outline(ast.parse(path.read_bytes(), path)))
 

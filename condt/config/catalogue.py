@@ -21,8 +21,6 @@ from condt.schema import parse
 
 T = TypeVar("T")
 BUILT_IN = HOME / "config"
-# Its tasks give way to a user's of the same name, even in a checkout, where both share a folder.
-EXTRA_TASKS = BUILT_IN / "tasks" / "extra-benchmarks.yaml"
 CHECKS = BUILT_IN / "suites" / "checks"
 # By name, because in a checkout a user's methods share their folder.
 SHIPPED = {"dt", "dt-rot", "dt-prod", "condt-no-prod", "condt-rcrl", "condt"}
@@ -208,12 +206,13 @@ class Catalogue:
         """The methods that run in a suite without its listing them."""
         listed = {name for other in self.suites.values() for name in other.methods or ()}
         listed |= self.in_faulty_suites
-        chosen = {name: method.suites for name, method in self.methods.items()}
-        return [
-            name
-            for name in self.methods.names  # one with a fault is taken to join, and stops the plan
-            if (name not in listed if (suites := chosen.get(name)) is None else suite in suites)
-        ]
+        joining = []
+        for name in self.methods.names:  # one with a fault is taken to join, and stops the plan
+            suites = self.methods[name].suites if name in self.methods else None
+            joins = name not in listed if suites is None else suite in suites
+            if joins:
+                joining.append(name)
+        return joining
 
     def listing_suites(self, method: str) -> list[str]:
         """The suites that list a user's method which would otherwise join every suite."""
@@ -290,7 +289,7 @@ def _read_method(name: str, path: Path) -> Method:
         return _labelled(parse(Method, read_yaml(path), path), name)
     # Other lines are left blank, so that errors give the file's own line numbers.
     lines = _lines(read_small(path))
-    header = [line.removeprefix(HEADER) * line.startswith(HEADER) for line in lines]
+    header = [line.removeprefix(HEADER) if line.startswith(HEADER) else b"" for line in lines]
     if not any(header):
         raise InputError(f"{path} needs a first line such as '#| label: {path.stem.upper()}'.")
     return _labelled(parse(Rule, parse_yaml(b"\n".join(header), path), path), name)
@@ -315,17 +314,16 @@ def _read_tasks(folder: Path, tasks: Entries[Task]) -> None:
         except InputError:
             # It may be meant to replace a built-in task, which must not then run in its place.
             keys = re.findall(r"([\w.-]+)\W?\s*:", _raw_text(path))
-            seen |= set(names := [key for key in keys if key in tasks])
+            names = [key for key in keys if key in tasks]
+            seen.update(names)
             with tasks.defining("", *names):
                 raise
         for key, entry in entries.items():
-            if path == EXTRA_TASKS and key in seen:
-                continue
-            with tasks.defining(name := str(key).lower()):
+            name = str(key).lower()
+            with tasks.defining(name):
                 if _name(key, path) in seen:
                     raise InputError(f"In {path}: task '{name}' is already defined. Rename one.")
-                if path != EXTRA_TASKS:
-                    seen.add(name)
+                seen.add(name)
                 if name == "cache":
                     raise InputError(f"In {path}: rename 'cache', as results/cache is condt's own.")
                 tasks[name] = parse(Task, entry, f"{path}, task '{name}'")

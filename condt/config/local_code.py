@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
@@ -18,7 +18,7 @@ from urllib.request import url2pathname
 from condt.config.classes import local_import
 from condt.config.roles import Part
 from condt.errors import InputError
-from condt.identity import python_digest, sha256_of
+from condt.identity import file_digest, python_digest
 
 PART_PREFIX = "condt_part_"  # of the module that holds a user's class
 CONDT = Path(__file__).resolve().parents[1]
@@ -53,17 +53,6 @@ def files_read(parts: Iterable[tuple[str, Part]]) -> dict[str, str] | None:
     """A digest of each file of the working folder that these classes have opened so far."""
     read = (_FILES_READ[PART_PREFIX + part.digest] for _, part in parts)
     return {name: digest for files in read for name, digest in files.items()} or None
-
-
-def file_digest(path: Path) -> str | None:
-    return sha256_of(path)[:12] if path.is_file() else None
-
-
-def changed_files(
-    recorded: dict[str, str] | None, digest: Callable[[Path], str | None] = file_digest
-) -> list[str]:
-    """The files that a class read, and that now differ. An absent one cannot be judged."""
-    return [name for name, old in (recorded or {}).items() if digest(Path(name)) not in (None, old)]
 
 
 def _note_read(path: Path) -> None:
@@ -108,15 +97,3 @@ def loaded_modules() -> dict[str, str]:
         for path in sorted(paths)
         if path.suffix == ".py" and path.is_relative_to(here) and path.is_file() and is_local(path)
     }
-
-
-def edited(recorded: dict[str, str] | None) -> list[str]:
-    """Those of a result's files that now differ. One that is absent here cannot be judged."""
-
-    def differs(path: Path, digest: str) -> bool:
-        try:
-            return path.is_file() and python_digest(path) != digest
-        except SyntaxError:
-            return True
-
-    return [name for name, digest in (recorded or {}).items() if differs(Path(name), digest)]

@@ -17,7 +17,6 @@ Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 # What a score rests on. Only "official" data is what published scores rest on.
 DataKind = Literal["official", "mixture", "replica", "sample", "local", "minari", "collected"]
 
-# Played by scripts, which the data revision covers.
 REPLAY_CHECKPOINTS = 50  # a run of DQN replay was saved after each million steps
 MINARI_FILE = Path("data/main_data.hdf5")
 DQNRun = Annotated[int, Field(ge=1, le=5)]
@@ -55,8 +54,9 @@ class D4RLSource(Record):
         return content if {*self.ends} == {*D4RL_ENDS} else (content, sorted({*self.ends}))
 
     def describe(self) -> tuple[DataKind, str]:
-        stated = "ends" in self.model_fields_set
-        return "official", f"D4RL {self.dataset}" + f", split at {' and '.join(self.ends)}" * stated
+        if "ends" in self.model_fields_set:
+            return "official", f"D4RL {self.dataset}, split at {' and '.join(self.ends)}"
+        return "official", f"D4RL {self.dataset}"
 
     def places(self, data_dir: Path) -> list[Path]:
         """Where a copy may lie. A download goes to the first, or to the last if that is taken."""
@@ -265,8 +265,7 @@ class LocalSource(Record):
     """What a task may say of a user's own data, in any format."""
 
     sha256: Sha256 | None = None  # if given, runs can be planned and reported without the file
-    # Gives a new identity, where stored runs had other episodes of this file. 2 gives another.
-    reread: bool | Count = False
+    reread: bool | Count = False  # only a part of the identity, which some stored runs have
     # The saved actions that stand for the ends of the environment's range.
     action_range: Annotated[tuple[Bound, Bound] | None, BeforeValidator(_split)] = None
     accept: Annotated[tuple[Check, ...], BeforeValidator(_split)] = ()
@@ -285,16 +284,6 @@ class LocalSource(Record):
     def reading(self) -> dict[str, Any]:
         """What the task says that changes the episodes. `accept` never does."""
         return {"action_range": self.action_range} if self.action_range else {}
-
-    @property
-    def reread_level(self) -> int:
-        """0 if `reread` adds nothing to the identity, as `true` does not beside a `reading`."""
-        return 0 if self.reread == 1 and self.reading else int(self.reread)
-
-    @property
-    def reread_line(self) -> str:
-        """The line that gives the task's runs new identities."""
-        return f"reread: {max(self.reread, 1) + 1 if self.reread or self.reading else 'true'}"
 
 
 class FileSource(LocalSource):
@@ -382,11 +371,8 @@ class MinariSource(LocalSource):
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
     def recipe(self, env: str, data_dir: Path) -> object:
-        return (
-            self.kind,
-            self.sha256 or self.checksum(data_dir),
-            *[self.reading] * bool(self.reading),
-        )
+        recipe = self.kind, self.sha256 or self.checksum(data_dir)
+        return (*recipe, self.reading) if self.reading else recipe
 
     def describe(self) -> tuple[DataKind, str]:
         # Minari's "D4RL/..." datasets were simulated again, and their scores differ.

@@ -9,6 +9,7 @@ from condt.config.sources import (
     DataKind,
     DopamineSource,
     FileSource,
+    LocalSource,
     MinariSource,
     Source,
     UnpluggedSource,
@@ -91,8 +92,10 @@ class Task(Record):
 
     def changes(self) -> list[str]:
         """A phrase for each change that the task makes to its source's episodes."""
-        fraction = [str(self.fraction)] if self.fraction else []
-        return fraction + ["delayed rewards"] * self.delayed_rewards
+        changes = [str(self.fraction)] if self.fraction else []
+        if self.delayed_rewards:
+            changes.append("delayed rewards")
+        return changes
 
     def dataset(self, data_dir: Path) -> Dataset:
         kind, description = self.source.describe()
@@ -109,10 +112,21 @@ class Task(Record):
         env = self.env.recipe() if isinstance(self.env, CustomEnvironment) else self.env
         source = self.source.recipe(str(self.env), data_dir)
         changes = self.model_dump(include={"fraction", "delayed_rewards"}, exclude_defaults=True)
-        if level := getattr(self.source, "reread_level", 0):
-            changes["reread"] = level == 1 or level
-        return identity(revisions().data, env, source, *[changes] * bool(changes))
+        if isinstance(self.source, LocalSource):
+            # Beside another reading, `true` was never a part of the identity.
+            if self.source.reread > 1:
+                changes["reread"] = self.source.reread
+            elif self.source.reread and not self.source.reading:
+                changes["reread"] = True
+        recipe = (env, source, changes) if changes else (env, source)
+        return identity(revisions().data, *recipe)
 
     @property
     def is_local(self) -> bool:
-        return isinstance(self.source, FileSource | MinariSource)
+        return isinstance(self.source, LocalSource)
+
+    def file_is_here(self, data_dir: Path) -> bool:
+        """Whether its source is a user's file, and that exists."""
+        if not isinstance(self.source, FileSource | MinariSource):
+            return False
+        return any(place.exists() for place in self.source.places(data_dir))

@@ -21,6 +21,7 @@ from condt.evaluation.behaviour import are_independent, observe
 from condt.evaluation.probe import probe
 from condt.evaluation.rollout import Evaluator, Trial
 from condt.models.model import DecisionTransformer
+from condt.runs.inputs import episodes
 from condt.runs.result import CurvePoint, DataSummary, Evaluation, Result
 from condt.runs.run import Run
 from condt.training.checkpoint import Checkpoint
@@ -31,11 +32,7 @@ logger = logging.getLogger(__name__)
 
 def evaluate(run: Run, checkpoint: Checkpoint, store: Store, device: torch.device) -> Result:
     header = checkpoint.header
-    if header.data.digest != store.digest:
-        raise InputError(
-            f"{run} was trained on other episodes than its store now holds, as when data is "
-            "collected again on another processor. Move its checkpoint away to train it again."
-        )
+    checkpoint.check_inputs(episodes(run, store.digest))
     evaluation = None
     if not header.training.diverged:
         evaluation = unless_diverged(run, partial(_measure, run, checkpoint, store, device))

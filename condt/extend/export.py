@@ -1,20 +1,14 @@
 """Exports a store in D4RL's layout, which external baselines already read."""
 
-import logging
-from collections.abc import Callable, Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import h5py
 import numpy as np
 
-from condt.data.store import Episode, Store, write_store
-from condt.errors import InputError
+from condt.data.store import Store
 from condt.files import atomic
 
 FORMAT = 1
-
-logger = logging.getLogger(__name__)
 
 
 def export_store(store: Store, path: Path) -> None:
@@ -54,19 +48,3 @@ def _next_frames(store: Store, file: h5py.File) -> h5py.VirtualLayout:
             view[start:last] = frames[start + 1 : last + 1]
         view[last] = finals[episode]
     return view
-
-
-def recover_finals(store: Store, read: Callable[[], Iterable[Episode]], export: Path) -> None:
-    """Give an older store, in memory, the final observations that a new one would have."""
-    export.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with TemporaryDirectory(dir=export.parent) as scratch:
-            write_store(path := Path(scratch, "store"), read())
-            if (again := Store(path)).digest != store.digest:
-                raise InputError("It now gives other episodes.")
-            store.finals, store.has_final = np.array(again.finals), np.array(again.has_final)
-    except InputError as error:
-        logger.warning(
-            f"{export} has no next_observations. Its store predates them, and its source could not "
-            f"supply them: {error}\nIf a rule needs them, delete the export and the store."
-        )

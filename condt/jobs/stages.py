@@ -14,19 +14,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from condt.config.local_code import changed_files
-from condt.config.sources import LocalSource
 from condt.config.tasks import Task
 from condt.errors import InputError
 from condt.extend.check.commands import check_before_training, check_marker
 from condt.extend.rule import copy_whole, draft
-from condt.files import atomic
+from condt.files import atomic, scratch_dir, scratch_place
 from condt.identity import identity
 from condt.jobs.attempts import explaining_gpu_memory, job
 from condt.jobs.frozen import changed_since_frozen
 from condt.jobs.hardware import Gpu, slurm_gave_a_gpu
 from condt.jobs.resources import Stage, gpu_need
 from condt.jobs.slots import gpu_slot
+from condt.runs.inputs import episodes
 from condt.runs.plan import Plan
 from condt.runs.result import Result, versions
 from condt.runs.run import Folders, Run, store_key
@@ -71,14 +70,18 @@ def dataset(run: Run, task: Task, folders: Folders, cores: int = 1) -> Path:
 def build_store(name: str, task: Task, folders: Folders, cores: int = 1) -> Path:
     key = store_key(name, task.identity(folders.data_dir))
     if not (path := folders.store(key)).exists():
-        from condt.data.sources import episodes_of
-        from condt.data.store import write_store
-
         with job(folders.log(key, "dataset")):
             if not path.exists():
-                changes = Counter[str]()
-                write_store(path, episodes_of(task, folders.data_dir, cores, changes), changes)
+                _write_store(path, task, folders, cores)
     return path
+
+
+def _write_store(path: Path, task: Task, folders: Folders, cores: int = 1) -> None:
+    from condt.data.sources import episodes_of
+    from condt.data.store import write_store
+
+    changes = Counter[str]()
+    write_store(path, episodes_of(task, folders.data_dir, cores, changes), changes)
 
 
 def train(run: Run, task: Task, folders: Folders) -> Path:
@@ -94,44 +97,26 @@ def train(run: Run, task: Task, folders: Folders) -> Path:
             with _device(run, "train", store, folders) as (device, graphs):
                 from condt.training.trainer import Trainer
 
-                episodes, events = _load_store(run, task, folders), folders.events(run.training_key)
-                parent = _parent(run.parent, run, episodes, folders) if run.parent else None
-                trainer = Trainer(
-                    run, episodes, device, state, events, parent=parent, graphs=graphs
-                )
+                data, events = _load_store(run, task, folders), folders.events(run.training_key)
+                parent = _parent(run.parent, run, data, folders) if run.parent else None
+                trainer = Trainer(run, data, device, state, events, parent=parent, graphs=graphs)
                 trainer.train().save(path)
         state.unlink(missing_ok=True)
     return path
 
 
 def _parent(parent: Run, run: Run, store: "Store", folders: Folders) -> "Checkpoint":
-    """The parent's checkpoint, unless what its identity does not cover has changed."""
     from condt.training.checkpoint import Checkpoint
 
-    checkpoint = Checkpoint.of(parent, path := folders.trained(parent))
-    changed = changed_files(checkpoint.header.training.machine.files)
-    if parent.dataset.id == run.dataset.id and checkpoint.header.data.digest != store.digest:
-        changed.append(f"the data of {run.task}")
-    if changed:
-        raise InputError(
-            f"{run} starts from {path}, but {changed[0]} has changed since that was trained. "
-            "Move the checkpoint away to train it again."
-        )
+    checkpoint = Checkpoint.of(parent, folders.trained(parent))
+    checkpoint.check_inputs(episodes(run, store.digest))
     return checkpoint
 
 
 def export(run: Run, task: Task, folders: Folders) -> None:
-    from condt.data.sources import episodes_of
-    from condt.extend.export import export_store, recover_finals
+    from condt.extend.export import export_store
 
-    store, path = _load_store(run, task, folders), folders.export(run.store_key)
-    if store.finals is None:
-        if task.source.kind in ("rl-unplugged", "dopamine"):  # DQN replay records none
-            store.finals = store.observations[store.remaining == 1]
-            store.has_final = store.lengths < 0
-        else:
-            recover_finals(store, lambda: episodes_of(task, folders.data_dir), path)
-    export_store(store, path)
+    export_store(_load_store(run, task, folders, with_finals=True), folders.export(run.store_key))
 
 
 def keep(run: Run, plan: Plan) -> None:
@@ -182,31 +167,31 @@ def _result(run: Run, task: Task, folders: Folders) -> Result:
         return evaluate(run, checkpoint, _load_store(run, task, folders), device)
 
 
-def _load_store(run: Run, task: Task, folders: Folders) -> "Store":
+def _load_store(run: Run, task: Task, folders: Folders, with_finals: bool = False) -> "Store":
+    """An older store is built again if it lacks what is needed."""
     from condt.data.store import Store
 
     path = dataset(run, task, folders)
-    store, env = Store.in_cache(path), run.environment
-    # Older stores record no dataset id, so check their shapes against the environment.
-    if not env.is_custom and (
-        store.observations.shape[1:] != env.observation_shape
-        or store.actions.shape[1:] != (() if env.discrete else (env.actions,))
-    ):
-        raise InputError(
-            f"{path} holds the episodes of another environment than {run.env}. Move it away, and "
-            "run the same command again to build the right one."
-        )
-    # An older store, whose file may have been misread.
-    if store.changes is None and isinstance(task.source, LocalSource):
-        from condt.data.sources import current_digest
-
-        if current_digest(task, folders.data_dir) not in (None, store.digest):
+    store = Store.in_cache(path)
+    lacks_finals = with_finals and store.finals is None
+    # The readers that misread some files kept no record of what they changed.
+    may_be_misread = store.changes is None and task.file_is_here(folders.data_dir)
+    if not (lacks_finals or may_be_misread):
+        return store
+    place = scratch_place(path.parent, path.name)
+    with job(folders.log(run.store_key, "dataset")), scratch_dir(place) as scratch:
+        new = scratch / path.name
+        _write_store(new, task, folders)
+        if Store(new).digest != store.digest:
             raise InputError(
-                f"The file of task {run.task} now gives other episodes than {path} holds. Add "
-                f"'{task.source.reread_line}' to the task's source, which gives its runs new "
-                "identities."
+                f"Task {run.task} now gives other episodes than {path} holds. Move that "
+                f"store away, with the task's other files in {folders.results_dir}, and run "
+                "the same command again."
             )
-    return store
+        # The arrays stay the same, so other jobs can go on reading. The manifest comes last.
+        for file in (*new.glob("*.bin"), *new.glob("*.yaml")):
+            file.replace(path / file.name)
+    return Store(path)
 
 
 @contextmanager

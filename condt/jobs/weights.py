@@ -9,10 +9,10 @@ from typing import Any
 
 from safetensors.torch import save
 
-from condt.config.local_code import file_digest
 from condt.data.store import Store
 from condt.errors import InputError
 from condt.jobs.attempts import job
+from condt.runs.inputs import Inputs, episodes
 from condt.runs.plan import Plan, with_parents
 from condt.runs.result import Result
 from condt.runs.run import Folders, Run
@@ -83,7 +83,7 @@ def import_weights(plan: Plan, source: Path) -> Transfer:
             if (key := (run := checkpoint.header.run).training_key) not in wanted:
                 others.append((path, run))
                 continue
-            _check_inputs(checkpoint, path, folders, digest_of)
+            _check_inputs(checkpoint, folders, digest_of)
             _check_results(checkpoint, path, folders)
             with job(folders.log(key, "train")):  # so that no training writes it meanwhile
                 done.placed[_place(checkpoint, path, folders.checkpoint(key), "imported")] += 1
@@ -125,19 +125,16 @@ def _load(path: Path) -> Checkpoint:
 
 
 def _check_inputs(
-    checkpoint: Checkpoint, path: Path, folders: Folders, digest_of: Callable[[Path], str]
+    checkpoint: Checkpoint, folders: Folders, digest_of: Callable[[Path], str]
 ) -> None:
-    """What the training read that its identity does not cover."""
+    """A file that its classes read must be here. The store may be built later."""
     header = checkpoint.header
+    known: Inputs = {key: "absent" for key in header.inputs if key.kind == "file"}
     store = folders.store(header.run.store_key)
-    if store.exists() and digest_of(store) != header.data.digest:
-        raise InputError(
-            f"{path} was trained on other episodes than {store} holds. Ask for the sender's copy "
-            "of that folder, and use both with a new results_dir."
-        )
-    for name, recorded in (header.training.machine.files or {}).items():
-        if file_digest(Path(name)) != recorded:
-            raise InputError(f"{path} was trained with a file {name}, which differs or is absent.")
+    if store.exists():
+        known |= episodes(header.run, digest_of(store))
+    fix = f"Ask for the sender's files or {store.name} store, and use them in a new folder."
+    checkpoint.check_inputs(known, fix)
 
 
 def _check_results(checkpoint: Checkpoint, path: Path, folders: Folders) -> None:

@@ -9,12 +9,11 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from condt.config.local_code import file_digest
-from condt.envs.environment import PACKAGES, environment
-from condt.identity import identity, sha256_of
-from condt.runs import comparable
+from condt.envs.environment import PACKAGES
+from condt.identity import file_digest, identity
 from condt.runs.plan import Plan
 from condt.runs.result import versions
+from condt.version import PACKAGE
 
 FORMAT = 1  # of the CSV files' columns
 SOURCE = Path(__file__).parent
@@ -163,29 +162,29 @@ def figures(plan: Plan) -> list[FigureEntry]:
 
 
 def stamp(plan: Plan) -> Path:
-    """A file name that changes with anything that the report shows, so Snakemake redraws it."""
-    files = (path for path in SOURCE.rglob("[!.]*") if path.suffix in SOURCE_SUFFIXES)
-    source = {path.relative_to(SOURCE).as_posix(): sha256_of(path) for path in files}
-    # The installed simulators decide which results count.
-    source |= versions(*PACKAGES) | {"comparable": sha256_of(Path(comparable.__file__))}
-    results = [
-        (run.dataset.description, key, file_digest(plan.request.result(key)))
-        for run in plan.all_runs
-        for key in [run.result_key]
+    """A file name that changes with anything that the report reads, so Snakemake redraws it.
+
+    A user's modules and files are left out, because an edit to those stops the workflow.
+    """
+    request = plan.request
+    files = (path for path in PACKAGE.rglob("[!.]*") if path.suffix in SOURCE_SUFFIXES)
+    source = {
+        path.relative_to(PACKAGE).as_posix(): file_digest(path)
+        for path in files
+        if not path.is_relative_to(PACKAGE / "bundle")  # the config, in an installed package
+    }
+    config = [
+        (name, entry.model_dump_json(exclude_unset=True))
+        for entries in (plan.catalogue.suites, plan.catalogue.methods, plan.catalogue.tasks)
+        for name, entry in entries.items()
     ]
-    labels = [(name, method.label, method.latex_label) for name, method in plan.methods.items()]
-    # These decide the reference scores and the published scores.
-    envs = [(task.model_dump(include={"env"}), task.original) for task in plan.tasks.values()]
-    families = [environment(task.env).family.model_dump() for task in plan.tasks.values()]
-    # Old results on a user's file are checked against it, if it is here.
-    here = [task.is_local and _is_here(task.source, plan) for task in plan.tasks.values()]
-    changes = [(task.changes(), getattr(task.source, "accept", ())) for task in plan.tasks.values()]
-    points = [(point.setting, point.value, point.run.result_key) for point in plan.points]
-    tuned = plan.tuning and plan.tuning.grid
-    suite = plan.description, tuned, plan.reporting.model_dump(), file_digest(Path("matplotlibrc"))
-    digest = identity(source, results, labels, envs, families, here, changes, points, suite)
-    return plan.report_dir / STAMPS.replace("*", digest)
-
-
-def _is_here(source: Any, plan: Plan) -> bool:
-    return any(map(Path.exists, source.places(plan.request.data_dir)))
+    read = [
+        source,
+        config,
+        (request.suite, request.tasks, request.methods, request.seeds, plan.description),
+        [(run.result_key, file_digest(request.result(run.result_key))) for run in plan.all_runs],
+        versions(*PACKAGES),
+        [task.file_is_here(request.data_dir) for task in plan.tasks.values()],
+        file_digest(Path("matplotlibrc")),
+    ]
+    return plan.report_dir / STAMPS.replace("*", identity(read))

@@ -281,13 +281,6 @@ def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tu
     return plan, run
 
 
-def results_of_any_suite(plan: Plan) -> set[Path]:
-    """The files that the suites, which share one folder, give this plan's tasks and methods."""
-    part = {"tasks": [*plan.tasks], "methods": [*plan.methods], "seeds": plan.seeds}
-    plans = (plan, *_each_suite(plan, part))
-    return {plan.request.result(run.result_key) for one in plans for run in one.all_runs}
-
-
 def require_results(plan: Plan) -> None:
     """Refuse a report of no runs, and name the suites that have some."""
 

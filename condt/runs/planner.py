@@ -34,7 +34,8 @@ def variant(method: str, values: dict[str, Scalar]) -> str:
 def as_stored(name: str, task: Task, folders: Folders) -> Task:
     """The task, with `reread` set if its stored work has that identity.
 
-    An older condt set it automatically. Results decide; a store does only where there are none.
+    Commit b1c1c00 set it by itself, and those runs keep their identity. Results decide, and a
+    store does only where there are none.
     """
     if not task.is_local or getattr(task.source, "reread", False):
         return task

@@ -21,6 +21,7 @@ from condt.data.steps import DataSpec
 from condt.errors import InputError
 from condt.files import atomic, reading
 from condt.models.model import DecisionTransformer
+from condt.runs.inputs import Inputs, differing, present, recorded
 from condt.runs.result import DataSummary, LossPoint, Machine, Training
 from condt.runs.run import Run
 from condt.schema import Record
@@ -36,6 +37,10 @@ class Header(Record):
     data: DataSummary
     training: Training
     snapshots: list[int]  # the training steps at which weights were kept
+
+    @property
+    def inputs(self) -> Inputs:
+        return recorded(self.run, self.data, self.training)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,16 @@ class Checkpoint:
         model = DecisionTransformer(self.header.run.settings, self.header.layout, seed=0)
         model.load_state_dict(self.weights(step))
         return model.eval()
+
+    def check_inputs(self, known: Inputs, fix: str = "Move it away to train it again.") -> None:
+        """Refuse weights whose inputs differ from those here. `known` has the episodes'."""
+        inputs = self.header.inputs
+        for key in differing(inputs, known | present(inputs)):
+            other = "other episodes" if key.kind == "episodes" else f"another {key}"
+            raise InputError(
+                f"The checkpoint {self.header.run.training_key} was trained on {other} than this "
+                f"folder has. {fix}"
+            )
 
     def save(self, path: Path) -> None:
         write_tensors(path, self.tensors, self.header.model_dump_json(), CHECKPOINT_FORMAT)

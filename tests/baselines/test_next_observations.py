@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import yaml
 
-from condt.data.store import ARRAYS, FINALS, MANIFEST, Episode
+from condt.data.store import ARRAYS, FINALS, MANIFEST, Episode, Store
+from condt.errors import InputError
 from condt.extend.export import export_store
 from condt.jobs import stages
 from condt.runs.plan import make_plan
@@ -30,7 +31,7 @@ def test_a_last_step_leads_to_the_true_final_observation_or_else_to_itself(tmp_p
         assert file["next_observations"].is_virtual == (len(shape) == 2)
 
 
-def test_an_older_store_gives_the_same_export_or_says_what_it_lacks(tmp_path, monkeypatch, caplog):
+def test_an_older_store_is_built_again_unless_that_would_change_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plan = make_plan({"suite": "smoke", "tasks": "hopper", "methods": "dt"})
     run, task, folders = plan.runs[0], plan.tasks["hopper-tiny"], plan.request
@@ -47,12 +48,14 @@ def test_an_older_store_gives_the_same_export_or_says_what_it_lacks(tmp_path, mo
     path.write_text(yaml.safe_dump(manifest))
     for name in FINALS:
         path.with_name(f"{name}.bin").unlink()
-    np.testing.assert_equal(exported(task), new)
-    assert new["has_next_observation"].all() and "next_observations" not in caplog.text
+    older = path.read_text()
 
     other = task.model_copy(update={"source": task.source.model_copy(update={"seed": 1})})
-    assert "next_observations" not in exported(other)
-    assert "has no next_observations" in caplog.text
+    with pytest.raises(InputError, match="now gives other episodes"):
+        exported(other)
+    assert path.read_text() == older
+    np.testing.assert_equal(exported(task), new)
+    assert new["has_next_observation"].all() and Store(path.parent).has_final.all()
 
 
 @pytest.mark.slow

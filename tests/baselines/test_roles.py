@@ -232,3 +232,16 @@ def test_seeds_that_read_different_files_never_share_a_mean(folder):
     assert [result.run.seed for result in Grid.load(plan).scored] == [2]
     with pytest.raises(InputError, match=r"(?s)scale\.npy has changed.*seed1-\w+\.safetensors"):
         check_environments(plan)
+
+
+def test_weights_are_not_evaluated_with_another_file_than_they_were_trained_with(folder):
+    write(folder / "config/methods/scaled.py", SCALED)
+    write(folder / "config/methods/scaled.yaml", "loss: scaled.py:Scaled")
+    plan = make_plan({"suite": "smoke", "tasks": "hopper", "methods": "scaled"})
+    job = plan.runs[0], plan.tasks["hopper-tiny"], plan.request
+    np.save("scale.npy", 1)
+    local_code._FILES_READ.clear()  # as in a new job
+    stages.train(*job)
+    np.save("scale.npy", 2)
+    with pytest.raises(InputError, match=r"trained on another scale\.npy"):
+        stages.evaluate(*job)

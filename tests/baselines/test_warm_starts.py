@@ -255,7 +255,7 @@ def test_a_parent_is_refused_if_a_file_that_it_read_has_changed():
     assert [*Checkpoint.load(*checkpoints("child")).header.training.machine.files] == ["gain.txt"]
     checkpoints("child")[0].unlink()
     write(Path("gain.txt"), "2")
-    with pytest.raises(InputError, match=r"gain\.txt has changed since that was trained"):
+    with pytest.raises(InputError, match=r"first/seed0.* was trained on another gain\.txt"):
         command("train", "hopper", "child", 0)
 
 

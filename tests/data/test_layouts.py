@@ -6,7 +6,6 @@ import gymnasium
 import h5py
 import numpy as np
 import pytest
-import yaml
 
 from condt.config.tasks import Task
 from condt.data.commands import summarise
@@ -227,15 +226,15 @@ def test_a_range_that_cannot_be_is_refused(read, given):
 
 
 @pytest.mark.parametrize("kind", ["file", "minari"])
-def test_each_reading_and_each_advised_reread_has_its_own_identity(tmp_path, kind):
+def test_each_reading_and_each_reread_has_its_own_identity(tmp_path, kind):
     def task(**more):
         return Task(env="hopper", source={"kind": kind, "path": "a", "sha256": "0" * 64} | more)
 
     found = []
     for reading in [{}, {"action_range": [0, 1]}, *[{"layout": "rlds"}] * (kind == "file")]:
-        for _ in range(3):
-            found.append((own := task(**reading)).identity(tmp_path))
-            reading |= yaml.safe_load(own.source.reread_line)
+        for reread in (False, 2, 3):
+            found.append(task(**reading, reread=reread).identity(tmp_path))
+    found.append(task(reread=True).identity(tmp_path))
     assert len(set(found)) == len(found)
 
 

@@ -7,7 +7,6 @@ import condt
 from condt.config.catalogue import Catalogue
 from condt.envs.environment import FAMILIES
 from condt.errors import InputError
-from condt.report import layout
 from condt.runs.plan import make_plan
 
 ALIASES = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
@@ -179,17 +178,12 @@ def test_normalized_scores_match_worked_values(name, raw, score):
     assert condt.normalized_score(name, raw) == pytest.approx(score, abs=0.01)
 
 
-def test_a_family_keeps_the_settings_that_it_uses_and_its_references_redraw_the_report(monkeypatch):
+def test_a_family_keeps_the_settings_that_it_uses(monkeypatch):
     part = {"suite": "smoke", "tasks": "hopper", "methods": "dt"}
     part["settings"] = {
         "evaluation": {"subtract": "clipped", "sticky_actions": 0.25, "max_noops": 1}
     }
-    before, gym = layout.stamp(plan := make_plan(part)), FAMILIES["gym"]
-    hopper = gym.environments["hopper"].model_copy(update={"expert": 1.0})
-    changes = {"environments": {"hopper": hopper}}
-    monkeypatch.setitem(FAMILIES, "gym", gym.model_copy(update=changes))
-    assert layout.stamp(plan) != before
-
+    gym = FAMILIES["gym"]
     changes = {"clipped_rewards": True, "options": ("sticky_actions",)}
     monkeypatch.setitem(FAMILIES, "gym", gym.model_copy(update=changes))
     kept = make_plan(part).runs[0].settings.evaluation

@@ -48,9 +48,7 @@ def test_comments_docstrings_and_line_endings_change_no_digest(changed_stages):
 
     assert not changed_stages("models/heads.py", reword)
     assert not changed_stages("envs/families.yaml", lambda text: b"# A note.\n" + text)
-    assert changed_stages("envs/families.yaml", lambda text: text + b"x: 1") == [
-        "data"
-    ]
+    assert changed_stages("envs/families.yaml", lambda text: text + b"x: 1") == ["data"]
 
 
 def test_a_syntax_error_names_its_file(changed_stages):

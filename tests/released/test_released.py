@@ -114,16 +114,15 @@ def test_a_result_on_a_users_file_counts_only_if_the_file_was_read_rightly(facts
     assert counted(plan) == (["plain"] if facts["release"] == "5b05db1" else ["plain", "wide"])
 
 
-def test_a_misread_store_trains_nothing_until_the_task_says_reread(facts):
+def test_a_misread_store_trains_nothing_until_it_is_moved_away(facts):
     def train():
         plan = make_plan({"suite": "mine", "tasks": "wide", "methods": "dt", "seeds": [1]})
         return Checkpoint.load(stages.train(plan.runs[0], plan.tasks["wide"], plan.request))
 
     if facts["release"] == "5b05db1":
-        with pytest.raises(InputError, match="Add 'reread: true'"):
+        with pytest.raises(InputError, match="now gives other episodes"):
             train()
-        tasks = Path("config/tasks/files.yaml")
-        tasks.write_text(tasks.read_text().replace("wide.hdf5", "wide.hdf5, reread: true"))
+        only("results/cache/stores/wide-*").rename("misread")
     [right] = RELEASES[1].glob("results/wide/dt/*.json")
     assert train().header.data == Result.load(right).data
 
@@ -159,18 +158,14 @@ def add_to_source(task, line):
     tasks.write_text(tasks.read_text().replace(f"{task}.hdf5", f"{task}.hdf5, {line}"))
 
 
-@pytest.mark.parametrize(("task", "line"), [("plain", "reread: true"), ("wide", "reread: 2")])
-def test_work_on_a_file_that_is_now_read_otherwise_is_not_current(
-    second_release, monkeypatch, task, line
-):
+@pytest.mark.parametrize("task", ["plain", "wide"])
+def test_work_on_a_file_that_is_now_read_otherwise_is_stale(second_release, monkeypatch, task):
     monkeypatch.setattr(Split, "spans", np.array([[0, 4], [4, 12], [12, 12]]))
     [problem] = Grid.load(plan_of(task)).problems
-    assert not problem.scored and f"add '{line}'" in problem.detail
+    assert not problem.scored and "now gives other episodes" in problem.detail
     plan = plan_of(task, seeds=[1])
-    with pytest.raises(InputError, match=f"Add '{line}'"):
+    with pytest.raises(InputError, match="now gives other episodes"):
         stages.train(plan.runs[0], plan.tasks[task], plan.request)
-    add_to_source(task, line)
-    assert plan_of(task).unfinished
 
 
 def test_work_on_a_file_that_is_now_refused_counts_again_once_accepted(second_release, monkeypatch):

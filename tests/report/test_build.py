@@ -82,7 +82,7 @@ def test_the_stamp_follows_the_results_contents_and_not_their_dates(tmp_path):
 
 def test_the_stamp_follows_selection_settings_labels_and_code(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(layout, "SOURCE", shutil.copytree(layout.SOURCE, tmp_path / "code"))
+    monkeypatch.setattr(layout, "PACKAGE", shutil.copytree(layout.PACKAGE, tmp_path / "code"))
 
     def stamp(seeds=1):
         plan = write(tmp_path, lambda run: None, tasks="pong", methods="dt", seeds=seeds)
@@ -98,10 +98,15 @@ def test_the_stamp_follows_selection_settings_labels_and_code(tmp_path, monkeypa
         "page/page.html.j2",
         "page/style.css",
         "captions/curves.rst",
+        "../envs/families.yaml",
+        "../runs/inputs.py",
     ):
-        (layout.SOURCE / name).write_text("edited")
+        (layout.PACKAGE / "report" / name).write_text("edited")
         stamps.append(stamp())
     (tmp_path / "matplotlibrc").write_text("font.size: 9")
+    stamps.append(stamp())
+    task = "{env: pong, source: {kind: rl-unplugged, steps: 500000}, paper_claims: false}"
+    configure(tmp_path, "tasks/mine.yaml", f"pong-dqn: {task}")
     stamps.append(stamp())
     assert len(set(stamps)) == len(stamps)
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from pytest import approx
 
-from condt.config.classes import digest_of
+from condt.identity import python_digest
 from condt.report import layout
 from condt.report.analysis.agreement import Outcome, agreement
 from condt.report.analysis.grid import Grid
@@ -154,7 +154,7 @@ def test_another_mujoco_matters_as_far_as_the_environment_uses_it(tmp_path, read
 
 def test_current_code_is_preferred_to_older_code_and_an_extra_module_is_no_conflict(tmp_path, read):
     (tmp_path / "world.py").write_text("reward = 2")
-    today = {"world.py": digest_of(tmp_path / "world.py")}
+    today = {"world.py": python_digest(tmp_path / "world.py")}
     plan = write(tmp_path, lambda run: run.seed, tasks="plain", methods="dt", seeds=5)
     for seed, code in enumerate([{"world.py": "old"}] * 3 + [today, today | {"lazy.py": "a"}]):
         edit(

@@ -1,7 +1,5 @@
 """The tasks beyond the paper's change none of its verdicts, and no user's program."""
 
-import shutil
-
 import pytest
 
 from condt.config import catalogue
@@ -53,16 +51,6 @@ def test_a_users_task_named_like_a_newer_environment_keeps_its_claim_and_check(
     configure(tmp_path, "methods/own.yaml", "only: [ant]")
     assert judge(grid(tmp_path, suite="mine"))[-1].evidence[0].tasks == ["ant"]
     assert str(runs_to_check("own", "mine")["vectors"].env) == "CartPole-v1"
-
-
-@pytest.mark.parametrize("file", ["a.yaml", "mine.yaml"])
-def test_a_users_task_in_a_checkout_replaces_one_of_its_name(tmp_path, monkeypatch, file):
-    folder = shutil.copytree(catalogue.BUILT_IN / "tasks", tmp_path / "config/tasks")
-    (folder / file).write_text(f"door-human: {MINE}\nhopper-medium: {MINE}")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(catalogue, "EXTRA_TASKS", folder / catalogue.EXTRA_TASKS.name)
-    tasks = catalogue.Catalogue.load().tasks
-    assert tasks["door-human"].is_local and "already defined" in tasks.faults["hopper-medium"]
 
 
 def test_any_games_download_has_an_estimate(tmp_path):

@@ -220,24 +220,12 @@ def test_the_code_is_listed_and_is_no_problem(tmp_path, read, training, evaluati
     assert not files["problems.csv"]
 
 
-def test_a_result_under_another_identity_is_stale(tmp_path, read):
+def test_a_result_under_another_identity_is_no_problem_of_this_report(tmp_path, read):
+    write(tmp_path, worked, **GRID, lr=1e-3)
     plan = write(tmp_path, worked, **GRID)
-    old = edit(plan, "hopper-medium", "dt", 1, lambda data: None)
-    old.rename(old.with_name("seed1-0-0.json"))
-    files = read(plan)
-    assert [(row["problem"], row["outcome"]) for row in files["problems.csv"]] == [
-        ("stale", "left out")
-    ]
-    assert len(files["runs.csv"]) == 11
-
-
-def test_another_suites_results_are_not_stale(tmp_path, read):
-    part = {"tasks": "hopper-collected", "methods": "dt"}
-    write(tmp_path, suite="study", **part)
-    plan = write(tmp_path, lambda run: 50 if run.seed else None, suite="quick", **part)
-    assert [(row["seed"], row["problem"]) for row in read(plan)["problems.csv"]] == [
-        ("0", "missing")
-    ]
+    assert not read(plan)["problems.csv"]
+    plan.request.result(plan.runs[0].result_key).unlink()
+    assert [row["problem"] for row in read(plan)["problems.csv"]] == ["missing"]
 
 
 def test_a_broken_file_is_refused_by_name(tmp_path, read):

@@ -161,13 +161,13 @@ def test_a_change_of_behaviour_stops_this_workflow_and_the_next_until_it_is_fixe
     command = [*SNAKEMAKE, "-c1", "all", "--config", "suite=smoke", "tasks=mine", "methods=dt"]
     command += ["data_dir=.", "seeds=2"]
     during = call(tmp_path, *command, fails=True)
-    assert "The behaviour of world:Mine-v0 has changed" in during
+    assert "the behaviour of world:Mine-v0 has changed" in during
     assert not (tmp_path / "reports/smoke/index.html").exists()
     [old] = re.findall(r"^  (results/.+json)$", during, re.MULTILINE)
     (tmp_path / old).unlink()
     assert "10.0 ± 0.0" in call(tmp_path, *command)
     write(tmp_path / "pay", "3")  # and nothing is left to do
-    assert "The behaviour of world:Mine-v0 has changed" in call(tmp_path, *command, fails=True)
+    assert "the behaviour of world:Mine-v0 has changed" in call(tmp_path, *command, fails=True)
 
 
 def test_a_baselines_rule_imports_the_workflows_copy_of_condt(tmp_path):

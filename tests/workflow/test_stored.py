@@ -11,10 +11,9 @@ from pathlib import Path
 
 import pytest
 import torch
-import yaml
 
 from condt import load_policy
-from condt.data.store import MANIFEST, Store
+from condt.data.store import Store
 from condt.errors import InputError
 from condt.jobs import stages
 from condt.jobs.attempts import job
@@ -151,17 +150,6 @@ def test_a_store_may_be_copied_to_another_name_of_the_same_dataset(plan):
     run = plan.runs[0]
     copy = shutil.copytree(plan.request.store(run.store_key), Path(f"renamed-{run.dataset.id}"))
     assert len(Store.in_cache(copy)) == len(Store(plan.request.store(run.store_key)))
-
-
-def test_an_older_store_of_another_environment_is_not_trained_on(plan):
-    path = plan.request.store(plan.runs[3].store_key)
-    shutil.rmtree(path)
-    make_store(path, random_episodes("walker2d"))
-    manifest = yaml.safe_load((path / MANIFEST).read_text())
-    del manifest["built_as"], manifest["checksums"]
-    write(path / MANIFEST, yaml.safe_dump(manifest))
-    with pytest.raises(InputError, match="another environment than hopper"):
-        do(stages.train, plan, 3)
 
 
 def test_another_runs_result_is_not_finished(plan):

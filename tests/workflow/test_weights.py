@@ -150,7 +150,7 @@ def test_weights_from_another_revision_of_the_training_are_refused(monkeypatch):
     [
         ("config/config.yaml", f"{CONFIG}\nlr: 0.5", "rate is 0.0001 there and 0.5 here", 0),
         ("config/methods/mine.py", METHOD.replace("2 *", "3 *"), "conditioning.digest is", 2),
-        ("gain.txt", "3", "a file gain.txt, which differs", 2),
+        ("gain.txt", "3", "trained on another gain.txt", 2),
         (
             "config/tasks/mine.yaml",
             "hopper-tiny: {env: hopper, source: {kind: collected, episodes: 9}}",

@@ -1,20 +1,24 @@
 """Reading a plan's results, and deciding which of them count."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
-from pathlib import Path
+from typing import NamedTuple
 
 from condt.config.sources import FileSource, MinariSource
 from condt.errors import InputError
 from condt.runs.comparable import Problem, Scored, mixed_versions
-from condt.runs.plan import Plan, results_of_any_suite
+from condt.runs.inputs import differing, episodes
+from condt.runs.plan import Plan
 from condt.runs.result import UNRECORDED, Result
+from condt.runs.run import Run
 
-MISREAD = (
-    "it was trained on other episodes than the data file now gives; "
-    "add '{}' to the task's source to train it again"
-)
+
+class Reading(NamedTuple):
+    """What a user's file gives now. It has neither field if the file is not here."""
+
+    digest: str | None = None
+    refusal: str | None = None
 
 
 def code_versions(results: Iterable[Scored]) -> list[str]:
@@ -35,35 +39,13 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
     """The results that count, in the plan's order, and what is wrong with any run."""
     by_task: dict[str, list[Scored]] = {task: [] for task in plan.tasks}
     problems = []
-    current = cache(lambda: results_of_any_suite(plan))
-    files_in, misread = cache(_files_by_seed), cache(partial(_misread, plan))
+    read_again = cache(partial(_read_again, plan))
     for run in plan.runs:
-        if run.provisional:
-            problems.append(Problem(run, "missing", "its settings await the tuning"))
-            continue
-        key = run.result_key
-        path = plan.request.result(key)
-        found = path.is_file()
-        others = files_in(path.parent).get(f"seed{run.seed}", set()) - {path}
-        if others and others - current():
-            detail = "a result with other settings, data or code is there, and is not used"
-            problems.append(Problem(run, "stale", detail, scored=found))
-        elif not found:
-            problems.append(Problem(run, "missing", "no result yet"))
-        if not found:
-            continue
-        result = Result.load(path)
-        if result.revisions != run.revisions or result.run.result_key != key:
-            detail = f"{path.name} holds a run or revision that does not match its name; delete it"
-            problems.append(Problem(run, "stale", detail))
-        elif _may_be_misread(result) and (fault := misread(run.task, result.data.digest)):
-            problems.append(Problem(run, "stale", fault))
-        elif result.training and result.training.diverged:
-            problems.append(Problem(run, "diverged", "a loss or a weight stopped being finite"))
-        elif result.evaluation is None:
-            problems.append(Problem(run, "diverged", "an action stopped being finite"))
+        found = _read(run, plan, read_again)
+        if isinstance(found, Problem):
+            problems.append(found)
         else:
-            by_task[run.task].append(Scored(run, result.data, result.training, result.evaluation))
+            by_task[run.task].append(found)
     for results in by_task.values():
         problems += mixed_versions(results, plan.request)
     left_out = {str(problem.run) for problem in problems if not problem.scored}
@@ -71,27 +53,38 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
     return scored, problems
 
 
-def _may_be_misread(result: Result) -> bool:
-    """The readers that misread some files kept no record of what they changed."""
-    return result.data.changes is None
+def _read(run: Run, plan: Plan, read_again: Callable[[str], Reading]) -> Scored | Problem:
+    if run.provisional:
+        return Problem(run, "missing", "its settings await the tuning")
+    path = plan.request.result(run.result_key)
+    if not path.is_file():
+        return Problem(run, "missing", "no result yet")
+    result = Result.load(path)
+    if result.revisions != run.revisions or result.run.result_key != run.result_key:
+        detail = f"{path.name} holds a run or revision that does not match its name; delete it"
+        return Problem(run, "stale", detail)
+    # The readers that misread some files kept no record of what they changed.
+    if result.data.changes is None and plan.tasks[run.task].is_local:
+        digest, refusal = read_again(run.task)
+        if refusal:
+            return Problem(run, "stale", f"its data file is now refused: {refusal}")
+        if digest and differing(episodes(run, result.data.digest), episodes(run, digest)):
+            detail = "its data file now gives other episodes; move the task's files away"
+            return Problem(run, "stale", f"{detail} to run it again")
+    if result.training and result.training.diverged:
+        return Problem(run, "diverged", "a loss or a weight stopped being finite")
+    if result.evaluation is None:
+        return Problem(run, "diverged", "an action stopped being finite")
+    return Scored(run, result.data, result.training, result.evaluation)
 
 
-def _misread(plan: Plan, name: str, digest: str) -> str | None:
-    """Why results on these episodes cannot count, if the user's file is here to show it."""
-    if not isinstance(source := plan.tasks[name].source, FileSource | MinariSource):
-        return None
+def _read_again(plan: Plan, name: str) -> Reading:
     from condt.data.sources import current_digest
 
+    task = plan.tasks[name]
+    assert isinstance(task.source, FileSource | MinariSource)
     try:
-        current = current_digest(plan.tasks[name], plan.request.data_dir)
+        return Reading(digest=current_digest(task, plan.request.data_dir))
     except InputError as error:  # a report may be shared, so it names no folder
-        cause = re.sub(r"\S*/(?=\S*" + re.escape(source.path.name) + ")", "", str(error))
-        return f"its data file is now refused: {cause}"
-    return None if current in (None, digest) else MISREAD.format(source.reread_line)
-
-
-def _files_by_seed(folder: Path) -> dict[str, set[Path]]:
-    files: dict[str, set[Path]] = {}
-    for path in folder.glob("seed*-*.json"):
-        files.setdefault(path.name.partition("-")[0], set()).add(path)
-    return files
+        folder = r"\S*/(?=\S*" + re.escape(task.source.path.name) + ")"
+        return Reading(refusal=re.sub(folder, "", str(error)))
