@@ -122,8 +122,7 @@ def trace_training(run: Run, store: Store) -> Trace:
     """One step of the whole model, with its data on the device."""
     with like_a_gpu() as trace:
         phase = Trainer(run, store, META).main_phase()
-        for objective in phase.objectives.values():
-            move_data(objective)
+        move_data(phase)
         trace.operators.clear()
         trace.traffic = 0
         phase.update()

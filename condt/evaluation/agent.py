@@ -11,8 +11,8 @@ from condt.config.settings import Settings
 from condt.data.samplers import Draws
 from condt.envs.environment import FRAME_STACK
 from condt.models.heads import History, ReturnToGo
-from condt.models.model import DecisionTransformer, seeded
-from condt.models.parts import build
+from condt.models.model import DecisionTransformer
+from condt.models.parts import build, seeded
 
 EPSILON = 2.0**-24  # the gap between 1 and the float32 below it
 
@@ -159,7 +159,7 @@ class Predictor:
 def agent_factory(model: DecisionTransformer, settings: Settings) -> Callable[[int], Agent]:
     """Returns a function that makes an agent for B episodes, with the method's inference rule."""
     with seeded("inference"):
-        inference = build("inference", settings, settings, model.layout)
+        inference = build("inference", settings, model.layout)
     if type(inference) is ReturnToGo:
         return partial(Agent, model)
     return partial(InferenceAgent, model, inference.to(model.device).eval())

@@ -18,7 +18,8 @@ from condt.data.steps import CPU
 from condt.data.store import Episode, Store, write_store
 from condt.envs.environment import environment
 from condt.evaluation.agent import Agent, NotFinite
-from condt.models.model import DecisionTransformer, seeded
+from condt.models.model import DecisionTransformer
+from condt.models.parts import seeded
 from condt.models.precision import precision_on
 from condt.runs.run import Run
 from condt.training.devices import EAGER_CALLS
@@ -176,8 +177,9 @@ class Case:
 
     def time_steps(self, phase: Phase) -> float:
         """Steps per second. With a fixed batch and an lr of 0, only dropout moves the loss."""
-        phase.lr_at, losses = lambda step: 0.0, []
-        phase.train_step(1)
+        phase.lr.zero_()
+        phase.update()
+        losses = []
         phase.loss_sums.tolist()  # waits for the device
         started = time.perf_counter()
         for _ in range(3 if self.device.type == "cpu" else TIMED_STEPS):

@@ -95,11 +95,13 @@ def train(run: Run, task: Task, folders: Folders) -> Path:
         if not path.exists():
             store = dataset(run, task, folders)
             with _device(run, "train", store, folders) as (device, graphs):
+                from condt.extend.guards import guard
                 from condt.training.trainer import Trainer
 
                 data, events = _load_store(run, task, folders), folders.events(run.training_key)
                 parent = _parent(run.parent, run, data, folders) if run.parent else None
                 trainer = Trainer(run, data, device, state, events, parent=parent, graphs=graphs)
+                guard(trainer.model)
                 trainer.train().save(path)
         state.unlink(missing_ok=True)
     return path

@@ -15,7 +15,8 @@ from condt.data.samplers import UniformStarts, WindowSampler
 from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.errors import InputError
-from condt.models.model import DecisionTransformer, seeded
+from condt.models.model import DecisionTransformer
+from condt.models.parts import seeded
 from condt.runs.result import LossPoint
 from condt.runs.run import Run
 

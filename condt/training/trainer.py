@@ -1,13 +1,12 @@
 """The training loop: optional pre-training of the embeddings, then the whole model.
 
-A `Phase` is a set of objectives with an optimiser. `Trainer` relabels the returns if the method
-does, builds the phases, and loops over their steps.
+`Phase.gradient_step` is one step of either. `Trainer` relabels the returns if the method does,
+builds the phases, and loops over their steps.
 """
 
 import logging
 import os
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,12 +14,13 @@ import torch
 from torch import Tensor, nn
 
 from condt.config.local_code import files_read
+from condt.data.samplers import PositiveSampler, WindowSampler, positive_sampler
 from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.errors import InputError
 from condt.identity import derive_seed
-from condt.models.model import DecisionTransformer, contrast_head, seeded
-from condt.models.parts import graph_safe
+from condt.models.model import DecisionTransformer, contrast_head
+from condt.models.parts import build, graph_safe, seeded
 from condt.runs.result import Training
 from condt.runs.run import Run
 from condt.training.checkpoint import (
@@ -41,7 +41,6 @@ from condt.training.metrics import (
     held_out_loss,
     state_rank,
 )
-from condt.training.objectives import ContrastObjective, Objective, WindowObjective
 from condt.training.optimiser import Optimiser, lr_at
 from condt.training.user_optimiser import UserOptimiser
 from condt.training.warm_start import warm_start
@@ -50,29 +49,88 @@ logger = logging.getLogger(__name__)
 
 
 class Phase:
-    """Pre-training, or training of the whole model.
-
-    The step number and the learning rate are tensors, so that one CUDA graph serves every step.
-    """
+    """Training of the whole model on L_DT + β L, or pre-training of the embeddings on L alone."""
 
     def __init__(
         self,
         name: PhaseName,
-        steps: int,
-        objectives: dict[str, Objective],
+        run: Run,
+        model: DecisionTransformer,
+        contrast: nn.Module,
+        table: StepTable,
         optimiser: Optimiser,
-        lr_at: Callable[[int], float],
-        seed: int,
         graphed: bool,
     ) -> None:
-        self.name, self.steps, self.objectives = name, steps, objectives
-        self.optimiser, self.lr_at, self.seed = optimiser, lr_at, derive_seed(seed, name)
-        device = optimiser.parameters[0].device
-        self.step = torch.zeros((), dtype=torch.int64, device=device)
-        self.lr = torch.zeros((), device=device)
-        self.names = [name for objective in objectives.values() for name in objective.weights]
-        self.loss_sums = torch.zeros(len(self.names), dtype=torch.float64, device=device)
-        self.update = Graphed(self._update) if graphed else self._update
+        settings = run.settings
+        self.name, self.settings, self.table = name, settings, table
+        self.model, self.contrast, self.optimiser = model, contrast, optimiser
+        self.seed = derive_seed(run.seed_for_draws("dropout"), name)
+
+        self.windows: WindowSampler | None = None
+        self.loss_weights: dict[str, float] = {}  # of the losses on windows
+        if name == "pretrain":
+            self.steps = settings.contrast.pretrain_steps
+            self.beta = 1.0
+        else:
+            self.steps = settings.training.steps
+            self.beta = settings.beta
+            self.windows = _window_sampler(run, table)
+            self.loss_weights = model.loss_weights()
+        self.names = list(self.loss_weights)
+
+        self.positives: PositiveSampler | None = None
+        if self.beta:
+            seed = run.seed_for_draws("positives", name)
+            self.positives = positive_sampler(table, settings, seed)
+            self.names.append("contrast")
+
+        # These are tensors, so that one CUDA graph serves every step.
+        self.step = torch.zeros((), dtype=torch.int64, device=model.device)
+        self.lr = torch.zeros((), device=model.device)
+        self.loss_sums = torch.zeros(len(self.names), dtype=torch.float64, device=model.device)
+        self.update = Graphed(self.gradient_step) if graphed else self.gradient_step
+
+    def gradient_step(self) -> None:
+        """Descend on L_DT + β L. A CUDA graph may record this, so it reads no tensor's values.
+
+        The gradients of the terms add up. Each has its own `backward`, which frees its activations.
+        """
+        model, table = self.model, self.table
+        step = self.step.to(table.device)
+        losses: dict[str, Tensor] = {}
+
+        # L_DT, the action loss, on a batch of windows.
+        if self.windows:
+            rows, mask = self.windows(step)
+            if model.objectives or hasattr(model.relabel, "window"):
+                losses = self._users_losses(rows, mask)
+            else:
+                weights = (mask / mask.sum()).to(model.device)
+                shares = []
+                for part in model.micro_batches(len(rows)):
+                    windows = table[rows[part]].to(model.device)
+                    action_loss = model.action_loss(windows, weights[part])
+                    backward(action_loss)
+                    shares.append(action_loss.detach())
+                    del windows  # Atari's frames are large
+                losses["action"] = torch.stack(shares).sum()
+
+        # β L, the contrastive loss, on a batch of positive pairs.
+        if self.positives:
+            pairs = table[self.positives(step)].to(model.device)
+            contrast_loss = self.contrast(model.embed(pairs))
+            backward(self.beta * contrast_loss)
+            losses["contrast"] = contrast_loss.detach()
+
+        self.loss_sums += torch.stack([losses[name] for name in self.names])
+        self.optimiser.update(self.lr)
+
+    def _users_losses(self, rows: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        """Back-propagate L_DT with the losses of a user's objectives, and give them unweighted."""
+        # A user's class may take statistics of the batch, so it gets the batch whole.
+        losses = self.model.losses(self.table.batch(rows, mask).to(self.model.device))
+        backward(*(weight * losses[name] for name, weight in self.loss_weights.items() if weight))
+        return {name: loss.detach() for name, loss in losses.items()}
 
     def train_step(self, step: int) -> None:
         """Do gradient step number `step`, from 1, without waiting for the device."""
@@ -82,10 +140,23 @@ class Phase:
         self.lr.fill_(self.lr_at(step))
         self.update()
 
-    def _update(self) -> None:
-        losses = [objective(self.step) for objective in self.objectives.values()]
-        self.loss_sums += torch.cat(losses)
-        self.optimiser.update(self.lr)
+    def lr_at(self, step: int) -> float:
+        if self.name == "pretrain":
+            return self.settings.contrast.pretrain_rate
+        return lr_at(step, self.settings.training)
+
+
+def backward(*losses: Tensor) -> None:
+    """A user's loss may be a constant at some steps, such as while it fills a queue."""
+    torch.autograd.backward([loss for loss in losses if loss.requires_grad])
+
+
+def _window_sampler(run: Run, table: StepTable) -> WindowSampler:
+    settings = run.settings
+    seed = run.seed_for_draws("windows")
+    with seeded(seed, "sampler"):
+        starts = build("sampler", settings, table).to(table.device)
+    return WindowSampler(table, settings.training.batch, settings.model.context, seed, starts)
 
 
 class Trainer:
@@ -107,7 +178,8 @@ class Trainer:
         parent: Checkpoint | None = None,
     ) -> None:
         assert (parent is None) == (run.parent is None)
-        run, self.parent_training = run.as_trained, parent and parent.header.training
+        run = run.as_trained
+        self.parent_training = parent.header.training if parent else None
         self.run, self.settings, self.store, self.state = run, run.settings, store, state
         self.save_interval = _save_interval()
         self.tensorboard = TensorBoard(events) if events else None
@@ -180,7 +252,8 @@ class Trainer:
             raise Diverged("the relabelled returns are not finite")
 
     def _pretrain(self) -> Optimiser:
-        self._loop(phase := self.pretrain_phase())
+        phase = self.pretrain_phase()
+        self._loop(phase)
         self._measure_rank("pretrained")
         return phase.optimiser
 
@@ -194,7 +267,8 @@ class Trainer:
             self.model.load_state_dict(strip_prefix("model", self.saved))
             self.contrast.load_state_dict(strip_prefix("contrast", self.saved))
         else:
-            progress.phase, progress.step, progress.seconds[phase.name] = phase.name, 0, 0.0
+            progress.phase, progress.step = phase.name, 0
+            progress.seconds[phase.name] = 0.0
         steps = range(progress.step + 1, phase.steps + 1)
         validate = None
         if self.held_out and phase.name == "train":
@@ -210,45 +284,27 @@ class Trainer:
 
             now = time.perf_counter()
             progress.seconds[phase.name] += now - last_step
-            progress.step, last_step = step, now
+            progress.step = step
+            last_step = now
             if self.state and now - last_save >= self.save_interval:
                 self.save(phase, self.state)
                 last_save = time.perf_counter()
 
     def pretrain_phase(self) -> Phase:
         """Trains the embeddings on the contrastive loss, at a constant learning rate."""
-        contrast = self.settings.contrast
         lr_factors = {self.model.embedding_layers(): 1.0, self.contrast: 1.0}
-        return Phase(
-            "pretrain",
-            contrast.pretrain_steps,
-            {"contrast": self._contrast_objective(1.0, "pretrain")},
-            Optimiser(lr_factors, self.settings.training),
-            lambda step: contrast.pretrain_rate,
-            self.run.seed_for_draws("dropout"),
-            self.graphed,
-        )
+        return self._phase("pretrain", Optimiser(lr_factors, self.settings.training))
 
     def main_phase(self) -> Phase:
-        """Trains the whole model on L_DT + β L, and on the losses of its `objectives`."""
+        """Trains the whole model. The embeddings may have a learning rate of their own."""
         training = self.settings.training
-        objectives: dict[str, Objective] = {
-            "windows": WindowObjective(self.run, self.model, self.table)
-        }
-        if self.settings.beta:
-            objectives["contrast"] = self._contrast_objective(self.settings.beta, "train")
         factor = (training.embedding_rate or training.rate) / training.rate
         factor *= training.embedding_rate_factor
         lr_factors = {self.model: 1.0, self.model.embedding_layers(): factor, self.contrast: factor}
-        return Phase(
-            "train",
-            training.steps,
-            objectives,
-            self._optimiser(lr_factors),
-            partial(lr_at, settings=training),
-            self.run.seed_for_draws("dropout"),
-            self.graphed,
-        )
+        return self._phase("train", self._optimiser(lr_factors))
+
+    def _phase(self, name: PhaseName, optimiser: Optimiser) -> Phase:
+        return Phase(name, self.run, self.model, self.contrast, self.table, optimiser, self.graphed)
 
     def _optimiser(self, lr_factors: dict[nn.Module, float]) -> Optimiser:
         if self.settings.optimiser == "adamw":
@@ -256,9 +312,6 @@ class Trainer:
         named = [*self.model.named_parameters(), *self.contrast.named_parameters("contrast")]
         with seeded(self.run.seed_for("optimiser")):
             return UserOptimiser(lr_factors, self.settings, {p: name for name, p in named})
-
-    def _contrast_objective(self, weight: float, phase: str) -> Objective:
-        return ContrastObjective(self.run, self.model, self.table, self.contrast, weight, phase)
 
     def save(self, phase: Phase, path: Path) -> None:
         """Write all that a stopped run needs to carry on."""
@@ -275,10 +328,10 @@ class Trainer:
         self.progress.ranks[moment] = state_rank(self.model, self.table, self.run.seed_for("rank"))
 
     def _take_snapshot(self, step: int) -> None:
-        weights, fixed = self.model.state_dict(), strip_prefix("fixed", self.snapshots)
         if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
             raise Diverged(f"the weights are not finite after step {step}")
-        for name, tensor in weights.items():
+        fixed = strip_prefix("fixed", self.snapshots)
+        for name, tensor in self.model.state_dict().items():
             if name not in fixed or not torch.equal(tensor.cpu(), fixed[name]):
                 self.snapshots[f"{step}/{name}"] = _copy(tensor)
 

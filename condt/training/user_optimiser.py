@@ -31,7 +31,7 @@ class UserOptimiser(Optimiser):
                 lr = factor * self.settings.rate
                 groups[names[parameter]] = {"params": [parameter], "lr": lr, "weight_decay": decay}
         self.parameters = [group["params"][0] for group in groups.values()]
-        given = build("optimiser", settings, settings)(dict(groups))
+        given = build("optimiser", settings)(dict(groups))
         given = given if isinstance(given, tuple | list) else [given]
         self.optimisers = [one for one in given if isinstance(one, Optimizer)]
         self.schedulers = [one for one in given if isinstance(one, LRScheduler)]

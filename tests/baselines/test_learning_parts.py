@@ -1,5 +1,6 @@
 """The parts that change what is learned: objectives, relabelling and optimisers."""
 
+from pathlib import Path
 from textwrap import indent
 
 import numpy as np
@@ -11,6 +12,7 @@ from condt.data.steps import StepTable
 from condt.data.store import Episode
 from condt.errors import InputError
 from condt.extend.check.contract import check_method
+from condt.jobs import stages
 from condt.models.parts import build, graph_safe
 from condt.runs.plan import make_plan, plan_run
 from condt.training.metrics import held_out_episodes
@@ -36,7 +38,14 @@ class Mine(nn.Module):
         self.calls += 1
 {body}
 """
-ARGUMENTS = {"objectives": "batch, outputs, model", "relabel": "data, seed", "optimiser": "groups"}
+ARGUMENTS = {
+    "conditioning": "returns, states, actions",
+    "loss": "latents",
+    "objectives": "batch, outputs, model",
+    "relabel": "data, seed",
+    "optimiser": "groups",
+    "inference": "predict, history, targets",
+}
 ERRORS = "errors = (self.linear(outputs.hidden[:, :, -1])[..., 0] - batch.rewards).square()\n"
 REWARD = ERRORS + "return {'mine': batch.mean(errors)}"
 NOISY = "return data.returns + torch.rand(len(data))"
@@ -49,10 +58,8 @@ def define(folder):
 
     def write_part(role, body, init=""):
         blocks = {"body": indent(body, " " * 8), "init": indent(init, " " * 8)}
-        arguments = ARGUMENTS.get(role, "predict, history, targets")
-        text = CLASS.format(
-            layout="layout, " * (role != "optimiser"), arguments=arguments, **blocks
-        )
+        layout = "" if role in ("loss", "optimiser") else "layout, "
+        text = CLASS.format(layout=layout, arguments=ARGUMENTS[role], **blocks)
         write(folder / f"config/methods/{role}.py", text)
         write(folder / "config/methods/mine.yaml", f"{{{role}: {role}.py:Mine, only: gym}}")
         part = read_code(f"{role}.py:Mine", role).part
@@ -109,7 +116,9 @@ def test_gradients_are_weighted_and_do_not_depend_on_micro_batches(define, store
     def gradient(weight):
         run = make_run(model={"dropout": 0}, options={"weight": weight}, **part)
         trainer = Trainer(run, store, CPU)
-        trainer.main_phase().objectives["windows"](torch.tensor(1))
+        phase = trainer.main_phase()
+        phase.optimiser.update = lambda lr: None  # which would clear the gradients
+        phase.train_step(1)
         return trainer.model.objectives[0].linear.weight.grad
 
     whole = gradient(1)
@@ -263,7 +272,7 @@ return optimiser"""
 def test_an_optimiser_never_allows_a_graph(define):
     define("optimiser", SGD, "type(self).graph_safe = True")
     settings = planned().settings
-    assert build("optimiser", settings, settings).graph_safe
+    assert build("optimiser", settings).graph_safe
     assert graph_safe(settings) == {"optimiser": False}
 
 
@@ -353,22 +362,52 @@ def test_a_gradient_penalty_keeps_the_contract(define, folder):
     assert not faults(folder, "objectives")
 
 
-def test_a_weight_that_changes_in_training_is_refused_and_not_ignored(define, store):
-    body = "self.weights['mine'] = 1.0 if self.calls < 3 else 0.5\n" + REWARD
-    with pytest.raises(InputError, match="changes its weights"):
-        train(store, **define("objectives", body))
+def train_unchecked():
+    plan, run = plan_run({"suite": "smoke"}, "hopper", "mine", 0)
+    stages.train(run, plan.tasks[run.task], plan.request)
 
 
-@pytest.mark.parametrize("weights", ["{}", "{'contrast': 1}", "{'a b': 1}", "{'mine': None}"])
-def test_an_objective_must_name_and_weight_its_losses(define, store, weights):
-    with pytest.raises(InputError, match=r"Mine (must|cannot)"):
-        train(store, **define("objectives", REWARD, f"self.weights = {weights}"))
+@pytest.mark.parametrize(
+    ("body", "init", "words"),
+    [
+        ("self.weights['mine'] = 1.0 if self.calls < 3 else 0.5\n" + REWARD, "", "changes its"),
+        (REWARD.replace("}", ", 'action': errors.mean()}"), "", "a scalar tensor for each"),
+        (REWARD, "del self.weights", "must name and weight"),
+        (REWARD, "self.weights = {}", "must name and weight"),
+        (REWARD, "self.weights = {'contrast': 1}", "cannot name a loss"),
+        (REWARD, "self.weights = {'a b': 1}", "cannot name a loss"),
+        (REWARD, "self.weights = {'mine': None}", "by a number"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_training_refuses_a_faulty_objective_without_the_checks(define, body, init, words):
+    define("objectives", body, init)
+    with pytest.raises(InputError, match=f"Mine.*{words}"):
+        train_unchecked()
+
+
+def test_a_conditioning_must_declare_two_tokens_or_more(define):
+    define("conditioning", "return (states + actions,)", "self.tokens = 1")
+    with pytest.raises(InputError, match="Mine must say how many tokens"):
+        train_unchecked()
+    define("conditioning", "return states, actions")
+    [(*_, fault)] = check_method("mine")
+    assert "Mine must say how many tokens" in fault
+
+
+def test_a_loss_may_be_a_constant_at_some_steps(define, store):
+    body = "return latents.square().mean() if self.calls > 2 else torch.zeros(())"
+    define("loss", body)
+    file = Path("config/methods/loss.py")
+    write(file, file.read_text().replace("settings.model.width", "1"))
+    losses = train(store, loss=read_code("loss.py:Mine", "loss").part).header.training.losses
+    assert [point.contrast > 0 for point in losses] == [False, False, True, True, True]
 
 
 @pytest.mark.parametrize(
     ("role", "body"),
     [("objectives", REWARD), ("relabel", NOISY), ("optimiser", SGD)],
-    ids=ARGUMENTS,
+    ids=["objectives", "relabel", "optimiser"],
 )
 def test_code_and_options_are_in_the_identity_and_the_files_name_is_not(define, folder, role, body):
     define(role, body)

@@ -38,7 +38,7 @@ def run_of(method, suite="smoke"):
 
 def part(role, method, *arguments):
     settings = run_of(method).settings
-    return build(role, settings, settings, *arguments)
+    return build(role, settings, *arguments)
 
 
 def test_convformer_mixes_six_tokens_by_the_filter_of_the_last_ones_kind():

@@ -48,7 +48,7 @@ def test_lambs_first_step_is_the_gradients_sign_at_the_weights_norm(folder):
     settings, weights = untrained("reinformer", folder)[0], torch.tensor([3.0, 4.0])
     groups = {"w": {"params": [weights], "lr": 0.1, "weight_decay": 0}}
     weights.grad = torch.tensor([0.2, -7.0])
-    build("optimiser", settings, settings)(groups).step()
+    build("optimiser", settings)(groups).step()
     assert weights.tolist() == pytest.approx([3 - 0.5 / 2**0.5, 4 + 0.5 / 2**0.5])
 
 

@@ -216,8 +216,7 @@ def test_a_child_does_not_draw_its_parents_batches_again():
     def draws(method):
         run, step = planned(method), torch.tensor(1)
         phase = Trainer(run, store, CPU, parent=parent if run.parent else None).main_phase()
-        windows, contrast = phase.objectives.values()
-        return windows.windows(step)[0].tolist(), contrast.positives(step).tolist(), phase.seed
+        return phase.windows(step)[0].tolist(), phase.positives(step).tolist(), phase.seed
 
     for first, child, late in zip(*map(draws, ("first", "child", "late")), strict=True):
         assert first != child != late != first

@@ -19,7 +19,6 @@ from condt.evaluation.agent import Agent, agent_factory
 from condt.evaluation.probe import probe
 from condt.models.model import DecisionTransformer
 from condt.runs.plan import plan_run
-from condt.training.objectives import WindowObjective
 from condt.training.trainer import Trainer
 from tests.builders import CPU, lively_model, make_run, make_store, random_episodes, random_windows
 from tests.workflow.driving import REPOSITORY
@@ -77,8 +76,7 @@ def test_a_step_runs_with_its_data_on_the_host_and_inside_a_graph(store, method,
         for phase in phases:
             phase.train_step(1)
     for phase in phases:
-        for objective in phase.objectives.values():
-            move_data(objective)
+        move_data(phase)
         with LikeCuda(in_graph=True):
             phase.update()
 
@@ -103,10 +101,13 @@ def test_evaluation_runs_as_the_window_slides_and_episodes_end(store, method, en
 def test_an_examples_losses_and_inference_stay_on_the_device(store, env, method, monkeypatch):
     monkeypatch.chdir(REPOSITORY / "examples")
     run = plan_run({"suite": "smoke"}, env, method, 0)[1]
+    monkeypatch.setattr("condt.training.trainer.data_device", lambda *_: CPU)
     with LikeCuda():
-        model = DecisionTransformer.untrained(run, store).to(META)
-        WindowObjective(run, model, StepTable(store))(torch.ones((), dtype=torch.int64))
-        agent = agent_factory(model.eval(), run.settings)(3)
+        trainer = Trainer(run, store, META)
+        phase = trainer.main_phase()
+        phase.optimiser.update = lambda lr: None  # a user's optimiser reads the learning rate
+        phase.train_step(1)
+        agent = agent_factory(trainer.model.eval(), run.settings)(3)
         for count in (3, 2):
             agent.act(np.ones(count), np.array(store.observations[:count]), np.ones(count))
             agent.keep(np.arange(count) != 1)

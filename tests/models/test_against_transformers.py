@@ -1,10 +1,12 @@
 """Our DT against the plain fp32 one of the transformers library, with the same weights."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
 from condt.data.steps import Steps, StepTable
-from condt.training.objectives import WindowObjective
+from condt.training.trainer import Phase
 from tests.builders import lively_model, make_run, make_store, random_episodes, random_windows
 
 
@@ -78,12 +80,14 @@ def test_a_training_step_has_the_same_loss_and_gradients(
     changes = {"model": {"heads": heads}, "training": {"batch": 64, "precision": precision}}
     model, step = lively_model("dt", **changes), torch.tensor(1)
     table = StepTable(make_store(tmp_path / "store", random_episodes()))
-    objective = WindowObjective(make_run("dt", **changes), model, table)
-    assert len(objective.micro_batches) == 3
-    ours = objective(step)
+    no_update = SimpleNamespace(update=lambda lr: None)
+    phase = Phase("train", make_run("dt", **changes), model, None, table, no_update, graphed=False)
+    assert len(model.micro_batches(64)) == 3
+    phase.train_step(1)
+    ours = phase.loss_sums
 
     twin, pairs = twin_of(model, heads)
-    rows, real = objective.windows(step)
+    rows, real = phase.windows(step)
     windows = table[rows]
     theirs = (actions_of(twin, windows, real) - windows.actions)[real].square().mean()
     theirs.backward()

@@ -2,7 +2,7 @@ import torch
 from scipy.stats import ks_2samp, ortho_group
 
 from condt.models.conditionings import householder_products
-from condt.models.model import seeded
+from condt.models.parts import seeded
 from tests.builders import lively_model
 
 

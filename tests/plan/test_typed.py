@@ -9,7 +9,7 @@ import pytest
 
 from condt.errors import InputError, unknown
 from condt.evaluation.evaluate import plan_trials
-from condt.models.parts import build_loss
+from condt.models.parts import build
 from condt.runs.plan import make_plan
 from tests.workflow.driving import write
 
@@ -205,7 +205,7 @@ def own_loss(reads="None", imports="", contrast="{}"):
 )
 def test_a_users_loss_reads_contrast_as_written(reads):
     run = own_loss(reads, contrast="{positives: window, buckets: 7}")
-    assert build_loss(run.settings).seen == 7
+    assert build("loss", run.settings).seen == 7
 
 
 def test_a_setting_that_it_does_not_read_changes_no_identity():
@@ -219,7 +219,7 @@ def test_a_setting_that_it_does_not_read_changes_no_identity():
 def test_an_import_for_its_side_effects_is_run_and_is_in_the_identity(monkeypatch):
     monkeypatch.delitem(sys.modules, "iniconfig", raising=False)  # any small installed package
     plain, unused = own_loss(), own_loss(imports="import math, numpy")
-    build_loss((run := own_loss(imports="import iniconfig")).settings)
+    build("loss", (run := own_loss(imports="import iniconfig")).settings)
     assert "iniconfig" in sys.modules
     assert plain.training_id == unused.training_id != run.training_id
 

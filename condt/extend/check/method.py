@@ -14,7 +14,7 @@ from condt.data.steps import Steps
 from condt.evaluation.agent import Agent, agent_factory, expand_uniform
 from condt.extend.check.subject import CheckFailed, Subject, close, require
 from condt.models.model import DecisionTransformer, contrast_head
-from condt.models.parts import build_loss, graph_safe
+from condt.models.parts import build, graph_safe
 from condt.training.checkpoint import Checkpoint
 from condt.training.trainer import Phase, Trainer
 
@@ -172,8 +172,8 @@ def resumes_exactly(subject: Subject) -> None:
     if settings.loss:
         shape = (settings.contrast.batch, settings.contrast.views, 2 * settings.model.width)
         parts.append((partial(contrast_head, settings, seed=0), torch.randn(shape)))
-    for build, inputs in parts:
-        original, resumed = build(), build()
+    for make, inputs in parts:
+        original, resumed = make(), make()
         _in_training(original, inputs)
         resumed.load_state_dict(original.state_dict())
         require(
@@ -206,7 +206,7 @@ def is_graph_safe_if_it_says_so(subject: Subject) -> None:
     latents = torch.zeros(contrast.batch, contrast.views, contrast.latent, device=meta)
     calls: dict[str, Callable[[], object]] = {
         "conditioning": lambda: model.conditioning(hidden[..., :1], hidden, hidden),
-        "loss": lambda: build_loss(settings).to(meta)(latents),
+        "loss": lambda: build("loss", settings).to(meta)(latents),
         "backbone": lambda: model.transformer(
             hidden.repeat(1, model.conditioning.tokens, 1)[:, :-1]
         ),

@@ -9,18 +9,24 @@ import torch
 from torch import Tensor
 
 from condt.data.samplers import Draws
-from condt.data.steps import Batch, Steps, StepTable
+from condt.data.steps import Batch, DataSpec, Steps, StepTable
 from condt.evaluation.agent import agent_factory, expand_uniform
 from condt.extend.check.subject import Subject, close, require, require_tensor
-from condt.models.parts import build_loss
+from condt.extend.guards import require_token_count
+from condt.models.parts import build
 from condt.training.user_optimiser import UserOptimiser
 
 
 def gives_tokens_of_the_right_shape(subject: Subject) -> None:
-    model, width = subject.model(), subject.settings.model.width
-    count, windows = model.conditioning.tokens, subject.steps()
-    for steps in (windows, Steps(*(t[:, 0] for t in windows)), Steps(*(t[:1, 0] for t in windows))):
-        tokens, wanted = model.tokens(steps), (*steps.returns.shape, width)
+    layout = DataSpec.of(subject.store, subject.run.environment)
+    require_token_count(build("conditioning", subject.settings, layout))  # a model needs it
+    model, windows = subject.model(), subject.steps()
+    count = model.conditioning.tokens
+    first_steps = Steps(*(tensor[:, 0] for tensor in windows))
+    one_step = Steps(*(tensor[:1] for tensor in first_steps))
+    for steps in (windows, first_steps, one_step):
+        tokens = model.tokens(steps)
+        wanted = (*steps.returns.shape, model.width)
         require(isinstance(tokens, tuple | list), "forward must return a tuple of tensors.")
         require(len(tokens) == count, f"'tokens' is {count}, but forward gives {len(tokens)}.")
         for token in tokens:
@@ -35,7 +41,7 @@ def gives_a_differentiable_loss(subject: Subject) -> None:
     cases = {"random": latents, "equal within each line": latents[:, :1].expand(shape)}
     for case, values in cases.items():
         given = values.clone().requires_grad_()
-        loss = build_loss(subject.settings)(given)
+        loss = build("loss", subject.settings)(given)
         require(isinstance(loss, Tensor) and loss.ndim == 0, "forward must return a scalar tensor.")
         require(loss.requires_grad, "The loss has no gradient.")
         loss.backward()
@@ -123,7 +129,7 @@ def gives_finite_losses_that_ignore_padding(subject: Subject) -> None:
         torch.manual_seed(0)
         found.append(losses := model.losses(batch))
         require(all(map(torch.equal, before, batch)), "An objective writes to the batch. Copy it.")
-        for name, weight in model.loss_weights.items():
+        for name, weight in model.loss_weights().items():
             require(losses[name].isfinite(), f"The loss '{name}' is not finite.")
             require(
                 losses[name].requires_grad or not weight,

@@ -18,8 +18,9 @@ from condt.data.store import Episode, Store, write_store
 from condt.envs.environment import environment
 from condt.errors import InputError
 from condt.evaluation.agent import Agent
-from condt.models.model import DecisionTransformer, seeded
-from condt.models.parts import build
+from condt.extend.guards import guard
+from condt.models.model import DecisionTransformer
+from condt.models.parts import build, seeded
 from condt.runs.parents import spaces_may_match
 from condt.runs.planner import Planner
 from condt.runs.run import Folders, Run
@@ -91,6 +92,7 @@ class Subject:
     def model(self) -> DecisionTransformer:
         """With noise added to its weights, so that a zero-initialised layer hides no fault."""
         model = DecisionTransformer.untrained(self.run, self.store)
+        guard(model)
         generator = torch.Generator().manual_seed(0)
         with torch.no_grad():
             for weights in model.parameters():
@@ -122,7 +124,7 @@ class Subject:
 
     def sampler(self) -> nn.Module:
         with seeded("sampler"):
-            return build("sampler", self.settings, self.settings, self.table)
+            return build("sampler", self.settings, self.table)
 
     @cached_property
     def parent(self) -> Checkpoint | None:
@@ -130,7 +132,9 @@ class Subject:
         return Subject(parent, self.folder / "parent").trained[1] if parent else None
 
     def trainer(self, state: Path | None = None, kind: type[Trainer] = Trainer) -> Trainer:
-        return kind(self.run, self.store, torch.device("cpu"), state, parent=self.parent)
+        trainer = kind(self.run, self.store, torch.device("cpu"), state, parent=self.parent)
+        guard(trainer.model)
+        return trainer
 
     def train(self) -> tuple[DecisionTransformer, Checkpoint]:
         trainer = self.trainer()
