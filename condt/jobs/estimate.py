@@ -27,18 +27,26 @@ from condt.config.sources import (
     UnpluggedSource,
     arrow_files,
 )
-from condt.envs.environment import FRAME, FRAME_STACK, Environment, environment
+from condt.envs.environment import Environment, environment
 from condt.errors import InputError
 from condt.files import in_units
 from condt.jobs.status import State, Status
 from condt.runs.plan import Plan, with_parents
 from condt.runs.result import Result
 from condt.runs.run import Folders, Run
+from condt.training.size import (
+    convolutions,
+    parameters,
+    rotation_weights,
+    tokens_per_step,
+    transformer_weights,
+)
 
 # TensorFlow Datasets' copy of a run of RL Unplugged, divided by its 50 million steps.
 SHARD_BYTES_A_STEP = {"breakout": 670, "pong": 450, "qbert": 2100, "seaquest": 880}
 OTHER_GAMES = max(SHARD_BYTES_A_STEP.values())
 TYPICAL_GAME_STEPS = 2000  # Atari's step limit is far above the length of a game
+LONGEST_GAME_STEPS = 10_000  # a guess for a dataset, which sizes its models' time table
 JOB_SECONDS = 0.4  # to schedule a job, build its model and write its file
 SIMULATOR_SECONDS = 5e-4  # for a step of a robot or a game
 
@@ -61,9 +69,8 @@ class Seconds(NamedTuple):
 def seconds(run: Run, device: Device) -> Seconds:
     """For a whole run that has the device to itself."""
     settings, model, evaluation = run.settings, run.settings.model, run.settings.evaluation
-    tokens = 3 if settings.conditioning == "token" else 2
     # A forward pass takes two operations for each weight, and a training step three such passes.
-    transformer = 2 * 12 * model.layers * model.width**2 * tokens * model.context
+    transformer = 2 * transformer_weights(run) * tokens_per_step(run) * model.context
     encoder = _encoder_flops(run)
     step = 3 * settings.training.batch * (transformer + model.context * encoder)
     contrast = 3 * settings.contrast.batch * settings.contrast.views * encoder
@@ -88,12 +95,8 @@ def _steps(run: Run, phase: str) -> int:
 
 def _encoder_flops(run: Run) -> int:
     """For one observation. A linear encoder counts as one more square matrix."""
-    flops, side, channels = 2 * run.settings.model.width**2, FRAME[0], FRAME_STACK
-    if run.environment.frames:
-        for outputs, kernel, stride in run.settings.model.convolutions:
-            side = max((side - kernel) // stride + 1, 1)
-            flops, channels = flops + 2 * channels * outputs * (kernel * side) ** 2, outputs
-    return flops
+    products = sum(layer.weights * layer.side**2 for layer in convolutions(run))
+    return 2 * (products + run.settings.model.width**2)
 
 
 class TaskTime(NamedTuple):
@@ -109,7 +112,8 @@ def time_left(
 
     `measure` is false for other hardware than that of the runs so far.
     """
-    device, folders = GPU if gpus else CPU, plan.request
+    device = GPU if gpus else CPU
+    folders = plan.request
     ratios = _measured_ratios(statuses, folders, device) if measure else {}
     work: dict[str, list[tuple[float, float]]] = defaultdict(list)  # training, and evaluation
     counted = set()  # runs that differ only in their evaluation share one training
@@ -118,11 +122,11 @@ def time_left(
             continue
         left = seconds(run, device)._asdict()
         for stage in left:
-            groups = (ratios[key] for group in _groups(run) if (key := (stage, *group)) in ratios)
-            left[stage] *= next(groups, 1.0)
+            left[stage] *= _nearest_ratio(ratios, stage, run)
         if progress:
             left[progress.phase] *= 1 - progress.step / _steps(run, progress.phase)
-            left["pretrain"] *= progress.phase == "pretrain"
+            if progress.phase != "pretrain":
+                left["pretrain"] = 0.0
         trained = folders.trained(run).exists() or run.training_key in counted
         if not run.provisional:
             counted.add(run.training_key)
@@ -133,9 +137,11 @@ def time_left(
                 training += sum(seconds(parent, device)[:2]) * ratios.get(("train",), 1.0)
         work[run.task].append((training, left["evaluate"]))
 
-    examples, times = {status.run.task: status.run for status in statuses}, {}
+    examples = {status.run.task: status.run for status in statuses}
+    times = {}
     for task, runs in work.items():
-        run, (training, evaluation) = examples[task], map(sum, zip(*runs, strict=True))
+        run = examples[task]
+        training, evaluation = map(sum, zip(*runs, strict=True))
         total = (training + evaluation) / jobs
         if gpus and ("train",) not in ratios:  # runs take turns on a GPU, as measured times show
             total = max(total, training / gpus)
@@ -154,6 +160,13 @@ def _groups(run: Run) -> list[tuple[str, ...]]:
     return [(run.task, run.method), (run.task,), (run.environment.domain,), ()]
 
 
+def _nearest_ratio(ratios: dict[tuple[str, ...], float], stage: str, run: Run) -> float:
+    for group in _groups(run):
+        if (stage, *group) in ratios:
+            return ratios[stage, *group]
+    return 1.0
+
+
 def _measured_ratios(
     statuses: list[Status], folders: Folders, device: Device
 ) -> dict[tuple[str, ...], float]:
@@ -161,7 +174,8 @@ def _measured_ratios(
     ratios: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for status in statuses:
         for stage, measured in _measured(status, folders):
-            if estimated := getattr(seconds(status.run, device), stage):
+            estimated = getattr(seconds(status.run, device), stage)
+            if estimated:
                 for group in _groups(status.run):
                     ratios[stage, *group].append(measured / estimated)
     return {group: median(values) for group, values in ratios.items()}
@@ -199,7 +213,8 @@ def in_words(seconds: float) -> str:
         return f"{seconds:.0f} s"
     if seconds < 90 * 60:
         return f"{seconds / 60:.0f} minutes"
-    return f"{seconds / 3600:,.{int(seconds < 36_000)}f} hours"
+    hours = seconds / 3600
+    return f"{hours:.1f} hours" if hours < 10 else f"{hours:,.0f} hours"
 
 
 @dataclass(frozen=True)
@@ -319,8 +334,6 @@ def _row_bytes(env: Environment) -> int:
 
 
 def _checkpoint_bytes(run: Run) -> int:
-    settings, width = run.settings, run.settings.model.width
-    other_rows = 14_000 if run.environment.frames else 1_000  # time tables and encoders
-    parameters = width * (12 * settings.model.layers * width + other_rows)
-    rotations = settings.rotation.buckets * width**2 if settings.conditioning == "rotation" else 0
-    return 4 * (parameters * settings.training.snapshots + rotations)
+    env = run.environment
+    snapshot = parameters(run, time_rows=LONGEST_GAME_STEPS if env.frames else env.step_limit)
+    return 4 * (snapshot * run.settings.training.snapshots + rotation_weights(run))

@@ -5,6 +5,7 @@ from typing import Literal
 
 from condt.envs.environment import FRAME, FRAME_STACK
 from condt.runs.run import Run
+from condt.training.size import convolutions, parameters, rotation_weights, tokens_per_step
 
 SLACK = 1.1  # for the allocator's rounding and gaps
 PROCESS_BYTES = 1 << 30  # CUDA's context, libraries and workspaces
@@ -25,7 +26,8 @@ def gpu_bytes(
 
 def training_bytes(run: Run, store_bytes: int, bf16: bool) -> int:
     """The tensors of training, with the store on the GPU."""
-    settings, model, size = run.settings, run.settings.model, 2 if bf16 else 4
+    settings, model = run.settings, run.settings.model
+    size = 2 if bf16 else 4
     steps = settings.training.batch * model.context
     views = settings.contrast.batch * settings.contrast.views if settings.loss else 0
     # The activations that a block saves of one token for the backward pass.
@@ -41,7 +43,8 @@ def training_bytes(run: Run, store_bytes: int, bf16: bool) -> int:
 
 def workspace_bytes(run: Run, bf16: bool) -> int:
     """What training holds beyond its tensors, for the convolutions. Fitted to an H100."""
-    steps, copies = run.settings.training.batch * run.settings.model.context, 2 if bf16 else 4
+    steps = run.settings.training.batch * run.settings.model.context
+    copies = 2 if bf16 else 4
     return round(SLACK * copies * steps * convolution_bytes(run, bf16))
 
 
@@ -63,31 +66,25 @@ def evaluation_bytes(run: Run, bf16: bool) -> int:
     return round(SLACK * tensors)
 
 
-def tokens_per_step(run: Run) -> int:
-    return 2 if run.settings.conditioning in ("product", "rotation") else 3
-
-
 def model_bytes(run: Run) -> int:
-    model = run.settings.model
-    matrices = 12 * model.layers + 4
-    if run.settings.conditioning == "rotation":
-        matrices += run.settings.rotation.buckets
-    return 4 * model.width * (matrices * model.width + run.environment.step_limit)
+    """At most, since Atari's time table may be shorter than the step limit."""
+    return 4 * (parameters(run, run.environment.step_limit) + rotation_weights(run))
 
 
 def step_bytes(run: Run, bf16: bool) -> int:
     """The activations that turn one timestep into tokens."""
-    width, rotates = run.settings.model.width, run.settings.conditioning == "rotation"
-    return 4 * width * (12 + width * rotates) + convolution_bytes(run, bf16)
+    width = run.settings.model.width
+    floats = 12 * width
+    if run.settings.conditioning == "rotation":
+        floats += width**2  # a copy of its bucket's matrix
+    return 4 * floats + convolution_bytes(run, bf16)
 
 
 def convolution_bytes(run: Run, bf16: bool) -> int:
     """One timestep's frames, and the convolutions' outputs."""
     if not run.environment.frames:
         return 0
-    size, side = 2 if bf16 else 4, FRAME[0]
-    total = (1 + size) * FRAME_STACK * prod(FRAME)
-    for channels, kernel, stride in run.settings.model.convolutions:
-        side = (side - kernel) // stride + 1
-        total += size * channels * side**2
-    return total
+    size = 2 if bf16 else 4
+    pixels = FRAME_STACK * prod(FRAME)
+    outputs = sum(layer.channels * layer.side**2 for layer in convolutions(run))
+    return pixels + size * (pixels + outputs)  # the frames are there as uint8, and as floats
