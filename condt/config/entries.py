@@ -28,18 +28,23 @@ def _compact_keys(value: Any) -> Any:
 
 
 def options_in(layer: Layer) -> list[str]:
-    return list(group) if isinstance(group := layer.get("options"), dict) else []
+    options = layer.get("options")
+    return list(options) if isinstance(options, dict) else []
 
 
 def _leaves_the_parts_alone(layer: Layer) -> Layer:
     """A suite may not change a method's parts, or the report would mislabel the method."""
-    if keys := layer.keys() & {*ROLES, "init"}:
+    parts = layer.keys() & {*ROLES, "init"}
+    if parts:
         raise ValueError(
-            f"'{min(keys)}' is no setting. A method's parts go at the top of its own file."
+            f"'{min(parts)}' is no setting. A method's parts go at the top of its own file."
         )
-    if keys := layer.keys() - (groups := Settings.model_fields.keys() - {*ROLES, "outside"}):
-        raise ValueError(unknown("key", min(keys), groups))
-    if isinstance(evaluation := layer.get("evaluation"), dict) and "options" in evaluation:
+    groups = Settings.model_fields.keys() - {*ROLES, "outside"}
+    strays = layer.keys() - groups
+    if strays:
+        raise ValueError(unknown("key", min(strays), groups))
+    evaluation = layer.get("evaluation")
+    if isinstance(evaluation, dict) and "options" in evaluation:
         raise ValueError("'evaluation.options' is no setting. Put them under 'options'.")
     return layer
 
@@ -136,7 +141,8 @@ def _reference(value: object, role: Role) -> str:
             unknown("value", value, role.built_in) if role.built_in else f"'{value}' is no class."
         )
         raise ValueError(f"{fault} A class of your own is written FILE.py:CLASS.")
-    if (path := PureWindowsPath(file)).anchor or file.startswith("~"):
+    path = PureWindowsPath(file)
+    if path.anchor or file.startswith("~"):
         raise ValueError("give the file's path from config/methods, as results record it.")
     return f"{path.as_posix()}:{name}"
 

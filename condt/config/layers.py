@@ -68,17 +68,22 @@ class MethodSettings:
         self, catalogue: Catalogue, suite: str, name: str, changed: Layer | None = None
     ) -> None:
         self.changed = changed or {}  # by the workflow's config
-        self.suite, self.suites = suite, catalogue.lineage(suite)
-        self.name, self.method, self.file = name, catalogue.methods[name], catalogue.files[name]
+        self.suite = suite
+        self.suites = catalogue.lineage(suite)
+        self.name = name
+        self.method = catalogue.methods[name]
+        self.file = catalogue.files[name]
         self.ancestors = catalogue.ancestors(name)
         self.family = self.ancestors | {name: self.method}
         self.external = catalogue.external_rule(name)
-        if strays := self.method.options() - self.options:
+        strays = self.method.options() - self.options
+        if strays:
             hint = "Options are the further arguments of its class's __init__."
             raise InputError(
                 f"In {self.file}: {unknown('option', min(strays), self.options)} {hint}"
             )
-        if both := self._options(trains=True) & self._options(trains=False):
+        both = self._options(trains=True) & self._options(trains=False)
+        if both:
             raise InputError(
                 f"In {self.file}: its inference and a trained part both take the option "
                 f"'{min(both)}', so one value would change both. Rename one."
@@ -108,7 +113,8 @@ class MethodSettings:
         return {name.lower() for code in codes for name in code.options}
 
     def on(self, name: str, task: Task, varied: Layer | None = None) -> Settings:
-        scopes, varied = task.scopes(name), merge(self.changed, varied or {})
+        scopes = task.scopes(name)
+        varied = merge(self.changed, varied or {})
         layer = resolve(self.suites, self.name, self.method, scopes, varied, self.ancestors)
         for role in dict(self.code):
             parts = [code.part for its_role, code in self.code if its_role == role]
@@ -116,12 +122,15 @@ class MethodSettings:
         layer["outside"] = self.external
         if self.external:  # our warm-up does not apply, and may be longer than its run
             layer = merge(layer, {"training": {"warmup_steps": 1}})
-        if isinstance(given := layer.get("options"), dict):
+        given = layer.get("options")
+        if isinstance(given, dict):
             layer["options"] = {key: given[key] for key in given if key in self._options(True)}
-            if acting := {key: given[key] for key in given if key in self._options(False)}:
+            acting = {key: given[key] for key in given if key in self._options(False)}
+            if acting:
                 layer = merge(layer, {"evaluation": {"options": acting}})
         where = f"the settings that suite '{self.suite}' gives {self.name} on {name}"
-        where += ", as the workflow's own settings change them" * bool(self.changed)
+        if self.changed:
+            where += ", as the workflow's own settings change them"
         settings = parse(Settings, layer, where)
         for role, code in self.code:
             for option, required in code.options.items():
@@ -160,7 +169,9 @@ class MethodSettings:
         base = self.on(name, task, tuned)
         if all(settings == base for settings in variants):
             return
-        yield from {value_text(s.value(setting)): (s.value(setting), s) for s in variants}.values()
+        distinct = {value_text(settings.value(setting)): settings for settings in variants}
+        for settings in distinct.values():
+            yield settings.value(setting), settings
 
     def check_setting(self, setting: str, values: list[Scalar]) -> None:
         if "." not in setting:
@@ -203,12 +214,15 @@ def check_options(catalogue: Catalogue, suite: str, varied: Iterable[str]) -> No
     for link in catalogue.lineage(suite):
         layers = {"": link.settings} | link.overrides
         uses += [(key, option) for key, layer in layers.items() for option in options_in(layer)]
+    if not uses:
+        return
     methods = []
-    for name in catalogue.methods if uses else ():
+    for name in catalogue.methods:
         with suppress(InputError):  # a faulty method stops only the plans that have it
             methods.append(MethodSettings(catalogue, suite, name))
     for scope, option in uses:
-        if not (users := [method for method in methods if option in method.options]):
+        users = [method for method in methods if option in method.options]
+        if not users:
             known = {name for method in methods for name in method.options}
             raise InputError(f"In suite '{suite}': {unknown('option', option, known)}")
         if scope is not None and all(

@@ -32,7 +32,8 @@ def listing(catalogue: Catalogue, word: str | None) -> Iterator[str]:
     if not (faults or any(sections.values())):
         raise InputError(f"No suite, method or task has '{word}' in its name.")
     for title, entries in sections.items():
-        yield from [title] * bool(entries)
+        if entries:
+            yield title
         width = max(map(len, entries), default=0)
         yield from (f"  {name:<{width}}  {text}".rstrip() for name, text in entries.items())
     if word is None:

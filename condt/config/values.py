@@ -29,7 +29,8 @@ def _seeds(value: object) -> object:
     if not isinstance(value, str | int | float) or {*str(value).strip()} & {*"[, "}:
         words = _words(value)
         return [_whole(word) for word in words] if isinstance(words, list) else words
-    if not isinstance(count := _whole(value), int):
+    count = _whole(value)
+    if not isinstance(count, int):
         raise ValueError(f"give a count such as 3, or a list such as [4, 5], not '{value}'.")
     if count > MAX_RUNS:
         raise ValueError(
@@ -55,7 +56,10 @@ def nested(layer: Any) -> Any:
     groups: dict[str, Any] = {}
     for key, value in lower_keys(layer).items():
         group, dot, rest = key.partition(".")
-        value = {rest: value} if dot else lower_keys(value) if isinstance(value, dict) else value
+        if dot:
+            value = {rest: value}
+        elif isinstance(value, dict):
+            value = lower_keys(value)
         if group in groups:
             earlier = groups[group]
             if (
@@ -91,7 +95,8 @@ def canonical(setting: str) -> str:
 def canonical_keys(values: dict[str, Any]) -> dict[str, Any]:
     given_as: dict[str, str] = {}
     for key in values:
-        if (first := given_as.setdefault(canonical(key), key)) != key:
+        first = given_as.setdefault(canonical(key), key)
+        if first != key:
             raise ValueError(f"'{first}' and '{key}' are the same setting; keep one.")
     return {name: values[key] for name, key in given_as.items()}
 

@@ -114,7 +114,8 @@ def _hint(content: bytes, error: Exception) -> str:
     lines = content.decode(errors="replace").split("\n")
     for row in [mark.line for mark in marks if mark]:
         for number, line in list(enumerate(lines, start=1))[max(row - 1, 0) : row + 1]:
-            if found := _STRAY.search(line):
+            found = _STRAY.search(line)
+            if found:
                 return f"\nLine {number} has {_STRAYS[found[0]]}."
     return ""
 

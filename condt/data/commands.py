@@ -82,13 +82,16 @@ def summarise(
     if path.is_dir():
         own = {key: value for key, value in reading.items() if key in MinariSource.model_fields}
         source = parse(MinariSource, {"kind": "minari"} | own, "the options")
-        episodes = read_minari(source.locate(Path()), reader := StepReader(env, source))
+        folder = source.locate(Path())
+        reader = StepReader(env, source)
+        episodes = read_minari(folder, reader)
     else:
         source = parse(FileSource, {"kind": "file"} | reading, "the options")
         reader = StepReader(env, source)
         episodes = read_file(path, reader, source.keys, source.ends, source.layout)
     with TemporaryDirectory() as scratch:
-        write_store(store := Path(scratch) / "store", episodes, reader.changes)
+        store = Path(scratch) / "store"
+        write_store(store, episodes, reader.changes)
         summary = Store(store).summary.model_dump()
     return Inspection(**summary, ends=reader.ends_rule, sha256=source.checksum(Path()))
 

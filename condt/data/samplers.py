@@ -32,7 +32,8 @@ class Draws:
 
     def __init__(self, seed: int, shape: tuple[int, ...], device: torch.device) -> None:
         positions = torch.arange(1, prod(shape) + 1, device=device).view(shape)
-        self.first, self.stride = seed + GAMMA * positions, _signed(GAMMA * prod(shape))
+        self.first = seed + GAMMA * positions
+        self.stride = _signed(GAMMA * prod(shape))
 
     def __call__(self, step: Tensor) -> Tensor:
         """Integers from 0 to 2^63, of the shape given, for an int64 `step` that broadcasts."""
@@ -97,7 +98,8 @@ class WindowSampler:
         self, table: StepTable, batch: int, length: int, seed: int, starts: nn.Module
     ) -> None:
         self.starts = starts
-        self.remaining, self.offsets = table.remaining, torch.arange(length, device=table.device)
+        self.remaining = table.remaining
+        self.offsets = torch.arange(length, device=table.device)
         self.draws = Draws(seed, (batch,), table.device)
 
     def __call__(self, step: Tensor) -> tuple[Tensor, Tensor]:

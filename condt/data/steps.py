@@ -117,7 +117,8 @@ class StepTable:
 
     def subset(self, episodes: Tensor) -> "StepTable":
         """The episodes where the mask (E,) is true. Observations are large, so are not copied."""
-        table, rows = copy(self), episodes.to(self.device)[self.episodes].nonzero()[:, 0]
+        table = copy(self)
+        rows = episodes.to(self.device)[self.episodes].nonzero()[:, 0]
         for column in ("returns", "actions", "times", "remaining", "rewards", "terminals"):
             setattr(table, column, getattr(self, column)[rows])
         table._rows = rows if self._rows is None else self._rows[rows]
@@ -127,7 +128,8 @@ class StepTable:
         return len(self.returns)
 
     def __getitem__(self, rows: Tensor) -> Steps:
-        times, frames = _take(self.times, rows), self._observations.ndim == 3
+        times = _take(self.times, rows)
+        frames = self._observations.ndim == 3
         at = rows if self._rows is None else _take(self._rows, rows)
         observations = self._frame_stacks(at, times) if frames else _take(self._observations, at)
         return Steps(_take(self.returns, rows), observations, _take(self.actions, rows), times)

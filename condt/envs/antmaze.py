@@ -57,7 +57,8 @@ class AntMaze(Ant):
         super().__init__(**kwargs)
         EzPickle.__init__(self, name, **kwargs)
         # From above, because walls hide the ant from the side.
-        middle, extent = self.walls.mean(axis=0), np.ptp(self.walls, axis=0).max() + CELL
+        middle = self.walls.mean(axis=0)
+        extent = np.ptp(self.walls, axis=0).max() + CELL
         view = {"lookat": np.append(middle, 0), "distance": 1.3 * extent, "elevation": -90}
         self.mujoco_renderer.default_cam_config = view | {"azimuth": 90}
 

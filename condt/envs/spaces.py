@@ -48,7 +48,8 @@ class Spaces:
                 f"{name} acts in {acts!s:.80}. Register it with a wrapper whose actions are "
                 "Discrete, or a flat Box of floats."
             )
-        [size], ends = acts.shape, bounds or (acts.low, acts.high)
+        [size] = acts.shape
+        ends = bounds or (acts.low, acts.high)
         if any(np.ndim(end) and np.size(end) != size for end in ends):
             raise InputError(
                 f"{name}: each of 'action_bounds' must be a number, or {size} of them."
@@ -115,7 +116,8 @@ def leaves(space: "Space", place: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[
     if not isinstance(space, Dict | Tuple):
         yield place, space
         return
-    for key, part in space.items() if isinstance(space, Mapping) else enumerate(space):
+    parts = space.items() if isinstance(space, Mapping) else enumerate(space)
+    for key, part in parts:
         yield from leaves(part, (*place, key))
 
 

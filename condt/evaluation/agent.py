@@ -39,7 +39,8 @@ class Agent:
     def act(self, returns: np.ndarray, observations: np.ndarray, uniform: np.ndarray) -> np.ndarray:
         """Actions for returns-to-go (B,) and observations (B, ...). `uniform` (B,) samples them."""
         model = self.model
-        to_go, inputs = self._floats(returns), self._inputs(observations)
+        to_go = self._floats(returns)
+        inputs = self._inputs(observations)
         states = model.encode_states(inputs)
         predictions = self._predict(to_go, states, inputs)
         actions = model.head.act(

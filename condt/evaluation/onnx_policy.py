@@ -32,7 +32,8 @@ class OnnxPolicy:
     def __init__(self, path: Path, spaces: Spaces) -> None:
         self.path, self.spaces = path, spaces
         self.frames = len(spaces.observation_shape) > 1
-        self.shape = (1, *[FRAME_STACK] * self.frames, *spaces.observation_shape)
+        stack = (FRAME_STACK,) if self.frames else ()
+        self.shape = (1, *stack, *spaces.observation_shape)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         graph = path.read_bytes()
@@ -54,11 +55,13 @@ class OnnxPolicy:
 
     def _inputs(self) -> dict[str, Any]:
         given = self.session.get_inputs()
-        named = {INPUTS.get(one.name, "") if given[1:] else "observations": one for one in given}
+        if len(given) == 1:
+            named = {"observations": given[0]}
+        else:
+            named = {INPUTS.get(one.name, ""): one for one in given}
         known = "" not in named and len(named) == len(given) and "observations" in named
-        if not (
-            known and named["observations"].type in FLOATS and {o.type for o in given} <= {*TYPES}
-        ):
+        typed = all(one.type in TYPES for one in given)
+        if not (known and typed and named["observations"].type in FLOATS):
             taken = ", ".join(f"{one.name}: {one.type}" for one in given)
             raise self._error(
                 "must take observations alone, as floats, or inputs named observations, "
@@ -97,7 +100,8 @@ class OnnxPolicy:
             )
         if self.copies > 1:
             output, finite = output[:1], finite[:1]
-        count, integer = self.spaces.actions, output.dtype.kind in "iu"
+        count = self.spaces.actions
+        integer = output.dtype.kind in "iu"
         if self.sequence and output.ndim == (2 if integer else 3):  # an action for every step
             output, finite = output[:, -1], finite[:, -1]
         if self.spaces.discrete and integer and output.size == 1:
@@ -108,7 +112,8 @@ class OnnxPolicy:
             wanted = "an integer (1,), or logits" if self.spaces.discrete else "floats"
             raise self._error(f"must give {wanted} (1, {count}), not {output.dtype} {output.shape}")
         # A logit of minus infinity only rules an action out.
-        if not (np.isfinite(output.max()) if self.spaces.discrete else finite.all()):
+        usable = np.isfinite(output.max()) if self.spaces.discrete else finite.all()
+        if not usable:
             raise NotFinite("the actions are not finite")
         if not self.spaces.discrete:
             return output[0].clip(-1, 1).astype(np.float32)
@@ -118,7 +123,8 @@ class OnnxPolicy:
     def _keeps_rows_apart(self, batch: dict[str, np.ndarray], output: np.ndarray) -> bool:
         """A first axis of time, say, would mix them."""
         name = self.inputs["observations"].name
-        (changed := batch[name].copy())[:-1] += 1
+        changed = batch[name].copy()
+        changed[:-1] += 1
         other = np.asarray(self.session.run(None, batch | {name: changed})[0])
         same = np.allclose(other[-1:], output[:1], atol=1e-4, equal_nan=True)
         return output.shape[:1] == (self.copies,) and same
@@ -145,7 +151,8 @@ class OnnxActor:
         self.history: dict[str, np.ndarray] = {}  # (B, T, ...)
 
     def act(self, returns: np.ndarray, observations: np.ndarray, uniform: np.ndarray) -> np.ndarray:
-        policy, count = self.policy, len(returns)
+        policy = self.policy
+        count = len(returns)
         if policy.frames:
             self.frames = np.concatenate([self.frames[:, 1:], observations[:, None]], axis=1)
             observations = self.frames

@@ -36,7 +36,8 @@ def play(
     policy = condt.load_policy(file)
     run, final = policy.run, None
     if file.suffix == ".json":
-        if not (evaluation := Result.load(file.expanduser()).evaluation):
+        evaluation = Result.load(file.expanduser()).evaluation
+        if not evaluation:
             raise InputError(f"{run} diverged, so it has no policy. Try a lower lr.")
         if target is None and steps is None and episode < len(evaluation.final.returns):
             final = evaluation.final
@@ -64,7 +65,8 @@ def play(
             observation, earned, terminated, truncated, _ = env.step(
                 policy.act(observation, reward)
             )
-            step, reward = step + 1, float(np.asarray(earned).item())
+            step += 1
+            reward = float(np.asarray(earned).item())
             total += reward
             done = terminated or truncated or step in (steps, run.step_limit)
 

@@ -49,7 +49,8 @@ class Policy:
         target = self.headline.target if target is None else float(target)
         seed = secrets.randbits(64) if seed is None else int(seed)
         self._tracker = ReturnTracker(target, self.headline.clipped, seed, self.headline.delayed)
-        self._actor, self._started = self._new_actor(1), False
+        self._actor = self._new_actor(1)
+        self._started = False
 
     def act(self, observation: Any, reward: SupportsFloat | None = None) -> Any:
         """The action for `observation`. `reward` is the one that came with it, if any did."""

@@ -104,7 +104,8 @@ class Evaluator:
             seed_globals(0)  # so that a random constructor gives identical environments
             self.envs.append(self.make_env())
         episodes = [_Episode(env, *start) for env, start in zip(self.envs, starts, strict=False)]
-        running, agent = episodes, actor(len(episodes))
+        running = episodes
+        agent = actor(len(episodes))
         while running and running[0].length < self.step_limit:
             actions = agent.act(
                 np.array([episode.return_to_go for episode in running]),

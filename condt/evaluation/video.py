@@ -68,10 +68,14 @@ class Video:
     """Frames of one environment, each with a line of text below it."""
 
     def __init__(self, path: Path, env: gymnasium.Env) -> None:
-        self.path, self.env, self.writer, self.frames = path, env, cv2.VideoWriter(), 0
+        self.path = path
+        self.env = env
+        self.writer = cv2.VideoWriter()
+        self.frames = 0
         fps = env.metadata.get("render_fps") or 30
         self.stride = ceil(fps / MAX_FPS)
-        self.fps, self.size = fps / self.stride, (0, 0)
+        self.fps = fps / self.stride
+        self.size = (0, 0)
 
     @classmethod
     @contextmanager
@@ -95,12 +99,14 @@ class Video:
         if not self.frames:
             scale = ceil(MIN_WIDTH / frame.shape[1])
             height, width = (2 * ceil(scale * side / 2) for side in frame.shape[:2])  # must be even
-            self.size, codec = (width, height), cv2.VideoWriter.fourcc(*"mp4v")
+            self.size = (width, height)
+            codec = cv2.VideoWriter.fourcc(*"mp4v")
             whole = (width, height + CAPTION_HEIGHT)
             self.writer.open(str(self.path), cv2.CAP_FFMPEG, codec, self.fps, whole)
         frame = cv2.resize(frame, self.size, interpolation=cv2.INTER_NEAREST)
         frame = cv2.copyMakeBorder(frame, 0, CAPTION_HEIGHT, 0, 0, cv2.BORDER_CONSTANT)
-        place, white = (8, len(frame) - 9), (255, 255, 255)
+        place = (8, len(frame) - 9)
+        white = (255, 255, 255)
         cv2.putText(frame, caption, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, white, 1, cv2.LINE_AA)
         self.writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
         self.frames += 1

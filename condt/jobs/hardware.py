@@ -88,7 +88,8 @@ def torch_advice(gpu: Gpu | None) -> str:
     # A MIG instance has no row of its own, and any GPU's will do for it.
     row = next((row for row in rows if gpu and gpu.uuid in row), rows[0] if rows else [])
     release = version("torch").partition("+")[0]
-    if not (facts := re.fullmatch(r"(\d+)\S* (\d+\.\d+)", " ".join(row[2:]))):
+    facts = re.fullmatch(r"(\d+)\S* (\d+\.\d+)", " ".join(row[2:]))
+    if not facts:
         return (
             f"Check that nvidia-smi works there. A driver from 580 takes torch=={release}+cu130; "
             f"one from 525, or a GPU as old as the V100, takes torch=={release}+cu126."
@@ -127,7 +128,8 @@ def _installed_gpus() -> dict[str, Gpu]:
         else:  # [N/A]: it shares the host's memory, as a GB10 does, so we take half of that
             sizes = (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2,) * 2
         if mode != "Prohibited":
-            bf16 = (major := capabilities.get(index, "")).isdecimal() and int(major) >= 8
+            major = capabilities.get(index, "")
+            bf16 = major.isdecimal() and int(major) >= 8
             gpus[index] = Gpu(uuid, uuid, name, *sizes, mode == "Default" or _mps_runs(), bf16)
     return gpus
 

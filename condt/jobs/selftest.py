@@ -30,7 +30,8 @@ def selftest(
 
     gpu = next(iter(visible_gpus()), None)
     device = _usable_device(gpu)
-    on_gpu, machine = device.type == "cuda", describe(device, precision="auto")
+    on_gpu = device.type == "cuda"
+    machine = describe(device, precision="auto")
     typer.echo(f"{machine.device}, in {machine.precision}, with torch {torch.__version__}")
     with TemporaryDirectory() as folder:
         chosen = [Case(method, env, Path(folder), device) for method, env in cases(short)]

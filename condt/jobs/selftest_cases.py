@@ -140,7 +140,8 @@ class Case:
         self, found: Outcome, expected: Outcome, tolerance: dict[str, float], what: str
     ) -> None:
         for name, limit in tolerance.items():
-            if not (error := relative_error(found.values[name], expected.values[name])) <= limit:
+            error = relative_error(found.values[name], expected.values[name])
+            if not error <= limit:
                 raise Mismatch(f"the {name} of {self} {what} by {error:.1%}, over {limit:.1%}")
 
     def train(
@@ -158,8 +159,10 @@ class Case:
         torch.cuda.manual_seed(0)
         values: dict[str, list[Tensor]] = {"losses": [], "gradients": [], "updates": []}
         phases = [trainer.pretrain_phase()] if run.settings.pretrains else []
-        for phase in [*phases, main := trainer.main_phase()]:
-            before, sums = _flat(phase.optimiser.parameters), []
+        main = trainer.main_phase()
+        for phase in [*phases, main]:
+            before = _flat(phase.optimiser.parameters)
+            sums = []
             for step in range(1, STEPS + 1):
                 phase.train_step(step)
                 sums.append(phase.loss_sums.clone())
@@ -214,7 +217,9 @@ def _act(model: DecisionTransformer, store: Store) -> list[Tensor]:
     """The head's outputs and the actions, as the window fills and slides and an episode ends."""
     outputs: list[Tensor] = []
     hook = model.head.register_forward_hook(lambda _, __, output: outputs.append(output))
-    agent, rows, actions = Agent(model.eval(), 2), store.starts[:2], []
+    agent = Agent(model.eval(), 2)
+    rows = store.starts[:2]
+    actions = []
     for step in range(model.context + 2):
         # 0 samples the first discrete action and 1 the last, however a device rounds.
         uniform = np.full(len(rows), step % 2)
@@ -229,7 +234,8 @@ def _act(model: DecisionTransformer, store: Store) -> list[Tensor]:
 
 
 def made_up_episodes(env: str) -> Iterator[Episode]:
-    rng, facts = np.random.default_rng(0), environment(env)
+    rng = np.random.default_rng(0)
+    facts = environment(env)
     shape = (LENGTH, *facts.observation_shape)
     for _ in range(EPISODES):
         if facts.discrete:

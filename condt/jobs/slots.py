@@ -38,13 +38,8 @@ def jobs_at_once(gpu: Gpu, need: Need, jobs_per_gpu: int | None) -> int:
 @contextmanager
 def gpu_slot(need: Need, jobs_per_gpu: int | None = None) -> Iterator[Gpu | None]:
     """Wait for room on a visible GPU, and hide the others. Enter before CUDA starts."""
-    waited = False
-    while (gpus := visible_gpus()) and not (taken := try_slot(gpus, need, jobs_per_gpu)):
-        if not waited:
-            logger.info("Waiting for room on a GPU", extra={"waiting": True})
-        waited = True
-        time.sleep(PAUSE_SECONDS)
-    if not gpus or not taken:
+    taken = _wait_for_slot(need, jobs_per_gpu)
+    if not taken:
         yield None
         return
     gpu, file = taken
@@ -55,8 +50,24 @@ def gpu_slot(need: Need, jobs_per_gpu: int | None = None) -> Iterator[Gpu | None
         yield gpu
     finally:
         file.close()
-        del os.environ["CUDA_VISIBLE_DEVICES"]
-        os.environ.update({} if before is None else {"CUDA_VISIBLE_DEVICES": before})
+        if before is None:
+            del os.environ["CUDA_VISIBLE_DEVICES"]
+        else:
+            os.environ["CUDA_VISIBLE_DEVICES"] = before
+
+
+def _wait_for_slot(need: Need, jobs_per_gpu: int | None) -> tuple[Gpu, IO[str]] | None:
+    """None if no GPU is visible."""
+    waited = False
+    while gpus := visible_gpus():
+        taken = try_slot(gpus, need, jobs_per_gpu)
+        if taken:
+            return taken
+        if not waited:
+            logger.info("Waiting for room on a GPU", extra={"waiting": True})
+        waited = True
+        time.sleep(PAUSE_SECONDS)
+    return None
 
 
 def try_slot(
@@ -67,7 +78,8 @@ def try_slot(
     folder = Path(gettempdir(), f"condt-gpu-slots-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     with FileLock(folder / "turn"):
-        if not (choice := _choose(gpus, _living_slots(folder), need, jobs_per_gpu)):
+        choice = _choose(gpus, _living_slots(folder), need, jobs_per_gpu)
+        if not choice:
             return None
         gpu, slot = choice
         file = NamedTemporaryFile("w", dir=folder, suffix=".slot", delete=False)  # noqa: SIM115
@@ -87,10 +99,22 @@ def _living_slots(folder: Path) -> list[Slot]:
     return slots
 
 
+class _Offer(NamedTuple):
+    gpu: Gpu
+    slot: Slot
+    fits: bool
+    jobs: int  # of ours
+    room: float
+
+    def fits_then_least_busy(self) -> tuple[bool, int, float]:
+        return self.fits, -self.jobs, self.room
+
+
 def _choose(
     gpus: list[Gpu], slots: list[Slot], need: Need, jobs_per_gpu: int | None
 ) -> tuple[Gpu, Slot] | None:
-    offers, any_running = [], False
+    offers = []
+    any_running = False
     for gpu in gpus:
         ours = [slot for slot in slots if slot.uuid == gpu.uuid]
         any_running |= bool(ours)
@@ -101,7 +125,7 @@ def _choose(
         fits = idle or (need(gpu) <= room and (gpu.shared or not ours))
         if jobs_per_gpu:
             fits = len(ours) < jobs_per_gpu
-        offers.append(((fits, -len(ours), room), gpu, Slot(gpu.uuid, need(gpu), budget)))
-    (fits, _, _), gpu, slot = max(offers, key=lambda offer: offer[0])
+        offers.append(_Offer(gpu, Slot(gpu.uuid, need(gpu), budget), fits, len(ours), room))
+    best = max(offers, key=_Offer.fits_then_least_busy)
     # With none of our jobs to wait for, trying is better than waiting for ever.
-    return (gpu, slot) if fits or not any_running else None
+    return (best.gpu, best.slot) if best.fits or not any_running else None

@@ -100,7 +100,8 @@ class _Rotate(torch.autograd.Function):
 
 def _mix_rows(vectors: Tensor, rows: Tensor, matrices: Tensor) -> Tensor:
     """A vector times a matrix is a weighted sum of its `rows` (N, D) in `matrices` (C, D, D)."""
-    weights, table = vectors.detach().reshape(rows.shape), matrices.flatten(0, 1)
+    weights = vectors.detach().reshape(rows.shape)
+    table = matrices.flatten(0, 1)
     return F.embedding_bag(rows, table, mode="sum", per_sample_weights=weights).view(vectors.shape)
 
 

@@ -55,7 +55,8 @@ class FrameEncoder(nn.Module):
         self.centred = settings.pixels == "centred"
         self.register_buffer("mean", torch.zeros(layout.observation_shape))
         layers: list[nn.Module] = []
-        channels, side = FRAME_STACK, layout.observation_shape[0]
+        channels = FRAME_STACK
+        side = layout.observation_shape[0]
         for outputs, kernel, stride in settings.convolutions:
             if kernel > side:
                 raise InputError(
@@ -63,7 +64,8 @@ class FrameEncoder(nn.Module):
                     "pixels. Use fewer layers, or smaller kernels or strides."
                 )
             layers += [nn.Conv2d(channels, outputs, kernel, stride), nn.ReLU(inplace=True)]
-            channels, side = outputs, (side - kernel) // stride + 1
+            channels = outputs
+            side = (side - kernel) // stride + 1
         projection = nn.Linear(channels * side**2, settings.width)
         self.layers = nn.Sequential(*layers, nn.Flatten(), projection, nn.Tanh())
 

@@ -42,7 +42,8 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.heads, self.scale = heads, (width // heads) ** -0.5
+        self.heads = heads
+        self.scale = (width // heads) ** -0.5
         self.query_key_value = gpt_linear(width, 3 * width)
         self.out = gpt_linear(width, width)
 

@@ -88,7 +88,8 @@ class Checkpoint:
     def of(cls, run: Run, path: Path) -> Self:
         """The checkpoint at `path`, if it is intact and holds this run's training."""
         checkpoint = cls.load(path)
-        if (found := checkpoint.header.run).training_id != run.training_id:
+        found = checkpoint.header.run
+        if found.training_id != run.training_id:
             other = f"{found} with other settings or data" if str(found) == str(run) else found
             raise InputError(
                 f"{path} holds the training of {other}, not of {run}. Move it away, and run the "

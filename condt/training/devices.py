@@ -83,7 +83,8 @@ class Graphed:
 
     def __init__(self, work: Callable[[], None]) -> None:
         self.work, self.calls = work, 0
-        self.graph, self.stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        self.graph = torch.cuda.CUDAGraph()
+        self.stream = torch.cuda.Stream()
 
     def __call__(self) -> None:
         self.calls += 1

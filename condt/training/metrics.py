@@ -60,7 +60,10 @@ class LossLog:
         tensorboard: TensorBoard | None,
     ) -> None:
         """`steps` are those that remain, and `names` are those of the losses."""
-        self.phase, self.last_step, self.names, self.curve = phase, steps.stop - 1, names, curve
+        self.phase = phase
+        self.last_step = steps.stop - 1
+        self.names = names
+        self.curve = curve
         self.held_out_loss, self.tensorboard = held_out_loss, tensorboard
         self.spacing = math.ceil(self.last_step / CURVE_POINTS)
         self.logged_step, self.logged_time = steps.start - 1, time.perf_counter()
@@ -99,8 +102,10 @@ class LossLog:
 
 def held_out_episodes(run: Run, store: Store) -> np.ndarray:
     """A mask (E,) of at least one episode. For one seed, every method gets the same mask."""
-    fraction, episodes = run.settings.training.held_out, len(store.lengths)
-    if (count := max(1, round(fraction * episodes))) >= episodes:
+    fraction = run.settings.training.held_out
+    episodes = len(store.lengths)
+    count = max(1, round(fraction * episodes))
+    if count >= episodes:
         raise InputError(
             f"training.held_out is {fraction:g}, which leaves none of {run.task}'s {episodes} "
             "episodes to train on. Lower it."
@@ -111,9 +116,11 @@ def held_out_episodes(run: Run, store: Store) -> np.ndarray:
 @torch.no_grad()
 def held_out_loss(run: Run, model: DecisionTransformer, table: StepTable) -> float:
     """The action loss on `table`, without dropout."""
-    batch, seed = run.settings.training.batch, run.seed_for("held-out windows")
+    batch = run.settings.training.batch
+    seed = run.seed_for("held-out windows")
     starts = UniformStarts(table, model.context, "step")
-    windows, total = WindowSampler(table, batch, model.context, seed, starts), 0.0
+    windows = WindowSampler(table, batch, model.context, seed, starts)
+    total = 0.0
     model.eval()
     for step in torch.arange(HELD_OUT_BATCHES, device=table.device):
         rows, mask = windows(step)

@@ -37,7 +37,8 @@ class Optimiser:
 
     def __init__(self, lr_factors: dict[nn.Module, float], settings: TrainingSettings) -> None:
         options = parameter_options(lr_factors, settings)
-        self.settings, self.parameters = settings, list(options)
+        self.settings = settings
+        self.parameters = list(options)
         self.groups: dict[tuple[float, float], list[Tensor]] = {}  # by factor and weight decay
         for p, key in options.items():
             self.groups.setdefault(key, []).append(p)

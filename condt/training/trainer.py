@@ -235,7 +235,9 @@ class Trainer:
 
     def relabel(self) -> None:
         """Replace the training episodes' returns. A resumed run has them in its saved state."""
-        relabel, table, seed = self.model.relabel, self.table, self.run.seed_for("relabel")
+        relabel = self.model.relabel
+        table = self.table
+        seed = self.run.seed_for("relabel")
         if "returns" in self.saved:
             returns = self.saved["returns"].clone()
         else:

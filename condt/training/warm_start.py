@@ -24,7 +24,9 @@ def warm_start(model: DecisionTransformer, run: Run, parent: Checkpoint) -> None
     """
     refusal = f"{run.method} on {run.task} cannot start from {parent.header.run}"
     for key in ("observation_shape", "actions", "discrete"):
-        if (here := getattr(model.layout, key)) != (there := getattr(parent.header.layout, key)):
+        here = getattr(model.layout, key)
+        there = getattr(parent.header.layout, key)
+        if here != there:
             raise InputError(f"{refusal}: {key} is {here}, but {there} in the parent's data.")
     own, theirs = model.state_dict(), parent.weights()
     # Episodes may be longer here. The parent gave every later timestep its last row.

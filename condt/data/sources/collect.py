@@ -19,7 +19,8 @@ Policy = Callable[[np.ndarray, np.random.Generator], Any]  # (observation, noise
 
 
 def collect(name: str, source: CollectedSource) -> Iterator[Episode]:
-    env, facts = make_env(name), environment(name)
+    env = make_env(name)
+    facts = environment(name)
     policies = _bundled_policies(name, env, source.clumsiness)
     for index in range(source.episodes):
         policy = policies[index % len(policies)]

@@ -37,7 +37,8 @@ logger = logging.getLogger(__name__)
 def read_d4rl(
     env: str, source: D4RLSource, data_dir: Path, changes: Counter[str] | None = None
 ) -> Iterator[Episode]:
-    path, reader = obtain(source, data_dir), StepReader(env, changes=changes)
+    path = obtain(source, data_dir)
+    reader = StepReader(env, changes=changes)
     if not source.sha256:
         reader.count(f"file without a pinned checksum, with SHA-256 {sha256_of(path)}", 1)
     return read_official(path, reader, source.ends)
@@ -47,7 +48,8 @@ def sample_d4rl(
     env: str, source: D4RLSource, count: int, seed: int, data_dir: Path, changes: Counter[str]
 ) -> Iterator[Episode]:
     """`count` episodes without replacement, in the file's order."""
-    episodes = list(read_d4rl(env, source, data_dir, own := Counter[str]()))
+    own = Counter[str]()
+    episodes = list(read_d4rl(env, source, data_dir, own))
     changes.update({f"{change}, in all of {source.dataset}": n for change, n in own.items()})
     if len(episodes) < count:
         raise InputError(
@@ -74,14 +76,16 @@ def obtain_slice(source: ReplicaSource, data_dir: Path) -> Path:
     """The path of the file that holds a replica's policy."""
     if not (source.download and source.sha256):
         return verified_path(source.file(), data_dir)
-    places, size = source.places(data_dir), source.download.bytes
+    places = source.places(data_dir)
+    size = source.download.bytes
     file = _HostedFile(source.path.name, size, source.sha256, "CONDT_SLICE_MIRRORS", SLICE_MIRRORS)
     return file.find(places) or file.fetch(source.download.folder, places[-1:])
 
 
 def _replica_hint(dataset: str) -> str:
     """No mirror is known to have the Adroit v0 files, and their host has been down for days."""
-    if not (adroit := re.fullmatch(r"(pen|hammer|relocate)-\w+-v0", dataset)):
+    adroit = re.fullmatch(r"(pen|hammer|relocate)-\w+-v0", dataset)
+    if not adroit:
         return ""
     return (
         f"\nOr run {adroit[1]}-mixture on a replica. A replica is regenerated data, not the "
@@ -131,12 +135,15 @@ class _HostedFile:
                 h5py.File(content).close()
             except OSError as error:
                 raise CorruptData(f"it is not a whole HDF5 file: {error}") from None
-        elif (found := hashlib.file_digest(file, "sha256").hexdigest()) != self.sha256:
-            raise CorruptData(f"wrong checksum: SHA-256 {found}")
+        else:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+            if found != self.sha256:
+                raise CorruptData(f"wrong checksum: SHA-256 {found}")
 
     def _download(self, folder: str, target: Path, hint: str) -> None:
-        # Without a checksum only TLS protects the file, so plain http comes last.
-        hosts = sorted(self.hosts, key=lambda url: not self.sha256 and url.startswith("http:"))
+        hosts = list(self.hosts)
+        if not self.sha256:  # only TLS protects the file, so plain http comes last
+            hosts.sort(key=lambda url: url.startswith("http:"))
         urls = mirrors(self.variable, hosts, folder=folder, file=self.name)
         pin = f" ({self.size:,} bytes, SHA-256 {self.sha256})" if self.sha256 else ""
         advice = (
@@ -145,4 +152,4 @@ class _HostedFile:
         )
         logger.info("Downloading %s (%s)", self.name, in_units(self.size))
         download(urls, target, self._check, advice + hint, self.size if self.sha256 else None)
-        logger.info("Downloaded %s%s", "and verified " * bool(self.sha256), target)
+        logger.info("Downloaded and verified %s" if self.sha256 else "Downloaded %s", target)

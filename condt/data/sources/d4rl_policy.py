@@ -69,7 +69,8 @@ class SquashedGaussian(D4RLPolicy):
         return np.tanh(noise.normal(*self.normal(hidden)))
 
     def mismatches(self, hidden: np.ndarray, rows: Rows) -> Iterator[Mismatch]:
-        (mean, std), actions = self.normal(hidden), rows("actions").clip(-1 + 1e-7, 1 - 1e-7)
+        mean, std = self.normal(hidden)
+        actions = rows("actions").clip(-1 + 1e-7, 1 - 1e-7)
         scale = np.sqrt(2 * np.pi) * std * (1 - actions**2)  # tanh's slope included
         densities = -0.5 * ((np.arctanh(actions) - mean) / std) ** 2 - np.log(scale)
         key = "infos/action_log_probs"
@@ -90,10 +91,12 @@ class Gaussian(D4RLPolicy):
         return noise.normal(self.layer("last_fc", hidden), self.std).clip(-1, 1)
 
     def mismatches(self, hidden: np.ndarray, rows: Rows) -> Iterator[Mismatch]:
-        mean, key = self.layer("last_fc", hidden), "infos/action_mean"
+        mean = self.layer("last_fc", hidden)
+        key = "infos/action_mean"
         yield key, np.median(abs(mean - rows(key)).max(axis=1)), 0.001
         # Our samples, clipped alike, should be as far from the mean as the recorded actions.
-        centre, drawn = mean.clip(-1, 1), self.act(hidden, np.random.default_rng(0))
+        centre = mean.clip(-1, 1)
+        drawn = self.act(hidden, np.random.default_rng(0))
         ratio = abs(rows("actions") - centre).mean() / abs(drawn - centre).mean()
         yield "the noise in actions", abs(ratio - 1), 0.1
 
@@ -128,7 +131,8 @@ def read_policy(path: Path, env: Environment) -> D4RLPolicy:
             )
 
         def entry(key: str) -> h5py.Dataset:
-            refuse_external(path, key, found := child(file, key))
+            found = child(file, key)
+            refuse_external(path, key, found)
             if not isinstance(found, h5py.Dataset):
                 raise InputError(f"{path} lacks {key}, which a replica needs. Use D4RL's file.")
             return found

@@ -58,7 +58,8 @@ def _segments(files: dict[str, Path]) -> Iterator[Segment]:
     actions, rewards, terminals, added = (
         _array(files[name]) for name in ("action", "reward", "terminal", "add_count")
     )
-    path, capacity = files["observation"], terminals.size
+    path = files["observation"]
+    capacity = terminals.size
     if (
         not capacity
         or added.ndim
@@ -90,7 +91,8 @@ def _drop_truncated(segment: Segment, changes: Counter[str]) -> Segment:
 
     Black frames in any other number, or with an action or a reward, are real steps.
     """
-    black, zero = ~segment.frames.any(axis=(1, 2)), segment.zero_rows()
+    black = ~segment.frames.any(axis=(1, 2))
+    zero = segment.zero_rows()
     runs = np.flatnonzero(np.diff(black, prepend=False, append=False)).reshape(-1, 2)
     for start, end in runs[::-1]:
         if end - start == PADDING and zero[start:end].all() and end < len(zero):

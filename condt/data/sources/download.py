@@ -62,12 +62,16 @@ class _Slow(Exception):
 
 class _SpeedCheck:
     def __init__(self, min_speed: float) -> None:
-        self.min_speed, self.since, self.received = min_speed, monotonic(), 0
+        self.min_speed = min_speed
+        self.since = monotonic()
+        self.received = 0
 
     def count(self, size: int) -> None:
         self.received += size
-        if (seconds := monotonic() - self.since) >= SPEED_SECONDS:
-            if (speed := self.received / seconds) < self.min_speed:
+        seconds = monotonic() - self.since
+        if seconds >= SPEED_SECONDS:
+            speed = self.received / seconds
+            if speed < self.min_speed:
                 raise _Slow(f"it sent only {in_units(speed)} a second")
             self.since, self.received = monotonic(), 0
 
@@ -110,7 +114,8 @@ def download(
     min_speed = MIN_SPEED if len(urls) > 1 else 0.0
     tries, retry_after = 0, 0.0
     while urls and tries < len(PAUSES):
-        if pause := max(PAUSES[tries], min(retry_after, MAX_PAUSE)):
+        pause = max(PAUSES[tries], min(retry_after, MAX_PAUSE))
+        if pause:
             logger.warning("Trying %s again in %.0f s", target.name, pause)
             sleep(pause)
         for url in urls:
@@ -162,7 +167,8 @@ def _chunks(
     with partial.open("a+b") as file:
         file.seek(0)
         yield from iter(lambda: file.read(CHUNK_BYTES), b"")
-        reported, of = monotonic(), f" of {in_units(size)}" if size else ""
+        reported = monotonic()
+        of = f" of {in_units(size)}" if size else ""
         speed_check = _SpeedCheck(min_speed)  # one for all requests, as each may be brief
         while file.tell() != size:
             start = file.tell()
@@ -216,7 +222,8 @@ class _ChunkReader(io.RawIOBase):
     """A file object that reads from an iterator of chunks."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self.chunks, self.rest = chunks, memoryview(b"")
+        self.chunks = chunks
+        self.rest = memoryview(b"")
 
     def readable(self) -> bool:
         return True

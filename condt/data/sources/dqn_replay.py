@@ -71,12 +71,14 @@ def first_episodes(
         if ended and (after_an_end or padding):
             changes["rewards clipped to [-1, 1]"] += int((np.abs(unpadded.rewards) > 1).sum())
             yield _episode(unpadded, env, origin)
-            taken, fragments = taken + len(unpadded.rewards), 0
+            taken += len(unpadded.rewards)
+            fragments = 0
             if taken >= quota:
                 return
-        elif (fragments := fragments + 1) == MAX_FRAGMENTS:
-            raise format_error(origin, f"{fragments} successive episodes have no flagged end")
         else:
+            fragments += 1
+            if fragments == MAX_FRAGMENTS:
+                raise format_error(origin, f"{fragments} successive episodes have no flagged end")
             changes[UNFINISHED] += len(unpadded.rewards)
         after_an_end = ended
     raise InputError(

@@ -34,7 +34,8 @@ def read_examples(file: BinaryIO) -> Iterator[Example]:
 
 
 def _checked(stream: gzip.GzipFile, length: int) -> bytes:
-    data, stored = stream.read(length), stream.read(4)
+    data = stream.read(length)
+    stored = stream.read(4)
     if len(stored) < 4:
         raise EOFError
     crc = google_crc32c.value(data)
@@ -65,7 +66,8 @@ def _feature(message: bytes) -> list[Any]:
         data = b"".join(parts)
         if kind == _FLOAT_LIST:
             return np.frombuffer(data, "<f4").tolist()
-        integers, at = [], 0
+        integers = []
+        at = 0
         while at < len(data):
             value, at = _varint(data, at)
             integers.append(value - (value >> 63 << 64))
@@ -93,6 +95,8 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     value = shift = 0
     while True:
         byte = data[at]
-        value, shift, at = value | (byte & 0x7F) << shift, shift + 7, at + 1
+        value |= (byte & 0x7F) << shift
+        shift += 7
+        at += 1
         if byte < 0x80:
             return value, at

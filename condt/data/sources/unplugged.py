@@ -29,7 +29,8 @@ def read_unplugged(
     fetched = source.fetched(game, data_dir)
 
     def read_shard(index: int, quota: int) -> Iterator[Episode]:
-        shard, placed = source.shard(game, index), source.placed(game, index, data_dir)
+        shard = source.shard(game, index)
+        placed = source.placed(game, index, data_dir)
         path = placed if placed.is_file() else fetched / placed.name
         if not path.is_file():
             _fetch(shard, path, placed, game, quota)
@@ -51,7 +52,8 @@ def read_unplugged(
 def read_shard_start(
     file: BinaryIO, quota: int, game: str, origin: Path | str, changes: Counter[str] | None = None
 ) -> Iterator[Episode]:
-    env, changes = environment(game), Counter() if changes is None else changes
+    env = environment(game)
+    changes = Counter() if changes is None else changes
     records = enumerate(read_examples(file))
     segments = (_segment(example, origin, first=index == 0) for index, example in records)
     for episode in first_episodes(segments, quota, env, origin, changes):
@@ -84,7 +86,8 @@ def _segment(example: Example, origin: Path | str, first: bool) -> Segment:
     terminals = np.array(example["discounts"]) == 0
     # Row t holds the reward of action t + 1. The first action's is lost, but it can be other than
     # 0 only in a shard's first record, which may start in the middle of a game.
-    early, stated = np.array(example["clipped_rewards"]), example["clipped_episode_return"][0]
+    early = np.array(example["clipped_rewards"])
+    stated = example["clipped_episode_return"][0]
     if not first and abs(early.sum() - stated) > 1e-3:
         raise format_error(origin, f"a record's rewards sum to {early.sum():g}, not its {stated:g}")
     if terminals[-1] and abs(early[-1]) > 0:

@@ -56,7 +56,8 @@ def check_before_training(run: Run, marker: Path) -> None:
 
     _configure()
     found = check_runs({run.task: shrunk(run)})
-    if faults := [f"  FAIL {check}: {fault}\n" for _, check, fault in found if fault]:
+    faults = [f"  FAIL {check}: {fault}\n" for _, check, fault in found if fault]
+    if faults:
         raise InputError(
             f"{run.base_method} breaks the contract on {run.task}, so it will not run:\n"
             f"{''.join(faults)}If only the check's synthetic episodes are at fault, add "

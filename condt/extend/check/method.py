@@ -44,12 +44,13 @@ def _ignores(subject: Subject, fields: tuple[str, ...], cases: list[tuple[Any, A
         lambda steps: _in_training(model, steps),
         lambda steps: model.eval()(steps),
     ]
-    return all(
-        close(usual[read], mode(_swapped(subject, fields, changed))[read])
-        for mode in modes
-        for usual in [mode(subject.steps())]
-        for changed, read in cases
-    )
+    for mode in modes:
+        usual = mode(subject.steps())
+        for changed, read in cases:
+            altered = mode(_swapped(subject, fields, changed))
+            if not close(usual[read], altered[read]):
+                return False
+    return True
 
 
 def fits_its_parents_weights(subject: Subject) -> None:
@@ -68,7 +69,8 @@ def has_finite_gradients(subject: Subject) -> None:
 
 
 def is_deterministic_in_evaluation(subject: Subject) -> None:
-    model, windows = subject.model().eval(), subject.steps()
+    model = subject.model().eval()
+    windows = subject.steps()
     require(
         close(model(windows), model(windows)),
         "Two calls differ. Keep nothing between calls, and add noise only if self.training.",
@@ -76,7 +78,8 @@ def is_deterministic_in_evaluation(subject: Subject) -> None:
 
 
 def uses_the_current_state(subject: Subject) -> None:
-    model, altered = subject.model().eval(), _swapped(subject, ("observations",), np.s_[:, 1])
+    model = subject.model().eval()
+    altered = _swapped(subject, ("observations",), np.s_[:, 1])
     require(
         not close(model(subject.steps())[:, 1], model(altered)[:, 1]),
         "A prediction ignores its observation. The last token but one must stand for the state.",
@@ -84,8 +87,9 @@ def uses_the_current_state(subject: Subject) -> None:
 
 
 def ignores_its_own_action(subject: Subject) -> None:
+    cases = [(np.s_[:, t], np.s_[:, t]) for t in range(subject.context)]
     require(
-        _ignores(subject, ("actions",), [(np.s_[:, t],) * 2 for t in range(subject.context)]),
+        _ignores(subject, ("actions",), cases),
         "A prediction sees the action that it predicts. Only the last token may use `actions`, "
         "and a backbone must be causal.",
     )
@@ -110,9 +114,11 @@ def ignores_other_episodes(subject: Subject) -> None:
 
 def acts_the_same_in_rollouts(subject: Subject) -> None:
     """The evaluator embeds one step at a time, and training a whole window."""
-    model, history = subject.model().eval(), subject.steps(subject.length)
+    model = subject.model().eval()
+    history = subject.steps(subject.length)
     observations = history.observations[:, :, -1] if model.layout.frames else history.observations
-    agent, uniform = Agent(model, 3), torch.tensor([0.2, 0.5, 0.8])
+    agent = Agent(model, 3)
+    uniform = torch.tensor([0.2, 0.5, 0.8])
     for time in range(subject.length):
         given = (history.returns[:, time], observations[:, time], uniform)
         history.actions[:, time] = torch.tensor(agent.act(*(tensor.numpy() for tensor in given)))
@@ -120,17 +126,18 @@ def acts_the_same_in_rollouts(subject: Subject) -> None:
         wanted = model.head.act(
             model(window)[:, -1], expand_uniform(uniform.numpy(), model.layout.actions)
         )
+        if not model.layout.discrete:
+            wanted = wanted.clamp(-1, 1)
         require(
-            close(
-                wanted if model.layout.discrete else wanted.clamp(-1, 1), history.actions[:, time]
-            ),
+            close(wanted, history.actions[:, time]),
             f"At step {time}, the evaluator's action differs from the model's on the whole window. "
             "A step's tokens must depend only on that step, and a head's noise only on `uniform`.",
         )
 
 
 def trains_reproducibly(subject: Subject) -> None:
-    (_, first), (_, second) = subject.trained, subject.train()
+    _, first = subject.trained
+    _, second = subject.train()
     require(not first.header.training.diverged, "Training diverged within a few steps.")
     require(
         all(torch.equal(tensor, second.tensors[name]) for name, tensor in first.tensors.items()),
@@ -146,7 +153,8 @@ def survives_saving_and_loading(subject: Subject) -> None:
         return [model(subject.steps()), *losses.values(), actions]
 
     model, checkpoint = subject.trained
-    checkpoint.save(path := subject.folder / "checkpoint.safetensors")
+    path = subject.folder / "checkpoint.safetensors"
+    checkpoint.save(path)
     require(
         all(map(close, behaviour(Checkpoint.load(path).model()), behaviour(model))),
         "The loaded model differs. Make each random or changing value a parameter or a buffer, "
@@ -167,7 +175,8 @@ class _StoppedTrainer(Trainer):
 
 def resumes_exactly(subject: Subject) -> None:
     """An interrupted run gets back its parameters and buffers, and nothing else."""
-    settings, windows = subject.settings, subject.steps()
+    settings = subject.settings
+    windows = subject.steps()
     parts: list[tuple[Callable[[], nn.Module], Any]] = [(subject.model, windows)]
     if settings.loss:
         shape = (settings.contrast.batch, settings.contrast.views, 2 * settings.model.width)
@@ -180,7 +189,8 @@ def resumes_exactly(subject: Subject) -> None:
             torch.equal(_in_training(original, inputs), _in_training(resumed, inputs)),
             "A resumed run would differ. Keep a count, queue or average in a buffer.",
         )
-    stopped = subject.trainer(state := subject.folder / "state", _StoppedTrainer)
+    state = subject.folder / "state"
+    stopped = subject.trainer(state, _StoppedTrainer)
     stopped.save_interval = 0
     with suppress(_Stop):
         stopped.train()
@@ -197,12 +207,16 @@ def resumes_exactly(subject: Subject) -> None:
 
 def is_graph_safe_if_it_says_so(subject: Subject) -> None:
     """A graph may read no tensor's values, and those on torch's `meta` device have none."""
-    safe, settings, meta = graph_safe(subject.settings), subject.settings, torch.device("meta")
+    safe = graph_safe(subject.settings)
+    settings = subject.settings
+    meta = torch.device("meta")
     if not any(safe.values()):
         return
-    model, windows = subject.model().to(meta), subject.steps().to(meta)
+    model = subject.model().to(meta)
+    windows = subject.steps().to(meta)
     hidden = torch.zeros(3, subject.context, model.width, device=meta, requires_grad=True)
-    contrast, step = settings.contrast, torch.ones((), dtype=torch.int64, device=meta)
+    contrast = settings.contrast
+    step = torch.ones((), dtype=torch.int64, device=meta)
     latents = torch.zeros(contrast.batch, contrast.views, contrast.latent, device=meta)
     calls: dict[str, Callable[[], object]] = {
         "conditioning": lambda: model.conditioning(hidden[..., :1], hidden, hidden),
@@ -215,7 +229,9 @@ def is_graph_safe_if_it_says_so(subject: Subject) -> None:
         "objectives": lambda: model.losses(subject.batch().to(meta)),
         "relabel": lambda: getattr(model.relabel, "window", id)(subject.batch().to(meta)),
     }
-    for role in (role for role in safe if safe[role]):
+    for role, says_so in safe.items():
+        if not says_so:
+            continue
         try:
             calls[role]()
         except (RuntimeError, NotImplementedError, TypeError) as error:

@@ -20,7 +20,8 @@ from condt.training.user_optimiser import UserOptimiser
 def gives_tokens_of_the_right_shape(subject: Subject) -> None:
     layout = DataSpec.of(subject.store, subject.run.environment)
     require_token_count(build("conditioning", subject.settings, layout))  # a model needs it
-    model, windows = subject.model(), subject.steps()
+    model = subject.model()
+    windows = subject.steps()
     count = model.conditioning.tokens
     first_steps = Steps(*(tensor[:, 0] for tensor in windows))
     one_step = Steps(*(tensor[:1] for tensor in first_steps))
@@ -62,8 +63,10 @@ def preserves_the_shape(subject: Subject) -> None:
 
 def gives_a_loss_for_each_step(subject: Subject) -> None:
     """The trainer then gives padding no weight."""
-    model, windows = subject.model().eval(), subject.steps()
-    predictions, shape = model(windows), windows.returns.shape
+    model = subject.model().eval()
+    windows = subject.steps()
+    predictions = model(windows)
+    shape = windows.returns.shape
     require(
         isinstance(predictions, Tensor) and predictions.shape[:-1] == shape,
         "The head's forward must give one tensor (..., P). Join several with torch.cat.",
@@ -78,8 +81,10 @@ def gives_a_loss_for_each_step(subject: Subject) -> None:
 
 
 def gives_valid_actions(subject: Subject) -> None:
-    model, windows = subject.model().eval(), subject.steps()
-    layout, wanted = model.layout, windows.actions[:, -1]
+    model = subject.model().eval()
+    windows = subject.steps()
+    layout = model.layout
+    wanted = windows.actions[:, -1]
     uniform = expand_uniform(np.array([0.0, 0.5, 1.0]), layout.actions)
     actions = model.head.act(model(windows)[:, -1], uniform)
     require_tensor("The head's act", actions, wanted.shape, wanted.dtype)
@@ -88,7 +93,8 @@ def gives_valid_actions(subject: Subject) -> None:
 
 
 def draws_rows_of_the_data(subject: Subject) -> None:
-    draws, rows = Draws(0, (256,), subject.table.device), len(subject.table)
+    draws = Draws(0, (256,), subject.table.device)
+    rows = len(subject.table)
     first, last = torch.tensor([1, subject.settings.training.steps])
     before = _contents(subject.table)
     original = subject.sampler()
@@ -125,9 +131,11 @@ def gives_finite_losses_that_ignore_padding(subject: Subject) -> None:
     )
     found = []
     for batch in (padded, altered):
-        model, before = subject.model(), [tensor.clone() for tensor in batch]
+        model = subject.model()
+        before = [tensor.clone() for tensor in batch]
         torch.manual_seed(0)
-        found.append(losses := model.losses(batch))
+        losses = model.losses(batch)
+        found.append(losses)
         require(all(map(torch.equal, before, batch)), "An objective writes to the batch. Copy it.")
         for name, weight in model.loss_weights().items():
             require(losses[name].isfinite(), f"The loss '{name}' is not finite.")
@@ -146,7 +154,8 @@ def leaks_nothing_into_actions(subject: Subject) -> None:
     """Watches all that the head predicts, while the objectives run and just after."""
 
     def predictions(batch: Batch) -> list[Tensor]:
-        model, seen = subject.model(), []
+        model = subject.model()
+        seen = []
         if model.relabel is not None:  # its returns may come from later steps, as recorded ones do
             model.relabel.window = lambda batch: batch.returns
         model.head.register_forward_hook(lambda head, inputs, output: seen.append(output))
@@ -174,13 +183,15 @@ def relabels_reproducibly(subject: Subject) -> None:
     found = []
     for _ in range(2):
         trainer = subject.trainer()
-        original, before = copy(trainer.table), _contents(trainer.table)
+        original = copy(trainer.table)
+        before = _contents(trainer.table)
         trainer.relabel()
         same = all(map(torch.equal, before, _contents(original)))
         require(same, "The relabelling writes to the data. Use a copy.")
         found.append(trainer.table.returns)
     require(torch.equal(*found), "Two relabellings differ. Use torch's generator, or `seed`.")
-    if window := getattr(trainer.model.relabel, "window", None):
+    window = getattr(trainer.model.relabel, "window", None)
+    if window:
         batch = subject.batch()
         require_tensor("window", window(batch), batch.returns.shape, torch.float32)
 
@@ -202,7 +213,8 @@ def updates_every_parameter(subject: Subject) -> None:
 
 def treats_episodes_independently(subject: Subject) -> None:
     rollout = partial(subject.rollout, agent_factory(subject.model().eval(), subject.settings))
-    together, wanted = rollout([0, 1, 2]), subject.steps(subject.length).actions[0]
+    together = rollout([0, 1, 2])
+    wanted = subject.steps(subject.length).actions[0]
     require_tensor("With this inference, the head", together, wanted.shape, wanted.dtype)
     require(
         close(together, rollout([0, 1, 2], first_ends=2)),

@@ -86,7 +86,9 @@ class Subject:
         return self.table.batch(self._rows(self.context, other))
 
     def _rows(self, count: int, other: bool) -> Tensor:
-        first = self.length * torch.arange(3) + other * (3 * self.length + 1)
+        first = self.length * torch.arange(3)
+        if other:
+            first += 3 * self.length + 1
         return first[:, None] + torch.arange(count)
 
     def model(self) -> DecisionTransformer:
@@ -111,12 +113,14 @@ class Subject:
         seen = (
             history.observations[:, :, -1] if self.run.environment.frames else history.observations
         )
-        agent, actions = new_agent(len(episodes)), []
+        agent = new_agent(len(episodes))
+        actions = []
         for time in range(self.length):
             if time == first_ends:
                 agent.keep(np.arange(len(episodes)) > 0)
                 episodes = episodes[1:]
-            returns, observations = history.returns[episodes, time], seen[episodes, time]
+            returns = history.returns[episodes, time]
+            observations = seen[episodes, time]
             taken = agent.act(returns.numpy(), observations.numpy(), np.full(len(episodes), 0.3))
             require(len(taken) == len(episodes), "The inference must give a row for each episode.")
             actions.append(taken[-1])
@@ -148,7 +152,8 @@ class Subject:
 def runs_to_check(name: str, suite: str) -> dict[str, Run]:
     """A run for each kind of observation that the method is for."""
     catalogue = Catalogue.load()
-    planner, runs = Planner(catalogue, suite, Folders(), {}), {}
+    planner = Planner(catalogue, suite, Folders(), {})
+    runs = {}
     if planner.source(name).external:
         raise InputError(
             f"{name} is a rule, which has no class to check. Try it with "
@@ -156,12 +161,17 @@ def runs_to_check(name: str, suite: str) -> dict[str, Run]:
         )
     planner.dataset = cache(lambda task: Dataset(id=task, kind="local", description="synthetic"))
     tasks = {key: task.env for key, task in catalogue.tasks.items() if planner.applies(key, name)}
-    if (init := catalogue.init_of(name)) and init.task:  # a suite may use only the tasks that fit
+    init = catalogue.init_of(name)
+    if init and init.task:  # a suite may use only the tasks that fit
         source = catalogue.tasks[init.task].env
         fitting = [t for t in tasks if spaces_may_match(*map(environment, (tasks[t], source)))]
-        tasks = {t: tasks[t] for t in sorted(fitting, key=lambda t: tasks[t] != source)} or tasks
+        if fitting:
+            same_env = [task for task in fitting if tasks[task] == source]
+            other_envs = [task for task in fitting if tasks[task] != source]
+            tasks = {task: tasks[task] for task in same_env + other_envs}
     for task, env in tasks.items():
-        if (kind := "frames" if environment(env).frames else "vectors") not in runs:
+        kind = "frames" if environment(env).frames else "vectors"
+        if kind not in runs:
             [run] = planner.runs(task, name, [0], planner.settings(task, name, {}))
             if isinstance(env, str) and not run.parent:
                 run = run.model_copy(update={"task": kind, "env": EXAMPLE_ENVS[kind]})
@@ -179,12 +189,14 @@ def shrunk(run: Run) -> Run:
 
 def _episodes(run: Run, length: int) -> Iterator[Episode]:
     """Scaled returns-to-go are of either sign, around 1, and 0 at each episode's end."""
-    rng, env = np.random.default_rng(0), run.environment
+    rng = np.random.default_rng(0)
+    env = run.environment
     shape = (length, *env.observation_shape)
     for index in range(EPISODES):
         rewards = rng.uniform(0, 3.5 / length, length) * run.settings.model.return_scale
         rewards[-1] = 0
-        rewards *= -1 if index == 1 else 1
+        if index == 1:
+            rewards = -rewards
         observations = (
             rng.integers(256, size=shape, dtype=np.uint8) if env.frames else rng.normal(size=shape)
         )
