@@ -153,7 +153,8 @@ def task_title(grid: Grid, task: str) -> str:
         grid.labels[method] for method in grid.plan.methods if grid.diverged([task], method)
     ]
     lost = f" (runs of {listed([*diverged])} diverged)" if diverged else ""
-    return grid.task_label(task) + " (capped)" * capped + lost
+    cap = " (capped)" if capped else ""
+    return grid.task_label(task) + cap + lost
 
 
 def clipped_domains(grid: Grid) -> list[str]:
@@ -202,7 +203,8 @@ def panels(
     figure.supylabel(wrap(y_label))
     aspect = 0.6 if rows <= 4 else 0.5  # so that many rows fit on a page
     row_height = min(aspect * panel_width, 15 * em()) + (2.8 + 1.25 * most_lines(titles)) * em()
-    figure.set_figheight(_add_legend(figure, legend) + rows * row_height + 2 * em() * bool(x_label))
+    label_height = 2 * em() if x_label else 0
+    figure.set_figheight(_add_legend(figure, legend) + rows * row_height + label_height)
     return figure, all_axes
 
 
@@ -230,14 +232,19 @@ def render(drawing: Drawing, footer: str = "") -> Rendered:
     """The files have the footer below the figure. The page says it elsewhere."""
     figure, notes, chart, _ = drawing
     FigureCanvasAgg(figure)
-    if engine := figure.get_layout_engine():
+    engine = figure.get_layout_engine()
+    if engine:
         engine.execute(figure)
     figure.set_layout_engine(None)
-    (inches, height), below = figure.get_size_inches(), 0.0
+    inches, height = figure.get_size_inches()
+    below = 0.0
     if footer:
         text = figure.text(0.01, 0, wrap(footer, inches / 0.62), size="x-small", va="top")
         below = np.ceil(text.get_window_extent().height + 8) / figure.dpi
-    box, raster, png, pdf = Bbox([[0, -below], [inches, height]]), BytesIO(), BytesIO(), BytesIO()
+    box = Bbox([[0, -below], [inches, height]])
+    raster = BytesIO()
+    png = BytesIO()
+    pdf = BytesIO()
     save = partial(figure.savefig, bbox_inches=box, dpi="figure", transparent=False)
     save(raster, format="tiff")
     picture = Image.open(raster).convert("RGB")
@@ -270,7 +277,8 @@ def _svg(figure: Figure, salt: str) -> str:
 
 def webp(picture: Image.Image) -> bytes:
     """The same pixels in half of PNG's bytes, so that a page is small enough to commit."""
-    fitted, packed = picture.copy(), BytesIO()
+    fitted = picture.copy()
+    packed = BytesIO()
     fitted.thumbnail((WEBP_SIDE, WEBP_SIDE))
     fitted.save(packed, "webp", lossless=True, method=1, quality=40)  # quality is only effort
     return packed.getvalue()

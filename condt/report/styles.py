@@ -56,7 +56,8 @@ def styles(grid: Grid) -> dict[str, Style]:
     spare = map(Style, _spare_colours(len(added)), cycle(SPARE_MARKERS), cycle(DASHES))
     known = BUILT_IN | dict(zip(added, spare, strict=True))
     colours = {method: known[method].colour for method in methods}
-    if (theirs := rcParams["axes.prop_cycle"]) != rcParamsDefault["axes.prop_cycle"]:
+    theirs = rcParams["axes.prop_cycle"]
+    if theirs != rcParamsDefault["axes.prop_cycle"]:
         colours |= zip(methods, map(to_hex, theirs.by_key().get("color", ())), strict=False)
     colours |= grid.plan.reporting.method_colours
     return {

@@ -87,7 +87,8 @@ def csv(numbers: pd.DataFrame) -> str:
             return None if isnan(value) else f"{value:z.10g}"
         return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
 
-    text, rows = StringIO(), [numbers.columns, *numbers.itertuples(index=False, name=None)]
+    text = StringIO()
+    rows = [numbers.columns, *numbers.itertuples(index=False, name=None)]
     writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
     return text.getvalue()
 

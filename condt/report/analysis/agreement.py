@@ -110,7 +110,8 @@ def _match(first: Path, second: Path) -> tuple[Pairs, list[str]]:
             if ours and theirs:
                 pairs[title] = ours, theirs
             for place, own, other in ((first, ours, theirs), (second, theirs, ours)):
-                if extra := sorted(own.keys() - other.keys()):
+                extra = sorted(own.keys() - other.keys())
+                if extra:
                     lines.append(f"{title}: only {place} has seed {', '.join(map(str, extra))}")
     return pairs, lines
 

@@ -1,17 +1,12 @@
 """What qualifies a score. Each table, CSV row and verdict repeats it, since each is cited alone."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
-from condt.report.analysis.wording import counted, listed, number
+from condt.report.analysis.grid import Grid
+from condt.report.analysis.wording import counted, listed, number, plural
 from condt.runs.comparable import Scored
 from condt.runs.run import Run
-
-if TYPE_CHECKING:  # the grid imports this module
-    from condt.report.analysis.grid import Grid
 
 FAR = 0.5  # a fraction of the data's range of returns; the target sweep goes 0.25 beyond it
 
@@ -38,11 +33,12 @@ def of_tasks(grid: Grid, tasks: Iterable[str], methods: Iterable[str] = ()) -> l
 @lru_cache(maxsize=256)  # each row of a CSV file asks
 def _of_tasks(grid: Grid, tasks: tuple[str, ...], methods: tuple[str, ...]) -> list[str]:
     cells = [(task, method) for task in tasks for method in methods]
-    diverged = [
-        f"{counted(count, 'run')} of {grid.labels.get(method, method)} on {task}"
-        for task, method in cells
-        if (count := grid.diverged([task], method))
-    ]
+    diverged = []
+    for task, method in cells:
+        count = grid.diverged([task], method)
+        if count:
+            label = grid.labels.get(method, method)
+            diverged.append(f"{counted(count, 'run')} of {label} on {task}")
     results = [result for cell in cells for result in grid.results(*cell)]
     return of_results(grid, results) + _clauses({"some runs diverged": diverged})
 
@@ -65,7 +61,8 @@ def _far_targets(grid: Grid, results: Sequence[Scored]) -> list[str]:
     found = []
     for result in results:
         task, low, high = result.run.task, result.data.return_min, result.data.return_max
-        target, reach = result.evaluation.final.target, FAR * (high - low)
+        target = result.evaluation.final.target
+        reach = FAR * (high - low)
         if not result.run.is_external and not low - reach <= target <= high + reach:
             asked, worst, best = (number(x, grid.raw_digits(task)) for x in (target, low, high))
             unit = "clipped returns" if result.run.environment.clipped_rewards else "returns"
@@ -76,8 +73,10 @@ def _far_targets(grid: Grid, results: Sequence[Scored]) -> list[str]:
 def _warm_starts(grid: Grid, results: Sequence[Scored]) -> list[str]:
     def history(run: Run, parent: Run) -> str:
         settings = parent.settings
-        steps = settings.training.steps + settings.contrast.pretrain_steps * settings.pretrains
-        name = "untuned " * bool(grid.plan.tuning) + parent.method
+        steps = settings.training.steps
+        if settings.pretrains:
+            steps += settings.contrast.pretrain_steps
+        name = f"untuned {parent.method}" if grid.plan.tuning else parent.method
         data = "the same data" if parent.dataset.id == run.dataset.id else parent.task
         return f"{steps:,} steps of {name} on {data}"
 
@@ -96,7 +95,10 @@ def _precision(result: Scored) -> tuple[str, ...]:
 def _data(result: Scored) -> tuple[str, ...]:
     """An external baseline gets every episode, whatever the settings hold out."""
     held_out = 0 if result.run.is_external else result.run.settings.training.held_out
-    return (result.data.digest[:12] + f" with {100 * held_out:g}% held out" * bool(held_out),)
+    text = result.data.digest[:12]
+    if held_out:
+        text += f" with {100 * held_out:g}% held out"
+    return (text,)
 
 
 def _unequal(results: Sequence[Scored], read: Callable[[Scored], tuple[str, ...]]) -> list[str]:
@@ -106,8 +108,9 @@ def _unequal(results: Sequence[Scored], read: Callable[[Scored], tuple[str, ...]
         found.setdefault(result.run.task, {}).setdefault(result.run.seed, set()).add(read(result))
     cases = []
     for task, by_seed in found.items():
-        if seeds := sorted(seed for seed, values in by_seed.items() if len(values) > 1):
+        seeds = sorted(seed for seed, values in by_seed.items() if len(values) > 1)
+        if seeds:
             names = sorted({name for seed in seeds for value in by_seed[seed] for name in value})
-            where = f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+            where = f"{plural('seed', len(seeds))} {', '.join(map(str, seeds))}"
             cases.append(f"{listed(names)} on {task}, {where}")
     return cases

@@ -67,12 +67,14 @@ def _claim(name: str, given: StatedClaim, in_raw: bool, tail: float = TAIL) -> C
     return Claim(name, given.name, tuple(given.tasks), comparisons, getattr(given, "stated", None))
 
 
+def _claims_in_yaml() -> Iterator[Claim]:
+    for number, entry in read_yaml(Path(__file__).with_suffix(".yaml")).items():
+        given = _PaperClaim(**entry)
+        yield _claim(number, given, in_raw=given.measure == "raw")
+
+
 PAPER_CLAIMS = (
-    *(
-        _claim(number, given, given.measure == "raw")
-        for number, entry in read_yaml(Path(__file__).with_suffix(".yaml")).items()
-        for given in [_PaperClaim(**entry)]
-    ),
+    *_claims_in_yaml(),
     Claim(
         "8",
         "ConDT's embeddings are more alike than DT's within a return bin, and less so across bins",
@@ -89,7 +91,9 @@ PAPER_CLAIMS = (
 def paper_claims(methods: Sequence[str]) -> Iterator[Claim]:
     """The eight, and the first four again for the authors' code if it is among the methods."""
     yield from PAPER_CLAIMS
-    for claim in PAPER_CLAIMS[:4] if RELEASED in methods else ():
+    if RELEASED not in methods:
+        return
+    for claim in PAPER_CLAIMS[:4]:
         yield replace(
             claim,
             name=f"{claim.name}-released",

@@ -12,7 +12,6 @@ import pandas as pd
 
 from condt.config.sources import DataKind
 from condt.envs.environment import FAMILIES, Environment, environment, normalized_score
-from condt.report.analysis import caveats
 from condt.report.analysis.results import code_versions, commits, read_results
 from condt.report.analysis.statistics import FEWEST_PAIRS, Array, seed_counts
 from condt.report.analysis.wording import Label
@@ -37,7 +36,7 @@ class Grid:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """A row for each of `scored`: the columns of runs.csv, then EXTRA_COLUMNS."""
+        """A row for each of `scored`: the columns of runs.csv but `caveats`, and EXTRA_COLUMNS."""
         columns = _csv_columns(self) | EXTRA_COLUMNS
         rows = [[read(result) for read in columns.values()] for result in self.scored]
         return pd.DataFrame(rows, columns=list(columns))
@@ -132,13 +131,23 @@ class Grid:
         """
         methods = [m for m in self.plan.methods if all(self.is_planned(t, m) for t in tasks)]
         runs = {m: seed_counts(self.values(column, m, tasks)).sum() for m in methods}
-        if not (methods := [method for method in methods if runs[method]]):
+        methods = [method for method in methods if runs[method]]
+        if not methods:
             return [], {}
         sound = {method: not self.diverged(tasks, method) for method in methods}
-        base = max(methods, key=lambda m: (sound[m], m == self.baseline, runs[m]))
+
+        def sound_baseline_then_most_runs(method: str) -> tuple[bool, bool, int]:
+            return sound[method], method == self.baseline, runs[method]
+
+        base = max(methods, key=sound_baseline_then_most_runs)
         pairs = {method: self.pairs(column, method, base, tasks) for method in methods}
         counts = {method: seed_counts(values[0]).sum() for method, (_, values) in pairs.items()}
-        lead = max(methods, key=lambda m: (sound[m] and counts[m] > 0, m != base, counts[m]))
+
+        def sound_rival_with_most_pairs(method: str) -> tuple[bool, bool, int]:
+            usable = sound[method] and counts[method] > 0
+            return usable, method != base, counts[method]
+
+        lead = max(methods, key=sound_rival_with_most_pairs)
         used, (_, of_base) = pairs[lead]
         values = {method: ours for method, (names, (ours, _)) in pairs.items() if names == used}
         values[base] = of_base
@@ -177,7 +186,10 @@ class Grid:
         for name in {run.method for run in self.planned_runs if run.self_reported}:
             labels[name] = Label.of(labels[name], " (self-reported)")
         uses = Counter(labels.values())
-        return {n: Label.of(label, f" [{n}]" * (uses[label] > 1)) for n, label in labels.items()}
+        for name, label in labels.items():
+            if uses[label] > 1:
+                labels[name] = Label.of(label, f" [{name}]")
+        return labels
 
     def run_label(self, run: Run) -> Label:
         """The method's label, and what a sweep changed."""
@@ -215,8 +227,13 @@ def reward_kind(run: Run) -> str:
     return "clipped" if run.environment.clipped_rewards else "raw"
 
 
+def _consistent_return(result: Scored) -> float:
+    episodes = result.evaluation.consistent
+    return episodes.mean_return if episodes else nan
+
+
 def _csv_columns(grid: Grid) -> dict[str, Callable[[Scored], object]]:
-    """The columns of runs.csv. Add new ones at the end only."""
+    """The columns of runs.csv, to which `frames.runs` adds the caveats. Add new ones at the end."""
     columns: dict[str, Callable[[Scored], object]] = {
         "task": lambda r: r.run.task,
         "method": lambda r: r.run.method,
@@ -229,7 +246,7 @@ def _csv_columns(grid: Grid) -> dict[str, Callable[[Scored], object]]:
         "episodes": lambda r: len(r.evaluation.final.returns),
         "target": lambda r: r.evaluation.final.target,
         "capped_at": lambda r: step_cap(r.run),
-        "consistent_raw_return": lambda r: e.mean_return if (e := r.evaluation.consistent) else nan,
+        "consistent_raw_return": _consistent_return,
         "consistent_target": lambda r: r.evaluation.consistent and r.evaluation.consistent.target,
         "data_kind": lambda r: r.run.dataset.kind,
         "data_description": lambda r: r.run.dataset.description,
@@ -247,7 +264,6 @@ def _csv_columns(grid: Grid) -> dict[str, Callable[[Scored], object]]:
         "commit": lambda r: " + ".join(commits([r])),
         "data_changes": lambda r: ", ".join(grid.plan.tasks[r.run.task].changes()),
         "learning_rate": lambda r: None if r.run.is_external else r.run.settings.training.rate,
-        "caveats": lambda r: caveats.column(grid, [r.run.task], r.run.method),
     }
     if any(r.data.changes for r in grid.scored):
         columns["import_changes"] = lambda r: r.data.changes_in_words
@@ -256,7 +272,8 @@ def _csv_columns(grid: Grid) -> dict[str, Callable[[Scored], object]]:
 
 def similarity(result: Scored, trained: bool) -> Array:
     """The embeddings' cosine similarity as (bins, bins), with NaN where a bin has too few steps."""
-    if not (probe := result.evaluation.probe):
+    probe = result.evaluation.probe
+    if not probe:
         return np.full((1, 1), np.nan)
     return np.array((probe.trained if trained else probe.untrained).similarity, dtype=float)
 

@@ -75,15 +75,22 @@ OTHER_DATA = {
     "mixture": "other mixtures",
     "replica": "replicas of another size or source",
 }
-STAND_INS = {
-    "replica": "replicas of the paper's data, not the original",
-    "mixture": "an approximation of the paper's Adroit mixtures",
-}
 
 
 class Departure(NamedTuple):
     text: str
+    short: str | None = None  # for a sentence that has already named the contrast with the paper
     stand_in: str | None = None  # the kind of data, if it is our stand-in for the paper's
+
+
+STAND_INS = {
+    "replica": Departure(
+        "replicas of the paper's data, not the original",
+        short="replicas of the paper's data",
+        stand_in="replica",
+    ),
+    "mixture": Departure("an approximation of the paper's Adroit mixtures", stand_in="mixture"),
+}
 
 
 def departures(grid: Grid, results: Iterable[Scored]) -> list[Departure]:
@@ -100,7 +107,8 @@ def only_replicas(ways: list[Departure]) -> bool:
 
 def original_task(grid: Grid, name: str) -> str:
     """A replica's original, or else the task itself. A small sample does not stand in for one."""
-    return (grid.data_kinds([name]) == ["replica"] and grid.plan.tasks[name].original) or name
+    original = grid.plan.tasks[name].original
+    return original if original and grid.data_kinds([name]) == ["replica"] else name
 
 
 @cache
@@ -114,7 +122,8 @@ def poster_gain(grid: Grid, method: str, rival: str, tasks: list[str]) -> float 
     """The mean gain in normalized points, if the authors' poster has all these environments."""
     gains = []
     for env in (str(grid.plan.tasks[task].env) for task in tasks):
-        if not {method, rival} <= (returns := _poster().get(env, {})).keys():
+        returns = _poster().get(env, {})
+        if method not in returns or rival not in returns:
             return None
         ours, theirs = (normalized_score(env, float(returns[m][0])) for m in (method, rival))
         gains.append(ours - theirs)
@@ -127,31 +136,38 @@ def _pins() -> pins.Pins:
 
 
 def _departures(grid: Grid, result: Scored) -> Iterator[Departure]:
-    run, task = result.run, grid.plan.tasks[result.run.task]
-    name, experiment = original_task(grid, run.task), EXPERIMENTS.get(run.environment.domain)
+    run = result.run
+    task = grid.plan.tasks[result.run.task]
+    name = original_task(grid, run.task)
+    experiment = EXPERIMENTS.get(run.environment.domain)
     same_recipe = pins.data_digest(task) in _pins().data.get(name, ())
     steps = experiment.data_steps if experiment else None
     same_steps = steps is None or abs(result.data.steps / steps - 1) < 0.1
-    if changes := task.changes():
-        yield Departure(f"changed data ({', '.join(changes)}), not the paper's")
+    changes = task.changes()
+    if changes:
+        yield _other_data(f"changed data ({', '.join(changes)})")
     elif not (same_recipe and same_steps):
-        yield Departure(f"{OTHER_DATA[run.dataset.kind]}, not the paper's")
+        yield _other_data(OTHER_DATA[run.dataset.kind])
     elif run.dataset.kind in STAND_INS:
-        yield Departure(STAND_INS[run.dataset.kind], run.dataset.kind)
+        yield STAND_INS[run.dataset.kind]
     if run.is_external:
         yield Departure("an external baseline")
     elif not experiment:
         yield Departure("other environments than the paper's")
     elif _size(run) != experiment.size:
-        yield Departure("not the paper's size")
+        yield Departure("not the paper's size", short="another size")
     elif _has_other_settings(name, run):
-        yield Departure("not the paper's settings")
+        yield Departure("not the paper's settings", short="other settings")
     if run.revisions.edited:
         yield Departure("edited source")
     if run.settings.training.held_out:
         yield Departure("some episodes held out")
     if step_cap(run):
         yield Departure("capped episodes")
+
+
+def _other_data(ours: str) -> Departure:
+    return Departure(f"{ours}, not the paper's", short=ours)
 
 
 def _has_other_settings(task: str, run: Run) -> bool:

@@ -47,7 +47,8 @@ class Estimate:
         return self.error * special.stdtrit(self.dof, 1 - tail)
 
     def interval(self, tail: float = 0.025) -> Interval:
-        value, margin = float(self.value), float(self.margin(tail))
+        value = float(self.value)
+        margin = float(self.margin(tail))
         return Interval(value, value - margin, value + margin)
 
 
@@ -112,7 +113,8 @@ def direction(differences: Array, tail: float) -> NDArray[np.int64]:
     grids = differences.reshape(-1, *differences.shape[-2:])
     mean = estimate(grids)
     signs = np.where(np.abs(mean.value) > mean.margin(tail), np.sign(mean.value), 0).astype(int)
-    if (found := signs != 0).any():
+    found = signs != 0
+    if found.any():
         signs[found] *= (
             sign_flip_p_value(grids[found] * signs[found, None, None]) <= SIGN_FLIP_ALPHA
         )
@@ -125,7 +127,8 @@ def testable(differences: Array, tail: float = TAIL) -> bool:
     If most noise comes from a task with two pairs, the interval can be 80 standard errors either
     way. Two pairs are then too few, unless the effect exceeds even that.
     """
-    counts, mean = seed_counts(differences), estimate(differences)
+    counts = seed_counts(differences)
+    mean = estimate(differences)
     known_noise = counts.min() > 2 or mean.dof >= 2 or abs(mean.value) >= mean.margin(tail)
     return bool(known_noise and counts.sum() >= FEWEST_PAIRS)
 
@@ -151,7 +154,9 @@ def ratio(top: Array, bottom: Array, tail: float = 0.025, tested: float = 1.0) -
 
     It excludes `tested` exactly when the interval of top - tested × bottom excludes zero.
     """
-    a, b, gap = estimate(top), estimate(bottom), estimate(top - tested * bottom)
+    a = estimate(top)
+    b = estimate(bottom)
+    gap = estimate(top - tested * bottom)
     covariance = (a.error**2 + (tested * b.error) ** 2 - gap.error**2) / (2 * tested)
     t2 = special.stdtrit(gap.dof, 1 - tail) ** 2
     square = b.value**2 - t2 * b.error**2

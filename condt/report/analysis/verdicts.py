@@ -78,7 +78,7 @@ class Evidence:
         if self.withheld:
             return f"{self.name}: no effect is given, since the leading method has diverged runs."
         text = f"{self.effect_text}, from {counted(len(self.tasks), 'task')}"
-        text += f" × {span(self.seeds)} seed{'s' * (max(self.seeds) > 1)}"
+        text += f" × {span(self.seeds)} {wording.plural('seed', max(self.seeds))}"
         if not self.finding and (self.effect.low > 0 or self.effect.high < 0):
             text += ". The interval excludes zero, but the sign-flip test is not significant"
         return f"{self.name} in {self.comparison.unit} is {text}."
@@ -126,12 +126,15 @@ def reproduction(grid: Grid) -> str:
             places.setdefault(verdict.reproduced, []).append(place)
     order = sorted(places, key=[*OUTCOMES.values(), "not tested"].index)
     clauses = [f"is {outcome} in {listed(places[outcome])}" for outcome in order]
-    data = " and on replicas of its data" * ("replica" in grid.data_kinds(grid.scored_tasks))
-    return f"At the paper's size{data}, ConDT's reported gain over DT {listed(clauses)}."
+    where = "At the paper's size"
+    if "replica" in grid.data_kinds(grid.scored_tasks):
+        where += " and on replicas of its data"
+    return f"{where}, ConDT's reported gain over DT {listed(clauses)}."
 
 
 def _verdict(grid: Grid, claim: Claim) -> Verdict:
-    chosen, measure = claims.tasks_in(grid, claim.scopes), claim.comparisons[0].measure
+    chosen = claims.tasks_in(grid, claim.scopes)
+    measure = claim.comparisons[0].measure
     if chosen and not claim.own:
         chosen = [task for task in chosen if grid.plan.tasks[task].enters_paper_claims]
         if not chosen:
@@ -142,9 +145,10 @@ def _verdict(grid: Grid, claim: Claim) -> Verdict:
         wanted = " or ".join(s if claim.own else s.capitalize() for s in claim.scopes)
         return Verdict(claim, f"no {wanted} task was chosen")
     if not tasks:
-        hint = "; give them some, or state a claim for each task" * claim.own
+        hint = "; give them some, or state a claim for each task" if claim.own else ""
         return Verdict(claim, f"no task has reference scores{hint}")
-    if unplanned := [method for method in methods if method not in grid.methods(tasks)]:
+    unplanned = [method for method in methods if method not in grid.methods(tasks)]
+    if unplanned:
         return Verdict(claim, f"needs {' and '.join(unplanned)}")
     gaps = Counter(problem.kind for problem in grid.unscored(tasks, methods))
     left_out = [f"{counted(count, f'{kind} run')} left out" for kind, count in gaps.items()]
@@ -161,12 +165,14 @@ def _verdict(grid: Grid, claim: Claim) -> Verdict:
     ways = [departure.text for departure in departures]
     if paper.only_replicas(departures):
         ways.append("the paper's size" if departures else "the paper's data and size")
+    unscaled = [task for task in chosen if task not in tasks]
     if not claim.own:
         ways += _coverage(grid, claim, used)
-    elif unscaled := [task for task in chosen if task not in tasks]:
+    elif unscaled:
         left_out.append(f"{', '.join(unscaled)} left out, having no reference scores")
     named = claims.named_tasks(grid, claim.scopes) if claim.own else []
-    if unjudged := [task for task in named if any(task not in one.tasks for one in evidence)]:
+    unjudged = [task for task in named if any(task not in one.tasks for one in evidence)]
+    if unjudged:
         left_out.insert(0, f"not judged on {', '.join(unjudged)}")
     scope = "; ".join(
         [*ways, *caveats.of_results(grid, _paired_results(grid, evidence)), *left_out]
@@ -179,7 +185,8 @@ def _verdict(grid: Grid, claim: Claim) -> Verdict:
     seeds, advice = (None, []) if sign else _seeds_needed(evidence)
     if unjudged and sign >= 0:
         sign, seeds, advice = 0, None, [INCOMPLETE]
-    remarks = [BY_CONSTRUCTION] * (measure == "within") + advice
+    remarks = [BY_CONSTRUCTION] if measure == "within" else []
+    remarks += advice
     if claim.stated and measure == NORMALIZED:
         remarks.append("We do not know how the authors averaged their percentage over tasks.")
     aside = evidence_for(grid, claim.aside, tasks) if claim.aside else None
@@ -199,18 +206,27 @@ def _reported(
     sides = comparison.method.replace(RELEASED, "condt"), comparison.rival
     if claim.own or "condt-rcrl" in sides:  # not the paper's claims
         return "", None
+    gain = None
+    if comparison.measure == NORMALIZED:
+        gain = paper.poster_gain(grid, *sides, one.tasks)
     if claim.stated:
-        size, ours = claim.stated, ratio or UNKNOWN
+        size = claim.stated
+        ours = ratio or UNKNOWN
         amount = f"{size - 1:+.0%}" if comparison.factor == 1 else f"a ratio of {size:g}"
         theirs = f"The authors report {amount}"
-    elif comparison.measure == NORMALIZED and (gain := paper.poster_gain(grid, *sides, one.tasks)):
+    elif gain:
         size, ours = gain, one.effect
         theirs = f"The authors' conference poster shows about {number(size, 1, '+')} points"
     else:
         return "Our sources give no size for this effect on these tasks.", None
     if isnan(ours.low):
         return f"{theirs}, but we have no interval to compare it with.", None
-    place = "above" if size > ours.high else "below" if size < ours.low else "inside"
+    if size > ours.high:
+        place = "above"
+    elif size < ours.low:
+        place = "below"
+    else:
+        place = "inside"
     return f"{theirs}, which lies {place} our interval.", place == "above"
 
 
@@ -232,7 +248,8 @@ def evidence_for(grid: Grid, comparison: Comparison, tasks: list[str]) -> Eviden
     if not used:
         return None
     lead = comparison.sign * float(estimate(comparison.differences(*values)).value)
-    withheld = bool(lead and grid.diverged(tasks, sides[lead < 0]))
+    leader = comparison.rival if lead < 0 else comparison.method
+    withheld = bool(lead and grid.diverged(tasks, leader))
     finding = 0 if withheld else int(comparison.finding(*values))
     factor = "" if comparison.factor == 1 else f"{comparison.factor:g} × "
     name = Label.of(grid.labels[comparison.method], f" − {factor}", grid.labels[comparison.rival])
@@ -271,7 +288,9 @@ def _coverage(grid: Grid, claim: Claim, used: list[str]) -> Iterator[str]:
         for task in experiment.tasks
         if scope in ("", domain, task.partition("-")[0])
     ]
-    if 0 < (shared := len({paper.original_task(grid, t) for t in used} & {*theirs})) < len(theirs):
+    ours = {paper.original_task(grid, task) for task in used}
+    shared = len(ours.intersection(theirs))
+    if 0 < shared < len(theirs):
         kind = f"{FAMILIES[scope].title} " if scope in FAMILIES else ""
         yield f"{shared} of the paper's {len(theirs)} {kind}tasks"
 

@@ -51,18 +51,28 @@ def with_interval(interval: Interval, digits: int = 1, sign: str = "", unit: str
 
 def as_effect(interval: Interval, digits: int = 1) -> str:
     """A difference between methods, whose bounds are NaN if a verdict needs more seeds."""
-    too_few = isnan(interval.low) and not isnan(interval.value)
-    return with_interval(interval, digits, "+") + f" [{TOO_FEW}]" * too_few
+    text = with_interval(interval, digits, "+")
+    if isnan(interval.low) and not isnan(interval.value):
+        text += f" [{TOO_FEW}]"
+    return text
 
 
 def seeds_mark(seeds: int, most: int, diverged: int) -> str:
     """To follow a mean that lacks some runs, or the place of one that lacks all."""
-    marks = [f"n={seeds}"] * (0 < seeds < most) + [f"{diverged} diverged"] * bool(diverged)
+    marks = []
+    if 0 < seeds < most:
+        marks.append(f"n={seeds}")
+    if diverged:
+        marks.append(f"{diverged} diverged")
     return f" ({', '.join(marks)})" if marks else ""
 
 
+def plural(noun: str, count: int) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    return f"{count} {plural(noun, count)}"
 
 
 def listed(words: list[str]) -> str:

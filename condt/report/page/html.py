@@ -39,7 +39,8 @@ def page(
         elif entry in figures and entry.stem != headline:
             sections[entry.section].append((entry, figures[entry]))
     methods = {run.method for run in grid.plan.runs}  # with the variants of a sweep
-    verdicts = sorted(judge(grid), key=lambda verdict: not verdict.claim.own)
+    own = [verdict for verdict in judge(grid) if verdict.claim.own]
+    verdicts = own + [verdict for verdict in judge(grid) if not verdict.claim.own]
     return _TEMPLATES.get_template("page.html.j2").render(
         grid=grid,
         plan=grid.plan,
@@ -74,10 +75,16 @@ def _checkboxes(grid: Grid, drawn: set[str]) -> dict[str, bool]:
 
 def _width_in_letters(table: Table) -> int:
     """A table's least width, so that print can choose a font size that fits. Only words wrap."""
-    stacked, words = len(table.header) > STACKED, table.text_columns
+    stacked = len(table.header) > STACKED
+    words = table.text_columns
 
     def least(cell: str, wraps: bool) -> int:
-        pieces = cell.replace("-", "- ").split() if wraps else cell.split(" [" if stacked else "\n")
+        if wraps:
+            pieces = cell.replace("-", "- ").split()
+        elif stacked:
+            pieces = cell.split(" [")
+        else:
+            pieces = cell.split("\n")
         return min(LONGEST_WORD, max(map(len, pieces), default=0))
 
     return sum(

@@ -26,7 +26,11 @@ class Cell(str):
 
 def _cell(score: str, raw: str = "", task: str = "") -> Cell:
     cell = Cell(max(score, raw, key=len))
-    cell.score, cell.raw, cell.task, cell.seeds, cell.settings = score, raw, task, [], {}
+    cell.score = score
+    cell.raw = raw
+    cell.task = task
+    cell.seeds = []
+    cell.settings = {}
     return cell
 
 
@@ -50,7 +54,8 @@ def _score_table(grid: Grid, domain: str, scores: Scores) -> Table:
         for task in tasks
     ]
     averaged, _ = grid.common(grid.normalizable(planned))
-    if has_average := len(averaged) > 1:
+    has_average = len(averaged) > 1
+    if has_average:
         means = (topic.cell(grid, scores, AVERAGE, m) for m in methods)
         rows.append([topic.average_name(averaged), *means, "", ""])
     notes = [context_note(grid, planned), topic.MEAN]
@@ -69,14 +74,16 @@ def _score_table(grid: Grid, domain: str, scores: Scores) -> Table:
 
 
 def _data_cell(grid: Grid, task: str) -> str:
-    score, mean = topic.data_score(grid, task), topic.data_text(grid, task)
+    score = topic.data_score(grid, task)
+    mean = topic.data_text(grid, task)
     if not grid.normalizable([task]) or grid.environment(task).family.repeated_rewards:
         return mean
-    return _cell(number(score), mean + " clipped" * isnan(score))
+    return _cell(number(score), f"{mean} clipped" if isnan(score) else mean)
 
 
 def _score_cell(grid: Grid, scores: Scores, task: str, method: str) -> str:
-    if not (score := scores.get((task, method))):
+    score = scores.get((task, method))
+    if not score:
         return topic.cell(grid, scores, task, method)
     raw_only = not grid.normalizable([task])
     below = "" if raw_only else topic.raw_text(grid, score)
@@ -102,10 +109,12 @@ def settings_tables(grid: Grid) -> Iterator[tuple[str, Table]]:
     """For each task, the settings in which its methods differ. A note has the rest."""
     for task in grid.scored_tasks:
         flat = {r.run.method: flat_settings(r.run.settings) for r in grid.results(task)}
-        differing, shared = [], []
+        differing = []
+        shared = []
         for name in dict.fromkeys(name for values in flat.values() for name in values):
             texts = {m: _as_yaml(values[name]) for m, values in flat.items() if name in values}
-            if len(distinct := set(texts.values())) > 1:
+            distinct = set(texts.values())
+            if len(distinct) > 1:
                 differing.append([name, *(texts.get(method, ABSENT) for method in flat)])
             else:
                 shared.append(f"{name}={distinct.pop()}")

@@ -13,7 +13,7 @@ from condt.report.analysis.grid import NORMALIZED, Grid
 from condt.report.analysis.notes import DATA_KINDS
 from condt.report.analysis.statistics import mean_and_std
 from condt.report.analysis.verdicts import WORDS, Verdict, judge
-from condt.report.analysis.wording import counted, listed, number, span
+from condt.report.analysis.wording import counted, listed, number, plural, span
 from condt.report.topics import published, scores
 from condt.runs.run import Run
 
@@ -27,7 +27,6 @@ PHRASES = {
     "rcrl": "RCRL's earlier contrastive loss",
     "ntxent": "the NT-Xent contrastive loss",
 }
-DIFFERENT = {"not the paper's size": "another size", "not the paper's settings": "other settings"}
 CONTROLS = {
     "condt-released": "as in the authors' code",
     "dt-mlp": "two-layer encoders",
@@ -53,11 +52,12 @@ def summarise(grid: Grid) -> Summary:
     main = main or tested[:MOST]
     levels = dict.fromkeys(v.claim.level for v in main if not isnan(v.evidence[0].effect.low))
     first_runs = {run.method: run for run in reversed(grid.planned_runs)}
+    first_scores = [] if levels else list(_first_scores(grid))
     return Summary(
         _outcome(grid, tested),
         [verdict.claim for verdict in main],
         " or ".join(levels),
-        [] if levels or len(first := [*_first_scores(grid)]) > MOST else first,
+        first_scores if len(first_scores) <= MOST else [],
         _caveat(grid),
         {name: rows for name, *rows in _sizes(grid)},
         {m: _describe(grid, first_runs[m]) for m in grid.plan.methods if m in first_runs},
@@ -74,14 +74,19 @@ def headline_figure(grid: Grid, drawn: Collection[str]) -> str:
 
 def _outcome(grid: Grid, tested: list[Verdict]) -> str:
     if not tested:
-        yet = " yet" * (len(grid.scored) < len(grid.plan.runs))
-        return f"No claim is tested{yet}."
+        unfinished = len(grid.scored) < len(grid.plan.runs)
+        return "No claim is tested yet." if unfinished else "No claim is tested."
     counts = Counter(verdict.word for verdict in tested)
     words = [word for word in WORDS.values() if counts[word]]
-    if len(words) == 1:
-        return f"{counted(len(tested), 'claim')} tested: {'all ' * (len(tested) > 1)}{words[0]}."
-    found = listed([f"{counts[word]} {word}" for word in words])
-    return f"{len(tested)} claims tested: {'none supported, ' * (not counts['supported'])}{found}."
+    if len(tested) == 1:
+        found = words[0]
+    elif len(words) == 1:
+        found = f"all {words[0]}"
+    else:
+        found = listed([f"{counts[word]} {word}" for word in words])
+        if not counts["supported"]:
+            found = f"none supported, {found}"
+    return f"{counted(len(tested), 'claim')} tested: {found}."
 
 
 def _first_scores(grid: Grid) -> Iterator[str]:
@@ -90,11 +95,11 @@ def _first_scores(grid: Grid) -> Iterator[str]:
             mean, _ = mean_and_std(grid.values(NORMALIZED, method, [task]))
             seeds = counted(len(grid.results(task, method)), "seed")
             seeds += scores.diverged_mark(grid, task, method)
-            theirs = [
-                f"the {'ConDT poster' if score.paper == 'condt' else 'DT paper'} has "
-                f"{'about ' * score.approximate}{number(score.mean)}"
-                for score in published.paper_scores(grid, task, method)
-            ]
+            theirs = []
+            for score in published.paper_scores(grid, task, method):
+                source = "ConDT poster" if score.paper == "condt" else "DT paper"
+                about = "about " if score.approximate else ""
+                theirs.append(f"the {source} has {about}{number(score.mean)}")
             ours = f"{grid.labels[method]} scores {number(mean)} on {grid.task_label(task)}"
             yield "; ".join([f"{ours}, from {seeds}", *theirs]) + "."
 
@@ -108,7 +113,7 @@ def _caveat(grid: Grid) -> str:
         return "These runs have the paper's data, size and settings."
     if all(way.stand_in for way in ways):
         return f"These runs have the paper's size and settings. They use {listed(texts)}."
-    ours = [DIFFERENT.get(text, text.partition(", not the")[0]) for text in texts]
+    ours = [way.short or way.text for way in ways]
     return f"These runs cannot confirm or refute the paper's numbers: they use {listed(ours)}."
 
 
@@ -127,26 +132,31 @@ def _sizes(grid: Grid) -> Iterator[tuple[str, list[str], list[str]]]:
         if results:
             data += f"; {span(result.data.steps for result in results)} steps each"
         model = training = "an external baseline's"
-        if own := [run.settings for run in runs if not run.is_external]:
+        own = [run.settings for run in runs if not run.is_external]
+        if own:
             shape = ("layers", "width", "context")
             model = _model(*(span(getattr(s.model, name) for s in own) for name in shape))
             steps, batch = (span(getattr(s.training, n) for s in own) for n in ("steps", "batch"))
             training = f"{steps} steps, batch {batch}"
         seeds = span([len(grid.results(run.task, run.method)) for run in runs])
-        seeds += f" of {len(grid.plan.seeds)}" * (seeds != str(len(grid.plan.seeds)))
-        seeds += " seed" + "s" * (len(grid.plan.seeds) > 1)
+        planned_seeds = len(grid.plan.seeds)
+        if seeds != str(planned_seeds):
+            seeds += f" of {planned_seeds}"
+        seeds += f" {plural('seed', planned_seeds)}"
         yield FAMILIES[domain].title, [data, model, training, seeds], _papers_size(domain)
 
 
 def _papers_size(domain: str) -> list[str]:
-    if not (experiment := paper.EXPERIMENTS.get(domain)):
+    experiment = paper.EXPERIMENTS.get(domain)
+    if not experiment:
         return []
     model = _model(str(experiment.size.layers), experiment.size.width, experiment.size.context)
     return [experiment.data, model, experiment.training, experiment.seeds]
 
 
 def _model(layers: str, width: object, context: object) -> str:
-    return f"{layers} layer{'s' * (layers != '1')}, width {width}, context {context}"
+    noun = "layer" if layers == "1" else "layers"
+    return f"{layers} {noun}, width {width}, context {context}"
 
 
 def _describe(grid: Grid, run: Run) -> str:

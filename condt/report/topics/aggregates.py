@@ -105,7 +105,8 @@ def tables(grid: Grid, aggregates: pd.DataFrame) -> Iterator[Table]:
 
 
 def intervals(grid: Grid) -> Drawing | None:
-    scopes, aggregates = _scopes(grid), numbers(grid)
+    scopes = _scopes(grid)
+    aggregates = numbers(grid)
     if not any(scope.has_spread for scope in scopes):
         return None
     heights = [_row_labels(grid, list(scope.scores))[1] + 5 * em() for scope in scopes]
@@ -113,12 +114,14 @@ def intervals(grid: Grid) -> Drawing | None:
     columns = 1 + aggregates["improvement"].notna().any()
     all_axes = figure.subplots(len(scopes), columns, squeeze=False, height_ratios=heights)
     for scope, (left, *rest) in zip(scopes, all_axes, strict=True):
-        methods, rows = list(scope.scores), aggregates[aggregates["scope"] == scope.name]
+        methods = list(scope.scores)
+        rows = aggregates[aggregates["scope"] == scope.name]
         iqms = {row.method: interval(row, "iqm") for row in rows.itertuples()}
         _plot_intervals(grid, left, methods, iqms)
         left.set_yticks(range(len(methods)), _row_labels(grid, methods)[0])
         # Dots alone fill their axis, which makes a tiny gap look certain.
-        left.set_title(scope.title + ": no interval" * (not rows["iqm_low"].count()), loc="left")
+        has_intervals = rows["iqm_low"].notna().any()
+        left.set_title(scope.title if has_intervals else f"{scope.title}: no interval", loc="left")
         for right in rest:
             chances = {row.method: interval(row, "improvement") for row in rows.itertuples()}
             _plot_intervals(grid, right, methods, chances)
@@ -132,7 +135,8 @@ def intervals(grid: Grid) -> Drawing | None:
 
 
 def profiles(grid: Grid) -> Drawing | None:
-    scopes, style = _scopes(grid), styles(grid)
+    scopes = _scopes(grid)
+    style = styles(grid)
     if not any(scope.has_spread for scope in scopes):
         return None
     titles = [scope.title for scope in scopes]
@@ -146,7 +150,8 @@ def profiles(grid: Grid) -> Drawing | None:
         thresholds = np.linspace(low - margin, high + margin, 80)
         for index, (method, scores) in enumerate(scope.scores.items()):
             fraction, least, most = statistics.profile(scores, thresholds)
-            marked, colour = slice(16 * index // len(scope.scores), None, 16), style[method].colour
+            marked = slice(16 * index // len(scope.scores), None, 16)
+            colour = style[method].colour
             axes.plot(thresholds, fraction, **style[method].line, markevery=marked)
             if len(scope.scores) <= MOST_BANDS:
                 axes.fill_between(thresholds, least, most, color=colour, alpha=0.12, lw=0)
@@ -168,16 +173,19 @@ def _gains_by_panel(grid: Grid) -> dict[str, dict[str, Interval]]:
                 title = f"{grid.task_label(task)} (raw return)"
             else:
                 continue
-            if not isnan((gain := score.gain(raw=task != topic.AVERAGE)).value):
+            gain = score.gain(raw=task != topic.AVERAGE)
+            if not isnan(gain.value):
                 panels.setdefault(title, {})[method] = gain
     return panels
 
 
 def gains(grid: Grid) -> Drawing | None:
-    if not (panels := _gains_by_panel(grid)):
+    panels = _gains_by_panel(grid)
+    if not panels:
         return None
     methods = [m for m in grid.plan.methods if any(m in found for found in panels.values())]
-    (labels, height), width = _row_labels(grid, methods), plotting.width(grid)
+    labels, height = _row_labels(grid, methods)
+    width = plotting.width(grid)
     rows = ceil(len(panels) / max(1, round((width - 11 * em()) / (12 * em()))))
     columns = ceil(len(panels) / rows)
     figure = Figure((width, rows * (1.15 * height + 5 * em()) + 2 * em()), layout="constrained")
@@ -192,7 +200,8 @@ def gains(grid: Grid) -> Drawing | None:
     label = Label.of("Gain over ", grid.baseline_label, unit, f", with {LEVEL} intervals")
     figure.supxlabel(wrap(label, width))
 
-    notes, scored = [], {result.run.method for result in grid.main_results}
+    notes = []
+    scored = {result.run.method for result in grid.main_results}
     if any(scored - {grid.baseline, *found} for found in panels.values()):
         notes.append("A panel leaves out a method with too few runs on one of its tasks.")
     return Drawing(figure, notes + topic.no_gain_note(grid, [*grid.plan.tasks]))
@@ -200,7 +209,8 @@ def gains(grid: Grid) -> Drawing | None:
 
 def _mark_too_few(axes: Axes, methods: list[str], found: dict[str, Interval]) -> None:
     """Centre such an axis on zero, since a dot at its end would look like a large gain."""
-    if lone := {method: value for method, (value, low, _) in found.items() if isnan(low)}:
+    lone = {method: value for method, (value, low, _) in found.items() if isnan(low)}
+    if lone:
         reach = 1.3 * max(map(abs, axes.get_xlim()))
         axes.set_xlim(-reach, reach)
         for method, value in lone.items():
@@ -223,7 +233,8 @@ def _row_labels(grid: Grid, methods: list[str]) -> tuple[list[str], float]:
 def _plot_intervals(grid: Grid, axes: Axes, methods: list[str], found: dict[str, Interval]) -> None:
     style = styles(grid)
     for method, (value, low, high) in found.items():
-        row, colour = methods.index(method), style[method].colour
+        row = methods.index(method)
+        colour = style[method].colour
         axes.plot([low, high], [row, row], color=colour, linewidth=2, solid_capstyle="butt")
         axes.plot(value, row, **style[method].line, markersize=5, clip_on=False, in_layout=False)
     axes.set_ylim(len(methods) - 0.4, -0.6)

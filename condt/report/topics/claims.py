@@ -6,7 +6,7 @@ import pandas as pd
 
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.notes import context_note
-from condt.report.analysis.verdicts import Verdict, judge
+from condt.report.analysis.verdicts import Evidence, Verdict, judge
 from condt.report.analysis.wording import span
 from condt.report.table import Table, frame, interval_columns
 
@@ -18,8 +18,12 @@ def numbers(grid: Grid) -> pd.DataFrame:
     return frame([*columns, "evidence", *interval_columns("aside")], map(_row, judge(grid)))
 
 
+def _strength(part: Evidence) -> tuple[int, float]:
+    return part.finding, part.lead
+
+
 def _row(verdict: Verdict) -> tuple[object, ...]:
-    weakest = min(verdict.evidence, key=lambda part: (part.finding, part.lead), default=None)
+    weakest = min(verdict.evidence, key=_strength, default=None)
     figures: tuple[object, ...] = (None,) * 7
     if weakest:
         counts = len(weakest.tasks), sum(weakest.seeds)

@@ -31,11 +31,16 @@ def numbers(grid: Grid) -> pd.DataFrame:
 def _costs(grid: Grid, method: str, tasks: list[str]) -> list[object]:
     """Times come from the device with most of the method's runs. A tie goes to the baseline's."""
     ours, theirs = _by_device(grid, method, tasks), _by_device(grid, grid.baseline, tasks)
-    device = max(ours, key=lambda name: (len(ours[name]), name in theirs), default="")
+
+    def most_runs_then_baselines(device: str) -> tuple[int, bool]:
+        return len(ours[device]), device in theirs
+
+    device = max(ours, key=most_runs_then_baselines, default="")
 
     def typical(column: str, method: str) -> float:
         """The median over seeds, since the clock keeps running while a job is paused."""
-        if (runs := _by_device(grid, method, tasks).get(device)) is None:
+        runs = _by_device(grid, method, tasks).get(device)
+        if runs is None:
             return nan
         return runs[column].astype(float).groupby(runs["task"]).median().mean(skipna=False)
 

@@ -85,7 +85,8 @@ def loss_numbers(grid: Grid) -> pd.DataFrame:
 
 
 def learning_curves(grid: Grid) -> Drawing | None:
-    means, notes = return_numbers(grid), []
+    means = return_numbers(grid)
+    notes = []
     last = means["step"] == means.groupby(["task", "method"])["step"].transform("max")
     if len(means):
         final, earlier = means["episodes"][last], means["episodes"][~last]
@@ -104,7 +105,8 @@ def targets(grid: Grid) -> Drawing | None:
     for task, panel in panels.items():
         data = grid.results(task)[0].data
         panel.data_range = data.return_min, data.return_max
-        panel.title += " (clipped sums)" * grid.environment(task).clipped_rewards
+        if grid.environment(task).clipped_rewards:
+            panel.title += " (clipped sums)"
     domains = plotting.clipped_domains(grid)
     notes = [f"In {domain} both axes are sums of clipped rewards." for domain in domains]
     return _draw(grid, panels, "Requested return", "Achieved return", notes)
@@ -162,15 +164,18 @@ def _panels(
             external = [result for result in grid.results(task, method) if result.run.is_external]
             if (task, method) in rows:
                 panel.lines[method] = Line(*values[rows[task, method]].T)
-            elif level and external and not isnan(mean := fmean(map(level, external))):
-                panel.levels[method] = mean
+            elif level and external:
+                mean = fmean(map(level, external))
+                if not isnan(mean):
+                    panel.levels[method] = mean
     return {task: panel for task, panel in panels.items() if panel.lines}
 
 
 def _draw(
     grid: Grid, by_task: dict[str, Panel], x: str, y: str, notes: list[str], log: bool = False
 ) -> Drawing | None:
-    if not (panels := list(by_task.values())):
+    panels = list(by_task.values())
+    if not panels:
         return None
     methods = {method for panel in panels for method in (*panel.lines, *panel.levels)}
     legend = legend_entries(grid, methods)
@@ -184,7 +189,8 @@ def _draw(
     for panel, axes in zip(panels, all_axes, strict=True):
         _plot_for_print(grid, axes, panel)
         _finish_axes(axes, panel, log)
-    description = f"{y}{' (log scale, if positive)' * log} against {x.lower()}."
+    scale = " (log scale, if positive)" if log else ""
+    description = f"{y}{scale} against {x.lower()}."
     chart = Chart(description, methods, partial(_page_panels, grid, panels, log))
     return Drawing(figure, notes, chart)
 
@@ -194,15 +200,22 @@ def _varies(line: Line) -> bool:
 
 
 def _plot_for_print(grid: Grid, axes: Axes, panel: Panel) -> None:
-    style, (low, high) = styles(grid), panel.x_limits
+    style = styles(grid)
+    low, high = panel.x_limits
     gap = (high - low) * min(0.04, 0.3 / len(panel.lines))
-    end, whiskers, colours = high + gap, [], []
+    end = high + gap
+    whiskers = []
+    colours = []
     for index, (method, line) in enumerate(panel.lines.items()):
         every = max(1, len(line.x) // MARKERS_PER_LINE)
-        x, y, marked = [*line.x], [*line.mean], [*range(index % every, len(line.x), every)]
+        x = [*line.x]
+        y = [*line.mean]
+        marked = [*range(index % every, len(line.x), every)]
         if _varies(line):  # the whisker's marker is one more point, after a break in the line
             end += gap
-            x, y, marked = [*x, nan, end], [*y, nan, y[-1]], [*marked, len(x) + 1]
+            x += [nan, end]
+            y += [nan, y[-1]]
+            marked.append(len(x) - 1)
             whiskers.append([(end, line.low[-1]), (end, line.high[-1])])
             colours.append(style[method].colour)
         axes.plot(x, y, **style[method].line, markevery=marked)
@@ -211,7 +224,7 @@ def _plot_for_print(grid: Grid, axes: Axes, panel: Panel) -> None:
         axes.plot([low, high], [level, level], **style[method].level)
     # The whiskers stand beyond the last step, where the axis has no line and no tick.
     axes.set_xticks([x for x in axes.xaxis.get_major_locator().tick_values(low, high) if x <= high])
-    axes.set_xlim(low - gap * bool(low), end + gap)
+    axes.set_xlim(low - gap if low else low, end + gap)
     axes.spines["bottom"].set_bounds(axes.get_xlim()[0], high)
 
 
@@ -227,7 +240,8 @@ def _finish_axes(axes: Axes, panel: Panel, log: bool) -> None:
 
 def _page_panels(grid: Grid, panels: list[Panel], log: bool) -> Iterator[tuple[str, Figure]]:
     """The page's style sheet shows and hides each method's artists by their gid."""
-    style, figure = styles(grid), Figure((3.2, 2))
+    style = styles(grid)
+    figure = Figure((3.2, 2))
     axes = figure.add_axes((0.16, 0.13, 0.77, 0.83))  # reused, which halves the time
     for panel in panels:
         for artist in [*axes.lines, *axes.patches]:

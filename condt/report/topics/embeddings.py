@@ -91,9 +91,11 @@ def maps(grid: Grid) -> Drawing | None:
     colours = ScalarMappable(Normalize(0.5, BINS + 0.5), colormaps["viridis"].resampled(BINS))
     figure, axes, bar = _mosaic(grid, tasks, models, colours)
     bar.set(xlabel="Bin of return-to-go, from low to high", xticks=range(1, BINS + 1))
-    places, bins = [np.empty((0, 2))], []
+    places = [np.empty((0, 2))]
+    bins = []
     for (row, task), (column, (method, trained)) in product(enumerate(tasks), enumerate(models)):
-        if probe := next((r.evaluation.probe for r in grid.results(task, method)), None):
+        probe = next((r.evaluation.probe for r in grid.results(task, method)), None)
+        if probe:
             points = np.array((probe.trained if trained else probe.untrained).points)
             centred = points - (points.min(axis=0) + points.max(axis=0)) / 2
             scaled = 0.44 * SIDE * centred / (np.abs(centred).max() or 1)
@@ -117,7 +119,8 @@ def heat_maps(grid: Grid) -> Drawing | None:
     pitch = BINS + 1  # pixels: a tile's bins, and a gap
     image = np.zeros((pitch * len(tasks), pitch * len(models), 4), np.uint8)
     for (row, task), (column, (method, trained)) in product(enumerate(tasks), enumerate(models)):
-        if results := grid.results(task, method):
+        results = grid.results(task, method)
+        if results:
             mean = np.ma.masked_invalid([similarity(r, trained) for r in results]).mean(axis=0)
             image[pitch * row :, pitch * column :][:BINS, :BINS] = colours.to_rgba(mean, bytes=True)
     extent = 0, len(models), len(tasks), 0
@@ -145,13 +148,15 @@ def _mosaic(
 
     All tiles share one Axes, since a hundred separate Axes take many seconds to lay out.
     """
-    width, letter = plotting.width(grid), plotting.letter_width()
+    width = plotting.width(grid)
+    letter = plotting.letter_width()
     rows = [wrap(task_title(grid, task), min(10 * em(), 0.27 * width)) for task in tasks]
     left = plotting.text_width(rows)
     tile = min((width - left) / len(models), 1.0)
     row_height = max(tile, 1.3 * em() * plotting.most_lines(rows))
     labels = [Label.of(grid.labels[m], "" if trained else ", untrained") for m, trained in models]
-    if rotated := tile < 11 * letter:
+    rotated = tile < 11 * letter
+    if rotated:
         columns = [wrap(label, (18 if tile > 2.6 * em() else 99) * letter) for label in labels]
         top = plotting.text_width(columns)
     else:
@@ -163,7 +168,7 @@ def _mosaic(
     figure = Figure((width, top + len(tasks) * row_height + 6 * em()), layout=layout)
     axes, bar = figure.subplots(2, height_ratios=[len(tasks) * row_height, 0.1])
     figure.colorbar(colours, bar, orientation="horizontal")
-    axes.set_xticks(np.arange(len(models)) + SIDE / 2, columns, rotation=90 * rotated)
+    axes.set_xticks(np.arange(len(models)) + SIDE / 2, columns, rotation=90 if rotated else 0)
     axes.set_yticks(np.arange(len(tasks)) + SIDE / 2, rows)
     axes.tick_params(length=0, labeltop=True, labelbottom=False, grid_alpha=0)
     axes.set(xlim=(-0.02, len(models)), ylim=(len(tasks), -0.02), autoscale_on=False)

@@ -45,7 +45,8 @@ def load_results(
     if table not in tables:
         raise InputError(unknown("table", table, tables))
     grid = Grid.load(make_plan({**config, "suite": suite}))
-    if (lacking := len(grid.plan.runs) - len(grid.scored)) and table != "problems":
+    lacking = len(grid.plan.runs) - len(grid.scored)
+    if lacking and table != "problems":
         warnings.warn(
             f"{lacking} of {len(grid.plan.runs)} runs have no score in "
             f"{grid.plan.request.results_dir}; table='problems' says why.",
@@ -55,7 +56,11 @@ def load_results(
 
 
 def runs(grid: Grid) -> pd.DataFrame:
-    return grid.runs.drop(columns=list(EXTRA_COLUMNS))
+    table = grid.runs.drop(columns=list(EXTRA_COLUMNS))
+    notes = [caveats.column(grid, [r.run.task], r.run.method) for r in grid.scored]
+    # A released column keeps its place.
+    table.insert(list(table.columns).index("learning_rate") + 1, "caveats", notes)
+    return table
 
 
 def problems(grid: Grid) -> pd.DataFrame:
@@ -142,7 +147,9 @@ def losses(results: Iterable[Scored]) -> pd.DataFrame:
     """Pre-training ends at step 0, so its steps are negative."""
 
     def points(result: Scored) -> Iterator[tuple[object, ...]]:
-        for point in result.training.losses if result.training else ():
+        if not result.training:
+            return
+        for point in result.training.losses:
             before = result.run.settings.contrast.pretrain_steps if point.phase == "pretrain" else 0
             built_in = {loss: getattr(point, loss) for loss in LOSSES}
             for loss, value in (built_in | point.objectives).items():

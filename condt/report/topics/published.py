@@ -88,7 +88,8 @@ def _poster_methods(grid: Grid) -> list[str]:
 
 
 def _is_comparable(grid: Grid, task: str, method: str, source: Source | None = None) -> bool:
-    if not (results := grid.results(task, method)) or grid.diverged([task], method):
+    results = grid.results(task, method)
+    if not results or grid.diverged([task], method):
         return False
     if source and source.protocols:
         return protocol(grid.plan.tasks[task], results[0].run) in source.protocols.values()
@@ -99,7 +100,8 @@ def _is_comparable(grid: Grid, task: str, method: str, source: Source | None = N
 def numbers(grid: Grid) -> pd.DataFrame:
     rows = []
     for task, method in product(grid.plan.tasks, grid.plan.methods):
-        original, caveat = paper.original_task(grid, task), caveats.column(grid, [task])
+        original = paper.original_task(grid, task)
+        caveat = caveats.column(grid, [task])
         for source in _sources().values():
             stated = source.scores.get(original, {}).get(method)
             if stated and _is_comparable(grid, task, method, source):
@@ -115,10 +117,12 @@ def numbers(grid: Grid) -> pd.DataFrame:
 
 def tables(grid: Grid, published: pd.DataFrame) -> Iterator[Table]:
     for domain, tasks in grid.domains.items():
-        if (found := published[published["task"].isin(tasks)]).empty:
+        found = published[published["task"].isin(tasks)]
+        if found.empty:
             continue
         notes = [context_note(grid, tasks, [*_poster_methods(grid), *found["method"]])]
-        if experiment := paper.EXPERIMENTS.get(domain):
+        experiment = paper.EXPERIMENTS.get(domain)
+        if experiment:
             notes += [reproduction(grid), *experiment.notes]
         notes += _relocate_note(grid, tasks)
         if (found["data_kind"] == "replica").any():
@@ -135,7 +139,10 @@ def _table_row(grid: Grid, row: Any) -> list[object]:
     digits = grid.raw_digits(row.task) if row.unit == "raw" else 1
     source = f"{row.source} ({row.caveat})" if row.caveat else row.source
     theirs = with_std(row.published_mean, row.published_deviation, digits)
-    theirs = "≈ " * (row.caveat == "approximate") + theirs + "‡" * (row.data_kind == "replica")
+    if row.caveat == "approximate":
+        theirs = f"≈ {theirs}"
+    if row.data_kind == "replica":
+        theirs += "‡"
     ours = with_std(row.our_mean, row.our_deviation, digits)
     return [row.task, grid.labels[row.method], ours, theirs, row.unit, row.our_seeds, source]
 
@@ -151,7 +158,8 @@ def paper_scores(grid: Grid, task: str, method: str) -> Iterator[PaperScore]:
     """The scores that the ConDT and DT papers themselves report."""
     env = grid.plan.tasks[task].env
     for row in numbers(grid).itertuples():
-        if (row.task, row.method) == (task, method) and (name := _sources()[row.source].paper):
+        name = _sources()[row.source].paper
+        if name and (row.task, row.method) == (task, method):
             mean, std = row.published_mean, row.published_deviation
             if row.unit == "raw":
                 mean = normalized_score(env, mean)
@@ -174,7 +182,8 @@ def bars(grid: Grid) -> Drawing | None:
     legend["one of our seeds"] = Line2D([], [], marker="o", linestyle="", **SEED)
     figure, all_axes = panels(grid, [*groups], legend, "", "Normalized score")
     for (task, group), axes in zip(groups.items(), all_axes, strict=True):
-        x, centres = 0.0, []
+        x = 0.0
+        centres = []
         for method, theirs in group.items():
             [seeds] = grid.values(NORMALIZED, method, [task])
             plot_seeds(grid, task, axes, x, seeds, "o")
@@ -184,7 +193,7 @@ def bars(grid: Grid) -> Drawing | None:
                 if not isnan(bar.std):
                     axes.plot([x, x], [bar.mean - bar.std, bar.mean + bar.std], "k", linewidth=0.8)
                 if len(groups) <= 2:  # panels are then wide enough for the values
-                    value = wrap("≈ " * bar.approximate + number(bar.mean))
+                    value = wrap(f"≈ {number(bar.mean)}" if bar.approximate else number(bar.mean))
                     box = {"facecolor": "white", "linewidth": 0, "pad": 1}
                     axes.text(x, bar.mean / 2, value, ha="center", va="center", bbox=box)
                 x += 1

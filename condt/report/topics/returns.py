@@ -15,9 +15,11 @@ SEED: dict[str, Any] = {"ms": 3, "mew": 0.5, "mfc": "white", "mec": "black"}  # 
 
 
 def bars(grid: Grid) -> Drawing | None:
-    if not (tasks := grid.scored_tasks):
+    tasks = grid.scored_tasks
+    if not tasks:
         return None
-    style, shown = styles(grid), {result.run.method for result in grid.main_results}
+    style = styles(grid)
+    shown = {result.run.method for result in grid.main_results}
     legend = legend_entries(grid, shown, linestyle="-", linewidth=6, solid_capstyle="butt", **SEED)
     # Data with clipped or repeated rewards is in other units than the returns.
     with_data = [task for task in tasks if not grid.environment(task).clipped_rewards]
@@ -26,7 +28,8 @@ def bars(grid: Grid) -> Drawing | None:
         legend["data's mean"] = Line2D([], [], **GUIDE)
     figure, all_axes = panels(grid, [task_title(grid, t) for t in tasks], legend, "", "Raw return")
     for task, axes in zip(tasks, all_axes, strict=True):
-        order, bottom = [m for m in grid.methods([task]) if m in shown], _bottom(grid, task)
+        order = [m for m in grid.methods([task]) if m in shown]
+        bottom = _bottom(grid, task)
         scored = {x: method for x, method in enumerate(order) if grid.results(task, method)}
         values = np.concatenate([grid.values(RAW, method, [task]) for method in scored.values()])
         colours = [style[method].colour for method in scored.values()]

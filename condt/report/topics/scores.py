@@ -112,7 +112,8 @@ def _gain(grid: Grid, column: str, method: str, tasks: list[str]) -> tuple[Inter
 def _scores(
     grid: Grid, domain: str, name: str, tasks: list[str], values: dict[str, Array]
 ) -> Iterator[Score]:
-    if not (methods := list(values)):
+    methods = list(values)
+    if not methods:
         return
     means = {method: float(estimate(values[method]).value) for method in methods}
     returns = {method: grid.values(RAW, method, tasks) for method in methods}
@@ -121,7 +122,8 @@ def _scores(
     # A task on which every run of a method diverged drops out of the average, but still counts.
     planned = grid.normalizable(grid.domains[domain]) if name == AVERAGE else tasks
     diverged = {method: grid.diverged(planned, method) for method in methods}
-    best = max(methods, key=lambda method: (not diverged[method], order[method]))
+    sound = [method for method in methods if not diverged[method]]
+    best = max(sound or methods, key=lambda method: order[method])
     has_percent = grid.baseline in values and statistics.well_above_zero(values[grid.baseline])
     changes = [change for task in tasks for change in grid.plan.tasks[task].changes()]
     for method in methods:
@@ -187,7 +189,8 @@ def tables(grid: Grid, all_scores: pd.DataFrame) -> Iterator[Table]:
 
 
 def _score_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator[Table]:
-    family, every = FAMILIES[domain], grid.domains[domain]
+    family = FAMILIES[domain]
+    every = grid.domains[domain]
     planned = every if raw else grid.normalizable(every)
     tasks, methods = shown(grid, planned)
     rows = []
@@ -195,8 +198,9 @@ def _score_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator
         data = data_text(grid, task) if raw else number(data_score(grid, task))
         cells = (cell(grid, scores, task, method, raw) for method in methods)
         rows.append([grid.task_label(task), seed_range(grid, task, methods), data, *cells])
-    notes = [context_note(grid, planned), MEAN, bold_note(scores, tasks + [AVERAGE] * (not raw))]
-    header = ["Task", "Seeds", "Data" + " (clipped)" * family.clipped_rewards]
+    ranked_rows = tasks if raw else [*tasks, AVERAGE]
+    notes = [context_note(grid, planned), MEAN, bold_note(scores, ranked_rows)]
+    header = ["Task", "Seeds", "Data (clipped)" if family.clipped_rewards else "Data"]
     header += [grid.labels[method] for method in methods]
     if raw:
         notes += [data_note(domain), *reference_note(grid, domain)]
@@ -204,18 +208,22 @@ def _score_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator
         expert = EXPERIMENTS[domain].expert if domain in EXPERIMENTS else "an expert"
         notes += [f"Random play is 0 and {expert} is 100.", *unnormalized_note(grid, every)]
         notes += average_note(grid, planned)
-        if len(averaged := grid.common(planned)[0]) > 1:
+        averaged, _ = grid.common(planned)
+        if len(averaged) > 1:
             data = number(fmean(data_score(grid, task) for task in averaged))
             cells = (cell(grid, scores, AVERAGE, method) for method in methods)
             rows.append([average_name(averaged), "", data, *cells])
-        if set(gains := [_gain_cell(scores.get((AVERAGE, m))) for m in methods]) - {ABSENT}:
+        gains = [_gain_cell(scores.get((AVERAGE, method))) for method in methods]
+        if any(gain != ABSENT for gain in gains):
             rows.append([Label.of("Gain over ", grid.baseline_label), "", "", *gains])
             notes.append(PAIRED)
-        for row in (header, *rows) if family.clipped_rewards else ():
-            del row[2]  # a sum of clipped rewards has no normalized score
+        if family.clipped_rewards:  # a sum of clipped rewards has no normalized score
+            for row in (header, *rows):
+                del row[2]
     if tasks:
         title = f"{family.title}: {'raw return' if raw else 'normalized score'}"
-        name, below = f"{'raw' if raw else 'normalized'}-{domain}", len(rows) - len(tasks)
+        name = f"{'raw' if raw else 'normalized'}-{domain}"
+        below = len(rows) - len(tasks)
         yield Table(name, title, frame(header, rows), notes, summary_rows=below, on_page=False)
 
 
@@ -224,7 +232,8 @@ def _gain_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator[
     planned = [task for task in grid.domains[domain] if raw != bool(grid.normalizable([task]))]
     known = [s for s in scores.values() if s.task in planned and not isnan(s.gain(raw).value)]
     tasks = list(dict.fromkeys(score.task for score in known))
-    if not (methods := [m for m in grid.plan.methods if any(s.method == m for s in known)]):
+    methods = [m for m in grid.plan.methods if any(s.method == m for s in known)]
+    if not methods:
         return
     rows = [
         [grid.task_label(t)]
@@ -236,18 +245,19 @@ def _gain_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator[
     notes += average_note(grid, planned) + no_gain_note(grid, planned)
     means = [None if raw else scores.get((AVERAGE, method)) for method in methods]
     if any(means):
-        if len(averaged := grid.common(planned)[0]) > 1:
+        averaged, _ = grid.common(planned)
+        if len(averaged) > 1:
             rows.append([average_name(averaged), *map(_gain_cell, means)])
         percents = (mean.paired_gain_percent if mean else nan for mean in means)
         rows.append(["In percent", *(number(value, sign="+", unit="%") for value in percents)])
     if any(mean and not mean.diverged and isnan(mean.paired_gain_percent) for mean in means):
         limit = f"below {statistics.NEAR_ZERO:g}, or within two standard errors of zero"
         notes.append(f"No percentage is given where {grid.baseline_label} scores {limit}.")
-    title = Label.of(f"{FAMILIES[domain].title}: {'raw ' * raw}gain over ", grid.baseline_label)
+    kind = "raw gain" if raw else "gain"
+    title = Label.of(f"{FAMILIES[domain].title}: {kind} over ", grid.baseline_label)
     cells = frame(["Task", *(grid.labels[method] for method in methods)], rows)
-    yield Table(
-        f"{'raw-' * raw}gain-{domain}", title, cells, notes, summary_rows=len(rows) - len(tasks)
-    )
+    name = f"raw-gain-{domain}" if raw else f"gain-{domain}"
+    yield Table(name, title, cells, notes, summary_rows=len(rows) - len(tasks))
 
 
 def protocol_tables(grid: Grid, runs: pd.DataFrame) -> Iterator[Table]:
@@ -292,13 +302,17 @@ def diverged_mark(grid: Grid, task: str, method: str) -> str:
 
 def cell(grid: Grid, scores: Scores, task: str, method: str, raw: bool = False) -> str:
     """With bold or †, and the number of seeds if another score in the table has more."""
-    if not (score := scores.get((task, method))):
+    score = scores.get((task, method))
+    if not score:
         return ABSENT + diverged_mark(grid, task, method)
-    tasks, ranked = grid.domains[score.domain], _is_ranked(scores, task)
+    tasks = grid.domains[score.domain]
+    ranked = _is_ranked(scores, task)
     most = max(len(grid.results(t, m)) for t in tasks for m in grid.plan.methods)
     normalized = with_std(score.normalized_mean, score.normalized_deviation)
     text = raw_text(grid, score) if raw else normalized
-    text += "†" * (ranked and score.untested) + seeds_mark(score.seeds, most, score.diverged)
+    if ranked and score.untested:
+        text += "†"
+    text += seeds_mark(score.seeds, most, score.diverged)
     return Bold(text) if ranked and score.among_best else text
 
 
@@ -335,7 +349,8 @@ def data_score(grid: Grid, task: str) -> float:
 
 def seed_range(grid: Grid, task: str, methods: list[str]) -> str:
     """How many seeds a row's scores have. Empty cells do not count: "0–2" reads as three seeds."""
-    return wording.span([n for m in methods if (n := len(grid.results(task, m)))] or [0])
+    counts = [len(grid.results(task, method)) for method in methods]
+    return wording.span([count for count in counts if count] or [0])
 
 
 def average_name(tasks: list[str]) -> str:
@@ -345,8 +360,12 @@ def average_name(tasks: list[str]) -> str:
 def bold_note(scores: Scores, rows: list[str]) -> str:
     cells = [score for score in scores.values() if score.task in rows]
     ranked = [score for score in cells if _is_ranked(scores, score.task)]
-    untested, diverged = any(s.untested for s in ranked), any(s.diverged for s in cells)
-    return " ".join([BOLD if ranked else NO_BOLD, *[UNTESTED] * untested, *[DIVERGED] * diverged])
+    sentences = [BOLD if ranked else NO_BOLD]
+    if any(score.untested for score in ranked):
+        sentences.append(UNTESTED)
+    if any(score.diverged for score in cells):
+        sentences.append(DIVERGED)
+    return " ".join(sentences)
 
 
 def no_gain_note(grid: Grid, tasks: list[str]) -> list[str]:
@@ -357,15 +376,18 @@ def no_gain_note(grid: Grid, tasks: list[str]) -> list[str]:
 def data_note(domain: str) -> str:
     if FAMILIES[domain].repeated_rewards:
         return "Data has no score, because the files pay for every step at the goal."
-    clipped = ", with rewards clipped to ±1, unlike the scores" * FAMILIES[domain].clipped_rewards
-    return f"Data is the mean return of the dataset's episodes{clipped}."
+    note = "Data is the mean return of the dataset's episodes"
+    if FAMILIES[domain].clipped_rewards:
+        note += ", with rewards clipped to ±1, unlike the scores"
+    return f"{note}."
 
 
 def average_note(grid: Grid, planned: list[str]) -> list[str]:
     tasks = grid.normalizable(planned)
     averaged, values = grid.common(tasks)
     notes = []
-    if averaged and (lacking := [task for task in tasks if task not in averaged]):
+    lacking = [task for task in tasks if task not in averaged]
+    if averaged and lacking:
         notes.append(f"The average leaves out {', '.join(lacking)}, for lack of runs.")
     if any(method not in values for method in shown(grid, tasks)[1]):
         notes.append("A method with too few runs on one of these tasks has no average.")
@@ -378,7 +400,8 @@ def average_note(grid: Grid, planned: list[str]) -> list[str]:
 def reference_note(grid: Grid, domain: str) -> list[str]:
     scales = {}
     for task in grid.normalizable(grid.domains[domain]):
-        env, digits = grid.environment(task), max(2, grid.raw_digits(task))
+        env = grid.environment(task)
+        digits = max(2, grid.raw_digits(task))
         ends = (number(end, digits) for end in (env.random_return, env.expert_return))
         scales[task if env.is_custom else grid.plan.tasks[task].env] = " and ".join(ends)
     listed = "; ".join(f"{name} {ends}" for name, ends in scales.items())

@@ -17,6 +17,7 @@ from condt.report.analysis.wording import seeds_mark, with_std
 from condt.report.plotting import Drawing, task_title, wrap
 from condt.report.styles import legend_entries, styles
 from condt.report.table import Table, frame
+from condt.runs.run import Run
 
 
 class Sweep(NamedTuple):
@@ -29,8 +30,12 @@ class Sweep(NamedTuple):
 
 def _sweep(grid: Grid, setting: str) -> Sweep:
     tasks, methods = list(grid.plan.tasks), list(grid.plan.methods)
+
+    def report_order(run: Run) -> tuple[int, int]:
+        return tasks.index(run.task), methods.index(run.base_method)
+
     points = [point for point in grid.plan.points if point.setting == setting]
-    points.sort(key=lambda p: (tasks.index(p.run.task), methods.index(p.run.base_method)))
+    points.sort(key=lambda point: report_order(point.run))
     values = list(dict.fromkeys(point.value for point in points))
     numeric = not any(isinstance(value, str | bool) for value in values)
     variants: dict[tuple[str, str], dict[Scalar, str]] = {}
@@ -91,7 +96,8 @@ def points(grid: Grid, setting: str) -> Drawing | None:
         [values] = grid.values(NORMALIZED if grid.normalizable([task]) else RAW, method, [task])
         return [] if grid.diverged([task], method) else values[~np.isnan(values)].tolist()
 
-    sweep, style = _sweep(grid, setting), styles(grid)
+    sweep = _sweep(grid, setting)
+    style = styles(grid)
     rows = [
         (task, method, value_text(value), score)
         for (task, method), variants in sweep.variants.items()
@@ -101,15 +107,17 @@ def points(grid: Grid, setting: str) -> Drawing | None:
     if not rows:
         return None
     scores = pd.DataFrame(rows, columns=["task", "method", "value", "score"])
-    tasks, names = list(scores["task"].unique()), [value_text(value) for value in sweep.values]
+    tasks = list(scores["task"].unique())
+    names = [value_text(value) for value in sweep.values]
     normalizable = grid.normalizable(tasks)
     unit = "Normalized score" if normalizable else "Raw return"
     raw = {task for task in tasks if normalizable and task not in normalizable}
-    titles = [task_title(grid, task) + " (raw return)" * (task in raw) for task in tasks]
+    titles = [task_title(grid, task) + (" (raw return)" if task in raw else "") for task in tasks]
     shown = [*scores["method"], *(r.run.method for task in tasks for r in grid.results(task))]
     figure, all_axes = plotting.panels(grid, titles, legend_entries(grid, shown), setting, unit)
     longest = plotting.text_width(names) + plotting.letter_width()
-    if rotated := longest * len(names) > all_axes[0].bbox.width / figure.dpi:
+    rotated = longest * len(names) > all_axes[0].bbox.width / figure.dpi
+    if rotated:
         figure.set_figheight(
             figure.get_figheight() + longest * plotting.panel_rows(grid, len(tasks))
         )
@@ -124,7 +132,7 @@ def points(grid: Grid, setting: str) -> Drawing | None:
             order=names,
             hue_order=methods,
             errorbar=("pi", 100),
-            dodge=len(methods) > 1 and 0.3,
+            dodge=0.3 if len(methods) > 1 else False,
             palette=[style[method].colour for method in methods],
             markers=[style[method].marker for method in methods],
             # No line joins values that are words.
@@ -136,10 +144,11 @@ def points(grid: Grid, setting: str) -> Drawing | None:
             ax=axes,
         )
         for method in style:
-            if method not in methods and (values := seeds(task, method)):
+            values = seeds(task, method)
+            if values and method not in methods:
                 axes.axhline(float(np.mean(values)), **style[method].level, clip_on=False)
         axes.set(xlabel="", ylabel="", xlim=(-0.5, len(names) - 0.5))
-        axes.set_xticks(range(len(names)), map(wrap, names), rotation=90 * rotated)
+        axes.set_xticks(range(len(names)), map(wrap, names), rotation=90 if rotated else 0)
 
     unaffected = any((r.run.task, r.run.method) not in sweep.variants for r in grid.main_results)
     note = "A horizontal dotted line is a method that the setting cannot affect."

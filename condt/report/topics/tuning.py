@@ -11,7 +11,7 @@ from condt.config.settings import Scalar
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.notes import suite_and_data
-from condt.report.analysis.wording import ABSENT, listed, number
+from condt.report.analysis.wording import ABSENT, listed, number, plural
 from condt.report.table import Bold, Table, frame
 from condt.runs.tuning import Candidate, Choice, Tuning
 
@@ -55,26 +55,30 @@ def warnings(grid: Grid) -> list[str]:
         return listed([*dict.fromkeys(grid.labels[choice.method] for choice in among)])
 
     notes = []
-    if edges := [choice for choice in choices if choice.edges]:
+    edges = [choice for choice in choices if choice.edges]
+    if edges:
         notes.append(
             f"For {methods(edges)}, a tuned value lies on the edge of the grid. A wider grid may "
             "do better."
         )
-    if idle := [choice for choice in choices if not choice.candidates]:
+    idle = [choice for choice in choices if not choice.candidates]
+    if idle:
         notes.append(f"Not tuned, since the grid changes nothing for them: {methods(idle)}.")
-    if failed := [choice for choice in choices if choice.winner and choice.winner.score == -inf]:
+    failed = [choice for choice in choices if choice.winner and choice.winner.score == -inf]
+    if failed:
         notes.append(f"For {methods(failed)}, a run diverged at every point of the grid.")
     return notes
 
 
 def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
-    if not (tuning := grid.plan.tuning):
+    tuning = grid.plan.tuning
+    if not tuning:
         return
     groups: dict[str, dict[str, Choice]] = {}
     for choice in tuning.choices:
         groups.setdefault(", ".join(choice.tried_on), {})[choice.method] = choice
     context = suite_and_data(grid, (task for one in tuning.choices for task in one.tried_on))
-    seeds = f"seed{'s' * (len(tuning.seeds) > 1)} {listed([*map(str, tuning.seeds)])}"
+    seeds = f"{plural('seed', len(tuning.seeds))} {listed([*map(str, tuning.seeds)])}"
     methods = list(grid.plan.methods)
 
     rows = [
@@ -100,9 +104,10 @@ def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
         for point in points
     ]
     raw = any(_is_raw(one) for choice in tuning.choices for one in choice.candidates)
+    or_raw = ", or return without reference scores," if raw else ""
     notes = [
         context,
-        f"Mean normalized score{', or return without reference scores,' * raw} over {seeds}. "
+        f"Mean normalized score{or_raw} over {seeds}. "
         "Bold marks the choice, whose score is biased upwards, being the best of many.",
     ]
     if any(len(one.values) < len(tuning.grid) for c in tuning.choices for one in c.candidates):
@@ -121,10 +126,14 @@ def _chosen(tuning: Tuning, choice: Choice) -> list[str]:
 
 
 def _score(choice: Choice | None, point: dict[str, Scalar]) -> str:
-    for one in choice.candidates if choice else ():
-        if choice and one.values.items() <= point.items():
-            if one.score is None or one.score == -inf:
-                return "unfinished" if one.score is None else "diverged"
+    if not choice:
+        return ABSENT
+    for one in choice.candidates:
+        if one.values.items() <= point.items():
+            if one.score is None:
+                return "unfinished"
+            if one.score == -inf:
+                return "diverged"
             text = number(one.score, 3 if _is_raw(one) and abs(one.score) < 10 else 1)
             return Bold(text) if one is choice.winner else text
     return ABSENT
