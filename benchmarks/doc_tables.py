@@ -105,9 +105,21 @@ def task_difference(column: str, ours: str, theirs: str, task: str, digits: int 
     return f"{number(np.nanmean(found.differences), digits, '+')} ({found.seeds[0]})"
 
 
-def overall(column: str, ours: str, theirs: str, digits: int = 1) -> tuple[str, str]:
+def scored_tasks() -> dict[str, str]:
+    """The replica suite's tasks that have results, by their headings. Its claims use them all."""
+    scored = grid("replica").scored_tasks
+    first = {env: task for env, task in TASKS.items() if task in scored}
+    return first | {task: task for task in scored if task not in TASKS.values()}
+
+
+def overall(
+    column: str, ours: str, theirs: str, digits: int = 1, without_pen: bool = False
+) -> tuple[str, str]:
     """The mean difference over tasks, and the verdict on "ours is higher", by the report's rule."""
-    found = evidence_for(grid("replica"), Comparison(ours, theirs, column), [*TASKS.values()])
+    tasks = list(scored_tasks().values())
+    if without_pen:
+        tasks.remove(ADROIT["pen"])
+    found = evidence_for(grid("replica"), Comparison(ours, theirs, column), tasks)
     if not found:
         return "–", NOT_RUN
     if found.withheld:
@@ -119,11 +131,12 @@ def overall(column: str, ours: str, theirs: str, digits: int = 1) -> tuple[str, 
 
 def comparisons(*rows: tuple[str, str, str]) -> Rows:
     """Each row is a claim's number or nothing, the method said to be better, and its rival."""
-    yield ["Difference", "Claim", *TASKS, "Mean", "Verdict"]
-    yield "ll" + "r" * (len(TASKS) + 1) + "l"
+    tasks = scored_tasks()
+    yield ["Difference", "Claim", *tasks, "Mean", "Verdict"]
+    yield "ll" + "r" * (len(tasks) + 1) + "l"
     labels = grid("replica").labels
     for name, ours, theirs in rows:
-        cells = (task_difference(NORMALIZED, ours, theirs, task) for task in TASKS.values())
+        cells = (task_difference(NORMALIZED, ours, theirs, task) for task in tasks.values())
         mean, verdict = overall(NORMALIZED, ours, theirs)
         yield [f"{labels[ours]} − {labels[theirs]}", name, *cells, mean, verdict]
 
@@ -155,12 +168,12 @@ def six_methods() -> Rows:
         if not seeds + diverged:
             return NOT_RUN
         score = with_std(*mean_and_std(replica.values(NORMALIZED, method, [task])))
-        return f"{score} ({seeds}{f', and {diverged} diverged' * bool(diverged)})"
+        return f"{score} ({seeds}, and {diverged} diverged)" if diverged else f"{score} ({seeds})"
 
     yield ["Task", *(replica.labels[method] for method in methods)]
     yield "l" + "r" * len(methods)
-    for env, task in TASKS.items():
-        yield [env, *(cell(task, method) for method in methods)]
+    for heading, task in scored_tasks().items():
+        yield [heading, *(cell(task, method) for method in methods)]
 
 
 @table
@@ -177,6 +190,16 @@ def which_part_helps() -> Rows:
 @table
 def simrcrl_against_rcrl() -> Rows:
     return comparisons(("7", "condt", "condt-rcrl"))
+
+
+@table
+def deficits_without_pen() -> Rows:
+    yield ["Difference without pen (*post hoc*)", "Mean", "Verdict"]
+    yield "lrl"
+    labels = grid("replica").labels
+    for rival in ("dt-prod", "condt-rcrl"):
+        mean, verdict = overall(NORMALIZED, "condt", rival, without_pen=True)
+        yield [f"{labels['condt']} − {labels[rival]}", mean, verdict]
 
 
 @table
@@ -249,11 +272,12 @@ def training_in_gym() -> Rows:
 
 @table
 def similarity_gaps() -> Rows:
-    yield ["Similarity", *TASKS, "Mean"]
-    yield "l" + "r" * (len(TASKS) + 1)
+    tasks = scored_tasks()
+    yield ["Similarity", *tasks, "Mean"]
+    yield "l" + "r" * (len(tasks) + 1)
     rows = {"within": "within bins", "across": "across bins", "separation": "within minus across"}
     for column, name in rows.items():
-        cells = (task_difference(column, "condt", "dt", task, 3) for task in TASKS.values())
+        cells = (task_difference(column, "condt", "dt", task, 3) for task in tasks.values())
         yield [name, *cells, overall(column, "condt", "dt", 3)[0]]
 
 

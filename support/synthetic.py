@@ -15,6 +15,11 @@ MACHINE = {
 }
 BINS = 10
 
+# Tests name these, because the replica suite may gain tasks.
+GYM_REPLICAS = [f"{robot}-medium-replica" for robot in ("hopper", "halfcheetah", "walker2d")]
+ADROIT_REPLICAS = [f"{env}-mixture-replica" for env in ("pen", "hammer", "relocate")]
+SIX_REPLICAS = GYM_REPLICAS + ADROIT_REPLICAS
+
 
 def noisy(**gains):
     """Normalized scores of 50 with deviation 3, plus a gain for the methods named."""

@@ -11,7 +11,7 @@ from condt.report.analysis.grid import Grid
 from condt.report.analysis.verdicts import reproduction
 from condt.report.build import tabulate
 from condt.report.page.html import page
-from support.synthetic import noisy, write
+from support.synthetic import ADROIT_REPLICAS, GYM_REPLICAS, noisy, write
 from tests.report.reading import drawn, notes
 
 FULL = (5, 5, 5)
@@ -24,7 +24,7 @@ def part_done(folder, seeds):
         done = seeds[run.method][["pen", "hammer", "relocate"].index(run.env)]
         return noisy(condt=4)(run) if run.seed < done else None
 
-    return write(folder, score, suite="replica", tasks="adroit", methods=[*seeds])
+    return write(folder, score, suite="replica", tasks=ADROIT_REPLICAS, methods=[*seeds])
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,9 @@ def test_two_seeds_give_no_absurd_interval(tmp_path, read, gains, verdict, has_i
         gain = gains[["hopper", "halfcheetah", "walker2d"].index(run.env)][run.seed]
         return 50 + gain * (run.method == "condt")
 
-    files = read(write(tmp_path, score, suite="replica", tasks="gym", methods="dt,condt", seeds=2))
+    files = read(
+        write(tmp_path, score, suite="replica", tasks=GYM_REPLICAS, methods="dt,condt", seeds=2)
+    )
     claim = files["claims.csv"][0]
     [row] = re.findall(r"\| Gain over DT .*", files["scores.md"])
     assert claim["verdict"] == verdict
@@ -134,7 +136,7 @@ def test_the_reported_gain_is_set_against_our_interval(tmp_path, read, gain, noi
     def score(run):
         return 50 + (gain + noise * (run.seed - 2)) * (run.method == "condt")
 
-    plan = write(tmp_path, score, suite="replica", tasks="pen", methods="dt,condt")
+    plan = write(tmp_path, score, suite="replica", tasks="pen-mixture-replica", methods="dt,condt")
     files, words = read(plan), f"poster shows about +18.8 points, which lies {place} our interval"
     assert words in files["claims.csv"][2]["evidence"] and words in files["tables/claims.tex"]
     ending = "in Adroit (1 of the paper's 3 Adroit tasks) and is not tested in Gym and Atari."

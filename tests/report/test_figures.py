@@ -13,7 +13,7 @@ from condt.errors import InputError
 from condt.report import plotting
 from condt.report.analysis.grid import Grid
 from condt.report.styles import BUILT_IN, styles
-from support.synthetic import configure, edit, noisy, write
+from support.synthetic import SIX_REPLICAS, configure, edit, noisy, write
 from tests.report.reading import drawing, drawings, drawn, notes
 
 
@@ -260,7 +260,10 @@ def tick_labels(axes):
 @pytest.mark.parametrize("width", [3.25, 5.5])
 @pytest.mark.parametrize(
     ("suite", "part"),
-    [("d4rl-sample", {"tasks": "halfcheetah"}), ("replica", {"methods": "dt,dt-rot,condt"})],
+    [
+        ("d4rl-sample", {"tasks": "halfcheetah"}),
+        ("replica", {"tasks": SIX_REPLICAS, "methods": "dt,dt-rot,condt"}),
+    ],
 )
 def test_no_title_or_label_is_clipped_or_overlaps(tmp_path, width, suite, part):
     configure(tmp_path, "suites/mine.yaml", f"extends: {suite}\nfigure_width: {width}")

@@ -10,7 +10,7 @@ from condt.config.catalogue import Catalogue
 from condt.report.analysis.grid import Grid
 from condt.report.build import tabulate
 from condt.report.page.summary import summarise
-from support.synthetic import configure, noisy, write
+from support.synthetic import SIX_REPLICAS, configure, noisy, write
 from tests.report.reading import notes
 
 SCOPE = "replicas of the paper's data, not the original; the paper's size"
@@ -45,7 +45,7 @@ def test_the_first_screen_of_a_first_run_gives_it_beside_the_papers(tmp_path, re
     def first(run):
         return 61 if (run.env, run.method, run.seed) == ("hopper", "dt", 0) else None
 
-    summary = summarise(Grid.load(write(tmp_path, first, suite="replica")))
+    summary = summarise(Grid.load(write(tmp_path, first, suite="replica", tasks=SIX_REPLICAS)))
     assert summary.outcome == "No claim is tested yet."
     assert summary.scores == [
         "DT scores 61.0 on hopper-medium-replica, from 1 seed; the DT paper has 67.6."
@@ -62,7 +62,7 @@ def test_an_unfinished_grid_gets_verdicts_on_what_it_has(tmp_path, read):
         begun = run.method in ("dt", "condt") and (run.env, run.seed) != ("hopper", 4)
         return noisy(condt=15)(run) if begun and run.env != "walker2d" else None
 
-    files = read(write(tmp_path, score, suite="replica"))
+    files = read(write(tmp_path, score, suite="replica", tasks=SIX_REPLICAS))
     gym, _, adroit = files["claims.csv"][:3]
     assert (gym["verdict"], adroit["verdict"]) == ("supported", "supported")
     assert gym["scope"] == f"{SCOPE}; 2 of the paper's 9 Gym tasks; 12 missing runs left out"

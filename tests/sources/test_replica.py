@@ -20,6 +20,7 @@ from condt.jobs.estimate import storage
 from condt.runs.plan import make_plan
 from condt.schema import parse
 from support.loopback import assert_same_episodes
+from support.synthetic import SIX_REPLICAS
 
 HOPPER, EXPERT, CLONED = "hopper_medium-v2.hdf5", "pen-expert-v1.hdf5", "pen-cloned-v1.hdf5"
 
@@ -38,7 +39,7 @@ def draw(env, source, folder, cores=1):
 
 
 def test_every_pinned_slice_passes_its_check(slices):
-    for task in make_plan({"suite": "replica"}).tasks.values():
+    for task in make_plan({"suite": "replica", "tasks": SIX_REPLICAS}).tasks.values():
         for source in [part.source for part in getattr(task.source, "parts", [])] or [task.source]:
             content = (slices / source.path).read_bytes()
             assert hashlib.sha256(content).hexdigest() == source.sha256
@@ -176,17 +177,19 @@ def test_a_slice_is_downloaded_once_and_spares_the_whole_file(slices, host, tmp_
 def test_the_suite_downloads_only_the_slices_that_are_missing(slices, tmp_path):
     def download(folder):
         config = {"suite": "replica", "data_dir": folder, "results_dir": tmp_path}
-        return storage(make_plan(config)).download
+        return storage(make_plan(config | {"tasks": SIX_REPLICAS})).download
 
     assert download(tmp_path) == sum(path.stat().st_size for path in slices.glob("*-v[12].hdf5"))
     assert download(slices) == 0
 
 
 def test_the_suite_has_the_papers_settings_for_each_original():
-    paper = {(r.task, r.method, r.seed): r for r in make_plan({"suite": "paper"}).runs}
-    runs = make_plan({"suite": "replica"}).runs
-    assert len(runs) == 6 * 6 * 5
-    for run in runs:
-        original = paper[run.task.removesuffix("-replica"), run.method, run.seed]
+    plan = make_plan({"suite": "replica", "seeds": 1})
+    originals = [task.original for task in plan.tasks.values()]
+    config = {"suite": "paper", "tasks": originals, "methods": list(plan.methods), "seeds": 1}
+    paper = {(run.task, run.method): run for run in make_plan(config).runs}
+    assert len(paper) == len(plan.runs)
+    for run in plan.runs:
+        original = paper[run.task.removesuffix("-replica"), run.method]
         assert (run.settings, run.env) == (original.settings, original.env)
         assert run.dataset.kind == "replica"

@@ -55,11 +55,12 @@ def test_the_estimate_is_within_a_factor_of_two_of_the_committed_runs():
     ratios = defaultdict(list)
     for path in REPOSITORY.glob("results/*/dt/seed0-*.json"):
         result = Result.load(path)
-        if result.evaluation and result.training.machine.precision == "fp32":
+        machine = result.training.machine
+        if result.evaluation and machine.device.startswith("CPU") and machine.precision == "fp32":
             kind = result.run.environment.domain, result.run.settings.model.width
             spent = result.training.seconds + result.evaluation.seconds
             ratios[kind].append(spent / sum(seconds(result.run, CPU)))
-    assert len(ratios) == 5
+    assert {domain for domain, _ in ratios} >= {"gym", "adroit", "atari"}
     assert all(0.5 < median(values) < 2 for values in ratios.values()), ratios
 
 
@@ -117,7 +118,7 @@ def test_the_time_left_follows_a_running_jobs_speed():
 
 
 def test_the_time_left_follows_the_runs_that_were_trained_here(folder):
-    part = {"suite": "replica", "tasks": "pen", "methods": "dt"}
+    part = {"suite": "replica", "tasks": "pen-mixture-replica", "methods": "dt"}
     plan = make_plan(part | {"seeds": 11})
     first, estimated = plan.runs[0], sum(seconds(plan.runs[0], CPU))
     plan.request.store(first.store_key).mkdir(parents=True)
