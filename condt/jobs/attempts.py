@@ -45,7 +45,8 @@ class Attempt(BaseModel):
     def save(self, log: Path) -> None:
         with suppress(OSError):  # a full disk is reported by the write that matters
             log.parent.mkdir(parents=True, exist_ok=True)
-            (partial := log.with_suffix(".partial")).write_text(self.model_dump_json(), "utf-8")
+            partial = log.with_suffix(".partial")
+            partial.write_text(self.model_dump_json(), "utf-8")
             partial.replace(log.with_suffix(".state"))
 
     @staticmethod

@@ -22,8 +22,8 @@ def own_shard(plan: Plan) -> Plan:
     joined = () if plan.request.methods else plan.catalogue.joining(plan.request.suite)
     costs: Counter[tuple[str, int]] = Counter()
     for run in runs:
-        counts = run.base_method not in joined
-        costs[run.task, run.seed] += round(1000 * sum(seconds(run, GPU))) * counts
+        cost = 0 if run.base_method in joined else round(1000 * sum(seconds(run, GPU)))
+        costs[run.task, run.seed] += cost
     if count > len(costs) and not plan.awaits_tuning:
         raise InputError(
             f"This grid has {len(costs)} pairs of a task and a seed, so it has no {count} shards."

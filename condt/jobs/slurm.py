@@ -31,7 +31,8 @@ def _revive(job: str) -> str:
     answer = subprocess.run(command, capture_output=True, text=True)
     if answer.returncode and "Invalid job id" not in answer.stderr:
         return "PREEMPTED"  # no answer, so ask again at the next poll
-    if (state := answer.stdout.strip()) not in ("", "PREEMPTED"):
+    state = answer.stdout.strip()
+    if state not in ("", "PREEMPTED"):
         return state
     if state and not subprocess.run(["scontrol", "requeue", job], capture_output=True).returncode:
         print(f"SLURM job {job} was pre-empted, and is back in the queue.", file=sys.stderr)

@@ -36,12 +36,14 @@ class Status(NamedTuple):
 def status_of(run: Run, folders: Folders) -> Status:
     if run.provisional:
         return Status(run, State.WAITING)
-    if (path := folders.result(run.result_key)).exists():
+    path = folders.result(run.result_key)
+    if path.exists():
         try:
             result = Result.load(path)
         except InputError as error:
             return Status(run, State.FAILED, str(error))
-        if (found := result.run.result_key) != run.result_key:
+        found = result.run.result_key
+        if found != run.result_key:
             return Status(run, State.FAILED, f"{path} holds {found}. Move it away to run it again.")
         return Status(run, State.FINISHED if result.evaluation else State.DIVERGED)
     for parent in folders.awaited(run):
@@ -68,7 +70,8 @@ def _unfinished(run: Run, folders: Folders) -> Status:
 
 
 def _last_attempt(run: Run, log: Path, activity: str) -> Status:
-    if not (attempt := Attempt.load(log)) or attempt.waiting:
+    attempt = Attempt.load(log)
+    if not attempt or attempt.waiting:
         return Status(run, State.WAITING)
     progress = attempt.progress
     if attempt.error:
@@ -106,4 +109,6 @@ def overview(statuses: list[Status]) -> str:
     details = [str(status) for state in listed for status in statuses if status.state == state]
     data = {s.run.task: s.detail for s in statuses if s.state == State.WAITING and s.detail}
     details += [f"{State.WAITING:<11}  {task}: {detail}" for task, detail in data.items()]
-    return "\n".join([*lines, *([""] if details else []), *details])
+    if details:
+        lines += ["", *details]
+    return "\n".join(lines)
