@@ -32,9 +32,11 @@ LONGEST_ADDRESS = 100  # bytes in the path of a Unix socket
 
 @contextmanager
 def serving() -> Iterator[None]:
-    """Jobs that this process starts meanwhile are forked."""
+    """Jobs that this process starts meanwhile are forked, on Linux."""
     with TemporaryDirectory(prefix="condt-") as private, socket.socket(socket.AF_UNIX) as listener:
-        if len(os.fsencode(address := Path(private, "server"))) > LONGEST_ADDRESS:
+        address = Path(private, "server")
+        # On macOS, Python's urllib may crash in a forked process.
+        if sys.platform != "linux" or len(os.fsencode(address)) > LONGEST_ADDRESS:
             yield
             return
         listener.bind(str(address))
@@ -114,8 +116,10 @@ class Server:
 
 def _preload(stage: str) -> None:
     code_digest()
-    simulators = [f"condt.envs.{family.module}" for family in FAMILIES.values() if family.module]
-    for module in ("condt.cli", SERVED[stage], *simulators * (stage in ("dataset", "evaluate"))):
+    modules = ["condt.cli", SERVED[stage]]
+    if stage in ("dataset", "evaluate"):
+        modules += [f"condt.envs.{family.module}" for family in FAMILIES.values() if family.module]
+    for module in modules:
         with suppress(Exception):  # the job that needs it will say why
             import_module(module)
     gc.freeze()  # or else the collector touches every page, and each fork copies them

@@ -108,3 +108,10 @@ def test_a_job_ends_with_its_client(served, tmp_path, how):
     client.send_signal(how)
     assert client.wait(20)
     job.wait(20)
+
+
+def test_only_linux_forks(monkeypatch):
+    monkeypatch.delenv(SERVER, raising=False)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with serving():
+        assert SERVER not in os.environ
