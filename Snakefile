@@ -2,11 +2,10 @@
 
 from snakemake.utils import min_version
 
-min_version("9")
+min_version("9.14")
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/datasets.smk"
 include: "workflow/rules/runs.smk"
 include: "workflow/rules/baselines.smk"
 include: "workflow/rules/report.smk"
@@ -14,7 +13,27 @@ include: "workflow/rules/tuning.smk"
 include: "workflow/rules/hooks.smk"
 
 
+def final_files(wildcards):
+    announce()
+    if request.shard:
+        return needed(RESULTS)
+    return TUNED_REPORT if TUNING else current_report()
+
+
+def shared_files(wildcards):
+    announce()
+    methods = {run.base_method for run in job_graph().to_do(plan.all_runs)}
+    setups = [path for method, path in BASELINE_SETUPS.items() if method in methods]
+    return [*needed(job_graph().shared_files()), *setups]
+
+
 rule all:
     input:
-        announced(RESULTS if request.shard else TUNED_REPORT if TUNING else REPORT),
+        final_files,
     default_target: True
+
+
+rule datasets:
+    """Prepare what the runs share, for shards in one folder or a machine that will be offline."""
+    input:
+        shared_files,

@@ -151,7 +151,9 @@ def with_gpu(command: list[str], jobs_per_gpu: int = 0) -> None:
 
 
 @app.command(hidden=True)
-def job(stage: str, index: Annotated[int, typer.Argument()] = 0, cores: int = 1) -> None:
+def job(
+    stage: str, index: Annotated[int, typer.Argument()] = 0, cores: int = 1, force: bool = False
+) -> None:
     """Do a job of a running workflow. `index` is its run's place among the possible runs."""
     logging.root.handlers[0].setLevel(logging.WARNING)  # progress goes to the job's log alone
     plan = frozen_plan()
@@ -163,7 +165,7 @@ def job(stage: str, index: Annotated[int, typer.Argument()] = 0, cores: int = 1)
             check_environments(plan)  # again, for an edit while the workflow ran
             _report(plan.after_tuning())
     else:
-        stages.run_job(plan, stage, with_parents(plan.possible_runs)[index], cores)
+        stages.run_job(plan, stage, with_parents(plan.possible_runs)[index], cores, force)
 
 
 @app.command()

@@ -8,21 +8,26 @@ from typing import Any
 
 from condt.config.catalogue import files_of_rule
 from condt.errors import InputError
-from condt.files import scratch_place
 from condt.runs.plan import Plan
 from condt.runs.run import Folders, Run
 
 JOB_FORMAT = 1
 INVOCATION = "CONDT_INVOCATION"  # the variable that tells a job which workflow run started it
+COPIES = Path(".snakemake/condt")  # holds a folder for each workflow run, for as long as that lasts
 
 
-def drafts(folders: Folders) -> Path:
+def drafts() -> Path:
     """Where rules write. It is unique to this invocation, so a killed rule's file is never used."""
-    return scratch_place(folders.cache, os.environ[INVOCATION])
+    return COPIES / os.environ[INVOCATION] / "drafts"
 
 
 def draft(run: Run, folders: Folders) -> Path:
-    return drafts(folders) / folders.trained(run).relative_to(folders.rule_outputs)
+    return drafts() / folders.trained(run).relative_to(folders.rule_outputs)
+
+
+def rule_key(run: Run, folders: Folders) -> str:
+    """The wildcard in the path of the rule's output."""
+    return f"{run.task}/{folders.trained(run).stem}"
 
 
 def copy_whole(policy: Path, target: Path) -> None:
@@ -56,8 +61,7 @@ def describe_job(run: Run) -> str:
         job |= {"target": evaluation.target}
         if run.dataset.delayed_rewards:
             job["delayed_rewards"] = True
-        job |= evaluation.model_dump(include=set[str](run.environment.family.options) - {"resize"})
-        job |= evaluation.model_dump(include={"resize"}, exclude_defaults=True)
+        job |= evaluation.model_dump(include=set[str](run.environment.family.options))
     return json.dumps(job)
 
 
@@ -65,9 +69,9 @@ class Baseline:
     """The object that a rule's file knows as `baseline`. docs/baselines.md lists its attributes."""
 
     def __init__(self, plan: Plan, name: str) -> None:
-        self._folders = folders = plan.request
+        folders = plan.request
         planned = [run for run in plan.possible_runs if run.base_method == name]
-        runs = {self.key_of(run): run for run in planned}
+        runs = {rule_key(run, folders): run for run in planned}
 
         def each(value: Callable[[Run], object]) -> Callable[[Any], object]:
             return lambda wildcards: value(runs[wildcards.key])
@@ -76,17 +80,13 @@ class Baseline:
         self.seed = each(lambda run: run.seed)
         self.job = each(describe_job)
         self.threads = each(lambda run: run.settings.training.threads)
-        self.output = str(drafts(folders) / name / f"{{key}}{folders.trained(planned[0]).suffix}")
+        self.output = str(drafts() / name / f"{{key}}{folders.trained(planned[0]).suffix}")
         self.log = str(folders.log(f"baselines/{name}/{{key}}", "rule"))
         self.folder = str(plan.rules[name].parent)
         # Named after the rule's files, so that what is installed here never outlives an edit.
         outside = planned[0].settings.outside
         assert outside is not None
         self.scratch = str(folders.cache / "scratch" / f"{name}-{outside.digest}")
-
-    def key_of(self, run: Run) -> str:
-        """The wildcard in the path of the run's output."""
-        return f"{run.task}/{self._folders.trained(run).stem}"
 
 
 def check_rule_file(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from condt.config.layers import merge
 from condt.config.yaml_files import read_yaml
 from condt.errors import InputError
-from condt.runs.plan import Plan
+from condt.jobs.graph import JobGraph
 from condt.runs.request import gather_settings
 from condt.runs.run import Folders
 
@@ -30,38 +30,33 @@ def config_as_typed(config: Mapping[str, Any], given: "ConfigSettings") -> dict[
     arguments = (argument.partition("=") for argument in given.config_args)
     layers.append({key: value.strip("'\"") for key, _, value in arguments})
     present = {key: value for key, value in config.items() if value is not None}
+    # A workflow that imports this one may give it other values than the command line's.
+    unchanged = {
+        key for key in present if str(present[key]) == str(given.overwrite_config.get(key))
+    }
+    layers = [{key: layer[key] for key in layer if key in unchanged} for layer in layers]
     typed = {key: present[key] for key in present if not any(key in layer for layer in layers)}
     for layer in layers:
-        typed = merge(typed, gather_settings({key: layer[key] for key in layer if key in present}))
+        typed = merge(typed, gather_settings(layer))
     return typed
 
 
-def refuse_forcing(plan: Plan, given: "DAGSettings", rules: set[str]) -> None:
-    """Finished work has no rule, so forcing it would do nothing. `rules` are those that train."""
-    folders, runs = plan.request, plan.all_runs
-    forced = {*given.forcerun, *(given.targets if given.forcetargets else ())}
-    if given.forceall and set(given.targets) != {"figures"}:
-        forced |= {"dataset"} if set(given.targets) == {"datasets"} else rules
-    files = {Path(name).absolute() for name in forced}
-    for run in runs if forced else ():
-        for path, makers in (
-            (folders.result(run.result_key), rules | {"evaluate"}),
-            (folders.trained(run), rules),
-            (folders.store(run.store_key), {"dataset"}),
-        ):
-            if (forced & makers or path.absolute() in files) and path.exists():
-                raise InputError(
-                    f"condt never redoes finished work, such as {path}, even when forced. To "
-                    "repeat the runs, leave out the forcing option and add `results_dir=rerun "
-                    "reports_dir=rerun` after --config. Then `condt compare "
-                    f"{folders.results_dir} rerun` says whether the results agree."
-                )
+def forced_files(graph: JobGraph, given: "DAGSettings", stages: Mapping[str, str]) -> set[Path]:
+    """The outputs that the user asks to have made again. `stages` has the stage of each rule."""
+    names = set(given.forcerun)  # of rules and of files
+    if given.forcetargets:
+        names.update(given.targets)
+    if given.forceall:
+        names.update(stages)
+    forced_stages = {stages[name] for name in names if name in stages}
+    return graph.downstream(forced_stages, files=names - stages.keys())
 
 
 def check_folders(folders: Folders) -> None:
     """Refuse an output folder whose name Snakemake would take for a wildcard."""
     for key in ("results_dir", "reports_dir"):
-        if found := WILDCARD.search(str(folder := getattr(folders, key))):
+        folder = getattr(folders, key)
+        if found := WILDCARD.search(str(folder)):
             raise InputError(
                 f"{key} is {folder}, but Snakemake takes {found[0]} for a wildcard. Name a folder "
                 "without braces; a relative path or a symbolic link to this one will do."

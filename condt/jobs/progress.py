@@ -19,29 +19,27 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from condt.jobs.attempts import Attempt
 from condt.jobs.estimate import Device, in_words, seconds
-from condt.runs.plan import Plan
+from condt.jobs.graph import JobGraph
 from condt.runs.run import Run
 
 CTRL_C = Event()
 LINES = 10  # of progress, where the output is not a terminal
 
-# For each rule and each value of its wildcard `key`, the runs that the job works for.
-RunsOf = dict[str, dict[str | None, list[Run]]]
-
 
 class Tracker(logging.Handler):
     """Knows the jobs that are under way, and how much of the work is done."""
 
-    def __init__(self, plan: Plan, device: Device, runs_of: RunsOf, lock: Path) -> None:
-        """This process holds `lock` for as long as it lives."""
+    def __init__(self, graph: JobGraph, device: Device, stages: dict[str, str], lock: Path) -> None:
+        """`stages` has the stage of each rule. This process holds `lock` while it lives."""
         super().__init__()
-        self.folders, self.device, self.runs_of, self.held = plan.request, device, runs_of, lock
+        self.graph, self.folders = graph, graph.plan.request
+        self.device, self.stages, self.held = device, stages, lock
         self.jobs: dict[int, tuple[str, list[Run]]] = {}
-        runs = plan.unfinished
+        runs = graph.to_do(graph.plan.all_runs)
         trainings = {
             str(run) if run.provisional else run.training_key: run
-            for run in (*runs, *plan.untrained_parents)
-            if not run.is_external and not self.folders.trained(run).exists()
+            for run in (*runs, *graph.plan.untrained_parents)
+            if not run.is_external and not graph.is_finished(self.folders.trained(run))
         }
         self.work = sum(self._work("evaluate", run) for run in runs)
         self.work += sum(self._work("train", run) for run in trainings.values())
@@ -51,8 +49,9 @@ class Tracker(logging.Handler):
     def emit(self, record: Any) -> None:
         match getattr(record, "event", None):
             case LogEvent.JOB_INFO:
-                rule, key = record.rule_name, record.wildcards.get("key")
-                self.jobs[record.jobid] = rule, (runs := self.runs_of.get(rule, {}).get(key, []))
+                rule = record.rule_name
+                runs = self._runs_of(rule, record.wildcards.get("key"))
+                self.jobs[record.jobid] = rule, runs
                 attempt = Attempt(lock=self.held, message=f"rule {rule}", waiting=len(runs) > 1)
                 for log in self._logs(rule, runs):
                     attempt.save(log)
@@ -65,8 +64,19 @@ class Tracker(logging.Handler):
                 rule, runs = self.jobs.pop(record.job_id)
                 for log in self._logs(rule, runs):
                     Attempt.clear(log)
-                self.done += self._work(rule, runs[0]) if runs else 0
-                self.finished += rule == "evaluate"
+                if runs:
+                    self.done += self._work(rule, runs[0])
+                if rule == "evaluate":
+                    self.finished += 1
+
+    def _runs_of(self, rule: str, key: str | None) -> list[Run]:
+        """A baseline's job without a key, such as an install, works for all its untrained runs."""
+        stage = self.stages.get(rule, "")
+        if key is not None:
+            job = self.graph.jobs.get((stage, key))
+            return job.runs if job else []
+        runs = self.graph.to_do(run for job in self.graph.of_stage(stage) for run in job.runs)
+        return [run for run in runs if not self.graph.is_finished(self.folders.trained(run))]
 
     def _logs(self, rule: str, runs: list[Run]) -> list[Path]:
         """Where to record a job that keeps no state itself, such as a baseline's."""
@@ -87,19 +97,23 @@ class Tracker(logging.Handler):
             elif rule == "dataset":
                 attempt = Attempt.load(self.folders.log(runs[0].store_key, "dataset"))
                 data = f"; preparing {runs[0].task}"
-                data += f": {attempt.message}" if attempt and attempt.message else ""
+                if attempt and attempt.message:
+                    data += f": {attempt.message}"
+        if self.finished >= self.runs:
+            return 1, words + data
         # Timed from the first progress, which leaves out downloads and what a resumed run had done.
         if done and not self.first_seen:
             self.first_seen = time.monotonic(), done
-        if self.first_seen and self.first_seen[1] < done < self.work and self.finished < self.runs:
+        if self.first_seen and self.first_seen[1] < done < self.work:
             speed = (done - self.first_seen[1]) / (time.monotonic() - self.first_seen[0])
             words += f", about {in_words((self.work - done) / speed)} left"
-        return min(done / self.work, 1) if self.finished < self.runs else 1, words + data
+        return min(done / self.work, 1), words + data
 
     def _trained_so_far(self, run: Run) -> float:
         attempt = Attempt.load(self.folders.log(run.training_key, "train"))
-        if not (progress := attempt and attempt.progress):
+        if not (attempt and attempt.progress):
             return 0
+        progress = attempt.progress
         pretrain, train, _ = seconds(run, self.device)
         if progress.phase == "pretrain":
             return pretrain * progress.step / run.settings.contrast.pretrain_steps
@@ -145,8 +159,10 @@ def progress_bar(tracker: Tracker) -> Iterator[None]:
         shown = 0
         while not stop.wait(1):
             fraction, words = tracker.describe()
-            if shown < (shown := int(LINES * fraction)):
+            due = int(LINES * fraction)
+            if due > shown:
                 print(f"{fraction:4.0%}  {words}", file=sys.stderr, flush=True)
+            shown = due
 
     if console.is_terminal:
         with Live(console=console, get_renderable=bar, refresh_per_second=1, transient=True):

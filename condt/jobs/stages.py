@@ -1,4 +1,7 @@
-"""The stages that write under results_dir. Each does nothing if its file is already there."""
+"""The stages that write under results_dir. Each does nothing if its file is already there.
+
+With `force`, a stage makes its file again, and replaces the old one only when the new one is whole.
+"""
 
 import json
 import logging
@@ -8,8 +11,8 @@ import socket
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,39 +43,68 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def run_job(plan: Plan, stage: str, run: Run, cores: int) -> None:
+def run_job(plan: Plan, stage: str, run: Run, cores: int, force: bool) -> None:
     """One job of the workflow."""
     task, folders = plan.all_tasks[run.task], plan.request
     if stage == "dataset":
-        dataset(run, task, folders, cores)
+        dataset(run, task, folders, cores, force)
     elif stage == "check_method":
         if marker := check_marker(run, plan):
             check_before_training(run, marker)
     elif stage == "export":
-        export(run, task, folders)
+        if force or not folders.export(run.store_key).exists():
+            export(run, task, folders)
     elif stage == "keep":
-        keep(run, plan)
+        keep(run, plan, force)
     elif stage == "train":
-        train(run, task, folders)
+        train(run, task, folders, force)
     else:
-        _evaluate(run, task, folders, is_edited=changed_since_frozen)
+        _evaluate(run, task, folders, is_edited=changed_since_frozen, force=force)
 
 
-def dataset(run: Run, task: Task, folders: Folders, cores: int = 1) -> Path:
+@contextmanager
+def _output(path: Path, force: bool, outdated: Iterable[Path] = ()) -> Iterator[Path]:
+    """Where to write `path`. If forced, the old file and the `outdated` ones go only afterwards."""
+    if not force:
+        yield path
+        return
+    with scratch_dir(scratch_place(path.parent, f"forced-{path.name}")) as folder:
+        yield folder / path.name
+        for file in outdated:
+            file.unlink(missing_ok=True)
+        if path.is_dir():
+            path.rename(folder / "old")
+        (folder / path.name).replace(path)
+
+
+def _results_from(run: Run, folders: Folders) -> Iterator[Path]:
+    """The results, of any suite, that were evaluated from this run's weights."""
+    pattern = f"*/seed{run.seed}-{run.training_id}-*.json"
+    for path in (folders.results_dir / run.task).glob(pattern):
+        with suppress(InputError):  # the report names a damaged result
+            if folders.trained(Result.load(path).run) == folders.trained(run):
+                yield path
+
+
+def dataset(run: Run, task: Task, folders: Folders, cores: int = 1, force: bool = False) -> Path:
     path = folders.store(run.store_key)
-    if not path.exists() and build_store(run.task, task, folders, cores) != path:
+    if (force or not path.exists()) and build_store(run.task, task, folders, cores, force) != path:
         raise InputError(
             f"The data of {run.task} has changed since the workflow started. Run it again."
         )
     return path
 
 
-def build_store(name: str, task: Task, folders: Folders, cores: int = 1) -> Path:
+def build_store(
+    name: str, task: Task, folders: Folders, cores: int = 1, force: bool = False
+) -> Path:
     key = store_key(name, task.identity(folders.data_dir))
-    if not (path := folders.store(key)).exists():
+    path = folders.store(key)
+    if force or not path.exists():
         with job(folders.log(key, "dataset")):
-            if not path.exists():
-                _write_store(path, task, folders, cores)
+            if force or not path.exists():
+                with _output(path, force) as output:
+                    _write_store(output, task, folders, cores)
     return path
 
 
@@ -84,7 +116,7 @@ def _write_store(path: Path, task: Task, folders: Folders, cores: int = 1) -> No
     write_store(path, episodes_of(task, folders.data_dir, cores, changes), changes)
 
 
-def train(run: Run, task: Task, folders: Folders) -> Path:
+def train(run: Run, task: Task, folders: Folders, force: bool = False) -> Path:
     """Train one run, or carry on with it, and write its checkpoint."""
     if run.is_external:
         raise InputError(
@@ -92,7 +124,10 @@ def train(run: Run, task: Task, folders: Folders) -> Path:
         )
     path, state = folders.checkpoint(run.training_key), folders.training_state(run.training_key)
     with job(folders.log(run.training_key, "train")):
-        if not path.exists():
+        # A forced job that a cluster has requeued does carry on from its own state.
+        if force and state.exists() and not changed_since_frozen(state):
+            state.unlink()
+        if force or not path.exists():
             store = dataset(run, task, folders)
             with _device(run, "train", store, folders) as (device, graphs):
                 from condt.extend.guards import guard
@@ -102,7 +137,9 @@ def train(run: Run, task: Task, folders: Folders) -> Path:
                 parent = _parent(run.parent, run, data, folders) if run.parent else None
                 trainer = Trainer(run, data, device, state, events, parent=parent, graphs=graphs)
                 guard(trainer.model)
-                trainer.train().save(path)
+                checkpoint = trainer.train()
+                with _output(path, force, outdated=_results_from(run, folders)) as output:
+                    checkpoint.save(output)
         state.unlink(missing_ok=True)
     return path
 
@@ -121,27 +158,32 @@ def export(run: Run, task: Task, folders: Folders) -> None:
     export_store(_load_store(run, task, folders, with_finals=True), folders.export(run.store_key))
 
 
-def keep(run: Run, plan: Plan) -> None:
+def keep(run: Run, plan: Plan, force: bool) -> None:
     """Keep the output of a baseline's rule, now that the rule has succeeded."""
     if plan.catalogue.external_rule(run.base_method) != run.settings.outside:
         raise InputError(
             f"The files of {plan.rules[run.base_method]} have changed since the workflow started, "
             f"so the output for {run} is discarded. Run the workflow again."
         )
-    if not (path := plan.request.trained(run)).exists():
-        with atomic(path) as copy:
-            (shutil.copyfile if run.self_reported else copy_whole)(draft(run, plan.request), copy)
+    folders = plan.request
+    path = folders.trained(run)
+    if force or not path.exists():
+        copy = shutil.copyfile if run.self_reported else copy_whole
+        with _output(path, force, _results_from(run, folders)) as output, atomic(output) as partial:
+            copy(draft(run, folders), partial)
 
 
 def evaluate(run: Run, task: Task, folders: Folders) -> Path:
     """Evaluate one trained run, and write its result."""
-    return _evaluate(run, task, folders, is_edited=lambda file: False)
+    return _evaluate(run, task, folders, is_edited=lambda file: False, force=False)
 
 
-def _evaluate(run: Run, task: Task, folders: Folders, is_edited: Callable[[Path], bool]) -> Path:
+def _evaluate(
+    run: Run, task: Task, folders: Folders, is_edited: Callable[[Path], bool], force: bool
+) -> Path:
     path = folders.result(run.result_key)
     with job(folders.log(run.result_key, "evaluate")):
-        if not path.exists():
+        if force or not path.exists():
             result = _result(run, task, folders)
             files = result.evaluation and result.evaluation.environment_code
             if edited := next(filter(is_edited, map(Path, files or ())), None):

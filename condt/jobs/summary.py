@@ -28,21 +28,24 @@ SLOW_ON_A_CPU = 4 * 3600  # seconds on one core
 MOST_NAMED = 20
 
 
-def summarise(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> str:
-    """`gpus` is None on a cluster."""
+def summarise(plan: Plan, storage: Storage, gpus: list[Gpu] | None, forced: int = 0) -> str:
+    """`gpus` is None on a cluster. `forced` counts the finished files that will be made again."""
     datasets = {
         run.task: run.dataset.description for run in (*plan.all_runs, *plan.untrained_parents)
     }
     width = max(map(len, datasets), default=0)
-    lines = [
-        *facts(plan, storage, gpus),
-        *(f"    {task:<{width}}  {description}" for task, description in datasets.items()),
-        *([] if plan.request.shard else [f"  Report   {plan.report_dir}"]),
+    lines = facts(plan, storage, gpus)
+    lines += [f"    {task:<{width}}  {description}" for task, description in datasets.items()]
+    if not plan.request.shard:
+        lines.append(f"  Report   {plan.report_dir}")
+    if forced:
+        lines.append(f"  Forced   up to {forced} finished files are made again")
+    lines.append(
         "Choose another suite with --config suite=NAME, and a part of one with tasks=, methods= "
         "and seeds=. `condt list` shows them all, `condt plan` the hours, and `condt status` how "
-        "far the runs are.",
-        *(f"WARNING: {warning}" for warning in plan.warnings),
-    ]
+        "far the runs are."
+    )
+    lines += [f"WARNING: {warning}" for warning in plan.warnings]
     on_one_core = sum(sum(seconds(run, CPU)) for run in plan.unfinished if not run.is_external)
     if gpus == [] and on_one_core > SLOW_ON_A_CPU:
         lines.append(
@@ -66,12 +69,11 @@ def facts(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> list[str]:
         runs = f"{len(plan.runs) + tuning} ({tuning} for tuning)"
     if shard := plan.request.shard:
         runs += f"; shard {shard[0]}/{shard[1]} has {len(plan.all_runs)}"
-    cells = Counter(f"{run.method} on {run.task}" for run in plan.untrained_parents)
-    parents = f"  Parents  {cells.total()} to train first, of {', '.join(cells)}"
+    lines = [title(plan), f"  Runs     {runs}, of which {len(plan.unfinished)} are still to do"]
+    if cells := Counter(f"{run.method} on {run.task}" for run in plan.untrained_parents):
+        lines.append(f"  Parents  {cells.total()} to train first, of {', '.join(cells)}")
     return [
-        title(plan),
-        f"  Runs     {runs}, of which {len(plan.unfinished)} are still to do",
-        *([parents] if cells else []),
+        *lines,
         f"  Methods  {', '.join(plan.methods)}",
         f"  Seeds    {', '.join(map(str, plan.seeds))}",
         f"  Device   {device}",
@@ -154,25 +156,40 @@ def score_table(plan: Plan) -> str:
     marks |= {run.method: WARM_START for run in plan.runs if run.parent}
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for row in rows:
-        unit = "normalized" if row["normalized_mean"] else "raw"
-        task = f"{row['task']} ({unit}{', capped' * (row['capped'] == 'True')})"
-        mean, std = row[f"{unit}_mean"], row[f"{unit}_deviation"]
-        cell = f"{float(mean):.1f}" + (f" ± {float(std):.1f}" if std else "")
-        cell += f" (n={row['seeds']})" * (int(row["seeds"]) < len(plan.seeds))
-        cells[task][row["method"] + marks.get(row["method"], "")] = cell
+        method = row["method"] + marks.get(row["method"], "")
+        cells[_task_label(row)][method] = _score_cell(row, len(plan.seeds))
     methods = list(dict.fromkeys(name for scores in cells.values() for name in scores))
     table = [[task, *(scores.get(name, "–") for name in methods)] for task, scores in cells.items()]
     over = f"mean ± std over {len(plan.seeds)} seeds" if len(plan.seeds) > 1 else "one seed"
     scored = {(row["task"], row["method"]): int(row["seeds"]) for row in rows}
     planned = Counter((run.task, run.method) for run in plan.runs if not run.is_variant)
     left_out = sum(count - scored.get(cell, 0) for cell, count in planned.items())
-    return (
-        f"\n{title(plan)}\nScores, {over}:\n\n"
-        f"{tabulate(table, ['', *methods], stralign='right', disable_numparse=True)}\n\n"
-        + "".join(f"{row['statement']}: {row['verdict']}.\n" for row in claims)
-        + f"Runs without a score: {left_out}. The report says why.\n" * bool(left_out)
-        + f"The report is at {plan.report_dir / 'index.html'}\n"
-    )
+    lines = ["", title(plan), f"Scores, {over}:", ""]
+    lines += [tabulate(table, ["", *methods], stralign="right", disable_numparse=True), ""]
+    lines += [f"{row['statement']}: {row['verdict']}." for row in claims]
+    if left_out:
+        lines.append(f"Runs without a score: {left_out}. The report says why.")
+    lines.append(f"The report is at {plan.report_dir / 'index.html'}")
+    return "\n".join(lines) + "\n"
+
+
+def _unit(row: dict[str, str]) -> str:
+    return "normalized" if row["normalized_mean"] else "raw"
+
+
+def _task_label(row: dict[str, str]) -> str:
+    capped = ", capped" if row["capped"] == "True" else ""
+    return f"{row['task']} ({_unit(row)}{capped})"
+
+
+def _score_cell(row: dict[str, str], seeds: int) -> str:
+    mean, std = row[f"{_unit(row)}_mean"], row[f"{_unit(row)}_deviation"]
+    cell = f"{float(mean):.1f}"
+    if std:
+        cell += f" ± {float(std):.1f}"
+    if int(row["seeds"]) < seeds:
+        cell += f" (n={row['seeds']})"
+    return cell
 
 
 def _rows(plan: Plan, name: str) -> list[dict[str, str]]:

@@ -122,16 +122,16 @@ class Plan:
         return self.request.reports_dir / name
 
     def after_tuning(self) -> "Plan":
-        """With the settings that the tuning has since chosen."""
-        if not self.awaits_tuning:
+        """With the settings that the tuning has since chosen. A forced tuning may choose anew."""
+        if not self.tuning:
             return self
         tuned = _plan(self.request, self.catalogue)
         expected = {run.result_key for run in self.possible_runs}
         for run in tuned.possible_runs:
             if run.result_key not in expected:
                 raise InputError(
-                    f"The code or data of {run} changed during the tuning. Run the same command "
-                    "again."
+                    f"The code, data or tuned settings of {run} changed while the workflow ran. "
+                    "Run it again."
                 )
         return tuned
 

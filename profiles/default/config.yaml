@@ -1,4 +1,5 @@
 rerun-incomplete: true
+rerun-triggers: [mtime]  # a changed setting or class gives a file another path
 show-failed-logs: true
 quiet: [host]
 keep-going: true

@@ -16,6 +16,7 @@ set-resources:  # train and evaluate work out their own, from the run
 
 # As in the default profile, which this one replaces when named by --workflow-profile.
 rerun-incomplete: true
+rerun-triggers: [mtime]
 show-failed-logs: true
 quiet: [host]
 keep-going: true

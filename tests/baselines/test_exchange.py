@@ -142,6 +142,11 @@ def test_a_policy_that_does_not_fit_is_refused(tmp_path, store, shape, kept, mes
         evaluate_external(external("policy"), path, store)
 
 
+def test_an_atari_job_always_says_how_to_resize():
+    run = external("result").model_copy(update={"env": "pong"})
+    assert json.loads(describe_job(run))["resize"] == "area"
+
+
 def test_a_result_is_kept_as_given_and_its_job_has_the_shared_starts(tmp_path, store):
     run = external("result")
     assert json.loads(describe_job(run))["starts"] == make_run("dt").starts(2)

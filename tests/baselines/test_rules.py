@@ -32,14 +32,14 @@ def kept(folder):
 def test_what_a_killed_rule_wrote_is_never_used(tmp_path):
     write(tmp_path / "work.sh", 'echo half >"$1"; kill -9 0')
     run(tmp_path, fails=True, start_new_session=True)
-    drafts = tmp_path.glob("results/cache/*.scratch/**/seed0-*.json")
+    drafts = tmp_path.glob(".snakemake/condt/*/drafts/**/seed0-*.json")
     assert [path.read_text() for path in drafts] == ["half\n"]
     assert kept(tmp_path) == []
 
     write(tmp_path / "work.sh", 'echo whole >"$1"')
     run(tmp_path)
     assert kept(tmp_path) == ["whole\n"]
-    assert list(tmp_path.glob("results/**/*.scratch")) == []
+    assert list(tmp_path.glob(".snakemake/condt/*")) == []
 
 
 def test_what_a_rule_wrote_after_an_edit_is_not_kept(tmp_path):

@@ -34,7 +34,8 @@ def planned(folder, *arguments):
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     shutil.copy(REPOSITORY / "Snakefile", folder)
-    shutil.copytree(REPOSITORY / "workflow", folder / "workflow")
+    for name in ("workflow", "profiles"):
+        shutil.copytree(REPOSITORY / name, folder / name)
     for name, text in FILES.items():
         write(folder / name, text)
     (folder / "data").mkdir()
@@ -43,8 +44,6 @@ def finished(tmp_path_factory):
         file["observations"], file["actions"] = rng.random((40, 11)), rng.random((40, 3))
         file["rewards"], file["terminals"] = rng.random(40), np.arange(40) % 10 == 9
     snakemake(folder)
-    # Only now can the report's rule name all its outputs, so that Snakemake records them all.
-    snakemake(folder, "--forcerun", "report")
     return folder
 
 
@@ -67,7 +66,7 @@ def test_a_cosmetic_edit_or_a_new_date_reruns_nothing(folder):
     https://github.com/Clinical-Genomics/BALSAMIC/issues/1213
     """
     edit(folder / "config/methods/mine.yaml", "0.001}}", "1e-3}}  # the usual")
-    edit(folder / "workflow/rules/runs.smk", "        STAGE\n", '        STAGE + " # a note"\n')
+    edit(folder / "workflow/rules/runs.smk", "{params.command}", "{params.command} # a note")
     for pattern in ("results/cache/checkpoints/**/*", "results/cache/stores/**/*", "data/*"):
         for path in folder.glob(pattern):
             path.touch()

@@ -12,7 +12,8 @@ from condt.jobs.shards import own_shard
 from condt.runs.plan import make_plan
 from condt.runs.result import Result
 from support import synthetic
-from tests.workflow.driving import SNAKEMAKE, call, measurements, write
+from tests.workflow.driving import REPOSITORY, SNAKEMAKE, call, measurements, write
+from tests.workflow.test_kills import launcher
 
 TUNED = """
 extends: smoke
@@ -102,3 +103,39 @@ def test_two_machines_tune_merge_and_run_their_shards(folder):
     assert merge() == 6
     assert "of which 0 are still to do" in run("a")
     assert (folder / "a/reports/tuned/index.html").exists()
+
+
+SHARED_SETUP = """#| label: Own
+#| hands_back: result
+rule own_setup:
+    output:
+        directory(baseline.scratch),
+    shell:
+        "mkdir {output}"
+
+
+rule own:
+    input:
+        baseline.dataset,
+        baseline.scratch,
+    output:
+        baseline.output,
+    shell:
+        "cp scores.json {output}"
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.ci
+def test_shards_of_a_users_class_and_rule_run_together_in_one_folder(folder):
+    (folder / "config/methods").mkdir(parents=True)
+    for name in ("film.yaml", "film.py"):
+        shutil.copy(REPOSITORY / "examples/config/methods" / name, folder / "config/methods")
+    write(folder / "workflow/baselines/own.smk", SHARED_SETUP)
+    write(folder / "scores.json", '{"returns": [1, 1], "lengths": [1, 1]}')
+    config = ["--config", "suite=smoke", "tasks=hopper", "methods=film,own", "seeds=2"]
+    call(folder, *SNAKEMAKE, "-c1", "datasets", *config)
+    with launcher(folder / "output") as launch:
+        both = [launch([*SNAKEMAKE, "-c1", "all", *config, f"shard={n}/2"]) for n in (1, 2)]
+        assert [shard.wait() for shard in both] == [0, 0], (folder / "output").read_text()
+    assert len(measurements(folder / "results")) == 4

@@ -75,6 +75,18 @@ def test_a_baselines_rule_runs_through_slurm(tmp_path):
     assert result["run"]["method"] == "ridge"
 
 
+def test_a_job_is_forced_on_its_node_and_one_that_fails_keeps_the_old_checkpoint(tmp_path):
+    call(tmp_path, *CONDT, "train", "hopper", "dt", "0", "--suite=smoke")
+    [checkpoint] = tmp_path.glob("results/cache/checkpoints/*/*/*")
+    old = checkpoint.read_bytes()
+    force = [checkpoint.relative_to(tmp_path), "--force", "--keep-incomplete", "--retries=0"]
+    workflow = [CLUSTER, *SNAKEMAKE, *PROFILE, *POLLING, *force, "--config", "suite=smoke"]
+    call(tmp_path, *workflow, env=os.environ | {"CONDT_SAVE_SECONDS": "soon"}, fails=True)
+    assert checkpoint.read_bytes() == old
+    call(tmp_path, *workflow)
+    assert checkpoint.read_bytes() != old  # it records its timings
+
+
 def training_alone(folder):
     """A suite of one training that takes some seconds. Gives its checkpoint, state and log."""
     write(folder / "config/suites/one.yaml", ONE_RUN)

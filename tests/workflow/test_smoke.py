@@ -88,7 +88,7 @@ def test_the_output_is_short_and_ends_with_the_scores_and_the_report(smoke):
 def test_a_second_run_does_nothing_and_shows_the_scores_again(smoke):
     output = snakemake(smoke, "all")
     assert "Nothing to be done" in output
-    assert output.splitlines()[-9:] == (smoke / "output").read_text().splitlines()[-9:]
+    assert "\n".join((smoke / "output").read_text().splitlines()[-9:]) in output
     assert not any((smoke / ".snakemake/condt").iterdir())
 
 
@@ -129,21 +129,6 @@ def test_a_deleted_result_returns_identical_on_other_cores_and_alone(smoke, clon
 
     before, after = (results(folder)[path.relative_to(clone)] for folder in (smoke, clone))
     assert without_timings(after) == without_timings(before)
-
-
-@pytest.mark.slow
-@pytest.mark.ci
-@pytest.mark.parametrize("how", [["--forceall"], ["--forcerun", "evaluate"]])
-def test_forcing_finished_runs_stops_and_says_how_to_repeat_them(smoke, how):
-    before = results(smoke)
-    assert "results_dir=rerun" in snakemake(smoke, "all", *how, fails=True)
-    assert results(smoke) == before
-
-
-@pytest.mark.slow
-@pytest.mark.ci
-def test_forcing_one_result_stops_too(smoke):
-    assert "results_dir=rerun" in snakemake(smoke, min(results(smoke)), "--force", fails=True)
 
 
 @pytest.mark.slow

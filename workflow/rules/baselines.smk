@@ -1,61 +1,68 @@
 """The external baselines that the plan asks for. docs/baselines.md says how to write one."""
 
-from condt.extend.rule import Baseline, check_rule_file, draft
+from condt.extend.rule import Baseline, check_rule_file
+from condt.jobs.graph import baseline_stage
 
 # Snakemake leaves it None, and torch cannot export a model whose class has no module.
 __name__ = "snakemake.workflow"
 
-EXTERNAL = [run for run in UNFINISHED if run.is_external]
-EXTERNAL = [run for run in EXTERNAL if not request.trained(run).exists()]
-RUNS["export"] = grouped(filter(attrgetter("is_external"), plan.possible_runs), attrgetter("store_key"))
-RUNS["keep"] = grouped(
-    EXTERNAL, lambda run: request.trained(run).relative_to(request.rule_outputs).as_posix()
-)
-
 
 rule export:
     input:
-        str(request.store("{key}")),
+        job_inputs("export"),
     output:
         update(str(request.export("{key}"))),
     params:
         command=job_command("export"),
+    resources:
+        processors=1,
     message:
         "Exporting dataset {wildcards.key}"
     shell:
-        STAGE
+        "{params.command}"
 
 
 rule keep:
     input:
-        lambda wildcards: str(draft(run_of("keep", wildcards), request)),
+        job_inputs("keep"),
     output:
         update(str(request.rule_outputs / "{key}")),
-    localrule: True
-    priority: 2
     params:
         command=job_command("keep"),
+    localrule: True
+    priority: 2
     message:
         "Keeping {wildcards.key}"
     shell:
-        STAGE
+        "{params.command}"
 
 
-restrict_rule("export", (path for path in map(request.export, RUNS["export"]) if not path.exists()))
-restrict_rule("keep", map(request.trained, EXTERNAL))
+# The stage of each rule, by the rule's name. A workflow that imports this one may rename them.
+STAGES = {
+    getattr(rules, stage).rule.name: stage
+    for stage in ("dataset", "check_method", "train", "evaluate", "export", "keep")
+}
+BASELINE_SETUPS = {}  # by baseline, what its runs share, such as a virtual environment
+
+
+def include_baseline(name, file):
+    global baseline
+    baseline = Baseline(plan, name)
+    names, earlier = dict(globals()), len(workflow.rules)
+    workflow.include(file)
+    added = list(workflow.rules)[earlier:]
+    with plain_errors():
+        check_rule_file(file, added, names, globals())
+    for one in added:
+        STAGES[one.name] = baseline_stage(name)
+        if baseline.scratch in one.output:
+            BASELINE_SETUPS[name] = baseline.scratch
 
 
 def include_baselines():
-    global baseline
+    """In a function, so that the loop's names stay free for the baselines' files."""
     for name, file in plan.rules.items():
-        baseline = Baseline(plan, name)
-        names, earlier = dict(globals()), len(workflow.rules)
-        workflow.include(file)
-        with plain_errors():
-            check_rule_file(file, added := list(workflow.rules)[earlier:], names, globals())
-        # A job without a key, such as one that installs packages, works for all the runs.
-        runs = [run for run in EXTERNAL if run.base_method == name]
-        RUNS.update({one.name: grouped(runs, baseline.key_of) | {None: runs} for one in added})
+        include_baseline(name, file)
 
 
 include_baselines()

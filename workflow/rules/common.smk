@@ -1,32 +1,25 @@
-"""The plan, and what the rules share.
-
-A file's path holds the identity of all that decides it, so a file that exists is current.
-Each rule therefore matches only the missing files: finished work has no rule that could redo
-it, whatever is edited, touched or deleted upstream. Outputs are marked `update`, or Snakemake
-would delete one that another process finished after the plan was made.
-"""
+"""The plan, and what the rules share. condt/jobs/graph.py lists the files of every job."""
 
 import os
 import shlex
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
-from operator import attrgetter
 
 if not workflow.is_main_process:  # a cluster's job or a `run:` block: use the workflow's copy
     sys.path.insert(0, os.path.abspath(f".snakemake/condt/{os.environ['CONDT_INVOCATION']}"))
 
+from condt.errors import InputError
 from condt.extend.rule import INVOCATION
-from condt.jobs import frozen
-from condt.jobs.arguments import check_folders, config_as_typed, refuse_forcing
+from condt.jobs import estimate, frozen, summary
+from condt.jobs.arguments import config_as_typed, forced_files
 from condt.jobs.environments import check_environments
-from condt.jobs.estimate import storage
+from condt.jobs.graph import JobGraph, results_of
 from condt.jobs.hardware import usable_cpus, visible_gpus
 from condt.jobs.resources import total_gpu_mem_mb
-from condt.jobs.shards import own_shard
-from condt.jobs.summary import summarise
-from condt.errors import InputError
-from condt.runs.plan import make_plan, with_parents
+from condt.report import layout
+from condt.runs.plan import with_parents
 
 
 @contextmanager
@@ -40,9 +33,7 @@ def plain_errors():
 
 with plain_errors():
     if workflow.is_main_process:
-        plan = own_shard(make_plan(config_as_typed(config, workflow.config_settings)))
-        check_folders(plan.request)
-        frozen.freeze(plan)
+        plan = frozen.plan_once(config_as_typed(config, workflow.config_settings))
     else:
         plan = frozen.frozen_plan()
 
@@ -52,98 +43,113 @@ envvars:
 
 
 request = plan.request
-RESULTS = [str(request.result(run.result_key)) for run in plan.all_runs]
-# For each rule and each value of its wildcard `key`, the runs that the job works for.
-RUNS = {}
+RESULTS = results_of(plan, plan.all_runs)
 PLACES = {run.result_key: index for index, run in enumerate(with_parents(plan.possible_runs))}
 
 GPUS = visible_gpus() if workflow.is_main_process else []
-if GPUS and "gpu_mem_mb" not in workflow.global_resources:
+if GPUS and "gpu_mem_mb" not in workflow.resource_settings.resources:
     workflow.register_resource("gpu_mem_mb", total_gpu_mem_mb(GPUS))
-if workflow.resource_settings.cores and not workflow.resource_settings.nodes:
-    # Snakemake believes `--cores 8` on any machine, and has no public way to lower it. Its version
-    # is pinned for this. With --jobs it counts jobs instead.
-    workflow.global_resources["_cores"] = min(workflow.cores, usable_cpus())
+# Snakemake believes `--cores 8` on any machine. With --jobs, the user counts jobs instead.
+if workflow.is_main_process and not workflow.resource_settings.nodes:
+    workflow.register_resource("processors", usable_cpus())
+
+# Before a baseline's own command, to give it a share of one GPU.
+GPU_SLOT = f"{shlex.quote(sys.executable)} -P -m condt with-gpu"
+GPU_SLOT += f" --jobs-per-gpu={request.jobs_per_gpu or 0} --"
 
 
-def local_gpus():
-    """None on a cluster. Snakemake knows its executor only once it has read the rules."""
-    # A dry run replaces the executor. In the pinned Snakemake, only this setting shows a remote one.
-    remote = workflow.execution_settings.use_threads if workflow.dryrun else workflow.non_local_exec
-    return None if remote else GPUS
+@cache
+def job_graph():
+    """Only input functions and hooks may call this: Snakemake reads --forceall after the rules."""
+    graph = JobGraph(plan)
+    if workflow.is_main_process:
+        frozen.record_forced(forced_files(graph, workflow.dag_settings, STAGES))
+    graph.forced = frozen.recorded_forced()  # a cluster's job does not get the user's options
+    return graph
+
+
+def is_executing():
+    """False for options that work on the whole graph, such as --rulegraph and --delete-all-output."""
+    return workflow.executor_plugin is not None
 
 
 def only_target(name):
     return set(workflow.dag_settings.targets or ["all"]) == {name}
 
 
-@cache
-def announce():
-    """Print the summary, and give the room that the work needs."""
-    needs = storage(plan, all_datasets=only_target("datasets"))
-    print(summarise(plan, needs, local_gpus()), file=sys.stderr)
-    # Not in a hook, which Snakemake skips when every result exists.
-    if not (workflow.dryrun or only_target("datasets")):
-        with plain_errors():
-            check_environments(plan)
-    return needs
+def local_gpus():
+    """None on a cluster. Snakemake knows its executor only once it has read the rules."""
+    # A dry run replaces the executor, and then only this setting shows a remote one.
+    remote = workflow.execution_settings.use_threads if workflow.dryrun else workflow.non_local_exec
+    return None if remote else GPUS
 
 
-def announced(files):
-    """As a rule's input, so that a dry run shows the summary too."""
+def needed(files):
+    """The files to ask Snakemake for. It cannot redo a finished file that it is not asked for."""
+    if is_executing():
+        files = [file for file in files if not job_graph().is_finished(file)]
+    return [str(file) for file in files]
 
+
+def job_inputs(stage):
     def inputs(wildcards):
-        if workflow.is_main_process:
-            announce()
-        return files
+        with plain_errors():
+            job = job_graph().job(stage, wildcards.key)
+        return needed(job.inputs) if needed([job.output]) else []
 
     return inputs
 
 
-def grouped(runs, key):
-    groups = {}
-    for run in runs:
-        groups.setdefault(key(run), []).append(run)
-    return groups
-
-
 def run_of(stage, wildcards):
-    return RUNS[stage][wildcards.key][0]
+    return job_graph().job(stage, wildcards.key).runs[0]
 
 
 def job_command(stage):
-    return lambda wildcards: (
-        f"{frozen.COMMAND} job {stage} {PLACES[run_of(stage, wildcards).result_key]}"
-    )
+    def command(wildcards, threads):
+        job = job_graph().job(stage, wildcards.key)
+        line = f"{frozen.COMMAND} job {stage} {PLACES[job.runs[0].result_key]} --cores={threads}"
+        if job.output in job_graph().forced:
+            return f"{line} --force"
+        # An output appears only when whole, so a job that is killed after that has still succeeded.
+        # Ignore signals, so that Snakemake keeps such an output.
+        return f"trap : INT TERM; {line} || test -e {shlex.quote(str(job.output))}"
+
+    return command
 
 
-# Before a baseline's own command, to give it a share of one GPU.
-GPU_SLOT = f"{shlex.quote(sys.executable)} -P -m condt with-gpu"
-GPU_SLOT += f" --jobs-per-gpu={request.jobs_per_gpu or 0} --"
-# An output appears only when whole, so a job that is killed after that has still succeeded.
-# Ignore signals, so that Snakemake keeps such an output.
-STAGE = "trap : INT TERM; {params.command} --cores={threads} || test -e {output:q}"
+def processors(wildcards, threads):
+    return min(threads, usable_cpus())
 
 
 @cache
-def check_request():
-    if workflow.is_main_process:
-        with plain_errors():
-            trainers = {*RUNS} - {"dataset", "check_method", "evaluate"}
-            refuse_forcing(plan, workflow.dag_settings, trainers)
+def room_needed():
+    return estimate.storage(plan, all_datasets=only_target(rules.datasets.rule.name))
 
 
-def restrict_rule(name, files):
-    """Let a rule make only these files.
+@cache
+def announce():
+    """Input functions call this, since hooks run neither in a dry run nor if nothing is to do."""
+    if not (workflow.is_main_process and is_executing()):
+        return
+    graph = job_graph()
+    forced = len(graph.forced & graph.finished)
+    print(summary.summarise(plan, room_needed(), local_gpus(), forced), file=sys.stderr)
+    if workflow.dryrun or only_target(rules.datasets.rule.name):
+        return
+    result = request.result
+    staying = [run for run in plan.possible_runs if result(run.result_key) not in graph.forced]
+    with plain_errors():
+        check_environments(replace(plan, possible_runs=staying))
+    if only_target(rules.all.rule.name) and not graph.to_do(plan.all_runs):
+        show_outcome(plan)
 
-    The public way is a wildcard constraint that lists them, but Snakemake would copy and parse it
-    again for every job. So this replaces a private method, and Snakemake's version is pinned.
-    """
-    restricted, paths = workflow.get_rule(name), set(map(str, files))
 
-    def is_producer(path):
-        check_request()  # every target but `figures` gets here, even a finished file
-        return path in paths
-
-    assert restricted.is_producer
-    restricted.is_producer = is_producer
+def show_outcome(plan):
+    """Only what is current: options such as --until end a workflow early."""
+    if plan.unfinished:
+        return
+    if request.shard:
+        sys.stderr.write(summary.after_shard(plan))
+    elif layout.stamp(plan).exists():
+        with suppress(FileNotFoundError):  # a deleted table, which is about to be redrawn
+            sys.stderr.write(summary.score_table(plan))

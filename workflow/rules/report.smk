@@ -1,10 +1,6 @@
-from condt.report import layout
+"""The tables and figures of a suite."""
 
 FOLDER = plan.report_dir
-# The stamp's name changes with the results' contents, the labels and the report's code. So it is
-# known only when all runs are finished. Until then, `all` asks for the others, which redraws too.
-AWAITED = [request.result(run.result_key) for run in plan.unfinished]
-STAMP = [] if AWAITED else [layout.stamp(plan)]
 FIGURES = [figure for figure in layout.figures(plan) if not figure.optional]
 PDFS = [FOLDER / "figures" / f"{figure.stem}.pdf" for figure in FIGURES]
 # What `snakemake --report` shows: each file's category, label and caption.
@@ -14,7 +10,9 @@ SHOWN |= {
     FOLDER / "figures" / f"{figure.stem}.png": ("Figures", figure.title, figure.caption)
     for figure in FIGURES
 }
-REPORT = [str(path) for path in (*AWAITED, *STAMP, *PDFS, *SHOWN)]
+REPORT = [str(path) for path in (*PDFS, *SHOWN)]
+# It never exists when a workflow starts, so asking for it has the report drawn.
+REDRAWN = str(frozen.frozen_folder() / "redrawn")
 
 
 def kept(path):
@@ -22,14 +20,22 @@ def kept(path):
     return update(str(path)) if path.exists() else str(path)
 
 
+def current_report():
+    """A report holds a stamp, whose name changes with anything that the report reads."""
+    if needed(RESULTS) or not layout.stamp(plan).exists():
+        return [*REPORT, REDRAWN]
+    return REPORT
+
+
 report: "../report/workflow.rst"
 
 
 rule report:
     input:
-        announced(RESULTS),
+        lambda wildcards: needed(RESULTS),
     output:
-        [kept(path) for path in (*STAMP, *PDFS)],
+        touch(REDRAWN),
+        [kept(path) for path in PDFS],
         [
             report(kept(path), caption and str(caption), category, labels={"name": label})
             for path, (category, label, caption) in SHOWN.items()

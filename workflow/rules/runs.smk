@@ -1,69 +1,60 @@
-"""A command keeps its own log, since Snakemake would delete that of a job which is still running."""
+"""A dataset, a training and an evaluation for each run.
 
-from condt.extend.check.commands import check_marker
+Outputs are marked `update`, so Snakemake keeps the old file if a forced job fails, and keeps a
+file that another process finishes meanwhile. Each command writes its own log, since Snakemake
+would delete the log of a job that another process is still running.
+"""
+
 from condt.jobs import resources as needs
 
 
-def by_checkpoint(runs):
-    """Of the runs that share one, the first trains it. Inference-only methods come last."""
-    ranked = sorted(runs, key=lambda run: run.trained_as is not None)
-    return grouped((run for run in ranked if not run.is_external), attrgetter("training_key"))
-
-
-UNFINISHED = [run for run in plan.possible_runs if not request.result(run.result_key).exists()]
-UNTRAINED = [run for run in UNFINISHED if not run.is_external and not request.trained(run).exists()]
-UNTRAINED += [parent for run in UNTRAINED for parent in request.awaited(run)]
-UNCHECKED = [run for run in with_parents(plan.possible_runs) if (path := check_marker(run, plan)) and not path.exists()]
-RUNS["check_method"] = grouped(UNCHECKED, lambda run: check_marker(run, plan).name)
-RUNS["train"] = by_checkpoint(with_parents(plan.possible_runs))
-RUNS["evaluate"] = grouped(plan.possible_runs, attrgetter("result_key"))
-
-
-def store_and_check(run):
-    return [str(path) for path in (request.store(run.store_key), check_marker(run, plan)) if path]
-
-
-def training_inputs(wildcards):
-    run = run_of("train", wildcards)
-    return [*store_and_check(run), *(str(request.trained(parent)) for parent in run.parents[:1])]
-
-
-def evaluation_inputs(wildcards):
-    run = run_of("evaluate", wildcards)
-    return [*store_and_check(run), str(request.trained(run))]
+def dataset_threads(wildcards):
+    """A replica is drawn on all cores, or on a cluster's login node on --local-cores."""
+    if run_of("dataset", wildcards).dataset.kind != "replica":
+        return 1
+    if local_gpus() is None:
+        return workflow.resource_settings.local_cores or 1
+    return min(workflow.resource_settings.cores or 1, usable_cpus())
 
 
 def stage_resources(stage):
     """An external baseline's policy is evaluated on the CPU."""
 
-    def gpus(wildcards):
-        return [] if run_of(stage, wildcards).is_external else local_gpus() or []
+    def gpu_mem_mb(wildcards):
+        run = run_of(stage, wildcards)
+        return 0 if run.is_external else needs.gpu_mem_mb(plan, run, stage, local_gpus() or [])
 
     return {
-        "gpu": lambda wildcards: int(not run_of(stage, wildcards).is_external),
+        "processors": processors,
         "tasks": 1,  # or else SLURM may start the command several times
-        "gpu_mem_mb": lambda w: needs.gpu_mem_mb(plan, run_of(stage, w), stage, gpus(w)),
+        "gpu": lambda wildcards: 0 if run_of(stage, wildcards).is_external else 1,
+        "gpu_mem_mb": gpu_mem_mb,
         "mem_mb": lambda wildcards: needs.mem_mb(plan, run_of(stage, wildcards), stage),
         "runtime": lambda wildcards, attempt: needs.runtime(run_of(stage, wildcards), stage, attempt),
     }
 
 
-rule check_method:
+rule dataset:
+    input:
+        job_inputs("dataset"),
     output:
-        update(str(request.cache / "checked" / "{key}")),
-    localrule: True
-    priority: 3  # a fault should show at once
+        update(directory(str(request.store("{key}")))),
     params:
-        command=job_command("check_method"),
+        command=job_command("dataset"),
+    threads: dataset_threads
+    resources:
+        processors=processors,
+    localrule: True  # a cluster's nodes often have no internet
+    priority: 4  # the highest, so that a dead host shows at once
     message:
-        "Checking {wildcards.key}"
+        "Preparing dataset {wildcards.key}"
     shell:
-        STAGE
+        "{params.command}"
 
 
 rule train:
     input:
-        training_inputs,
+        job_inputs("train"),
     output:
         update(str(request.checkpoint("{key}"))),
     params:
@@ -74,14 +65,16 @@ rule train:
     message:
         "Training {wildcards.key}"
     shell:
-        STAGE
+        "{params.command}"
 
 
 rule evaluate:
     input:
-        evaluation_inputs,
+        job_inputs("evaluate"),
     output:
         update(str(request.result("{key}"))),
+    wildcard_constraints:
+        key=r"(?!cache/).+/seed\d+-\w+-\w+",
     params:
         command=job_command("evaluate"),
     threads: lambda wildcards: run_of("evaluate", wildcards).settings.training.threads
@@ -91,9 +84,22 @@ rule evaluate:
     message:
         "Evaluating {wildcards.key}"
     shell:
-        STAGE
+        "{params.command}"
 
 
-restrict_rule("check_method", (check_marker(run, plan) for run in UNCHECKED))
-restrict_rule("train", map(request.trained, UNTRAINED))
-restrict_rule("evaluate", (request.result(run.result_key) for run in UNFINISHED))
+rule check_method:
+    """Check a user's classes, or a warm start, before their first training."""
+    input:
+        job_inputs("check_method"),
+    output:
+        update(str(request.cache / "checked" / "{key}")),
+    params:
+        command=job_command("check_method"),
+    resources:
+        processors=1,
+    localrule: True
+    priority: 3  # a fault should show at once
+    message:
+        "Checking {wildcards.key}"
+    shell:
+        "{params.command}"

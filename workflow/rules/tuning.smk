@@ -10,9 +10,9 @@ if TUNING:
 
     checkpoint tune_grid:
         input:
-            announced([str(request.result(run.result_key)) for run in plan.tuning.runs]),
+            lambda wildcards: needed(results_of(plan, plan.tuning.runs)),
             # The final runs' datasets too, so that a dead host shows before the tuning.
-            sorted({str(request.store(run.store_key)) for run in plan.unfinished}),
+            lambda wildcards: needed(request.store(run.store_key) for run in plan.unfinished),
         output:
             touch(str(TUNED)),
         localrule: True
@@ -21,14 +21,16 @@ if TUNING:
     def tuned_plan():
         with plain_errors():
             tuned = plan.after_tuning()
-        RUNS["train"].update(by_checkpoint(tuned.runs))  # a loser may have shared a winner's
+        job_graph().prefer(tuned.runs)
         for warning in tuned.tuning.warnings():
             print(f"WARNING: {warning}", file=sys.stderr)
         return tuned
 
     def winners_results(wildcards):
+        if not is_executing():
+            return [str(TUNED), *needed(RESULTS)]
         checkpoints.tune_grid.get()
-        return [str(request.result(run.result_key)) for run in tuned_plan().runs]
+        return needed(results_of(plan, tuned_plan().runs))
 
     rule tuned_report:
         """The names of a report's files depend on its runs, so this rule cannot list them."""
