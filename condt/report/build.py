@@ -47,7 +47,8 @@ def report_files(grid: Grid) -> dict[str, str | bytes]:
         figures = {entry: figure for entry, figure in zip(entries, results, strict=True) if figure}
     files: dict[str, str | bytes] = {**texts, layout.PAGE: page(grid, tables, texts, figures)}
     # The workflow expects these files, whatever the results hold.
-    if empty := [entry for entry in entries if entry not in figures and not entry.optional]:
+    empty = [entry for entry in entries if entry not in figures and not entry.optional]
+    if empty:
         figures |= dict.fromkeys(empty, plotting.render(plotting.placeholder(grid)))
     for entry, figure in figures.items():
         files |= {f"figures/{entry.stem}.png": figure.png, f"figures/{entry.stem}.pdf": figure.pdf}
@@ -72,7 +73,8 @@ def tabulate(grid: Grid) -> tuple[dict[TableEntry, list[Table]], dict[str, str]]
 
 
 def _render(grid: Grid, entry: FigureEntry) -> Rendered | None:
-    if not (drawing := layout.function(entry.draw)(grid, *entry.arguments)):
+    drawing = layout.function(entry.draw)(grid, *entry.arguments)
+    if not drawing:
         return None
     footer = " ".join(caveats.sentences(grid, grid.plan.tasks, drawing.methods))
     return plotting.render(drawing, footer)
@@ -106,7 +108,8 @@ def _start_worker(grid: Grid) -> None:
 
 def _exit_with_parent() -> None:
     """A killed parent's workers would otherwise wait for ever, holding its lock on the report."""
-    if parent := multiprocessing.parent_process():
+    parent = multiprocessing.parent_process()
+    if parent:
         parent.join()
         os._exit(1)
 
@@ -132,7 +135,8 @@ def _replace_report(files: dict[str, str | bytes], folder: Path) -> None:
 
 def _previous_files(folder: Path) -> list[Path]:
     """The previous report's tables and figures, then its stamp. A user's own files stay."""
-    stamps, listed = list(folder.glob(layout.STAMPS)), set()
+    stamps = list(folder.glob(layout.STAMPS))
+    listed: set[str] = set()
     for stamp in stamps:
         with suppress(ValueError, KeyError, TypeError):  # older stamps list no files
             listed |= set(json.loads(stamp.read_bytes())["files"])

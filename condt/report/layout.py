@@ -20,7 +20,8 @@ SOURCE = Path(__file__).parent
 SOURCE_SUFFIXES = {".py", ".json", ".yaml", ".rst", ".j2", ".css"}
 PAGE = "index.html"
 STAMPS = "drawn-from-*.json"
-MARKDOWN, LATEX = "scores.md", "scores.tex"
+MARKDOWN = "scores.md"
+LATEX = "scores.tex"
 
 
 class TableEntry(NamedTuple):

@@ -52,14 +52,15 @@ def data_digest(task: Task) -> str:
 
 def settings_digest(settings: Settings) -> str:
     """Without defaults, as in a run's identity, so that a new setting changes no digest."""
-    return identity(
-        sorted(_leaves(settings.model_dump(mode="json", exclude=INCIDENTAL, exclude_defaults=True)))
-    )
+    values = settings.model_dump(mode="json", exclude=INCIDENTAL, exclude_defaults=True)
+    return identity(sorted(_leaves(values)))
 
 
 def _leaves(tree: Any, path: str = "") -> Iterator[tuple[str, object]]:
-    if isinstance(tree, dict | list):
-        for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
+    if isinstance(tree, list):
+        tree = dict(enumerate(tree))
+    if isinstance(tree, dict):
+        for key, branch in tree.items():
             yield from _leaves(branch, f"{path}.{key}")
     else:
         yield path, tree

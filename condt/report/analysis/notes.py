@@ -30,9 +30,11 @@ def context_note(grid: Grid, tasks: list[str], methods: Iterable[str] = ()) -> s
     """The suite, its data, and anything that limits comparing the scores on these tasks."""
     runs = [run for run in grid.planned_runs if run.task in tasks]
     sentences = [suite_and_data(grid, tasks, methods)]
-    if changed := [grid.task_label(task) for task in tasks if grid.plan.tasks[task].changes()]:
+    changed = [grid.task_label(task) for task in tasks if grid.plan.tasks[task].changes()]
+    if changed:
         sentences.append(f"The data is changed in {'; '.join(changed)}.")
-    if caps := dict.fromkeys(f"{r.task} at {step_cap(r)} steps" for r in runs if step_cap(r)):
+    caps = dict.fromkeys(f"{r.task} at {step_cap(r)} steps" for r in runs if step_cap(r))
+    if caps:
         sentences.append(
             f"Episodes are capped ({', '.join(caps)}), so those scores are not comparable with "
             "full episodes."
@@ -52,11 +54,13 @@ def context_note(grid: Grid, tasks: list[str], methods: Iterable[str] = ()) -> s
         sentences.append("A warm start's earlier data may include the episodes that it holds out.")
     if any(run.self_reported for run in runs):
         sentences.append("A self-reported score was measured by its baseline's own code.")
-    if gaps := Counter(problem.kind for problem in grid.unscored(tasks, list(grid.plan.methods))):
+    gaps = Counter(problem.kind for problem in grid.unscored(tasks, list(grid.plan.methods)))
+    if gaps:
         counts = ", ".join(f"{count} {kind}" for kind, count in gaps.items())
         sentences.append(f"Runs left out: {counts}; problems.csv names them.")
     mixed = (p.run for p in grid.problems if p.kind == "mixed version" and p.scored)
-    if count := len({str(run) for run in mixed if run.task in tasks and not run.is_variant}):
+    count = len({str(run) for run in mixed if run.task in tasks and not run.is_variant})
+    if count:
         sentences.append(
             f"The scores include {counted(count, 'run')} of mixed version, such as another "
             "precision or library version than the task's other runs."

@@ -32,7 +32,8 @@ def commits(results: Iterable[Scored]) -> list[str]:
 
 def _distinct(names: Iterable[str | None]) -> list[str]:
     """A resumed run records several names, joined by " + ". An old result records none."""
-    return list(dict.fromkeys(part for name in names for part in (name or UNRECORDED).split(" + ")))
+    recorded = (name or UNRECORDED for name in names)
+    return list(dict.fromkeys(part for name in recorded for part in name.split(" + ")))
 
 
 def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:

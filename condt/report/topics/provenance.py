@@ -8,7 +8,7 @@ import pandas as pd
 from condt.envs.environment import EnvironmentSpec
 from condt.report.analysis.grid import Grid, step_cap
 from condt.report.analysis.notes import suite_and_data
-from condt.report.analysis.wording import ABSENT, number
+from condt.report.analysis.wording import ABSENT, number, plural
 from condt.report.table import Table, frame
 from condt.runs.result import UNRECORDED
 from condt.runs.run import Run
@@ -23,7 +23,7 @@ def problem_tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
     # Methods with the same problem on the same seeds share a row, to keep the table short.
     methods: dict[tuple[str, ...], list[str]] = {}
     for (task, method, *problem), found in seeds.items():
-        runs = f"seed{'s' * (len(found) > 1)} {', '.join(map(str, found))}"
+        runs = f"{plural('seed', len(found))} {', '.join(map(str, found))}"
         methods.setdefault((task, runs, *problem), []).append(method)
     rows = [[task, ", ".join(labels), *rest] for (task, *rest), labels in methods.items()]
     header = ["Task", "Method", "Runs", "Problem", "Outcome", "Detail"]
@@ -49,16 +49,18 @@ def _environment(env: EnvironmentSpec) -> str:
 
 
 def _final_episodes(run: Run) -> str:
-    episodes, cap = run.settings.evaluation.episodes, step_cap(run)
+    episodes = run.settings.evaluation.episodes
+    cap = step_cap(run)
     return f"{episodes} (cap {cap})" if cap else str(episodes)
 
 
 def _data_table(grid: Grid) -> Table:
     rows = []
     for task in grid.plan.tasks:
-        runs, results = [run for run in grid.planned_runs if run.task == task], grid.results(task)
+        runs = [run for run in grid.planned_runs if run.task == task]
+        results = grid.results(task)
         digits = grid.raw_digits(task)
-        clipped = " (clipped)" * (runs[0].environment.clipped_rewards)
+        clipped = " (clipped)" if runs[0].environment.clipped_rewards else ""
         ranges = (
             (number(r.data.return_min, digits), number(r.data.return_max, digits)) for r in results
         )
@@ -90,17 +92,15 @@ def _data_table(grid: Grid) -> Table:
 
 
 def _machine_table(grid: Grid) -> Table:
-    uses = Counter(
-        (
-            *(stage, m.device, m.precision, m.code or UNRECORDED, m.commit or UNRECORDED),
-            ", ".join(map(" ".join, sorted(m.versions.items()))),
-        )
-        for r in grid.scored
-        for stage, record in (("training", r.training), ("evaluation", r.evaluation))
-        if record
-        for m in [record.machine]
-    )
-    rows = [[*machine, str(count)] for machine, count in uses.items()]
+    uses: Counter[tuple[str, ...]] = Counter()
+    for result in grid.scored:
+        for stage, record in (("training", result.training), ("evaluation", result.evaluation)):
+            if record:
+                machine = record.machine
+                source = machine.code or UNRECORDED, machine.commit or UNRECORDED
+                versions = ", ".join(map(" ".join, sorted(machine.versions.items())))
+                uses[stage, machine.device, machine.precision, *source, versions] += 1
+    rows = [[*cells, str(count)] for cells, count in uses.items()]
     stages = ", ".join(f"{stage} {revision}" for stage, revision in revisions())
     header = ["Stage", "Device", "Precision", "Code", "Commit", "Versions", "Runs"]
     notes = [
