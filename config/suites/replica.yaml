@@ -7,3 +7,5 @@ tasks:
   - pen-mixture-replica
   - hammer-mixture-replica
   - relocate-mixture-replica
+# The paper's six, then the authors' code and its control.
+methods: [dt, dt-rot, dt-prod, condt-no-prod, condt-rcrl, condt, condt-released, dt-mlp]
