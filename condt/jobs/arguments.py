@@ -56,7 +56,8 @@ def check_folders(folders: Folders) -> None:
     """Refuse an output folder whose name Snakemake would take for a wildcard."""
     for key in ("results_dir", "reports_dir"):
         folder = getattr(folders, key)
-        if found := WILDCARD.search(str(folder)):
+        found = WILDCARD.search(str(folder))
+        if found:
             raise InputError(
                 f"{key} is {folder}, but Snakemake takes {found[0]} for a wildcard. Name a folder "
                 "without braces; a relative path or a symbolic link to this one will do."

@@ -70,7 +70,8 @@ def job(log: Path) -> Iterator[None]:
 
         class Handler(logging.Handler):
             def emit(self, record: logging.LogRecord) -> None:
-                attempt.message, attempt.waiting = self.format(record), hasattr(record, "waiting")
+                attempt.message = self.format(record)
+                attempt.waiting = hasattr(record, "waiting")
                 if hasattr(record, "progress"):
                     attempt.progress = Progress(**record.progress)
                 write(attempt.message)
@@ -83,7 +84,8 @@ def job(log: Path) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_EX)
         write(f"\nStarted {datetime.now():%F %T}")
         attempt.save(log)
-        logger.addHandler(handler := Handler())
+        handler = Handler()
+        logger.addHandler(handler)
         try:
             yield
             write("Done")
@@ -91,7 +93,8 @@ def job(log: Path) -> Iterator[None]:
         except Exception as error:
             plain = isinstance(error, InputError | OSError)
             reason = str(error) if plain else f"{error!r}\n{traceback.format_exc()}"
-            if no_memory := is_out_of_memory(error):
+            no_memory = is_out_of_memory(error)
+            if no_memory:
                 reason = f"The job ran out of memory. {FREE_MEMORY}"
             write(f"Error: {reason}")
             attempt.error = reason.partition("\n")[0] + f" (log: {log})"

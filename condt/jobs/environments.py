@@ -19,7 +19,8 @@ EDITABLE = ("module", "behaviour", "file")
 
 def check_environments(plan: Plan) -> None:
     """These inputs are in no identity, so an outdated result is still in its place."""
-    folders, play = plan.request, cache(_play)
+    folders = plan.request
+    play = cache(_play)
     outdated: dict[Input, list[Path]] = defaultdict(list)
     here = cache(lambda key, played: present([key], played))
     for run in plan.possible_runs:

@@ -68,7 +68,9 @@ class Seconds(NamedTuple):
 
 def seconds(run: Run, device: Device) -> Seconds:
     """For a whole run that has the device to itself."""
-    settings, model, evaluation = run.settings, run.settings.model, run.settings.evaluation
+    settings = run.settings
+    model = run.settings.model
+    evaluation = run.settings.evaluation
     # A forward pass takes two operations for each weight, and a training step three such passes.
     transformer = 2 * transformer_weights(run) * tokens_per_step(run) * model.context
     encoder = _encoder_flops(run)
@@ -188,7 +190,8 @@ def _measured(status: Status, folders: Folders) -> Iterator[tuple[str, float]]:
     # A result without its checkpoint came from another machine.
     elif state == State.FINISHED and not run.is_external and folders.trained(run).exists():
         result = Result.load(folders.result(run.result_key))
-        training, evaluation = result.training, result.evaluation
+        training = result.training
+        evaluation = result.evaluation
         if training and evaluation:
             yield "pretrain", training.pretrain_seconds
             yield "train", training.seconds - training.pretrain_seconds + JOB_SECONDS

@@ -59,7 +59,8 @@ class JobGraph:
         """The run's dataset, and the check of a user's method."""
         store = self.plan.request.store(run.store_key)
         prepared = [self._add("dataset", run.store_key, store, [], run)]
-        if marker := check_marker(run, self.plan):
+        marker = check_marker(run, self.plan)
+        if marker:
             prepared.append(self._add("check_method", marker.name, marker, [], run))
         return prepared
 
@@ -71,9 +72,11 @@ class JobGraph:
     def _add_baseline(self, run: Run) -> Path:
         """The baseline's rule reads an export of the dataset and writes a draft, which is kept."""
         folders = self.plan.request
-        store, export = folders.store(run.store_key), folders.export(run.store_key)
+        store = folders.store(run.store_key)
+        export = folders.export(run.store_key)
         self._add("export", run.store_key, export, [store], run)
-        drafted, kept = draft(run, folders), folders.trained(run)
+        drafted = draft(run, folders)
+        kept = folders.trained(run)
         self._add(baseline_stage(run.base_method), rule_key(run, folders), drafted, [export], run)
         return self._add(
             "keep", kept.relative_to(folders.rule_outputs).as_posix(), kept, [drafted], run

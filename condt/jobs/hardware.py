@@ -94,7 +94,8 @@ def torch_advice(gpu: Gpu | None) -> str:
             f"Check that nvidia-smi works there. A driver from 580 takes torch=={release}+cu130; "
             f"one from 525, or a GPU as old as the V100, takes torch=={release}+cu126."
         )
-    driver, capability = int(facts[1]), float(facts[2])
+    driver = int(facts[1])
+    capability = float(facts[2])
     machine = f"driver {driver} and compute capability {capability}"
     for build in BUILDS:
         if driver >= build.driver and build.lowest <= capability <= build.highest:

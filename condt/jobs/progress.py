@@ -32,8 +32,11 @@ class Tracker(logging.Handler):
     def __init__(self, graph: JobGraph, device: Device, stages: dict[str, str], lock: Path) -> None:
         """`stages` has the stage of each rule. This process holds `lock` while it lives."""
         super().__init__()
-        self.graph, self.folders = graph, graph.plan.request
-        self.device, self.stages, self.held = device, stages, lock
+        self.graph = graph
+        self.folders = graph.plan.request
+        self.device = device
+        self.stages = stages
+        self.held = lock
         self.jobs: dict[int, tuple[str, list[Run]]] = {}
         runs = graph.to_do(graph.plan.all_runs)
         trainings = {
@@ -43,7 +46,9 @@ class Tracker(logging.Handler):
         }
         self.work = sum(self._work("evaluate", run) for run in runs)
         self.work += sum(self._work("train", run) for run in trainings.values())
-        self.runs, self.finished, self.done = len(runs), 0, 0.0
+        self.runs = len(runs)
+        self.finished = 0
+        self.done = 0.0
         self.first_seen: tuple[float, float] | None = None  # a time, and the work done by then
 
     def emit(self, record: Any) -> None:
@@ -89,7 +94,8 @@ class Tracker(logging.Handler):
 
     def describe(self) -> tuple[float, str]:
         """The fraction of the work that is done, and a line about it."""
-        done, words = self.done, f"{self.finished} of {self.runs} runs finished"
+        done = self.done
+        words = f"{self.finished} of {self.runs} runs finished"
         data = ""
         for rule, runs in list(self.jobs.values()):
             if rule == "train":

@@ -92,7 +92,9 @@ class Case:
     plain: Outcome  # as real runs train, but without graphs
 
     def __init__(self, method: str, env: str, folder: Path, device: torch.device) -> None:
-        self.method, self.env, self.device = method, env, device
+        self.method = method
+        self.env = env
+        self.device = device
         if not (folder / env).exists():
             write_store(folder / env, made_up_episodes(env))
         self.store = Store(folder / env)

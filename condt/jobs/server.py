@@ -59,7 +59,10 @@ class Server:
 
     def serve(self) -> None:
         try:
-            while sys.stdin not in (ready := wait(self._watched())):
+            while True:
+                ready = wait(self._watched())
+                if sys.stdin in ready:
+                    break
                 for client, job in list(self.jobs.items()):
                     # A client sends one request, so a readable socket means that it died.
                     if client in ready or job.sentinel in ready:

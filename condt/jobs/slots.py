@@ -59,7 +59,10 @@ def gpu_slot(need: Need, jobs_per_gpu: int | None = None) -> Iterator[Gpu | None
 def _wait_for_slot(need: Need, jobs_per_gpu: int | None) -> tuple[Gpu, IO[str]] | None:
     """None if no GPU is visible."""
     waited = False
-    while gpus := visible_gpus():
+    while True:
+        gpus = visible_gpus()
+        if not gpus:
+            return None
         taken = try_slot(gpus, need, jobs_per_gpu)
         if taken:
             return taken
@@ -67,7 +70,6 @@ def _wait_for_slot(need: Need, jobs_per_gpu: int | None) -> tuple[Gpu, IO[str]] 
             logger.info("Waiting for room on a GPU", extra={"waiting": True})
         waited = True
         time.sleep(PAUSE_SECONDS)
-    return None
 
 
 def try_slot(

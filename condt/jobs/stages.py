@@ -45,11 +45,13 @@ logger = logging.getLogger(__name__)
 
 def run_job(plan: Plan, stage: str, run: Run, cores: int, force: bool) -> None:
     """One job of the workflow."""
-    task, folders = plan.all_tasks[run.task], plan.request
+    task = plan.all_tasks[run.task]
+    folders = plan.request
     if stage == "dataset":
         dataset(run, task, folders, cores, force)
     elif stage == "check_method":
-        if marker := check_marker(run, plan):
+        marker = check_marker(run, plan)
+        if marker:
             check_before_training(run, marker)
     elif stage == "export":
         if force or not folders.export(run.store_key).exists():
@@ -88,7 +90,9 @@ def _results_from(run: Run, folders: Folders) -> Iterator[Path]:
 
 def dataset(run: Run, task: Task, folders: Folders, cores: int = 1, force: bool = False) -> Path:
     path = folders.store(run.store_key)
-    if (force or not path.exists()) and build_store(run.task, task, folders, cores, force) != path:
+    if path.exists() and not force:
+        return path
+    if build_store(run.task, task, folders, cores, force) != path:
         raise InputError(
             f"The data of {run.task} has changed since the workflow started. Run it again."
         )
@@ -122,7 +126,8 @@ def train(run: Run, task: Task, folders: Folders, force: bool = False) -> Path:
         raise InputError(
             f"{run.method} is trained by its own rule. Run the workflow with methods={run.method}."
         )
-    path, state = folders.checkpoint(run.training_key), folders.training_state(run.training_key)
+    path = folders.checkpoint(run.training_key)
+    state = folders.training_state(run.training_key)
     with job(folders.log(run.training_key, "train")):
         # A forced job that a cluster has requeued does carry on from its own state.
         if force and state.exists() and not changed_since_frozen(state):
@@ -133,7 +138,8 @@ def train(run: Run, task: Task, folders: Folders, force: bool = False) -> Path:
                 from condt.extend.guards import guard
                 from condt.training.trainer import Trainer
 
-                data, events = _load_store(run, task, folders), folders.events(run.training_key)
+                data = _load_store(run, task, folders)
+                events = folders.events(run.training_key)
                 parent = _parent(run.parent, run, data, folders) if run.parent else None
                 trainer = Trainer(run, data, device, state, events, parent=parent, graphs=graphs)
                 guard(trainer.model)
@@ -186,8 +192,11 @@ def _evaluate(
         if force or not path.exists():
             result = _result(run, task, folders)
             files = result.evaluation and result.evaluation.environment_code
-            if edited := next(filter(is_edited, map(Path, files or ())), None):
-                raise InputError(f"{edited} has changed since the workflow started. Run it again.")
+            for file in files or ():
+                if is_edited(Path(file)):
+                    raise InputError(
+                        f"{file} has changed since the workflow started. Run it again."
+                    )
             if result.evaluation and result.evaluation.behaviour:
                 result.evaluation.behaviour.save(folders.behaviour(run))
             result.save(path)

@@ -67,10 +67,12 @@ def facts(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> list[str]:
     if plan.tuning:
         tuning = len(plan.tuning.runs)
         runs = f"{len(plan.runs) + tuning} ({tuning} for tuning)"
-    if shard := plan.request.shard:
+    shard = plan.request.shard
+    if shard:
         runs += f"; shard {shard[0]}/{shard[1]} has {len(plan.all_runs)}"
     lines = [title(plan), f"  Runs     {runs}, of which {len(plan.unfinished)} are still to do"]
-    if cells := Counter(f"{run.method} on {run.task}" for run in plan.untrained_parents):
+    cells = Counter(f"{run.method} on {run.task}" for run in plan.untrained_parents)
+    if cells:
         lines.append(f"  Parents  {cells.total()} to train first, of {', '.join(cells)}")
     return [
         *lines,
@@ -183,7 +185,8 @@ def _task_label(row: dict[str, str]) -> str:
 
 
 def _score_cell(row: dict[str, str], seeds: int) -> str:
-    mean, std = row[f"{_unit(row)}_mean"], row[f"{_unit(row)}_deviation"]
+    mean = row[f"{_unit(row)}_mean"]
+    std = row[f"{_unit(row)}_deviation"]
     cell = f"{float(mean):.1f}"
     if std:
         cell += f" ± {float(std):.1f}"
