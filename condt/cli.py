@@ -91,11 +91,13 @@ def status(
     rest = {"settings": settings, "data_dir": data_dir, "results_dir": results_dir}
     plan = own_shard(make_plan(part | rest))
     typer.echo(f"Suite '{plan.request.suite}' in {plan.request.results_dir}\n")
-    typer.echo(overview(statuses := [status_of(run, plan.request) for run in plan.all_runs]))
+    statuses = [status_of(run, plan.request) for run in plan.all_runs]
+    typer.echo(overview(statuses))
     if plan.tuning:
         typer.echo("\n".join(["", *tuning_choices(plan.tuning)]))
     jobs = sum(status.state == State.RUNNING for status in statuses) or usable_cpus()
-    if times := time_left(plan, statuses, len(visible_gpus()), jobs):
+    times = time_left(plan, statuses, len(visible_gpus()), jobs)
+    if times:
         total = sum(time.seconds for time in times.values())
         typer.echo(f"\nTime left: about {in_words(total)}, {jobs} at a time.")
 
@@ -176,11 +178,10 @@ def dataset(
     cores: Annotated[int | None, typer.Option(min=1, help="For a replica; by default all.")] = None,
 ) -> None:
     """Download, import or collect a task's episodes into its store."""
-    tasks, name = Catalogue.load().tasks, task.lower()
+    name = task.lower()
     folders = read_request({"data_dir": data_dir, "results_dir": results_dir})
-    store = stages.build_store(
-        name, as_stored(name, tasks[name], folders), folders, cores or usable_cpus()
-    )
+    entry = as_stored(name, Catalogue.load().tasks[name], folders)
+    store = stages.build_store(name, entry, folders, cores or usable_cpus())
     typer.echo(f"{store} is ready")
 
 
@@ -203,9 +204,10 @@ def _stage(work: Callable[[Run, Task, Folders], Path]) -> None:
         config = {"suite": suite, "settings": settings, "tensorboard": tensorboard}
         folders = {"data_dir": data_dir, "results_dir": results_dir}
         plan, run = plan_run(config | folders, task, method, seed)
-        for parent in plan.request.awaited(run) if work is stages.train else ():
-            typer.echo(f"Training its parent first: {parent}")
-            work(parent, plan.all_tasks[parent.task], plan.request)
+        if work is stages.train:
+            for parent in plan.request.awaited(run):
+                typer.echo(f"Training its parent first: {parent}")
+                work(parent, plan.all_tasks[parent.task], plan.request)
         typer.echo(f"{work(run, plan.all_tasks[run.task], plan.request)} is ready")
 
 
@@ -227,7 +229,8 @@ def report(
     """Write a suite's tables and figures from the results that exist."""
     part = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds}
     folders = {"data_dir": data_dir, "results_dir": results_dir, "reports_dir": reports_dir}
-    _report(plan := make_plan(part | folders | {"settings": settings}))
+    plan = make_plan(part | folders | {"settings": settings})
+    _report(plan)
     _warn(plan.warnings)
     typer.echo(f"The report is at {plan.report_dir / 'index.html'}")
 
@@ -288,7 +291,9 @@ def list_catalogue(
     everything: Annotated[bool, typer.Option("--all", help="Describe every entry.")] = False,
 ) -> None:
     """Show the suites, methods and tasks that exist."""
-    selection = word.lower() if word else "" if everything else None
+    selection = None
+    if word or everything:
+        selection = (word or "").lower()
     typer.echo("\n".join(listing(Catalogue.load(), selection)))
 
 

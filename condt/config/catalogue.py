@@ -85,7 +85,8 @@ class Catalogue:
         self = cls(Entries("suite"), Entries("method"), Entries("task"), {}, set(), set())
         suite_files = {}
         for root in dict.fromkeys([HOME, Path.cwd()]):
-            config, rules = root / "config", _files(root / "workflow" / "baselines", ".smk")
+            config = root / "config"
+            rules = _files(root / "workflow" / "baselines", ".smk")
             checks = _by_name(_files(CHECKS) if root == HOME else [])
             for name, paths in (checks | _by_name(_files(config / "suites"))).items():
                 with self.suites.defining(name):
@@ -94,8 +95,8 @@ class Catalogue:
                     self.suites[name] = parse(Suite, read_yaml(path), path)
             for name, paths in _by_name([*_files(config / "methods"), *rules]).items():
                 with self.methods.defining(name):
-                    self.files[name] = path = _only(paths)
-                    self.methods[name] = _read_method(name, path)
+                    self.files[name] = _only(paths)
+                    self.methods[name] = _read_method(name, self.files[name])
             _read_tasks(config / "tasks", self.tasks)
         for name in [name for name, task in self.tasks.items() if not task.enters_paper_claims]:
             self.tasks[name] = self.tasks.pop(name)  # last, so `condt check` prefers a user's task
@@ -139,7 +140,8 @@ class Catalogue:
         """The methods that one extends, the furthest first."""
         chain: dict[str, Method] = {}
         child = name
-        while (link := self.methods[child].extends) is not None:
+        link = self.methods[child].extends
+        while link is not None:
             where = f"In {self.files[child]}"
             if link not in self.methods.names:
                 raise InputError(f"{where}: {unknown('method', link, self.methods)}")
@@ -147,7 +149,9 @@ class Catalogue:
                 raise InputError(f"{where}: '{link}' extends itself. Remove one 'extends'.")
             if isinstance(self.methods[link], Rule):
                 raise InputError(f"{where}: '{link}' is a rule, with no parts. Remove 'extends'.")
-            chain[link], child = self.methods[link], link
+            chain[link] = self.methods[link]
+            child = link
+            link = self.methods[child].extends
         return dict(reversed(chain.items()))
 
     def trained_as(self, name: str) -> str | None:
@@ -162,7 +166,8 @@ class Catalogue:
     def init_of(self, name: str) -> Init | None:
         """A method's `init`, once the whole chain is known to be sound."""
         chain = [name]
-        while init := self.methods[chain[-1]].init:
+        init = self.methods[name].init
+        while init:
             where = f"In {self.files[chain[-1]]}, under 'init'"
             for word, entries in ((init.method, self.methods), (init.task, self.tasks)):
                 if word is not None and word not in entries.names:
@@ -173,6 +178,7 @@ class Catalogue:
             if isinstance(self.methods[init.method], Rule):
                 raise InputError(f"{where}: '{init.method}' is a rule, which writes no checkpoint.")
             chain.append(init.method)
+            init = self.methods[init.method].init
         return self.methods[name].init
 
     def _check_scopes(self, entry: Layered, path: Path) -> None:
@@ -221,7 +227,8 @@ class Catalogue:
         return [name for name, suite in self.suites.items() if method in (suite.methods or ())]
 
     def external_rule(self, name: str) -> ExternalRule | None:
-        rule, path = self.methods[name], self.files[name]
+        rule = self.methods[name]
+        path = self.files[name]
         if not isinstance(rule, Rule):
             return None
         # Only the header's settings enter the identity, so a new label retrains nothing.

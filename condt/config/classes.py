@@ -75,7 +75,8 @@ def find_code(part: Part, role: str) -> Code:
     others = (path.relative_to(folder) for folder in folders for path in folder.rglob("*.py"))
     for file in chain([part.file], others):
         with suppress(InputError):
-            if (code := read_code(f"{file}:{part.name}", role)).part.digest == part.digest:
+            code = read_code(f"{file}:{part.name}", role)
+            if code.part.digest == part.digest:
                 return code
     raise InputError(
         f"{part.name} in {read_code(str(part), role).path} has changed since this run was planned "

@@ -28,7 +28,8 @@ _FILES_READ: dict[str, dict[str, str]] = defaultdict(dict)  # by the module of e
 
 
 def is_local(path: Path) -> bool:
-    path, here = path.resolve(), Path.cwd()
+    path = path.resolve()
+    here = Path.cwd()
     if "site-packages" in path.parts or any(map(path.is_relative_to, (CONDT, STANDARD_LIBRARY))):
         return False
     if path.is_relative_to(here) or path.is_relative_to((here / "config").resolve()):
@@ -57,11 +58,13 @@ def files_read(parts: Iterable[tuple[str, Part]]) -> dict[str, str] | None:
 
 def _note_read(path: Path) -> None:
     names = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
-    if not (part := next((name for name in names if name.startswith(PART_PREFIX)), None)):
+    part = next((name for name in names if name.startswith(PART_PREFIX)), None)
+    if not part:
         return
     here = Path.cwd()
     if path.is_relative_to(here) and path.suffix not in (".py", ".pyc") and is_local(path):
-        files, name = _FILES_READ[part], path.relative_to(here).as_posix()
+        files = _FILES_READ[part]
+        name = path.relative_to(here).as_posix()
         if name not in files and path.is_file():
             files[name] = ""  # first, because hashing opens it again
             files[name] = file_digest(path) or ""
@@ -70,7 +73,7 @@ def _note_read(path: Path) -> None:
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and not isinstance(arguments[0], int) and not arguments[2] & os.O_ACCMODE:
         _note_read(Path(os.fsdecode(arguments[0])).absolute())
-    if event != "exec" or not isinstance(code := arguments[0], CodeType):
+    if event != "exec" or not isinstance(arguments[0], CodeType):
         return
     frame: FrameType | None = sys._getframe(1)
     while (
@@ -78,7 +81,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     ):
         frame = frame.f_back  # past importlib or runpy, to whoever called them
     if frame and frame.f_globals.get("__name__", "").startswith(PART_PREFIX):
-        path = Path(code.co_filename)
+        path = Path(arguments[0].co_filename)
         if path.is_file() and is_local(path):
             raise InputError(local_import(Path(frame.f_code.co_filename), path))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -272,10 +273,10 @@ class LocalSource(Record):
 
     @model_validator(mode="after")
     def _range_rises(self) -> Self:
-        ends = (end if isinstance(end, tuple) else (end,) for end in self.action_range or (0, 1))
-        low, high = ends
-        size = max(len(low), len(high))
-        pairs = zip(low * size, high * size, strict=False)
+        if self.action_range is None:
+            return self
+        low, high = (end if isinstance(end, tuple) else (end,) for end in self.action_range)
+        pairs = zip(cycle(low), high) if len(low) == 1 else zip(low, cycle(high))
         if any(one >= other for one, other in pairs):
             raise ValueError("give 'action_range' as [low, high], with low below high.")
         return self
@@ -350,7 +351,8 @@ class MinariSource(LocalSource):
         """The HDF5 file of its episodes, or else the folder of its Arrow or Parquet files."""
         places = self.places(data_dir)
         for folder in filter(Path.exists, places):
-            if (file := folder / MINARI_FILE).is_file():
+            file = folder / MINARI_FILE
+            if file.is_file():
                 return file
             if arrow_files(file.parent):
                 return file.parent
@@ -365,7 +367,8 @@ class MinariSource(LocalSource):
 
     def checksum(self, data_dir: Path) -> str:
         """Of main_data.hdf5, or of a list of the other formats' files and their checksums."""
-        if (path := self.locate(data_dir)).is_file():
+        path = self.locate(data_dir)
+        if path.is_file():
             return sha256_of(path)
         lines = (f"{sha256_of(f)}  {f.relative_to(path).as_posix()}\n" for f in arrow_files(path))
         return hashlib.sha256("".join(lines).encode()).hexdigest()

@@ -45,11 +45,14 @@ def write_store(
     """
     with atomic(path) as folder, ExitStack() as stack:
         folder.mkdir()
-        files, layouts, digest = {}, {}, hashlib.sha256()
+        files = {}
+        layouts = {}
+        digest = hashlib.sha256()
         checksums = dict.fromkeys(ARRAYS + FINALS, 0)
         for episode in episodes:
             arrays = _canonical(episode)
-            seen, known = arrays["observations"], episode.final is not None
+            seen = arrays["observations"]
+            known = episode.final is not None
             arrays["finals"] = np.array([episode.final if known else seen[-1]], seen.dtype)
             arrays["has_final"] = np.array([known])
             for name, array in arrays.items():
@@ -94,7 +97,8 @@ def _canonical(episode: Episode) -> dict[str, np.ndarray]:
 
 def _checksum_of(manifest: dict[str, Any]) -> int:
     facts = [manifest[key] for key in ("arrays", "built_as", "digest")]
-    facts += [manifest["changes"]] if "changes" in manifest else []
+    if "changes" in manifest:
+        facts.append(manifest["changes"])
     return zlib.crc32(json.dumps(facts, sort_keys=True).encode())
 
 
@@ -187,7 +191,8 @@ class Store:
     @cached_property
     def returns_to_go(self) -> np.ndarray:
         """(N,) float64: the rewards from each step, its own included, to its episode's end."""
-        sums, longer = self.rewards.astype(np.float64), self.lengths > 1
+        sums = self.rewards.astype(np.float64)
+        longer = self.lengths > 1
         for start, length in zip(self.starts[longer], self.lengths[longer], strict=True):
             backwards = sums[start : start + length][::-1]
             np.add.accumulate(backwards, out=backwards)

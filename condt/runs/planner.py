@@ -52,7 +52,9 @@ def as_stored(name: str, task: Task, folders: Folders) -> Task:
 
 class Planner:
     def __init__(self, catalogue: Catalogue, suite: str, folders: Folders, changed: Layer) -> None:
-        self.catalogue, self.suite, self.folders = catalogue, suite, folders
+        self.catalogue = catalogue
+        self.suite = suite
+        self.folders = folders
         self.source = cache(lambda method: MethodSettings(catalogue, suite, method, changed))
         self.task = cache(lambda name: as_stored(name, catalogue.tasks[name], folders))
         self.dataset = cache(lambda name: self.task(name).dataset(folders.data_dir))
@@ -80,9 +82,11 @@ class Planner:
 
     def _parent(self, run: Run) -> Run | None:
         """Never a point of a sweep or a tuning, so that all of a method's points start alike."""
-        if not (init := self.catalogue.init_of(run.base_method)):
+        init = self.catalogue.init_of(run.base_method)
+        if not init:
             return None
-        task, method = init.task or run.task, init.method
+        task = init.task or run.task
+        method = init.method
         refusal = (
             f"In {self.catalogue.files[run.base_method]}: {run.method} on {run.task} cannot start "
             f"from {method} on {task}"
@@ -92,7 +96,8 @@ class Planner:
             fix = "Name another task." if init.task else f"Add 'only: [{only}]' here too."
             raise InputError(f"{refusal}: {method} is only for {only}. {fix}")
         [parent] = self.runs(task, method, [run.seed], self.settings(task, method, {}))
-        if conflict := next(conflicts(run, parent), None):
+        conflict = next(conflicts(run, parent), None)
+        if conflict:
             raise InputError(f"{refusal}: {conflict}")
         return parent.as_trained
 
@@ -101,7 +106,8 @@ class Planner:
     ) -> tuple[list[Run], list[tuple[str, Point]]]:
         """The ordinary runs, and the points of the sweeps, each with its variant's name."""
         settings = self.settings(task, method, tuned)
-        ordinary, points = self.runs(task, method, seeds, settings), []
+        ordinary = self.runs(task, method, seeds, settings)
+        points = []
         for setting, values in vary.items():
             swept = self.source(method).swept(
                 task, self.catalogue.tasks[task], setting, values, tuned
@@ -115,7 +121,9 @@ class Planner:
     def choices(self, tune: Tune, on: list[str], tasks: list[str], method: str) -> Iterator[Choice]:
         """The method's choices for `tasks`. `on` lists tasks to tune on for their whole domain."""
         groups: dict[tuple[str, ...], list[str]] = {}
-        for task in (task for task in tasks if self.applies(task, method)):
+        for task in tasks:
+            if not self.applies(task, method):
+                continue
             tried_on = [t for t in on if self._domain(t) == self._domain(task)] if on else [task]
             tried_on = [t for t in tried_on if self.applies(t, method)]
             self._check_comparable(tried_on, task, method)
@@ -144,7 +152,9 @@ class Planner:
                 f"Suite '{self.suite}' has no task under 'tune' to choose for {method} on {task}. "
                 f"Add a {self._domain(task)} task that the method is for, {fix}"
             )
-        for name in tried_on if len(tried_on) > 1 else ():
+        if len(tried_on) == 1:
+            return
+        for name in tried_on:
             if not environment(self.catalogue.tasks[name].env).has_references:
                 raise InputError(
                     f"Suite '{self.suite}' cannot average {name} with its other tasks under "
@@ -161,12 +171,15 @@ class Planner:
             settings = [self.settings(task, method, layer) for task in tasks]
             if settings not in points.values():
                 points[typed] = settings
+        if len(points) == 1:
+            return []
+        seeds = sorted(set(tune.seeds))
         differing = [len(set(column)) > 1 for column in zip(*points, strict=True)]
         candidates = []
-        for typed, settings in points.items() if len(points) > 1 else ():
+        for typed, settings in points.items():
             triples = zip(tune.grid, typed, differing, strict=True)
             point = {key: value for key, value, differs in triples if differs}
-            name, seeds = variant(method, point).lower(), sorted(set(tune.seeds))
+            name = variant(method, point).lower()
             pairs = zip(tasks, settings, strict=True)
             runs = [run for task, one in pairs for run in self.runs(task, name, seeds, one)]
             candidates.append(Candidate(point, runs, self.folders))

@@ -57,10 +57,12 @@ def _read_source(
     task: Task, data_dir: Path, cores: int, changes: Counter[str]
 ) -> Iterator[Episode]:
     """Imports only the reader in use, because some load a simulator, OpenCV or an HTTP client."""
-    source, env = task.source, str(task.env)
+    source = task.source
+    env = str(task.env)
     match source:
         case FileSource():
-            path, reader = verified_path(source, data_dir), StepReader(task.env, source, changes)
+            path = verified_path(source, data_dir)
+            reader = StepReader(task.env, source, changes)
             return read_file(path, reader, source.keys, source.ends, source.layout)
         case MinariSource():
             return read_minari(
@@ -119,7 +121,8 @@ def _delay_rewards(episode: Episode) -> Episode:
 def _take_fraction(episodes: Iterable[Episode], fraction: Fraction) -> Iterator[Episode]:
     """Keeps their order. They are buffered on disk, because Atari's would fill memory."""
     with TemporaryFile() as file:
-        ranks, saved = [], []
+        ranks = []
+        saved = []
         for index, episode in enumerate(episodes):
             # Order by hash, which is stable across NumPy versions.
             tiebreak = derive_seed("fraction", fraction.seed, index)
