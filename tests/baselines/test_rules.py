@@ -1,6 +1,7 @@
 """A baseline's rule under the real Snakemake, when it is killed, edited or badly written."""
 
 import json
+import os
 
 import pytest
 
@@ -46,6 +47,14 @@ def test_what_a_rule_wrote_after_an_edit_is_not_kept(tmp_path):
     write(tmp_path / "work.sh", 'echo edited >workflow/baselines/mine.py; echo new >"$1"')
     assert "have changed" in run(tmp_path, fails=True)
     assert kept(tmp_path) == []
+
+
+def test_rules_keep_to_the_machines_cores_whatever_cores_says(tmp_path):
+    action = 'shell: "mkdir busy; sleep 1; rmdir busy; echo alone >{output:q}"'
+    write(tmp_path / "workflow/baselines/mine.smk", RULE.format(top="", action=action))
+    one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    call(tmp_path, *one_core, *RUN, "seeds=2", "--cores=8")
+    assert kept(tmp_path) == ["alone\n"] * 2
 
 
 def test_a_script_that_shares_the_rules_name_runs(tmp_path):

@@ -55,6 +55,7 @@ def include_baseline(name, file):
         check_rule_file(file, added, names, globals())
     for one in added:
         STAGES[one.name] = baseline_stage(name)
+        one.resources["processors"] = processors
         if baseline.scratch in one.output:
             BASELINE_SETUPS[name] = baseline.scratch
 
