@@ -91,7 +91,8 @@ def code_digest() -> str:
 @cache
 def commit(checkout: Path = PACKAGE.parent) -> str | None:
     """None for an installed copy, even one that lies inside somebody's repository."""
-    if (note := checkout / COPIED_FROM).is_file():
+    note = checkout / COPIED_FROM
+    if note.is_file():
         return note.read_text("utf-8") or None
     if not ((checkout / ".git").exists() and shutil.which("git")):
         return None

@@ -57,7 +57,8 @@ def export_weights(plan: Plan, folder: Path) -> Transfer:
     done, folders = Transfer(), plan.request
     own = _models(plan.all_runs)
     for key, run in _models(with_parents(plan.all_runs)).items():
-        if not (path := folders.checkpoint(key)).exists():
+        path = folders.checkpoint(key)
+        if not path.exists():
             if key in own:  # a trained model needs its parent no more
                 done.missing.append(run)
             continue
@@ -74,13 +75,16 @@ def import_weights(plan: Plan, source: Path) -> Transfer:
     paths = [source] if source.is_file() else sorted(source.rglob(f"[!.]*{SUFFIX}"))
     if not paths:
         raise InputError(f"{source} holds no {SUFFIX} file. Name a folder from export-weights.")
-    done, folders, wanted = Transfer(), plan.request, _models(with_parents(plan.possible_runs))
+    done, folders = Transfer(), plan.request
+    wanted = _models(with_parents(plan.possible_runs))
     digest_of = cache(lambda store: Store.in_cache(store).digest)
     others: list[tuple[Path, Run]] = []
     for path in paths:
         try:
             checkpoint = _load(path)
-            if (key := (run := checkpoint.header.run).training_key) not in wanted:
+            run = checkpoint.header.run
+            key = run.training_key
+            if key not in wanted:
                 others.append((path, run))
                 continue
             _check_inputs(checkpoint, folders, digest_of)
@@ -145,7 +149,8 @@ def _check_results(checkpoint: Checkpoint, path: Path, folders: Folders) -> None
         folders.results_dir.glob(f"{run.task}/*/seed{run.seed}-{run.training_id}-*.json")
     ):
         result = Result.load(file)
-        if result.run.training_key != run.training_key or not (theirs := result.training):
+        theirs = result.training
+        if result.run.training_key != run.training_key or not theirs:
             continue
         if (result.data, theirs.losses, theirs.ranks) != (header.data, own.losses, own.ranks):
             raise InputError(

@@ -76,7 +76,8 @@ class Plan:
         return [*self._edited_source(), *dict.fromkeys(tuning), *self._left_out()]
 
     def _edited_source(self) -> Iterator[str]:
-        if stages := revisions().edited:
+        stages = revisions().edited
+        if stages:
             yield (
                 f"condt's source is edited ({', '.join(stages)}), so these runs and their report "
                 "are kept apart. Undo the edit to get the earlier results back."
@@ -114,7 +115,8 @@ class Plan:
     def report_dir(self) -> Path:
         """Changed settings or source get a folder of their own, and replace no suite's report."""
         name = self.request.suite
-        if changed := self.request.changed_settings:
+        changed = self.request.changed_settings
+        if changed:
             words = re.sub(r"[^\w.=-]+", "_", "-".join(f"{k}={v}" for k, v in changed.items()))
             name += f"-{words[:60]}-{identity(changed)[:6]}"
         if revisions().edited:
@@ -343,7 +345,8 @@ def _reporting(suites: list[Suite], name: str, catalogue: Catalogue) -> Reportin
 
 
 def _check_size(tasks: int, methods: int, seeds: int, variants: int) -> None:
-    if (size := tasks * methods * seeds * variants) > MAX_RUNS:
+    size = tasks * methods * seeds * variants
+    if size > MAX_RUNS:
         sweep = f" × {variants} variants" if variants > 1 else ""
         raise InputError(
             f"{tasks} tasks × {methods} methods × {seeds:,} seeds{sweep} make {size:,} runs, above "

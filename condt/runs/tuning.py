@@ -47,7 +47,8 @@ def _score(run: Run, result: Result) -> float:
     if result.evaluation is None:
         return -inf
     raw = result.evaluation.final.mean_return
-    return raw if isnan(score := normalized_score(run.env, raw)) else score
+    score = normalized_score(run.env, raw)
+    return raw if isnan(score) else score
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,16 @@ class Choice:
     @property
     def edges(self) -> list[str]:
         """The settings at whose lowest or highest number the winner lies. Zero is a bound."""
-        return [
-            setting
-            for setting, value in (self.winner.values if self.winner else {}).items()
-            if len(tried := _numbers(self.candidates, setting)) > 1
-            and value in (min(tried), max(tried))
-            and not value == min(tried) == 0
-        ]
+        if not self.winner:
+            return []
+        edges = []
+        for setting, value in self.winner.values.items():
+            tried = _numbers(self.candidates, setting)
+            if len(tried) < 2 or value == min(tried) == 0:
+                continue
+            if value in (min(tried), max(tried)):
+                edges.append(setting)
+        return edges
 
 
 def _numbers(candidates: list[Candidate], setting: str) -> set[float]:
