@@ -9,7 +9,15 @@ import numpy as np
 from scipy import stats
 
 from condt.report.analysis.statistics import interquartile_mean
-from support.simulation import SHAPES, TASKS, any_supported, normal, skewed, verdicts
+from support.simulation import (
+    SHAPES,
+    TASKS,
+    any_contradicted,
+    any_supported,
+    normal,
+    skewed,
+    verdicts,
+)
 
 SEEDS = (3, 5, 10)
 
@@ -19,15 +27,16 @@ def row(*cells: object) -> None:
 
 
 def errors() -> None:
-    """With equal means, how often any claim is supported: the worst of 1 to 9 tasks."""
+    """With equal means, how often any claim is supported / contradicted: worst of 1 to 9 tasks."""
     row("Scores", *(f"{seeds} seeds" for seeds in SEEDS))
     cases = {noise.__name__: (noise, None) for noise in SHAPES}
     for name, (noise, own) in (cases | {"only the rivals skewed": (skewed, normal)}).items():
-        worst = (
-            max(any_supported(verdicts(noise, seeds, TASKS[:n], 0, own)) for n in range(1, 10))
-            for seeds in SEEDS
-        )
-        row(name, *(f"{fraction:.1%}" for fraction in worst))
+        cells = []
+        for seeds in SEEDS:
+            found = [verdicts(noise, seeds, TASKS[:n], 0, own) for n in range(1, 10)]
+            worst = (max(map(error, found)) for error in (any_supported, any_contradicted))
+            cells.append(" / ".join(f"{fraction:.1%}" for fraction in worst))
+        row(name, *cells)
 
 
 def power() -> None:

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from condt.report.analysis.claims import RELEASED, decide, paper_claims
+from condt.report.analysis.claims import RELEASED, paper_claims
 
 GRIDS = 2000
 # Tasks are dealt to the domains in turn, so that as many claims as possible are judged.
@@ -61,9 +61,15 @@ def verdicts(noise, seeds, tasks, gain=0.0, own_noise=None):
                 )
                 for comparison in claim.comparisons
             ]
-            found[claim.name] = decide(findings)
+            found[claim.name] = np.min(findings, axis=0)  # the weakest part decides
     return found
 
 
 def any_supported(found):
     return np.any([signs == 1 for signs in found.values()], axis=0).mean()
+
+
+def any_contradicted(found):
+    """But for claim 4, which is false where the methods are equal."""
+    signs = [signs for name, signs in found.items() if not name.startswith("4")]
+    return (np.array(signs) == -1).any(axis=0).mean()

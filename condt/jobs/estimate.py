@@ -66,25 +66,41 @@ class Seconds(NamedTuple):
     evaluate: float
 
 
+class Flops(NamedTuple):
+    pretrain: int  # of one step
+    train: int
+    act: int
+
+
+def _flops(run: Run) -> Flops:
+    """A forward pass takes two operations for each weight, and a training step three passes."""
+    settings = run.settings
+    context = settings.model.context
+    transformer = 2 * transformer_weights(run) * tokens_per_step(run) * context
+    encoder = _encoder_flops(run)
+    action = 3 * settings.training.batch * (transformer + context * encoder)
+    contrast = 3 * settings.contrast.batch * settings.contrast.views * encoder
+    return Flops(contrast, action + contrast if settings.beta else action, transformer + encoder)
+
+
+def training_flops(run: Run) -> int:
+    flops = _flops(run)
+    return _steps(run, "pretrain") * flops.pretrain + _steps(run, "train") * flops.train
+
+
 def seconds(run: Run, device: Device) -> Seconds:
     """For a whole run that has the device to itself."""
-    settings = run.settings
-    model = run.settings.model
+    flops = _flops(run)
     evaluation = run.settings.evaluation
-    # A forward pass takes two operations for each weight, and a training step three such passes.
-    transformer = 2 * transformer_weights(run) * tokens_per_step(run) * model.context
-    encoder = _encoder_flops(run)
-    step = 3 * settings.training.batch * (transformer + model.context * encoder)
-    contrast = 3 * settings.contrast.batch * settings.contrast.views * encoder
     episodes = (
         evaluation.episodes
         + len(evaluation.sweep) * evaluation.sweep_episodes
-        + (settings.training.snapshots - 1) * evaluation.curve_episodes
+        + (run.settings.training.snapshots - 1) * evaluation.curve_episodes
     )
-    act = SIMULATOR_SECONDS + (transformer + encoder) / device.flops
+    act = SIMULATOR_SECONDS + flops.act / device.flops
     return Seconds(
-        _steps(run, "pretrain") * (device.overhead + contrast / device.flops),
-        _steps(run, "train") * (2 * device.overhead + step / device.flops) + JOB_SECONDS,
+        _steps(run, "pretrain") * (device.overhead + flops.pretrain / device.flops),
+        _steps(run, "train") * (2 * device.overhead + flops.train / device.flops) + JOB_SECONDS,
         episodes * min(run.step_limit, TYPICAL_GAME_STEPS) * act + JOB_SECONDS,
     )
 
@@ -98,7 +114,9 @@ def _steps(run: Run, phase: str) -> int:
 def _encoder_flops(run: Run) -> int:
     """For one observation. A linear encoder counts as one more square matrix."""
     products = sum(layer.weights * layer.side**2 for layer in convolutions(run))
-    return 2 * (products + run.settings.model.width**2)
+    model = run.settings.model
+    matrices = 3 if model.encoder == "mlp" else 1  # with second layers for states and for actions
+    return 2 * (products + matrices * model.width**2)
 
 
 class TaskTime(NamedTuple):

@@ -4,6 +4,7 @@ import csv
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
+from math import floor, log10
 from pathlib import Path
 
 from tabulate import tabulate
@@ -187,9 +188,12 @@ def _task_label(row: dict[str, str]) -> str:
 def _score_cell(row: dict[str, str], seeds: int) -> str:
     mean = row[f"{_unit(row)}_mean"]
     std = row[f"{_unit(row)}_deviation"]
-    cell = f"{float(mean):.1f}"
+    digits = 1
+    if _unit(row) == "raw" and float(mean):  # enough for three significant figures
+        digits = max(1, 2 - floor(log10(abs(float(mean)))))
+    cell = f"{float(mean):.{digits}f}"
     if std:
-        cell += f" ± {float(std):.1f}"
+        cell += f" ± {float(std):.{digits}f}"
     if int(row["seeds"]) < seeds:
         cell += f" (n={row['seeds']})"
     return cell

@@ -1,30 +1,19 @@
 """Writing a suite's report: each entry of `layout.CONTENTS`, and then the page."""
 
-import gc
 import json
-import multiprocessing
-import os
-import signal
-import sys
-from collections.abc import Iterator
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
-from threading import Thread
 
 from condt.files import scratch_dir, scratch_place, writing
-from condt.jobs.hardware import usable_cpus
 from condt.report import layout, plotting
-from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
+from condt.report.analysis.notes import context_note
+from condt.report.latex import caption, latex
 from condt.report.layout import FigureEntry, TableEntry
 from condt.report.page.html import page
 from condt.report.plotting import Rendered
-from condt.report.table import Table, csv, latex, markdown
+from condt.report.table import Table, csv, markdown
 from condt.runs.plan import Plan
-
-_worker_grid: Grid  # set in worker processes only
 
 
 def write_report(plan: Plan) -> None:
@@ -42,9 +31,13 @@ def write_report(plan: Plan) -> None:
 def report_files(grid: Grid) -> dict[str, str | bytes]:
     """The contents of every file but the stamp."""
     entries = layout.figures(grid.plan)
-    with _rendering(grid, entries) as results:
-        tables, texts = tabulate(grid)
-        figures = {entry: figure for entry, figure in zip(entries, results, strict=True) if figure}
+    tables, texts = tabulate(grid)
+    rendered = {entry: render_figure(grid, entry) for entry in entries}
+    figures = {entry: figure for entry, figure in rendered.items() if figure}
+    for entry, figure in figures.items():
+        text = f"{entry.title}. {figure.caption} {figure.context}"
+        label = f"fig:{grid.plan.request.suite}-{entry.stem}"
+        texts[f"figures/{entry.stem}.tex"] = caption(text, label)
     files: dict[str, str | bytes] = {**texts, layout.PAGE: page(grid, tables, texts, figures)}
     # The workflow expects these files, whatever the results hold.
     empty = [entry for entry in entries if entry not in figures and not entry.optional]
@@ -72,50 +65,15 @@ def tabulate(grid: Grid) -> tuple[dict[TableEntry, list[Table]], dict[str, str]]
     return tables, texts
 
 
-def _render(grid: Grid, entry: FigureEntry) -> Rendered | None:
+def render_figure(grid: Grid, entry: FigureEntry) -> Rendered | None:
     drawing = layout.function(entry.draw)(grid, *entry.arguments)
     if not drawing:
         return None
-    footer = " ".join(caveats.sentences(grid, grid.plan.tasks, drawing.methods))
-    return plotting.render(drawing, footer)
-
-
-@contextmanager
-def _rendering(grid: Grid, entries: list[FigureEntry]) -> Iterator[Iterator[Rendered | None]]:
-    """Yield the figures in order. Other processes draw them while the block runs."""
-    workers = min(usable_cpus(), len(entries))
-    if workers < 2 or sys.platform != "linux":  # macOS's libraries may crash after a fork
-        yield map(partial(_render, grid), entries)
-        return
-    # Forked workers inherit the results, the imports and the plotting style.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (grid,))
-    try:
-        yield pool.map(_render_in_worker, entries)
-    except BrokenProcessPool:
-        message = "A process that drew figures died, perhaps for lack of memory. Try again."
-        raise ChildProcessError(message) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _start_worker(grid: Grid) -> None:
-    global _worker_grid
-    _worker_grid = grid
-    gc.freeze()  # or the collector would touch every result, and each worker would copy them
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
-    Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    """A killed parent's workers would otherwise wait for ever, holding its lock on the report."""
-    parent = multiprocessing.parent_process()
-    if parent:
-        parent.join()
-        os._exit(1)
-
-
-def _render_in_worker(entry: FigureEntry) -> Rendered | None:
-    return _render(_worker_grid, entry)
+    fixed = entry.caption.read_text("utf-8").split() if entry.caption else []
+    tasks = drawing.tasks or grid.scored_tasks
+    methods = drawing.methods or [result.run.method for result in grid.main_results]
+    text = " ".join([*fixed, *drawing.notes])
+    return plotting.render(drawing, text, context_note(grid, tasks, methods))
 
 
 def _replace_report(files: dict[str, str | bytes], folder: Path) -> None:

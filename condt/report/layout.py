@@ -15,7 +15,7 @@ from condt.runs.plan import Plan
 from condt.runs.result import versions
 from condt.version import PACKAGE
 
-FORMAT = 1  # of the CSV files' columns
+FORMAT = 2  # of the CSV files' columns
 SOURCE = Path(__file__).parent
 SOURCE_SUFFIXES = {".py", ".json", ".yaml", ".rst", ".j2", ".css"}
 PAGE = "index.html"
@@ -39,7 +39,7 @@ class FigureEntry(NamedTuple):
     name: str  # of its files and its caption
     title: str
     draw: str  # a function from the Grid to a Drawing, or to None if there is nothing to show
-    csv: str  # the file that has its numbers
+    csv: str | None = None  # the file that has its numbers, if there is one
     optional: bool = False  # written only if there is something to show
     per_setting: bool = False  # drawn for each swept setting, which `draw` gets as an argument
     arguments: tuple[str, ...] = ()
@@ -72,26 +72,16 @@ SECTIONS = {
 # Every table and figure, in the order of scores.md and of each section of the page.
 CONTENTS: list[TableEntry | FigureEntry] = [
     TableEntry("verdicts", "claims.csv", "claims:numbers", "claims:tables", collected_in=()),
+    TableEntry("verdicts", "robustness.csv", "claims:robustness"),
     FigureEntry("scores", "returns", "Return of the last model", "returns:bars", "runs.csv"),
     TableEntry("scores", "scores.csv", "scores:numbers", "scores:tables"),
     TableEntry("scores", "runs.csv", "frames:runs", "scores:protocol_tables"),
     FigureEntry(
-        "paper",
-        "published",
-        "Our scores beside the published ones",
-        "published:bars",
-        "published.csv",
-        optional=True,
+        "paper", "published", "Published scores", "published:bars", "published.csv", optional=True
     ),
     TableEntry("paper", "published.csv", "published:numbers", "published:tables"),
     TableEntry("scores", "aggregates.csv", "aggregates:numbers", "aggregates:tables"),
-    FigureEntry(
-        "scores",
-        "aggregates",
-        "Interquartile mean, and probability of improvement",
-        "aggregates:intervals",
-        "aggregates.csv",
-    ),
+    FigureEntry("scores", "aggregates", "Aggregates", "aggregates:intervals", "aggregates.csv"),
     FigureEntry("scores", "profiles", "Performance profiles", "aggregates:profiles", "runs.csv"),
     TableEntry("curves", "curves.csv", "curves:return_numbers"),
     TableEntry("curves", "losses.csv", "curves:loss_numbers"),
@@ -113,15 +103,9 @@ CONTENTS: list[TableEntry | FigureEntry] = [
     ),
     TableEntry("sweeps", "sweeps.csv", "sweeps:numbers", "sweeps:tables"),
     TableEntry("embeddings", "embeddings.csv", "embeddings:numbers", "embeddings:tables"),
+    FigureEntry("embeddings", "embeddings", "Maps of the embeddings", "embeddings:maps"),
     FigureEntry(
-        "embeddings", "embeddings", "Maps of the embeddings", "embeddings:maps", "embeddings.csv"
-    ),
-    FigureEntry(
-        "embeddings",
-        "similarity",
-        "Similarity between bins of return",
-        "embeddings:heat_maps",
-        "embeddings.csv",
+        "embeddings", "similarity", "Similarity between bins of return", "embeddings:heat_maps"
     ),
     TableEntry("cost", "costs.csv", "costs:numbers", "costs:tables"),
     TableEntry("verdicts", "audit.csv", "audit:numbers", "audit:tables"),

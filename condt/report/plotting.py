@@ -10,31 +10,32 @@ from textwrap import fill
 from typing import Any, NamedTuple
 
 import matplotlib.style
-import numpy as np
 from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, YAxis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.texmanager import TexManager
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
-from matplotlib.transforms import Bbox
 from PIL import Image
 
 from condt.errors import InputError
 from condt.report.analysis.grid import Grid, step_cap
-from condt.report.analysis.wording import listed, pieces
-from condt.report.table import tex
+from condt.report.analysis.wording import pieces
+from condt.report.latex import tex
 
 WEBP_SIDE = 16383  # the format's limit in pixels, which a figure of about 80 tasks exceeds
+TALLEST = 8.0  # inches, which leaves room on a page for the caption
+SPELLINGS = {"halfcheetah": "HalfCheetah", "antmaze": "AntMaze", "dqn": "DQN"}
 GUIDE: dict = {"color": "0.25", "linestyle": "--", "linewidth": 0.8}
 STYLE = {
     **dict.fromkeys(["axes.titlesize", "figure.labelsize"], "medium"),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
     **dict.fromkeys(["axes.edgecolor", "axes.labelcolor", "text.color"], "0.15"),
     **dict.fromkeys(["xtick.color", "ytick.color"], "0.15"),
+    **dict.fromkeys(["xtick.major.size", "ytick.major.size", "xtick.major.pad"], 2),
     "axes.axisbelow": True,
     "axes.titley": 1.0,  # or each draw would measure all tick labels to place the title
     "axes.titlepad": 4,
@@ -43,6 +44,7 @@ STYLE = {
     "legend.borderaxespad": 0.2,
     "legend.columnspacing": 1.2,
     "legend.handlelength": 2.4,
+    "legend.labelspacing": 0.25,
     "lines.linewidth": 1.1,
     "lines.markersize": 3,
     "lines.solid_capstyle": "round",
@@ -75,8 +77,9 @@ class Chart(NamedTuple):
 class Drawing(NamedTuple):
     figure: Figure
     notes: Sequence[str] = ()  # what the caption adds for this suite
+    tasks: Sequence[str] = ()  # what it shows, for the caveats; by default, all that has a score
+    methods: Sequence[str] = ()
     chart: Chart | None = None  # replaces the figure on the page
-    methods: Sequence[str] = ()  # whose caveats the footer gives, if not the suite's
 
 
 class Rendered(NamedTuple):
@@ -84,7 +87,8 @@ class Rendered(NamedTuple):
 
     png: bytes
     pdf: bytes
-    notes: Sequence[str]
+    caption: str
+    context: str  # the suite, the data and the caveats
     webp: bytes = b""
     description: str = ""
     methods: Iterable[str] = ()
@@ -148,13 +152,23 @@ def most_lines(texts: Iterable[str]) -> int:
 
 
 def task_title(grid: Grid, task: str) -> str:
-    capped = any(step_cap(run) for run in grid.planned_runs if run.task == task)
-    diverged = [
-        grid.labels[method] for method in grid.plan.methods if grid.diverged([task], method)
-    ]
-    lost = f" (runs of {listed([*diverged])} diverged)" if diverged else ""
-    cap = " (capped)" if capped else ""
-    return grid.task_label(task) + cap + lost
+    """Such as "Hopper (medium)". A replica or a sample says so."""
+    name = task
+    details = grid.plan.tasks[task].changes()
+    env = grid.environment(task).spelling.partition("-")[0]
+    if env and task.startswith(f"{env.lower()}-"):
+        name = SPELLINGS.get(env, env[0].upper() + env[1:])
+        data = re.sub("-(?=(replica|sample)$)", " ", task.partition("-")[2])
+        details.insert(0, SPELLINGS.get(data, data))
+    if any(step_cap(run) for run in grid.planned_runs if run.task == task):
+        details.append("capped")
+    return f"{name} ({', '.join(details)})" if details else name
+
+
+def wrap_title(title: str, inches: float) -> str:
+    """A title that is too long breaks before its details."""
+    lines = [title] if text_width([title]) <= inches else re.split(r" (?=\()", title, maxsplit=1)
+    return "\n".join(wrap(line, inches) for line in lines)
 
 
 def clipped_domains(grid: Grid) -> list[str]:
@@ -163,13 +177,15 @@ def clipped_domains(grid: Grid) -> list[str]:
     return list(dict.fromkeys(family.title for family in families if family.clipped_rewards))
 
 
-def short_ticks(axis: Axis, bins: int = 4) -> None:
+def short_ticks(axis: Axis) -> None:
     """A few round ticks, with labels such as 20k. On a log scale, call it after plotting."""
     if axis.get_scale() == "log":
         low, high = axis.get_data_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+        subs = (1, 2, 5) if high < 10 * low else (1, 3)
+        axis.set_major_locator(LogLocator(subs=subs if high < 100 * low else (1,)))
         axis.set_minor_locator(NullLocator())
     else:
+        bins: Any = "auto" if isinstance(axis, YAxis) else 4  # a low panel fits few labels
         axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(_short_number)
 
@@ -179,47 +195,54 @@ def _short_number(value: float, _: float) -> str:
     return wrap(f"{round(value / size, 12):zg}{unit}".replace("-", "−"))
 
 
-def panel_rows(grid: Grid, count: int) -> int:
-    return ceil(count / max(1, round(width(grid) / (15.5 * em()))))
+def label_ticks(axes: Axes, places: Sequence[float], labels: Sequence[str]) -> None:
+    """On the x axis, slanted if they would not fit side by side."""
+    inches = axes.get_position().width * axes.figure.bbox.width / axes.figure.dpi
+    if text_width(labels) * len(labels) <= inches:
+        axes.set_xticks(places, map(wrap, labels))
+    else:
+        axes.set_xticks(places, map(wrap, labels), rotation=30, ha="right", rotation_mode="anchor")
+
+
+def new_figure(grid: Grid, height: float, least_height: float = 0) -> Figure:
+    """It fits on a page, unless it would be illegible there."""
+    return Figure((width(grid), max(least_height, min(height, TALLEST))), layout="constrained")
 
 
 def panels(
     grid: Grid, titles: list[str], legend: dict[str, Artist], x_label: str, y_label: str
 ) -> tuple[Figure, list[Axes]]:
     """A panel for each title, below a legend."""
-    rows = panel_rows(grid, len(titles))
+    rows = ceil(len(titles) / max(1, round(width(grid) / (15.5 * em()))))
     columns = ceil(len(titles) / rows)
     panel_width = (width(grid) - 3 * em()) / columns
-    titles = [wrap(title, panel_width - 2 * em()) for title in titles]
-    figure = Figure((width(grid), 1), layout="constrained")
+    titles = [wrap_title(title, panel_width - 2.5 * em()) for title in titles]
+    margins = (2.8 + 1.25 * most_lines(titles)) * em()  # of each row, for its title and ticks
+    height = rows * (min(0.6 * panel_width, 15 * em()) + margins) + (2 + len(legend) / 3) * em()
+    figure = new_figure(grid, height, least_height=rows * (2 * em() + margins))
     all_axes = [figure.add_subplot(rows, columns, i + 1, title=t) for i, t in enumerate(titles)]
     for axes in all_axes:
         short_ticks(axes.xaxis)
-        short_ticks(axes.yaxis, 5)
+        short_ticks(axes.yaxis)
         for axis in (axes.xaxis, axes.yaxis):  # or each draw would place their empty labels
             axis.set_label_coords(0.5, 0.5)
     if x_label:
         figure.supxlabel(wrap(x_label, width(grid)))
     figure.supylabel(wrap(y_label))
-    aspect = 0.6 if rows <= 4 else 0.5  # so that many rows fit on a page
-    row_height = min(aspect * panel_width, 15 * em()) + (2.8 + 1.25 * most_lines(titles)) * em()
-    label_height = 2 * em() if x_label else 0
-    figure.set_figheight(_add_legend(figure, legend) + rows * row_height + label_height)
+    _add_legend(figure, legend)
     return figure, all_axes
 
 
-def _add_legend(figure: Figure, entries: dict[str, Artist]) -> float:
-    """In as few rows as fit the figure's width. Returns its height in inches."""
+def _add_legend(figure: Figure, entries: dict[str, Artist]) -> None:
+    """In as few rows as fit the figure's width."""
     FigureCanvasAgg(figure)
     labels = [wrap(label, min(22 * em(), figure.get_figwidth() - 5 * em())) for label in entries]
     for rows in range(1, len(entries) + 1):
         columns = ceil(len(entries) / rows)
         legend = figure.legend(entries.values(), labels, loc="outside upper center", ncols=columns)
-        box = legend.get_window_extent()
-        if columns == 1 or box.width <= figure.bbox.width:
+        if columns == 1 or legend.get_window_extent().width <= figure.bbox.width:
             break
         legend.remove()
-    return box.height / figure.dpi
 
 
 def placeholder(grid: Grid) -> Drawing:
@@ -228,34 +251,27 @@ def placeholder(grid: Grid) -> Drawing:
     return Drawing(figure)
 
 
-def render(drawing: Drawing, footer: str = "") -> Rendered:
-    """The files have the footer below the figure. The page says it elsewhere."""
-    figure, notes, chart, _ = drawing
+def render(drawing: Drawing, caption: str = "", context: str = "") -> Rendered:
+    figure = drawing.figure
+    chart = drawing.chart
     FigureCanvasAgg(figure)
     engine = figure.get_layout_engine()
-    if engine:
+    if engine:  # once, and not for each format
         engine.execute(figure)
     figure.set_layout_engine(None)
-    inches, height = figure.get_size_inches()
-    below = 0.0
-    if footer:
-        text = figure.text(0.01, 0, wrap(footer, inches / 0.62), size="x-small", va="top")
-        below = np.ceil(text.get_window_extent().height + 8) / figure.dpi
-    box = Bbox([[0, -below], [inches, height]])
     raster = BytesIO()
     png = BytesIO()
     pdf = BytesIO()
-    save = partial(figure.savefig, bbox_inches=box, dpi="figure", transparent=False)
+    save = partial(figure.savefig, bbox_inches=figure.bbox_inches, dpi="figure", transparent=False)
     save(raster, format="tiff")
     picture = Image.open(raster).convert("RGB")
     # A palette makes the PNG a third of the size. This method keeps rare colours, and pure white.
     picture = picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
     picture.save(png, "png", dpi=(figure.dpi, figure.dpi))
     save(pdf, format="pdf", metadata={"CreationDate": None})  # so the bytes repeat
-    rendered = Rendered(png.getvalue(), pdf.getvalue(), notes)
+    rendered = Rendered(png.getvalue(), pdf.getvalue(), caption, context)
     if not chart:
-        above_footer = 0, 0, picture.width, int(figure.bbox.height)
-        return rendered._replace(webp=webp(picture.crop(above_footer).convert("RGB")))
+        return rendered._replace(webp=webp(picture.convert("RGB")))
     with matplotlib.style.context(["default", STYLE, PAGE_STYLE]):
         svgs = [(title, _svg(panel, chart.description + title)) for title, panel in chart.panels()]
     return rendered._replace(description=chart.description, methods=chart.methods, svgs=svgs)

@@ -1,22 +1,17 @@
-"""A table, and its CSV, Markdown and LaTeX forms. The page's HTML form is in parts.html.j2.
-
-A user's text stays text in each.
-"""
+"""A table, and its CSV and Markdown forms, in which a user's text stays text."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from csv import writer
 from dataclasses import dataclass, field
 from io import StringIO
 from math import isnan
-from string import ascii_letters
 from typing import Any
 
 import pandas as pd
 
 from condt.report.analysis.statistics import Interval
-from condt.report.analysis.wording import number, pieces
+from condt.report.analysis.wording import number
 
 
 class Bold(str):
@@ -29,6 +24,7 @@ class Table:
     title: str
     cells: pd.DataFrame  # its index is not shown, and floats get one decimal
     notes: list[str] = field(default_factory=list)
+    context: str = ""  # the suite, the data and the caveats of its runs, from `context_note`
     text_columns: int = 1  # leading columns that hold words; the rest hold numbers
     group_columns: int = 0  # leading columns whose cells repeat; the page makes headings of them
     summary_rows: int = 0  # last rows, which go below a rule
@@ -41,6 +37,10 @@ class Table:
     @property
     def file(self) -> str:
         return f"tables/{self.slug}.tex"
+
+    @property
+    def all_notes(self) -> list[str]:
+        return [note for note in (*self.notes, self.context) if note]
 
     @property
     def header(self) -> list[str]:
@@ -99,74 +99,11 @@ def markdown(tables: Iterable[Table]) -> str:
         rule = ["---" if i < table.text_columns else "---:" for i in range(len(table.header))]
         rows = [table.header, rule, *table.rows]
         lines = "\n".join(f"| {' | '.join(map(_markdown_text, row))} |" for row in rows)
-        blocks += [f"## {_markdown_text(table.title)}", lines, *map(_markdown_text, table.notes)]
+        blocks += [f"## {_markdown_text(table.title)}", lines]
+        blocks += map(_markdown_text, table.all_notes)
     return "\n\n".join(blocks) + "\n"
 
 
 def _markdown_text(cell: str) -> str:
     escaped = re.sub(r"[\\`*_<>&|~$#]|\](?=[(\[:])", r"\\\g<0>", cell)
     return f"**{escaped}**" if isinstance(cell, Bold) else escaped
-
-
-_TEX = (
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"}
-    | {'"': r"\texttt{\char34}", "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "≈": r"$\approx$"}
-    | {"≤": r"$\leq$", "≥": r"$\geq$", "†": r"$\dagger$", "‡": r"$\ddagger$"}
-    | {"–": "--", "—": "---", "\u2018": "`", "\u2019": "'", "“": "``", "”": "''", "\0": "{}"}
-    | {
-        unicodedata.normalize("NFC", letter + chr(0x300 + mark)): f"\\{accent}{{{letter}}}"
-        for mark, accent in {0: "`", 1: "'", 2: "^", 3: "~", 8: '"', 12: "v", 39: "c"}.items()
-        for letter in ascii_letters
-    }
-    | {
-        letter: "$\\" + unicodedata.name(letter).split()[-1].lower().replace("md", "mbd") + "$"
-        for letter in "αβγδεζηθικλμνξπρστυφχψω"
-    }
-)
-
-# No class defines \section yet when the file is compiled alone.
-_OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs.
-% With graphicx loaded too, a wide table shrinks to the line.
-\ifdefined\section\else
-  \documentclass{article}
-  \usepackage[margin=2cm]{geometry}
-  \usepackage{booktabs,graphicx}
-  \def\condtend{\end{document}}
-  \begin{document}
-\fi
-\providecommand{\condtfit}[1]{\ifdefined\resizebox
-  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}\else#1\fi}
-"""
-
-
-def _escaped(text: str) -> str:
-    """In ASCII, which survives any viewer and clipboard, except for a label in another script."""
-    apart = re.sub("(?<=[-–—])(?=[-–—])", "\0", text)  # or TeX would join the dashes
-    return "".join(_TEX.get(char, char) for char in apart)
-
-
-def tex(text: str) -> str:
-    whole = "".join(latex or _escaped(plain) for plain, latex in pieces(text))
-    return rf"\textbf{{{whole}}}" if isinstance(text, Bold) else whole
-
-
-def latex(tables: Iterable[Table], label_prefix: str | None = None) -> str:
-    """With a prefix, each table has a \\label of that and its name."""
-
-    def lines(rows: list[list[str]]) -> list[str]:
-        # After \\ or a rule, a leading [ or * would be read as its argument.
-        return [re.sub(r"^(?=[\[*])", "{}", " & ".join(map(tex, row))) + r" \\" for row in rows]
-
-    parts = [_OPENING]
-    for table in tables:
-        columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-        parts += [r"\begin{table}[!htbp]", r"\centering\small", rf"\caption{{{tex(table.title)}}}"]
-        parts += [rf"\label{{{label_prefix}{table.slug}}}"] if label_prefix else []
-        parts += [r"\smallskip", rf"\condtfit{{\begin{{tabular}}{{{columns}}}", r"\toprule"]
-        parts += [*lines([table.header]), r"\midrule", *lines(table.body)]
-        parts += [r"\midrule", *lines(table.summary)] if table.summary else []
-        parts += [r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\footnotesize\raggedright"]
-        parts += [*map(tex, table.notes), r"\end{table}", ""]
-    return "\n".join([*parts, r"\csname condtend\endcsname", ""])

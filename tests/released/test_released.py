@@ -32,6 +32,17 @@ from tests.released.make import command, identities
 RELEASES = [Path(__file__).with_name(name) for name in ("5b05db1", "b1c1c00", "9db2c34")]
 # Their results at 5b05db1 were wrong: rewards a row early, and rates that were not the authors'.
 CORRECTED = ("on DQN replay", "condt-released", "dt-mlp-fast")
+# Columns that misled. The changelog says what to read instead.
+DROPPED = {
+    "costs.csv": [
+        *("training_seconds", "pretraining_seconds", "evaluation_seconds", "devices"),
+        *("training_relative_to_dt", "training_relative_to_baseline"),
+    ],
+    "scores.csv": [
+        *("gain_points", "gain_percent", "gain_raw", "paired_gain_percent"),
+        *("paired_gain_low", "paired_gain_high", "paired_gain_raw_low", "paired_gain_raw_high"),
+    ],
+}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -57,8 +68,10 @@ def test_its_result_counts_and_the_csv_files_keep_their_columns(facts, plan):
     assert not plan.unfinished
     write_report(plan)
     for name, columns in facts["columns"].items():
-        header = (plan.report_dir / name).read_text().partition("\n")[0]
-        assert f"{header},".startswith(f"{columns},"), name
+        header = (plan.report_dir / name).read_text().partition("\n")[0].split(",")
+        kept = [column for column in columns.split(",") if column not in DROPPED.get(name, ())]
+        assert [column for column in header if column in columns.split(",")] == kept, name
+        assert name in DROPPED or header[: len(kept)] == kept, name
     assert len((plan.report_dir / "runs.csv").read_text().splitlines()) == 2
 
 

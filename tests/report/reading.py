@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from condt.report import layout
+from condt.report import build, layout, plotting
 from condt.report.analysis.grid import Grid
 
 
@@ -41,6 +41,13 @@ def drawing(plan, name):
 
 def drawn(plan, name):
     return (found := drawing(plan, name)) and found.figure
+
+
+def caption(plan, name):
+    """With the caveats."""
+    with plotting.style():
+        rendered = build.render_figure(Grid.load(plan), figure_entry(plan, name))
+    return f"{rendered.caption} {rendered.context}"
 
 
 def notes(plan, name):

@@ -55,9 +55,10 @@ def test_added_methods_are_in_every_table_that_can_hold_them(tmp_path, read):
         assert ("| Mine |" in table) == ("published" not in title)
         for label in ("| IQL |", "| Own (self-reported) |"):
             assert (label in table) == ("published" not in title and title != "Embeddings")
-    assert "| In percent | +25.0% | +50.0% | +100.0% | +150.0% | +200.0% |" in files["scores.md"]
+    gains = " | ".join(f"+{gain}.0 [too few seeds]" for gain in (5, 10, 20, 30, 40))
+    assert f"| Average of 2 tasks | {gains} |" in files["scores.md"]
     assert [row["improvement"] for row in files["aggregates.csv"]] == ["", *"11111"]
-    assert "| Gym | IQL | – | – | – | – | 6.0 | – |" in files["scores.md"]
+    assert "| Gym | IQL | – | – | – |" in files["scores.md"]
     rows = {row["method"]: (row["precision"], row["self_reported"]) for row in files["runs.csv"]}
     assert (rows["dt"], rows["iql"], rows["own"]) == (
         ("fp32", "False"),
@@ -94,7 +95,10 @@ def test_an_inference_only_method_is_costed_as_its_parent(tmp_path, read):
         HOME / "examples/config/methods", tmp_path / "config/methods", dirs_exist_ok=True
     )
     plan = write(tmp_path, tasks="pen", methods="dt,held-return,gaussian,next-state", seeds=1)
-    assert "DT (held return) trains nothing: its training is DT's." in read(plan)["scores.md"]
+    files = read(plan)
+    assert "DT (held return) trains nothing: its training is DT's." in files["scores.md"]
+    # A user's head or objective does arithmetic that condt cannot count.
+    assert [row["flops_relative_to_baseline"] for row in files["costs.csv"]] == ["1", "1", "", ""]
     key = summarise(Grid.load(plan)).methods
     assert key["held-return"].endswith("its own inference, HeldReturn; the checkpoints of DT")
     assert key["next-state"].endswith("its own objective, NextState")
@@ -116,16 +120,13 @@ def test_a_self_reported_simulator_is_named_but_excludes_no_run(tmp_path, read):
     assert [(p["method"], p["outcome"]) for p in mixed] == [("own", "counted")] * 2
 
 
-def test_another_precision_is_named_and_its_times_are_kept_apart(tmp_path, read):
+def test_another_precision_is_named(tmp_path, read):
     plan = write(tmp_path, score, tasks="pong", methods="dt,condt", seeds=2)
     edit(plan, "pong-dqn", "condt", 1, lambda d: d["training"]["machine"].update(precision="bf16"))
     files = read(plan)
     assert [row["precision"] for row in files["runs.csv"]] == ["fp32"] * 3 + ["bf16"]
     [problem] = files["problems.csv"]
     assert problem["outcome"] == "counted" and problem["detail"].startswith("precision is bf16")
-    dt, condt = files["costs.csv"]
-    assert dt["devices"] == condt["devices"] and dt["devices"].endswith("(fp32)")
-    assert dt["training_relative_to_dt"] == condt["training_relative_to_dt"] == "1"
 
 
 def test_any_number_of_methods_get_colours_of_their_own(tmp_path):
@@ -179,7 +180,7 @@ def test_a_sweeps_figure_plots_score_against_the_setting(tmp_path):
     assert [text.get_text() for text in axes.get_xticklabels()] == ["0.01", "0.1", "1"]
     assert line.get_xydata() == approx(np.array([[0, 26], [1, 30], [2, 37]]))
     assert axes.get_xlim() == (-0.5, 2.5)
-    assert first_bar.get_ydata() == approx([25, 27])
+    assert first_bar.get_ydata() == approx([26 - 2**0.5, 26 + 2**0.5])
     assert level.get_ydata() == approx([20, 20]) and to_hex(level.get_color()) == "#0072b2"
 
 
@@ -196,7 +197,7 @@ def test_a_part_done_sweep_is_written_and_named(tmp_path):
     build.write_report(plan)
     stems = ("sweep-contrast.temperature", "sweep-contrast.unit_length")
     assert {path.name for path in figures.glob("sweep*")} == {
-        f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf")
+        f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf", "tex")
     } | {"sweep-mine.png"}
     assert {figure.stem for figure in layout.figures(plan)} >= {*stems}
     page = (plan.report_dir / "index.html").read_text(encoding="utf-8")

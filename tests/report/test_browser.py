@@ -53,19 +53,38 @@ def visit(browser, report):
         page.close()
 
 
-def test_the_first_screen_has_the_paper_the_verdict_the_size_the_key_and_a_figure(visit):
+def test_the_first_screen_has_the_findings_in_order_then_a_figure_and_the_caveats(visit):
     page = visit(DESK)
     for selector, words in {
         ".cite": "Konan, Seraj and Gombolay",
-        "#outcome li >> nth=0": "contradicted Claim 1: “ConDT beats DT in Gym”",
-        "#run tbody tr >> nth=0": "1,500 steps",
-        "#run .theirs": "100,000 steps",
-        "#key": "ConDT w/o Prod",
+        "#outcome h3 >> nth=0": "has the highest mean score",
+        "#outcome li >> nth=1": "as in the authors' code",
+        "#outcome li >> nth=2": "contradicted 1. ConDT beats DT in Gym\nConDT − DT: −",
+        "#outcome .note": "99.2% intervals",
+        "#caveats": "1,500 steps",
         "header img": "",
     }.items():
         assert words in page.locator(selector).inner_text()
         box = page.locator(selector).bounding_box()
         assert box["y"] + box["height"] <= 800, selector
+
+
+@pytest.mark.parametrize("width", [DESK, PHONE])
+def test_the_navigation_stays_in_view_and_covers_no_heading(visit, width):
+    page = visit(width)
+    page.locator("nav").get_by_text("Cost").click()
+    bar, heading = (page.locator(name).bounding_box() for name in ("nav", "#cost h2"))
+    assert bar["y"] == 0 and bar["height"] <= heading["y"] < 100
+
+
+def test_a_cells_seeds_follow_its_column_in_a_swipe(visit):
+    page = visit(PHONE)
+    cell = page.locator(".sheet tbody tr >> nth=0").locator("td >> nth=2")
+    cell.locator("summary").click()
+    for offset in (60, 160):
+        page.locator(".sheet .scroll").evaluate(f"e => e.scrollLeft = {offset}")
+        score, runs = (cell.locator(name).bounding_box() for name in ("summary", ".runs"))
+        assert runs["x"] + runs["width"] == pytest.approx(score["x"] + score["width"], abs=2)
 
 
 @pytest.mark.parametrize("width", [DESK, PHONE])
@@ -89,11 +108,11 @@ def test_a_score_opens_onto_its_runs_and_their_settings(visit, report, width):
     expect(page.locator("#settings-hopper-medium-sample")).to_be_visible()
 
 
-def test_a_verdicts_rule_is_one_click_away(visit):
-    claim = visit(PHONE).locator("#claim-0")
-    assert "sign-flip" not in claim.inner_text()
-    claim.get_by_text("The rule").click()
-    assert "99.2% t interval" in claim.inner_text() and "sign-flip" in claim.inner_text()
+def test_a_verdicts_other_readings_are_one_click_away(visit):
+    claim = visit(PHONE).locator("#claim-2")
+    assert "best return" not in claim.inner_text()
+    claim.get_by_text("The other readings").click()
+    assert re.search("best return: ConDT − DT is −.*, contradicted", claim.inner_text())
 
 
 @pytest.mark.parametrize("width", [DESK, PHONE])
@@ -163,7 +182,7 @@ def test_a4_holds_every_column(visit, tmp_path):
     assert "".join(last.split()) in "".join(pdf_text(tmp_path / "a4.pdf").split())
 
 
-def test_print_opens_the_seeds_the_rules_and_the_settings(visit, report, tmp_path):
+def test_print_opens_the_seeds_the_scopes_and_the_settings(visit, report, tmp_path):
     page = visit(DESK)
     # Older versions of Firefox and Safari cannot print what a closed <details> contains.
     assert page.locator("details > :not(summary)").count() == 0
@@ -171,7 +190,7 @@ def test_print_opens_the_seeds_the_rules_and_the_settings(visit, report, tmp_pat
     printed = "".join(pdf_text(tmp_path / "a4.pdf").split())
     for run in csv.DictReader((report / "runs.csv").read_text().splitlines()):
         assert f"seed{run['seed']}{float(run['normalized_score']):.1f}" in printed
-    assert "Theclaimissupportedif" in printed and "model.layers=2" in printed
+    assert "ismeasuredon" in printed and "model.layers=2" in printed
 
 
 def test_a_sideways_scroll_does_not_change_the_print(visit, tmp_path):

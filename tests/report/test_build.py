@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from condt.report import build, layout, plotting
-from condt.report.table import tex
+from condt.report.latex import tex
 from support.synthetic import configure, noisy, write
 from tests.report.reading import pdf_text, program
 
@@ -59,13 +59,15 @@ def test_the_report_has_the_files_that_the_workflow_expects_and_links_to_all(pla
         f"figures/{name}.{kind}" for name in required_figures(plan) for kind in ("png", "pdf")
     }
     links = set(re.findall(r'href="(?!#|data:|https:)([^"]*)', text(plan, layout.PAGE)))
-    assert found == {layout.PAGE, layout.stamp(plan).name, *links}
-    assert links >= {
-        *layout.table_files(),
-        *figures,
-        "figures/published.pdf",
-        "tables/raw-atari.tex",
-    }
+    empty = {"audit.csv", "sweeps.csv", "tuning.csv"}
+    assert found - links == {layout.PAGE, layout.stamp(plan).name, *empty} and links <= found
+    assert links | empty >= {*layout.table_files(), *figures, "figures/published.tex"}
+
+
+@pytest.mark.parametrize("name", ["embeddings", "similarity"])
+def test_a_figure_whose_points_are_in_no_csv_links_none(plan, name):
+    [figure] = re.findall(f'<figure id="figure-{name}".*?</figure>', text(plan, layout.PAGE), re.S)
+    assert ".pdf" in figure and '.csv"' not in figure
 
 
 def test_the_stamp_follows_the_results_contents_and_not_their_dates(tmp_path):
@@ -139,18 +141,35 @@ def test_labels_appear_as_typed(plan):
 
 def test_latex_is_ascii_and_the_page_offers_it_as_a_download(plan):
     found = re.findall(r'download="(.*?)" href="(data:.*?)"', text(plan, layout.PAGE))
-    assert {name for name, _ in found} == {f.name for f in plan.report_dir.glob("tables/*")}
+    offered = []
     for name, address in found:
         with urlopen(address) as download:
-            assert download.read().decode("ascii") == text(plan, f"tables/{name}")
+            offered.append((name, download.read().decode("ascii")))
+    assert {*offered} == {(f.name, f.read_text()) for f in plan.report_dir.glob("*/*.tex")}
     assert text(plan, layout.LATEX).isascii() and "2--3" in text(plan, layout.LATEX)
     assert tex("Gödel-–“é”") == r"G\"{o}del-{}--``\'{e}''"
 
 
-def test_an_exported_figure_carries_the_caveats(plan):
+def test_a_figures_caveats_are_beside_it_and_under_it_but_not_in_it(plan):
     """Qbert's target is a raw score, far above the data's clipped returns."""
+    words = "far outside the data (qbert-dqn asks for 14000"
     for figure in plan.report_dir.glob("figures/*.pdf"):
-        assert "far outside the data (qbert-dqn asks for 14000" in pdf_text(figure), figure.name
+        assert "outside" not in pdf_text(figure), figure.name
+        assert words in figure.with_suffix(".tex").read_text(), figure.name
+    header, _, rest = text(plan, layout.PAGE).partition("</header>")
+    assert header.count(words) == 1
+    assert all(words in under for under in re.findall("<figcaption>.*?</figcaption>", rest, re.S))
+
+
+def test_a_caption_compiles_in_a_figure(plan, tmp_path):
+    shutil.copytree(plan.report_dir / "figures", tmp_path / "figures")
+    figure = r"\begin{figure}\includegraphics{figures/curves}\input{figures/curves}\end{figure}"
+    preamble = r"\documentclass{article}\usepackage{graphicx}\begin{document}"
+    (tmp_path / "paper.tex").write_text(rf"{preamble}{figure}\end{{document}}")
+    command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "paper"]
+    subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.DEVNULL)
+    assert "Figure 1: Learning curves. Lines are" in pdf_text(tmp_path / "paper.pdf")
+    assert "newlabel{fig:paper-curves}" in (tmp_path / "paper.aux").read_text()
 
 
 def test_no_cell_is_a_formula(plan):
@@ -208,7 +227,7 @@ def test_the_page_leads_with_verdicts_and_loads_nothing(plan):
     assert re.findall(r'<section id="(\w+)"', page)[:3] == ["verdicts", "paper", "scores"]
     assert all(link.startswith("data:") for link in re.findall(r'src="(.{5})', page))
     assert not re.search(r"<script|@import|url\((?!#)", page)
-    assert {*re.findall(r'href="#([^"]*)', page)} <= {*re.findall(r' id="([^"]*)', page)}
+    assert {*re.findall(r'href="#([^"]*)', page)} <= {"top", *re.findall(r' id="([^"]*)', page)}
     assert "This report is incomplete" in page and "Test CPU" in page
     assert str(plan.request.results_dir) not in page
 
@@ -224,8 +243,8 @@ def test_the_page_shows_each_figure_pixel_for_pixel(plan):
     assert len(found) == page.count("<img") == 7
     for name, address in found:
         with Image.open(plan.report_dir / "figures" / f"{name}.png") as drawn:
-            shown = opened(address)  # without the files' footer
-            assert shown.tobytes() == drawn.convert("RGB").crop((0, 0, *shown.size)).tobytes()
+            shown = opened(address)
+            assert shown.tobytes() == drawn.convert("RGB").tobytes()
 
 
 def test_a_very_tall_figure_shrinks_to_fit_the_page():
@@ -241,4 +260,4 @@ def test_a_redraw_clears_its_own_old_files_and_no_others(plan, tmp_path):
         build.write_report(empty := write(tmp_path, lambda run: None, tasks="pen", methods="dt"))
     assert {path.stem for path in folder.glob("figures/*")} == {*required_figures(empty), "mine"}
     assert {path.stem for path in folder.glob("tables/*")} == {"problems", "data", "machines"}
-    assert "No claim is tested yet" in text(empty, "index.html")
+    assert "No claim is tested" in text(empty, "index.html")

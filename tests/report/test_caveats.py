@@ -1,15 +1,12 @@
 """What qualifies a score goes wherever the score goes."""
 
-from pathlib import Path
-
 import pytest
 
-from condt.report import build, plotting
-from condt.report.analysis.grid import Grid
 from support.synthetic import configure, diverge, edit, write
-from tests.report.reading import figure_entry, pdf_text
+from tests.report.reading import caption
 
 HOPPER, PEN = "hopper-collected", "pen-collected"
+OLD_TORCH = {"versions": {"torch": "2.11.0"}}
 GRID = {"suite": "mine", "tasks": [HOPPER, PEN], "methods": "dt,dt-mlp,condt", "seeds": 3}
 
 
@@ -31,13 +28,6 @@ def results(folder, keys="", **config):
     return write(folder, **GRID | config)
 
 
-def figure_text(plan, name):
-    entry = figure_entry(plan, name)
-    with plotting.style():
-        Path("figure.pdf").write_bytes(build._render(Grid.load(plan), entry).pdf)
-    return " ".join(pdf_text("figure.pdf").split())
-
-
 def scopes(files):
     return {row["claim"]: row["scope"] for row in files["claims.csv"]}
 
@@ -46,8 +36,8 @@ def scopes(files):
     ("change", "words"),
     [
         (target, f"far outside the data ({HOPPER} asks for 9000, but its data has returns of "),
-        (bf16("training"), f"differ in precision (bf16 and fp32 on {HOPPER}, seed 1)"),
-        (bf16("evaluation"), f"differ in precision (bf16 and fp32 on {HOPPER}, seed 1)"),
+        (bf16("training"), f"differ in precision (bf16 and fp32 on {HOPPER})"),
+        (bf16("evaluation"), f"differ in precision (bf16 and fp32 on {HOPPER})"),
         (digest, "differ in their data ("),
     ],
     ids=["target", "training", "evaluation", "data"],
@@ -58,7 +48,7 @@ def test_every_file_and_verdict_on_the_task_has_it_and_no_other(tmp_path, read, 
     edit(plan, HOPPER, "dt@training.rate=0.01", 0, diverge)  # for the table of problems
     files = read(plan)
     for name, content in files.items():
-        if name.endswith(".csv") and name != "claims.csv":
+        if name.endswith(".csv") and name not in ("claims.csv", "robustness.csv"):
             for row in content:
                 place = " ".join(row.get(key, "") for key in ("task", "tasks", "domain"))
                 assert (words in row["caveats"]) == (HOPPER in place or "gym" in place), name
@@ -76,12 +66,12 @@ def test_a_verdict_names_only_what_its_own_pairs_have(tmp_path, read):
     edit(plan, HOPPER, "condt", 2, diverge)
     files = read(plan)
     assert "precision" not in scopes(files)["1"] and "target" not in scopes(files)["1"]
-    assert f"on {HOPPER}, seeds 0, 1)" in files["scores.csv"][0]["caveats"]
+    assert f"(bf16 and fp32 on {HOPPER})" in files["scores.csv"][0]["caveats"]
 
 
 def test_episodes_that_one_method_holds_out_make_unequal_data(tmp_path, read):
     files = read(results(tmp_path, "overrides: {condt: {training.held_out: 0.1}}"))
-    assert f"with 10% held out on {HOPPER}, seeds 0, 1, 2" in scopes(files)["1"]
+    assert f"with 10% held out on {HOPPER})" in scopes(files)["1"]
 
 
 def test_a_sweeps_far_target_qualifies_only_the_sweep(tmp_path, read):
@@ -90,7 +80,7 @@ def test_a_sweeps_far_target_qualifies_only_the_sweep(tmp_path, read):
     assert ["far outside" in row["caveats"] for row in files["sweeps.csv"]] == [False, True] * 2
     assert "asks for 9000" in files["tables/sweep-evaluation-target.tex"]
     assert "far outside" not in files["tables/raw-gym.tex"]
-    assert "asks for 9000" in figure_text(plan, "sweep-evaluation.target")
+    assert "asks for 9000" in caption(plan, "sweep-evaluation.target")
 
 
 @pytest.mark.parametrize(("method", "shown"), [("dt-rot", True), ("condt-rcrl", False)])
@@ -99,9 +89,9 @@ def test_only_the_methods_that_are_shown_add_a_caveat(tmp_path, read, method, sh
     plan = write(tmp_path, suite="replica", tasks=task, methods=methods, seeds=1)
     edit(plan, task, method, 0, bf16("training"))
     words = "differ in precision"
-    assert words in figure_text(plan, "returns")
-    assert (words in figure_text(plan, "published")) == shown
-    assert (words in figure_text(plan, "embeddings")) == shown
+    assert words in caption(plan, "returns")
+    assert (words in caption(plan, "published")) == shown
+    assert (words in caption(plan, "embeddings")) == shown
     assert (words in read(plan)["tables/published-adroit.tex"]) == shown
 
 
@@ -111,3 +101,35 @@ def test_the_tunings_files_have_it(tmp_path, read):
     files = read(plan)
     assert "asks for 9000" in files["tables/tuning-grid.tex"]
     assert "asks for 9000" in files["tuning.csv"][0]["caveats"]
+
+
+def test_a_table_names_no_gap_or_version_of_a_method_that_it_does_not_show(tmp_path, read):
+    def score(run):
+        return None if run.method == "dt-prod" and run.seed else 50
+
+    task, methods = "pen-mixture-replica", "dt,dt-prod,condt-rcrl,condt"
+    plan = write(tmp_path, score, suite="replica", tasks=task, methods=methods, seeds=2)
+    for seed in plan.seeds:
+        edit(plan, task, "condt-rcrl", seed, lambda d: d["training"]["machine"].update(OLD_TORCH))
+    files = read(plan)
+    for words in ("mixed version", "1 missing"):
+        assert words in files["tables/raw-adroit.tex"]
+        assert words not in files["tables/published-adroit.tex"]
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        (
+            {"tasks": "pen", "settings": "{training: {steps: 12345}}"},
+            "were changed (training.steps = 12345)",
+        ),
+        ({"tasks": "amidar-dqn"}, "ROM is not the one that made the data (amidar-dqn)"),
+    ],
+    ids=["settings", "ROM"],
+)
+def test_what_makes_runs_unlike_the_suites_own_is_named_everywhere(tmp_path, read, config, words):
+    plan = write(tmp_path, methods="dt,condt", seeds=2, **config)
+    files = read(plan)
+    assert words in caption(plan, "returns") and words in files["scores.csv"][0]["caveats"]
+    assert all(words in text for name, text in files.items() if name.endswith((".tex", ".md")))

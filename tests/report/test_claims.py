@@ -86,9 +86,9 @@ def test_a_lone_task_without_reference_scores_is_judged_raw(suite, read):
 def test_gains_are_over_the_suites_baseline_and_the_papers_claims_stay(suite, read):
     files = read(suite(baseline="FiLM"))
     row = files["scores.csv"][0]
-    expected = stats.ttest_rel(SCORES["dt"], SCORES["film"]).confidence_interval()
-    assert (row["method"], row["baseline"], row["gain_points"]) == ("dt", "film", "-10")
-    assert (float(row["paired_gain_low"]), float(row["paired_gain_high"])) == approx(expected)
+    expected = stats.ttest_rel(SCORES["dt"], SCORES["film"]).confidence_interval(0.992)
+    assert (row["method"], row["baseline"], row["paired_gain"]) == ("dt", "film", "-10")
+    assert float(row["gain_margin"]) == approx(expected.high + 10)
     assert [row["improvement"] for row in files["aggregates.csv"]] == ["0.24", "", "0.5"]
     assert "Gym: gain over FiLM" in files["scores.md"] and "P(beats FiLM)" in files["scores.md"]
     assert files["claims.csv"] == read(suite())["claims.csv"]
@@ -99,8 +99,10 @@ def test_a_gain_rests_on_pairs_alone(suite, read):
         return None if run.method == "film" and run.seed > 1 else SCORES[run.method][run.seed]
 
     row = read(suite(score))["scores.csv"][1]
-    assert (row["paired_gain"], row["gain_points"]) == ("9", "3.8")
-    assert float(row["paired_gain_percent"]) == approx(100 * 9 / 46)
+    assert {key: value for key, value in row.items() if "gain" in key} == {
+        **{"paired_gain": "9", "gain_margin": ""},
+        **{"paired_gain_raw": "292.9115074", "gain_raw_margin": ""},
+    }
 
 
 def test_a_suite_inherits_claims_and_may_drop_them(suite, tmp_path):

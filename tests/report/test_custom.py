@@ -43,11 +43,11 @@ def score(run):
 def test_a_task_without_reference_scores_is_reported_raw(tmp_path, read):
     files = read(write(tmp_path, score, tasks="plain", **PAIR))
     assert {row["normalized_score"] for row in files["runs.csv"]} == {""}
-    cells = [(r["raw_mean"], r["gain_raw"], r["normalized_mean"]) for r in files["scores.csv"]]
-    assert cells == [("200", "0", ""), ("300", "100", "")]
+    cells = [
+        (r["raw_mean"], r["paired_gain_raw"], r["normalized_mean"]) for r in files["scores.csv"]
+    ]
+    assert cells == [("200", "", ""), ("300", "100", "")]
     assert "| plain | 3 | 40.0 | 200.0 ± 100.0 | **300.0 ± 110.0** |" in files["scores.md"]
-    # Gains of 90, 100 and 110: t(0.975, 2) × 10 / √3 = 24.8.
-    assert files["scores.csv"][1]["paired_gain_raw_high"].startswith("124.8")
     assert "| plain | +100.0 [too few seeds] |" in files["scores.md"]
     assert "ormalized" not in files["scores.md"] and "nan" not in files["scores.md"]
     assert "Minari's data (not D4RL's)" in files["scores.tex"]

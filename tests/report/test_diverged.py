@@ -1,13 +1,11 @@
 """A mean of the runs that did not diverge wins nothing."""
 
-import re
-
 import pytest
 
 from condt.report.analysis.grid import Grid
 from condt.report.page.summary import summarise
 from support.synthetic import configure, diverge, edit, write
-from tests.report.reading import drawn
+from tests.report.reading import caption, drawn
 
 HOPPER, WALKER = "hopper-medium", "walker2d-medium"
 MEANS = {"dt": 30, "dt-rot": 40, "dt-mlp": 45, "condt": 60}
@@ -51,6 +49,7 @@ def test_an_average_does_not_hide_a_task_on_which_every_run_diverged(tmp_path, r
     assert "| Average of 2 tasks |  | 40.0 | 32.0 ± 1.1 | – |" in files["scores.md"]
     assert "| 32.0 ± 1.6 | – (5 diverged) |" in files["scores.md"]
     assert not drawn(plan, "gains")
+    assert not files["robustness.csv"] and "authors" not in files["claims.csv"][0]["evidence"]
 
 
 def test_nothing_is_measured_against_a_baseline_that_diverged(tmp_path, read):
@@ -77,7 +76,9 @@ def test_a_verdict_gives_no_effect_in_its_favour(tmp_path, read, seeds):
 
 def test_the_first_screen_says_that_a_score_omits_diverged_runs(tmp_path):
     plan = grid(tmp_path, "condt", tasks=HOPPER, methods="condt")
-    assert "from 2 seeds (3 diverged)" in summarise(Grid.load(plan)).scores[0]
+    assert (
+        f"Some runs diverged (3 runs of ConDT on {HOPPER})." in summarise(Grid.load(plan)).caveats
+    )
 
 
 def test_figures_draw_no_bar_or_gain_for_it_and_name_it(tmp_path):
@@ -88,7 +89,8 @@ def test_figures_draw_no_bar_or_gain_for_it_and_name_it(tmp_path):
     assert [label.get_text() for label in drawn(plan, "gains").axes[0].get_yticklabels()] == [
         "DT+Rot"
     ]
-    assert re.search(r"ConDT\sdiverged", drawn(plan, "curves").axes[0].get_title())
+    assert f"3 runs of ConDT on {HOPPER}" in caption(plan, "curves")
+    assert "omits diverged runs" in caption(plan, "gains")
 
 
 @pytest.mark.parametrize("method", ["dt", "condt", "dt-mlp"])

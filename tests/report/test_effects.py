@@ -1,4 +1,4 @@
-"""A claim has one effect, from the same runs everywhere, and it is set against the authors'."""
+"""A claim has one effect, from the same runs everywhere."""
 
 import re
 
@@ -8,7 +8,6 @@ from pytest import approx
 from scipy import stats
 
 from condt.report.analysis.grid import Grid
-from condt.report.analysis.verdicts import reproduction
 from condt.report.build import tabulate
 from condt.report.page.html import page
 from support.synthetic import ADROIT_REPLICAS, GYM_REPLICAS, noisy, write
@@ -47,9 +46,8 @@ def test_the_verdict_the_tables_and_the_figure_agree(tmp_path, read, seeds, task
 
     [text] = re.findall(r"^ConDT − DT in normalized points is (.*?\])", claim["evidence"])
     assert ("too few seeds" not in text) == enough
-    assert re.search(rf"\| Gain over DT .* {re.escape(text)} \|\n", files["scores.md"])
-    [percent] = re.findall(r"changes by (\S+%)", claim["evidence"])
-    assert re.search(rf"\| In percent .*{re.escape(percent)} \|\n", files["scores.md"])
+    row = f"Average of {tasks} tasks" if tasks > 1 else "pen-mixture-replica"
+    assert re.search(rf"\| {row} .* {re.escape(text)} \|\n", files["scores.md"])
 
     averages = [row for row in files["scores.csv"] if row["task"] == "Average"]
     means = {row["method"]: float(row["normalized_mean"]) for row in averages}
@@ -60,7 +58,7 @@ def test_the_verdict_the_tables_and_the_figure_agree(tmp_path, read, seeds, task
     *_, line, point = (np.ravel(artist.get_xdata()) for artist in axes.lines)
     assert point == approx([effect])
     assert line == approx([low, high], nan_ok=True) and np.isnan(low) != enough
-    assert enough or [label.get_text() for label in axes.texts] == ["too few\nseeds"]
+    assert (axes.lines[-1].get_mfc() == "white") != enough
 
 
 def test_a_gain_has_the_interval_of_a_paired_t_test_at_the_verdicts_level(tmp_path, read):
@@ -88,7 +86,7 @@ def test_two_seeds_give_no_absurd_interval(tmp_path, read, gains, verdict, has_i
         write(tmp_path, score, suite="replica", tasks=GYM_REPLICAS, methods="dt,condt", seeds=2)
     )
     claim = files["claims.csv"][0]
-    [row] = re.findall(r"\| Gain over DT .*", files["scores.md"])
+    *_, row = re.findall(r"\| Average of 3 tasks .*", files["scores.md"])
     assert claim["verdict"] == verdict
     assert bool(claim["low"]) == bool(claim["ratio_low"]) == has_interval
     assert ("too few seeds" in row) == ("too few seeds" in claim["evidence"]) != has_interval
@@ -114,41 +112,6 @@ def test_an_unfinished_method_narrows_no_other_table(tmp_path, read):
 def test_the_first_screen_names_every_claim_that_it_counts(tmp_path):
     grid = Grid.load(write(tmp_path, noisy(dt_rot=-20, condt_rcrl=20), tasks="pen"))
     header, _, _ = page(grid, *tabulate(grid), {}).partition("</header>")
-    named = re.findall(r'class="word \w+">(\w+)</span></a> Claim (\d)', header)
+    named = re.findall(r'class="word \w+">(\w+)</span></a> <span>(\d)\.', header)
     assert [number for _, number in named] == [*"35678"]
     assert f"{[word for word, _ in named].count('contradicted')} contradicted" in header
-
-
-@pytest.mark.parametrize(
-    ("gain", "noise", "place", "outcome"),
-    [
-        (19, 1, "inside", "reproduced"),
-        (30, 1, "below", "reproduced"),
-        (8, 1, "above", "present but smaller than reported"),
-        (0, 1, "above", "not reproduced"),
-        (-20, 1, "above", "not reproduced"),
-        (5, 10, "inside", "neither confirmed nor ruled out"),
-    ],
-)
-def test_the_reported_gain_is_set_against_our_interval(tmp_path, read, gain, noise, place, outcome):
-    """The poster's bars in pen are 1,460 and 2,020, and D4RL's scale spans 2,980.6."""
-
-    def score(run):
-        return 50 + (gain + noise * (run.seed - 2)) * (run.method == "condt")
-
-    plan = write(tmp_path, score, suite="replica", tasks="pen-mixture-replica", methods="dt,condt")
-    files, words = read(plan), f"poster shows about +18.8 points, which lies {place} our interval"
-    assert words in files["claims.csv"][2]["evidence"] and words in files["tables/claims.tex"]
-    ending = "in Adroit (1 of the paper's 3 Adroit tasks) and is not tested in Gym and Atari."
-    assert reproduction(Grid.load(plan)).endswith(f"DT is {outcome} {ending}")
-
-
-def test_a_gain_without_a_percentage_is_not_called_reproduced(tmp_path):
-    """DT scores zero, so the authors' +10% cannot be checked."""
-    plan = write(tmp_path, noisy(dt=-50), tasks="gym", methods="dt,condt")
-    assert "is present but of unknown size in Gym and" in reproduction(Grid.load(plan))
-
-
-def test_a_small_model_reproduces_nothing(tmp_path):
-    plan = write(tmp_path, noisy(condt=20), suite="d4rl-sample", tasks="hopper", methods="dt,condt")
-    assert reproduction(Grid.load(plan)).endswith("is not tested in Gym, Atari and Adroit.")

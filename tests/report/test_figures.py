@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import rgb_to_hsv, to_hex, to_rgb
+from matplotlib.text import Text
 from pytest import approx
 
 from condt.errors import InputError
@@ -58,10 +59,10 @@ def test_a_curve_ends_at_the_headline_score_and_counts_its_episodes(tmp_path, re
     edit(plan, "pong-dqn", "dt", 0, unlucky)
     rows, caption = read(plan)["curves.csv"], notes(plan, "curves")
     [axes] = drawn(plan, "curves").axes
-    points, [whisker] = axes.lines[0].get_xydata()[:5], axes.collections[0].get_segments()
+    points, band = axes.lines[0].get_xydata(), axes.patches[0].get_xy()
     assert len(rows) == 5 and points[-1] == approx([9766, -3.05])
     assert points == approx(np.array([(r["step"], r["mean"]) for r in rows], float))
-    assert whisker[:, 1] == approx([-6.58, 0.48])
+    assert band[band[:, 0] == 9766, 1] == approx([-6.58, 0.48])
     assert [rows[-1][key] for key in ("min", "max", "seeds")] == ["-6.58", "0.48", "2"]
     assert "plays 6 episodes at the last point, and 2 at earlier points." in caption
 
@@ -74,10 +75,10 @@ def test_the_pages_curves_end_where_their_own_ticks_say(tmp_path):
     plan = write(tmp_path, lambda run: 50, tasks="qbert,pong", methods="dt", seeds=1)
     with plotting.style():
         svgs = dict(plotting.render(drawing(plan, "curves")).svgs)
-    for task, score in {"qbert-dqn": (163.9 + 13455) / 2, "pong-dqn": -3.05}.items():
-        svg = ElementTree.fromstring(svgs[task].replace("xlink:", ""))
+    for task, score in {"qbert": (163.9 + 13455) / 2, "pong": -3.05}.items():
+        svg = ElementTree.fromstring(svgs[f"{task.title()} (DQN)"].replace("xlink:", ""))
         [line] = svg.findall(".//g[@class='m0']")
-        steps = next(run for run in plan.runs if run.task == task).settings.training.steps
+        steps = next(run for run in plan.runs if run.env == task).settings.training.steps
         x_ticks, y_ticks = [], []  # (place, value)
         for tick in svg.findall(".//text/../.."):
             value = float(tick.find(".//text").text.replace("−", "-").replace("k", "e3"))
@@ -116,17 +117,17 @@ def test_losses_are_means_over_seeds_with_pretraining_before_step_zero(tmp_path,
     assert [[float(row["step"]), float(row["mean"])] for row in rows] == [*expected.values()]
 
 
-def test_our_bars_stand_beside_the_posters_and_the_dt_papers(tmp_path):
+def test_our_bars_stand_beside_the_authors_and_the_dt_papers(tmp_path):
     scores = {"dt": 20, "dt-prod": 30, "condt": 60}
     plan = write(
         tmp_path, lambda run: scores[run.method], tasks="qbert", methods=[*scores], seeds=2
     )
     figure = drawn(plan, "published")
     [axes] = figure.axes
-    dt, condt = (100 * (raw - 163.9) / (13455 - 163.9) for raw in (3770, 10750))
+    dt, condt = (100 * (raw - 163.9) / (13455 - 163.9) for raw in (3763, 6432))  # the paper's table
     assert bars(axes)[:, 1] == approx([20, dt, 15.4, 60, condt])
     assert [bool(bar.get_hatch()) for bar in axes.patches] == [False, True, False, False, True]
-    assert "read from a chart" in figure.legends[0].texts[1].get_text()
+    assert "authors" in figure.legends[0].texts[1].get_text()
 
 
 def test_the_published_bars_follow_the_suites_order(tmp_path):
@@ -141,12 +142,11 @@ def test_small_models_stand_beside_no_published_bar(tmp_path):
     assert drawn(plan, "published") is None
 
 
-@pytest.mark.parametrize("methods", ["dt,condt", "dt,dt-rot,dt-prod,condt"])
-def test_a_profile_has_a_band_among_few_methods_and_strips_among_many(tmp_path, methods):
+def test_a_profile_has_a_band(tmp_path):
     def score(run):
         return 100 * run.seed if run.method == "dt" else 50
 
-    plan = write(tmp_path, score, tasks="pong", methods=methods, seeds=2)
+    plan = write(tmp_path, score, tasks="pong", methods="dt,condt", seeds=2)
     [axes] = drawn(plan, "profiles").axes
     x, y = axes.lines[0].get_data()
     assert y == approx(np.select([x < 0, x < 100], [1, 0.5], 0))
@@ -155,10 +155,7 @@ def test_a_profile_has_a_band_among_few_methods_and_strips_among_many(tmp_path, 
     points = np.concatenate(shapes)
     between = points[(points[:, 0] > 0) & (points[:, 0] < 100)]
     assert {*between[:, 1]} == {0, 1}
-    if methods == "dt,condt":
-        assert len(shapes) == 1 and {*points[:, 0]} == {*x}
-    else:
-        assert [shape[0, 0] for shape in shapes] == approx(x[axes.lines[0].get_markevery()])
+    assert {*points[:, 0]} == {*x}
 
 
 def test_an_unfinished_method_does_not_narrow_the_gains_of_the_others(tmp_path):
@@ -172,16 +169,25 @@ def test_an_unfinished_method_does_not_narrow_the_gains_of_the_others(tmp_path):
     assert [label.get_text() for label in axes.get_yticklabels()] == ["ConDT"]
     assert axes.get_title() == "Adroit (3 tasks)"
     assert [*axes.lines[-1].get_xdata()] == approx([7])
-    assert "A panel leaves out" in notes(plan, "gains")
+    assert "too few runs on one of these tasks" in notes(plan, "gains")
 
 
-def test_a_panel_of_one_seed_says_that_it_has_no_interval(tmp_path):
-    def score(run):
-        return None if run.env == "pong" and run.seed else 10 + run.seed * len(run.method)
-
-    plan = write(tmp_path, score, tasks="pen,pong", methods="dt,condt", seeds=3)
-    titles = {" ".join(axes.get_title("left").split()) for axes in drawn(plan, "aggregates").axes}
-    assert {"Adroit (1 task)", "Atari (1 task): no interval"} <= titles
+@pytest.mark.parametrize(
+    ("task", "title"),
+    [
+        ("hopper-medium", "Hopper (medium)"),
+        ("halfcheetah-medium-replica", "HalfCheetah (medium replica)"),
+        ("walker2d-medium-replay-sample", "Walker2d (medium-replay sample)"),
+        ("antmaze-large-play", "AntMaze (large-play)"),
+        ("bankheist-dqn", "BankHeist (DQN)"),
+        ("my-hopper", "my-hopper"),
+    ],
+)
+def test_a_panels_title_is_for_readers_and_hides_no_stand_in(tmp_path, task, title):
+    source = f"{{kind: file, path: a.hdf5, sha256: {'a' * 64}}}"
+    configure(tmp_path, "tasks/a.yaml", f"my-hopper: {{env: hopper, source: {source}}}")
+    [axes] = drawn(write(tmp_path, tasks=task, methods="dt", seeds=1), "returns").axes
+    assert axes.get_title() == title
 
 
 @pytest.mark.parametrize(("task", "atari"), [("pong", True), ("pen", False)])
@@ -248,6 +254,10 @@ def test_usetex_with_a_failing_latex_names_the_file(tmp_path):
         pass
 
 
+def is_slanted(artist):
+    return isinstance(artist, Text) and artist.get_rotation() % 90 != 0
+
+
 def tick_labels(axes):
     """Matplotlib also has labels for ticks beyond the limits, which it does not draw."""
     for index, axis in enumerate([axes.xaxis, axes.yaxis]):
@@ -263,17 +273,22 @@ def tick_labels(axes):
     [
         ("d4rl-sample", {"tasks": "halfcheetah"}),
         ("replica", {"tasks": SIX_REPLICAS, "methods": "dt,dt-rot,condt"}),
+        ("paper", {}),
     ],
 )
-def test_no_title_or_label_is_clipped_or_overlaps(tmp_path, width, suite, part):
+def test_a_figure_fits_a_page_and_no_label_is_clipped_or_overlaps(tmp_path, width, suite, part):
     configure(tmp_path, "suites/mine.yaml", f"extends: {suite}\nfigure_width: {width}")
-    plan = write(tmp_path, noisy(), suite="mine", seeds=1, **part)
+    plan = write(tmp_path, noisy(), suite="mine", seeds=2, **part)
     with plotting.style():
         for name, (figure, *_) in drawings(plan).items():
+            assert figure.get_figheight() <= 8, name
             FigureCanvasAgg(figure)
             figure.get_layout_engine().execute(figure)
             texts = [*figure.legends, *figure.texts, *(axes.title for axes in figure.axes)]
             texts += [label for axes in figure.axes for label in tick_labels(axes)]
             boxes = [box for text in texts if (box := text.get_window_extent()).width > 1]
             assert all(figure.bbox.contains(*corner) for b in boxes for corner in b.corners()), name
+            # The boxes of slanted labels overlap, although their letters do not.
+            boxes = [text.get_window_extent() for text in texts if not is_slanted(text)]
+            boxes = [box for box in boxes if box.width > 1]
             assert not any(a.overlaps(b) for a, b in combinations(boxes, 2)), name

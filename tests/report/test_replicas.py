@@ -36,25 +36,18 @@ def test_the_note_on_relocate_is_only_where_dt_fails_on_it(tmp_path, read, tasks
     plan = write(tmp_path, lambda run: score, suite="replica", tasks=tasks, methods="dt", seeds=1)
     files = read(plan)
     for text in (files["scores.md"], files["scores.tex"], notes(plan, "published")):
-        assert ("cloned policy" in text) == noted
+        assert ("cloned policy" in text) == ("undertrained" in text) == noted
     assert "did not have the paper's main text" in files["scores.md"]
-    assert "reported gain over DT is not tested" in files["scores.md"]
 
 
-def test_the_first_screen_of_a_first_run_gives_it_beside_the_papers(tmp_path, read):
-    def first(run):
-        return 61 if (run.env, run.method, run.seed) == ("hopper", "dt", 0) else None
-
-    summary = summarise(Grid.load(write(tmp_path, first, suite="replica", tasks=SIX_REPLICAS)))
-    assert summary.outcome == "No claim is tested yet."
-    assert summary.scores == [
-        "DT scores 61.0 on hopper-medium-replica, from 1 seed; the DT paper has 67.6."
-    ]
-    [(ours, theirs)] = summary.sizes.values()
-    assert (
-        ours[1:3] == theirs[1:3] == ["3 layers, width 128, context 20", "100,000 steps, batch 64"]
-    )
-    assert ours[0].startswith("1 of 3 tasks; replicas") and ours[3] == "1 of 5 seeds"
+def test_the_first_screen_says_how_the_runs_differ_from_the_papers(tmp_path, read):
+    part = {"suite": "replica", "tasks": "pen", "methods": "dt", "seeds": 1}
+    summary = summarise(Grid.load(write(tmp_path, **part)))
+    assert summary.outcome == "No claim is tested."
+    assert "the paper's size and settings, but replicas" in summary.caveats[0]
+    summary = summarise(Grid.load(write(tmp_path, settings="{training: {steps: 15000}}", **part)))
+    assert "cannot confirm or refute" in summary.caveats[0]
+    assert "another size (15,000 steps at width 128)" in summary.caveats[0]
 
 
 def test_an_unfinished_grid_gets_verdicts_on_what_it_has(tmp_path, read):
@@ -66,7 +59,7 @@ def test_an_unfinished_grid_gets_verdicts_on_what_it_has(tmp_path, read):
     gym, _, adroit = files["claims.csv"][:3]
     assert (gym["verdict"], adroit["verdict"]) == ("supported", "supported")
     assert gym["scope"] == f"{SCOPE}; 2 of the paper's 9 Gym tasks; 12 missing runs left out"
-    assert "The authors report +10%, which lies below" in gym["evidence"]
+    assert "cannot be compared yet" in gym["evidence"]
     assert adroit["scope"].startswith(f"{SCOPE}; the target lies far outside the data (pen-")
     hopper = [row for row in files["published.csv"] if row["published_task"] == "hopper-medium"]
     assert [(r["published_mean"], r["our_seeds"]) for r in hopper] == [("67.6", "4"), ("65.1", "4")]
@@ -77,9 +70,9 @@ def test_every_table_names_the_kind(tmp_path, read):
     part = {"tasks": "gym", "methods": "dt,condt,dt-mlp", "seeds": 3}
     plan = write(tmp_path, lambda run: run.seed or None, suite="mine", **part)
     for table in chain(*tabulate(Grid.load(plan))[0].values()):
-        assert "on replicas (not official data" in table.notes[0], table.title
+        assert "on replicas (not official data" in table.context, table.title
     for name, rows in read(plan).items():
-        if name.endswith(".csv") and name not in ("claims.csv", "tuning.csv"):
+        if name.endswith(".csv") and name not in ("claims.csv", "robustness.csv", "tuning.csv"):
             assert {row["data_kind"] for row in rows} == {"replica"}, name
 
 

@@ -38,8 +38,7 @@ def test_tables_match_worked_values(tmp_path, read):
         "| walker2d-medium | 3 | 40.0 | 30.0 ± 10.0 | 28.0 ± 8.0 |",
         "| Average of 2 tasks |  | 40.0 | 40.0 ± 7.1 | 49.0 ± 6.0 |",
         # Gains of 21, 20, 19 and of 16, -2, -20: t(0.996, 2.01) × √(1 / 3 + 324 / 3) / 2 = 57.2.
-        "| Gain over DT |  |  | – | +9.0 [−48.2, +66.2] |",
-        "| In percent | +22.5% |",
+        "| Average of 2 tasks | +9.0 [−48.2, +66.2] |",
         "| hopper-medium | 3 | 1282 | 1607 ± 325 | **2258 ± 293** |",
         "| hopper-medium | +20.0 [too few seeds] |",
         "hopper −20.27 and 3234.30",
@@ -123,7 +122,7 @@ def test_one_lone_pair_does_not_bold_every_average(tmp_path, read):
         return None if run.task == "walker2d-medium" and run.seed else worked(run)
 
     text = read(write(tmp_path, score, **GRID))["scores.md"]
-    assert "| Average of 2 tasks |  | 40.0 | 35.0 (n=1) | 53.0 (n=1) |" in text
+    assert "| Average of 2 tasks |  | 40.0 | 35.0 | 53.0 |" in text
     assert "| 50.0 ± 10.0 | **70.0 ± 9.0** |" in text
 
 
@@ -246,12 +245,13 @@ def test_published_scores_stand_only_beside_the_same_data(tmp_path, read):
         *(
             ("qbert-dqn", "dt", "3770"),
             ("qbert-dqn", "dt", "15.4"),
-            ("qbert-dqn", "condt", "10750"),
+            ("qbert-dqn", "dt", "3763"),
+            ("qbert-dqn", "condt", "6432"),
         ),
     }
     assert float(found["qbert-dqn", "dt", "3770"]["our_mean"]) == approx((163.9 + 13455) / 2)
     assert found["qbert-dqn", "dt", "15.4"]["our_mean"] == "50"
-    assert "| ≈ 10750 | raw | 1 | ConDT poster (approximate) |" in files["scores.md"]
+    assert "| ≈ 3770 | raw | 1 | ConDT poster (approximate) |" in files["scores.md"]
     assert "DT paper, Table 2 (second-hand)" in files["scores.md"]
 
 
@@ -272,43 +272,15 @@ def test_capped_runs_are_labelled(tmp_path, read):
     assert "on data collected from bundled policies" in files["scores.tex"]
 
 
-def test_cost_passes_over_a_paused_run(tmp_path, read):
-    plan = write(tmp_path, worked, **GRID)
-    for seed, seconds in enumerate([110, 120, 9000]):  # the last was paused; others take 60
-        edit(
-            plan,
-            "hopper-medium",
-            "condt",
-            seed,
-            lambda d, s=seconds: d["training"].update(seconds=s),
-        )
-    cost = read(plan)["costs.csv"][1]
-    assert (cost["training_seconds"], cost["training_relative_to_dt"]) == ("90", "1.5")
-
-
-@pytest.mark.parametrize(
-    ("on_gpu", "seconds", "ratio"),
-    [
-        ([[0], [0]], "60", "1"),
-        ([[0, 1, 2], [0]], "6", ""),  # the other device did not run the first task
-        ([[0, 1, 2], []], "", ""),
-    ],
-)
-def test_a_methods_times_come_from_one_device(tmp_path, read, on_gpu, seconds, ratio):
-    def move(result):
-        result["training"]["seconds"] = 6  # the others take 60
-        result["training"]["machine"]["device"] = "H100"
-
-    plan = write(tmp_path, worked, **GRID)
-    for task, seeds in zip(plan.tasks, on_gpu, strict=True):
-        for seed in seeds:
-            edit(plan, task, "condt", seed, move)
-    files = read(plan)
-    dt, condt = files["costs.csv"]
-    assert (condt["training_seconds"], condt["training_relative_to_dt"]) == (seconds, ratio)
-    assert condt["parameters"] == dt["parameters"]
-    table = files["scores.md"].partition("Cost of a run")[2]
-    assert bool(re.search(r"\| ConDT +\| H100 \(fp32\)", table)) == (seconds == "6")
+def test_cost_is_counted_and_no_clock_changes_it(tmp_path, read):
+    """A layer of width 128 has 12 × 128² weights, and DT has three tokens a step to ConDT's two."""
+    plan = write(tmp_path, tasks="halfcheetah-medium", methods="dt,condt", seeds=1)
+    dt, condt = before = read(plan)["costs.csv"]
+    weights = 3 * 12 * 128**2
+    assert float(dt["training_flops"]) == approx(6 * weights * 100_000 * 64 * 20 * 3, rel=0.02)
+    assert float(condt["flops_relative_to_baseline"]) == approx(2 / 3, rel=0.02)
+    edit(plan, "halfcheetah-medium", "condt", 0, lambda d: d["training"].update(seconds=9000))
+    assert read(plan)["costs.csv"] == before
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from pytest import approx
 
@@ -20,8 +22,11 @@ def test_each_claim_follows_its_own_comparison(tmp_path, read):
     assert claims["1"]["scope"] == "the paper's data and size; 3 of the paper's 9 Gym tasks"
     assert float(claims["1"]["low"]) < 15 < float(claims["1"]["high"])
     assert float(claims["1"]["ratio_low"]) < 65 / 50 < float(claims["1"]["ratio_high"])
-    assert "report +10%, which lies below our interval" in claims["1"]["evidence"]
     assert claims["6"]["comparison"] == "ConDT − ConDT w/o Prod"
+    [decisive] = re.findall(
+        r"(ConDT − [^.]*?) in [^×]*× 5 seeds. This part", claims["6"]["evidence"]
+    )
+    assert decisive == "ConDT − ConDT w/o Prod"
     assert "seeds" in claims["7"]["evidence"]
     assert "untrained ConDT" in claims["8"]["evidence"]
 
@@ -41,9 +46,14 @@ def test_runs_are_paired_by_seed(tmp_path, read):
 def test_qbert_is_judged_by_the_ratio_of_raw_returns(tmp_path, read, factor, verdict):
     def score(run):
         raw = 3000 + 50 * run.seed if run.method == "dt" else factor * 3100
+        if run.method == "condt-no-prod":
+            raw = 1.5 * 3100
         return 100 * (raw - 163.9) / (13455 - 163.9)
 
-    claims = by_claim(read(write(tmp_path, score, tasks="qbert", methods=f"{PAIR},condt-released")))
+    methods = f"{PAIR},condt-no-prod,condt-released"
+    claims = by_claim(read(write(tmp_path, score, tasks="qbert", methods=methods)))
+    assert float(claims["4"]["aside_ratio"]) == approx(1.5)
+    assert "The ratio of their means is 1.50 [" in claims["4"]["evidence"]
     for name in ("4", "4-released"):
         assert (claims[name]["verdict"], float(claims[name]["ratio"])) == (verdict, approx(factor))
     assert claims["2-released"]["comparison"] == "ConDT (released) − DT"
@@ -84,13 +94,9 @@ def test_a_method_cannot_win_on_the_runs_that_did_not_diverge(tmp_path, read):
     assert "2 diverged runs left out" in claim["scope"]
 
 
-def test_a_gain_over_nothing_is_no_percentage(tmp_path, read):
+def test_a_gain_over_nothing_has_no_ratio(tmp_path, read):
     plan = write(tmp_path, noisy(dt=-50), tasks="hopper-medium", methods=PAIR)
-    files = read(plan)
-    claim = by_claim(files)["1"]
-    assert claim["ratio"] == "" and "near zero" in claim["evidence"]
-    assert {row["gain_percent"] for row in files["scores.csv"]} == {""}
-    assert "| In percent | – |" in files["scores.md"]
+    assert by_claim(read(plan))["1"]["ratio"] == ""
 
 
 @pytest.mark.parametrize(
@@ -142,3 +148,9 @@ def test_the_audit_gives_each_controls_fraction_of_a_clear_gain(tmp_path, read):
         **{("condt", "dt-mlp"): "", ("condt", "dt-mlp-fast"): ""},
         **{("condt-released", "dt-mlp"): "25", ("condt-released", "dt-mlp-fast"): "75"},
     }
+
+
+def test_the_audit_has_the_same_interval_as_the_verdict(tmp_path, read):
+    files = read(write(tmp_path, noisy(condt=5), tasks="pen", methods=f"{PAIR},dt-mlp"))
+    [row], claim = files["audit.csv"], by_claim(files)["3"]
+    assert (row["gain_low"], row["gain_high"]) == (claim["low"], claim["high"])

@@ -20,6 +20,7 @@ from condt.data.commands import summarise
 from condt.data.sources import episodes_of
 from condt.errors import InputError
 from condt.files import HOME
+from condt.report.analysis import paper
 from condt.report.analysis.grid import Grid
 from condt.report.topics import published
 from condt.runs.plan import make_plan
@@ -102,7 +103,7 @@ def test_each_game_has_a_task_in_rl_unpluggeds_folder(tmp_path):
 
 
 def test_the_pinned_protocols_are_those_of_the_suite():
-    pinned = {k: v for source in published._sources().values() for k, v in source.protocols.items()}
+    pinned = {k: v for source in paper.sources().values() for k, v in source.protocols.items()}
     plan = make_plan({"suite": "d4rl", "tasks": [*pinned], "methods": "dt", "seeds": 1})
     assert pinned == {run.task: published.protocol(plan.tasks[run.task], run) for run in plan.runs}
 

@@ -2,20 +2,32 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import product
 
 from condt.report.analysis.grid import Grid
-from condt.report.analysis.wording import counted, listed, number, plural
+from condt.report.analysis.wording import counted, listed, number
 from condt.runs.comparable import Scored
 from condt.runs.run import Run
 
 FAR = 0.5  # a fraction of the data's range of returns; the target sweep goes 0.25 beyond it
+REPLAY = (
+    "a replay replica is a step further from D4RL than the other replicas, since it comes from a "
+    "new SAC run with its own gait, whose returns were matched to D4RL's on purpose"
+)
 
 
 def of_results(grid: Grid, results: Sequence[Scored]) -> list[str]:
     """A clause for each kind of caveat that these runs have."""
+    changed = grid.plan.request.changed_settings if results else {}
+    runs = [result.run for result in results]
+    official = [run for run in runs if run.dataset.kind == "official"]
+    other_roms = [run.task for run in official if run.environment.other_rom]
     return _clauses(
         {
-            "condt's source was edited": [s for r in results for s in r.run.revisions.edited],
+            "the suite's settings were changed": [f"{key} = {changed[key]}" for key in changed],
+            "condt's source was edited": [stage for run in runs for stage in run.revisions.edited],
+            REPLAY: [run.task for run in runs if grid.plan.tasks[run.task].source.kind == "replay"],
+            "the game's ROM is not the one that made the data": other_roms,
             "the target lies far outside the data": _far_targets(grid, results),
             "paired runs differ in precision": _unequal(results, _precision),
             "paired runs differ in their data": _unequal(results, _data),
@@ -32,24 +44,19 @@ def of_tasks(grid: Grid, tasks: Iterable[str], methods: Iterable[str] = ()) -> l
 
 @lru_cache(maxsize=256)  # each row of a CSV file asks
 def _of_tasks(grid: Grid, tasks: tuple[str, ...], methods: tuple[str, ...]) -> list[str]:
-    cells = [(task, method) for task in tasks for method in methods]
     diverged = []
-    for task, method in cells:
+    for task, method in product(tasks, methods):
         count = grid.diverged([task], method)
         if count:
             label = grid.labels.get(method, method)
             diverged.append(f"{counted(count, 'run')} of {label} on {task}")
-    results = [result for cell in cells for result in grid.results(*cell)]
+    results = grid.results_of(tasks, methods)
     return of_results(grid, results) + _clauses({"some runs diverged": diverged})
 
 
 def column(grid: Grid, tasks: Iterable[str], *variants: str) -> str:
     """For the column `caveats` of the CSV files, whose rows are compared across all methods."""
     return "; ".join(of_tasks(grid, tasks, [*grid.plan.methods, *variants]))
-
-
-def sentences(grid: Grid, tasks: Iterable[str], methods: Iterable[str] = ()) -> list[str]:
-    return [f"{text[0].upper()}{text[1:]}." for text in of_tasks(grid, tasks, methods)]
 
 
 def _clauses(found: dict[str, list[str]]) -> list[str]:
@@ -102,15 +109,13 @@ def _data(result: Scored) -> tuple[str, ...]:
 
 
 def _unequal(results: Sequence[Scored], read: Callable[[Scored], tuple[str, ...]]) -> list[str]:
-    """Each task on which runs of one seed differ in what `read` gives, with those seeds."""
-    found: dict[str, dict[int, set[tuple[str, ...]]]] = {}
+    """The values of `read` in which runs of one task and seed differ, with those tasks."""
+    found: dict[tuple[str, int], set[tuple[str, ...]]] = {}
     for result in filter(read, results):
-        found.setdefault(result.run.task, {}).setdefault(result.run.seed, set()).add(read(result))
-    cases = []
-    for task, by_seed in found.items():
-        seeds = sorted(seed for seed, values in by_seed.items() if len(values) > 1)
-        if seeds:
-            names = sorted({name for seed in seeds for value in by_seed[seed] for name in value})
-            where = f"{plural('seed', len(seeds))} {', '.join(map(str, seeds))}"
-            cases.append(f"{listed(names)} on {task}, {where}")
-    return cases
+        found.setdefault((result.run.task, result.run.seed), set()).add(read(result))
+    tasks: dict[str, dict[str, None]] = {}
+    for (task, _), values in found.items():
+        if len(values) > 1:
+            names = listed(sorted({name for value in values for name in value}))
+            tasks.setdefault(names, {})[task] = None
+    return [f"{names} on {', '.join(where)}" for names, where in tasks.items()]

@@ -17,6 +17,7 @@ from condt.report.analysis.statistics import TAIL, Array, direction
 ALPHA = 0.05  # the chance of wrongly supporting any claim of a family: the paper's, or a suite's
 LEVEL = f"{1 - 2 * TAIL:.1%}"
 RELEASED = "condt-released"
+BEST = "best method"  # the name of a finding that is judged like a claim
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,19 @@ class Claim:
     statement: str
     scopes: tuple[str, ...]  # words that select its tasks; none for all
     comparisons: tuple[Comparison, ...]
-    stated: float | None = None  # the ratio that the paper gives
+    reported: bool = False  # whether the authors give the size of the gain
+    percent: float | None = None  # their mean percentage gain in raw return, over all their tasks
+    remarks: tuple[str, ...] = ()
     aside: Comparison | None = None  # shown beside the verdict, without affecting it
     own: bool = False  # the suite's claim, which is named by its statement
+
+    @property
+    def is_the_papers(self) -> bool:
+        return not self.own and self.name != BEST
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}. {self.statement}" if self.is_the_papers else self.statement
 
     @property
     def level(self) -> str:
@@ -55,7 +66,10 @@ class Claim:
 
 
 class _PaperClaim(StatedClaim):
-    stated: float | None = None
+    reported: bool = False
+    percent: float | None = None
+    remarks: tuple[str, ...] = ()
+    aside: str | None = None  # another method, in the place of `better`
 
 
 def _claim(name: str, given: StatedClaim, in_raw: bool, tail: float = TAIL) -> Claim:
@@ -64,13 +78,16 @@ def _claim(name: str, given: StatedClaim, in_raw: bool, tail: float = TAIL) -> C
         Comparison(given.better, rival, measure, unit, given.times, tail=tail)
         for rival in dict.fromkeys(given.than)
     )
-    return Claim(name, given.name, tuple(given.tasks), comparisons, getattr(given, "stated", None))
+    return Claim(name, given.name, tuple(given.tasks), comparisons)
 
 
 def _claims_in_yaml() -> Iterator[Claim]:
     for number, entry in read_yaml(Path(__file__).with_suffix(".yaml")).items():
         given = _PaperClaim(**entry)
-        yield _claim(number, given, in_raw=given.measure == "raw")
+        claim = _claim(number, given, in_raw=given.measure == "raw")
+        if given.aside:
+            claim = replace(claim, aside=replace(claim.comparisons[0], method=given.aside))
+        yield replace(claim, reported=given.reported, percent=given.percent, remarks=given.remarks)
 
 
 PAPER_CLAIMS = (
@@ -84,6 +101,11 @@ PAPER_CLAIMS = (
             Comparison("condt", "dt", "across", "cosine similarity across bins", sign=-1),
         ),
         aside=Comparison("condt", "dt", "separation", "cosine similarity within minus across bins"),
+        remarks=(
+            "We chose the measure of within minus across after seeing results.",
+            "ConDT multiplies its embeddings by the return, which separates them a little without "
+            "any training. The table of embeddings therefore shows an untrained ConDT too.",
+        ),
     ),
 )
 
@@ -98,6 +120,7 @@ def paper_claims(methods: Sequence[str]) -> Iterator[Claim]:
             claim,
             name=f"{claim.name}-released",
             statement=f"{claim.statement}, with ConDT as in the authors' code",
+            aside=None,
             comparisons=tuple(replace(one, method=RELEASED) for one in claim.comparisons),
         )
 
@@ -135,8 +158,3 @@ def _select(tasks: dict[str, Task], scopes: Sequence[str]) -> list[str]:
         return scope in task.scopes(name)
 
     return [name for name in tasks if not scopes or any(is_in(s, name) for s in scopes)]
-
-
-def decide(findings: Sequence[NDArray[np.int64] | int]) -> NDArray[np.int64]:
-    """A claim holds if all its comparisons do, and fails if one does."""
-    return np.array(findings).min(axis=0)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from math import floor, log10, nan
 from typing import Self
 
@@ -58,6 +59,10 @@ class Grid:
         """Of one method, or else of all methods but the variants of a sweep."""
         methods = [method] if method else self.plan.methods
         return [self.scored[row] for m in methods for row in self._rows.get((task, m), ())]
+
+    def results_of(self, tasks: Iterable[str], methods: Iterable[str]) -> list[Scored]:
+        cells = product(tasks, dict.fromkeys(methods))
+        return [result for cell in cells for result in self.results(*cell)]
 
     def values(self, column: str, method: str, tasks: Sequence[str]) -> Array:
         """A column of `runs` as (tasks, seeds), with NaN for a run that has no score."""
@@ -287,7 +292,6 @@ def _mean_similarity(result: Scored, within: bool, trained: bool = True) -> floa
 
 # The columns of `Grid.runs` that runs.csv leaves out.
 EXTRA_COLUMNS: dict[str, Callable[[Scored], object]] = {
-    "pretraining_seconds": lambda r: r.training and r.training.pretrain_seconds,
     "within": lambda r: _mean_similarity(r, within=True),
     "across": lambda r: _mean_similarity(r, within=False),
     "separation": lambda r: _mean_similarity(r, within=True) - _mean_similarity(r, within=False),

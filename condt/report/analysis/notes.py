@@ -1,73 +1,91 @@
-"""The notes that several tables and the page share."""
+"""The notes that tables, figures and the page share."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid, step_cap
-from condt.report.analysis.wording import counted, listed
+from condt.report.analysis.wording import listed
+from condt.runs.comparable import Scored
 
 DATA_KINDS = {
     "official": "official data",
     "mixture": "our approximation of the paper's mixtures",
-    "replica": "replicas (not official data, but new episodes from the policies that made it)",
+    "replica": "replicas (not official data)",
     "sample": "small samples of official data",
     "local": "local data",
     "minari": "Minari's data (not D4RL's)",
     "collected": "data collected from bundled policies",
 }
+DIVERGED = (
+    "A mean that omits diverged runs flatters its method. It is never bold or drawn as a score, "
+    "and gives no gain and no aggregate."
+)
+READINGS = (
+    "A verdict is by the paper's protocol. The other readings ask for the data's best return (the "
+    "target), average the last three snapshots (the snapshot), or leave out one task."
+)
 
 
-def suite_and_data(grid: Grid, tasks: Iterable[str], methods: Iterable[str] = ()) -> str:
-    """With the caveats of these tasks. Every table's notes start so."""
-    tasks = list(tasks)
+def context_note(grid: Grid, tasks: Iterable[str], methods: Iterable[str]) -> str:
+    """For a table or figure of these tasks and methods: its suite, its data and its caveats."""
+    tasks = list(dict.fromkeys(tasks))
+    methods = list(dict.fromkeys(methods))
     kinds = " and ".join(DATA_KINDS[kind] for kind in grid.data_kinds(tasks))
-    opening = f"Suite {grid.plan.request.suite}, on {kinds}."
-    return " ".join([opening, *caveats.sentences(grid, tasks, methods)])
+    sentences = [f"Suite {grid.plan.request.suite}, on {kinds}.", *limits(grid, tasks, methods)]
+    if grid.diverged(tasks, *grid.plan.methods, *methods):
+        sentences.append(DIVERGED)
+    gaps = Counter(problem.kind for problem in grid.unscored(tasks, methods))
+    if gaps:
+        counts = ", ".join(f"{count} {kind}" for kind, count in gaps.items())
+        sentences.append(f"Runs left out: {counts}; problems.csv names them.")
+    return " ".join(sentences)
 
 
-def context_note(grid: Grid, tasks: list[str], methods: Iterable[str] = ()) -> str:
-    """The suite, its data, and anything that limits comparing the scores on these tasks."""
-    runs = [run for run in grid.planned_runs if run.task in tasks]
-    sentences = [suite_and_data(grid, tasks, methods)]
-    changed = [grid.task_label(task) for task in tasks if grid.plan.tasks[task].changes()]
+def limits(grid: Grid, tasks: list[str], methods: list[str]) -> list[str]:
+    """A sentence for each thing that limits comparing these runs."""
+    results = grid.results_of(tasks, methods)
+    runs = [result.run for result in results]
+    sentences = [f"{x[0].upper()}{x[1:]}." for x in caveats.of_tasks(grid, tasks, methods)]
+    changed = [grid.task_label(r.task) for r in runs if grid.plan.tasks[r.task].changes()]
     if changed:
-        sentences.append(f"The data is changed in {'; '.join(changed)}.")
+        sentences.append(f"The data is changed in {'; '.join(dict.fromkeys(changed))}.")
     caps = dict.fromkeys(f"{r.task} at {step_cap(r)} steps" for r in runs if step_cap(r))
     if caps:
         sentences.append(
             f"Episodes are capped ({', '.join(caps)}), so those scores are not comparable with "
             "full episodes."
         )
+    holding = [run for run in runs if run.settings.training.held_out]
     held: dict[float, dict[str, None]] = {}
-    for run in (run for run in runs if run.settings.training.held_out):
-        held.setdefault(run.settings.training.held_out, {})[grid.labels[run.method]] = None
+    for run in holding:
+        held.setdefault(run.settings.training.held_out, {})[grid.run_label(run)] = None
     for fraction, labels in held.items():
         sentences.append(
             f"{listed([*labels])} held {100 * fraction:g}% of the episodes out of training."
         )
-    if any(
-        run.settings.training.held_out and parent.dataset.id != run.dataset.id
-        for run in runs
-        for parent in run.parents
-    ):
+    if any(parent.dataset.id != run.dataset.id for run in holding for parent in run.parents):
         sentences.append("A warm start's earlier data may include the episodes that it holds out.")
     if any(run.self_reported for run in runs):
         sentences.append("A self-reported score was measured by its baseline's own code.")
-    gaps = Counter(problem.kind for problem in grid.unscored(tasks, list(grid.plan.methods)))
-    if gaps:
-        counts = ", ".join(f"{count} {kind}" for kind, count in gaps.items())
-        sentences.append(f"Runs left out: {counts}; problems.csv names them.")
-    mixed = (p.run for p in grid.problems if p.kind == "mixed version" and p.scored)
-    count = len({str(run) for run in mixed if run.task in tasks and not run.is_variant})
-    if count:
-        sentences.append(
-            f"The scores include {counted(count, 'run')} of mixed version, such as another "
-            "precision or library version than the task's other runs."
-        )
-    noisy = (p.run for p in grid.problems if p.kind == "not repeatable" and p.run.task in tasks)
-    sentences += dict.fromkeys(f"{run.env} does not repeat from its seed." for run in noisy)
-    return " ".join(sentences)
+    for task in tasks:
+        behaviours = (r.evaluation.behaviour for r in results if r.run.task == task)
+        if any(behaviour and not behaviour.repeats for behaviour in behaviours):
+            sentences.append(f"{grid.plan.tasks[task].env} does not repeat from its seed.")
+    if _differ_in_versions(results):
+        sentences.append("Some runs of one task differ in library versions (mixed version).")
+    return sentences
+
+
+def _differ_in_versions(results: list[Scored]) -> bool:
+    """Precision has a caveat of its own."""
+    versions = {
+        (result.run.task, key, value)
+        for result in results
+        for key, value in result.inputs.items()
+        if key.kind in ("rounding", "simulator") and key.name != "precision"
+    }
+    return len(versions) > len({(task, key) for task, key, _ in versions})
 
 
 def unnormalized_note(grid: Grid, tasks: list[str]) -> list[str]:

@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from statistics import fmean
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from pydantic import Field
 
 from condt.config.yaml_files import read_yaml
-from condt.envs.environment import normalized_score
 from condt.report import pins
 from condt.report.analysis.grid import Grid, step_cap
+from condt.report.analysis.wording import listed
 from condt.runs.comparable import Scored
 from condt.runs.run import Run
+from condt.schema import Record
 
 
 class Size(NamedTuple):
@@ -28,9 +30,6 @@ class Experiment(NamedTuple):
 
     tasks: list[str]
     size: Size
-    data: str
-    training: str
-    seeds: str  # our sources state none, so Gym's are from the authors' code
     data_steps: int | None = None  # of each dataset, where its recipe leaves that open
     expert: str = "an expert"  # whose return is normalized to 100
     notes: tuple[str, ...] = ()  # for the table of published scores
@@ -44,26 +43,20 @@ EXPERIMENTS = {
             for data in ("medium", "medium-replay", "medium-expert")
         ],
         Size(3, 1, 128, 20, 6.4, 100),
-        "9 tasks of D4RL",
-        "100,000 steps, batch 64",
-        "1 seed in its code",
     ),
     "adroit": Experiment(
-        ["pen-mixture", "hammer-mixture", "relocate-mixture"],
-        Size(3, 1, 128, 5, 3.2, 100),
-        "3 tasks; 5,000 episodes each",
-        "50,000 steps, batch 64",
-        "seeds unknown",
+        ["pen-mixture", "hammer-mixture", "relocate-mixture"], Size(3, 1, 128, 5, 3.2, 100)
     ),
     "atari": Experiment(
         ["breakout-dqn", "qbert-dqn", "pong-dqn", "seaquest-dqn"],
         Size(6, 8, 128, 30, 5.0, 30),
-        "4 games; 500,000 steps each",
-        "10 epochs, batch 128–512",
-        "seeds unknown",
         data_steps=500_000,
         expert="a human",
-        notes=("Each study draws its own 1% of DQN replay.",),
+        notes=(
+            "Each study draws its own 1% of DQN replay.",
+            "In Qbert, the poster's bar for ConDT is the paper's ConDT w/o Prod. Its bar of 1360 "
+            "in Seaquest probably is too, so we leave that out.",
+        ),
     ),
 }
 OTHER_DATA = {
@@ -75,6 +68,18 @@ OTHER_DATA = {
     "mixture": "other mixtures",
     "replica": "replicas of another size or source",
 }
+
+
+class Source(Record):
+    name: str
+    paper: Literal["condt", "dt"] | None = None  # if the scores are that paper's own
+    caveat: Literal["approximate", "second-hand"] | None = None
+    unit: Literal["raw", "normalized"]
+    url: str
+    note: str
+    scores: dict[str, dict[str, list[float]]]  # by task and method
+    # For tasks outside the paper: the `protocol` of each of our runs that may stand beside them.
+    protocols: dict[str, str] = Field(default_factory=dict)
 
 
 class Departure(NamedTuple):
@@ -111,23 +116,41 @@ def original_task(grid: Grid, name: str) -> str:
     return original if original and grid.data_kinds([name]) == ["replica"] else name
 
 
+def likeness(grid: Grid, results: list[Scored]) -> str:
+    """One sentence on how near these runs are to the paper's."""
+    ways = departures(grid, results)
+    if not ways:
+        return "These runs have the paper's data, size and settings."
+    if all(way.stand_in for way in ways):
+        data = listed([way.text for way in ways])
+        return f"These runs have the paper's size and settings, but {data}."
+    ours = listed([way.short or way.text for way in ways])
+    return f"These runs cannot confirm or refute the paper's numbers: they use {ours}."
+
+
+def tasks_in(scopes: tuple[str, ...]) -> list[str]:
+    """The paper's tasks in these domains or environments, or else all of them."""
+    return [
+        task
+        for domain, experiment in EXPERIMENTS.items()
+        for task in experiment.tasks
+        if not scopes or domain in scopes or task.partition("-")[0] in scopes
+    ]
+
+
 @cache
-def _poster() -> dict[str, dict[str, list[str]]]:
-    """Its raw returns, by environment and method."""
-    scores = read_yaml(Path(__file__).parents[1] / "topics/published.yaml")["poster"]["scores"]
-    return {task.partition("-")[0]: returns for task, returns in scores.items()}
+def sources() -> dict[str, Source]:
+    entries = read_yaml(Path(__file__).parents[1] / "topics/published.yaml").values()
+    return {entry["name"]: Source(**entry) for entry in entries}
 
 
-def poster_gain(grid: Grid, method: str, rival: str, tasks: list[str]) -> float | None:
-    """The mean gain in normalized points, if the authors' poster has all these environments."""
-    gains = []
-    for env in (str(grid.plan.tasks[task].env) for task in tasks):
-        returns = _poster().get(env, {})
-        if method not in returns or rival not in returns:
-            return None
-        ours, theirs = (normalized_score(env, float(returns[m][0])) for m in (method, rival))
-        gains.append(ours - theirs)
-    return fmean(gains)
+def authors_returns(task: str, *methods: str) -> list[float]:
+    """From the first of the ConDT authors' sources that has all of these methods, if any does."""
+    for source in sources().values():
+        scores = source.scores.get(task, {})
+        if source.paper == "condt" and all(method in scores for method in methods):
+            return [scores[method][0] for method in methods]
+    return []
 
 
 @cache
@@ -155,7 +178,8 @@ def _departures(grid: Grid, result: Scored) -> Iterator[Departure]:
     elif not experiment:
         yield Departure("other environments than the paper's")
     elif _size(run) != experiment.size:
-        yield Departure("not the paper's size", short="another size")
+        ours = f"{run.settings.training.steps:,} steps at width {run.settings.model.width}"
+        yield Departure("not the paper's size", short=f"another size ({ours})")
     elif _has_other_settings(name, run):
         yield Departure("not the paper's settings", short="other settings")
     if run.revisions.edited:

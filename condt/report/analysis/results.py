@@ -14,7 +14,7 @@ from condt.runs.result import UNRECORDED, Result
 from condt.runs.run import Run
 
 
-class Reading(NamedTuple):
+class FileNow(NamedTuple):
     """What a user's file gives now. It has neither field if the file is not here."""
 
     digest: str | None = None
@@ -54,7 +54,7 @@ def read_results(plan: Plan) -> tuple[list[Scored], list[Problem]]:
     return scored, problems
 
 
-def _read(run: Run, plan: Plan, read_again: Callable[[str], Reading]) -> Scored | Problem:
+def _read(run: Run, plan: Plan, read_again: Callable[[str], FileNow]) -> Scored | Problem:
     if run.provisional:
         return Problem(run, "missing", "its settings await the tuning")
     path = plan.request.result(run.result_key)
@@ -79,13 +79,13 @@ def _read(run: Run, plan: Plan, read_again: Callable[[str], Reading]) -> Scored 
     return Scored(run, result.data, result.training, result.evaluation)
 
 
-def _read_again(plan: Plan, name: str) -> Reading:
+def _read_again(plan: Plan, name: str) -> FileNow:
     from condt.data.sources import current_digest
 
     task = plan.tasks[name]
     assert isinstance(task.source, FileSource | MinariSource)
     try:
-        return Reading(digest=current_digest(task, plan.request.data_dir))
+        return FileNow(digest=current_digest(task, plan.request.data_dir))
     except InputError as error:  # a report may be shared, so it names no folder
         folder = r"\S*/(?=\S*" + re.escape(task.source.path.name) + ")"
-        return Reading(refusal=re.sub(folder, "", str(error)))
+        return FileNow(refusal=re.sub(folder, "", str(error)))

@@ -133,6 +133,12 @@ def testable(differences: Array, tail: float = TAIL) -> bool:
     return bool(known_noise and counts.sum() >= FEWEST_PAIRS)
 
 
+def effect(differences: Array, tail: float = TAIL) -> Interval:
+    """As verdicts, tables and figures show it: without bounds if the seeds allow no verdict."""
+    found = estimate(differences).interval(tail)
+    return found if testable(differences, tail) else Interval(found.value, np.nan, np.nan)
+
+
 def fewest_seeds(tasks: int) -> int:
     """With fewer on each task, `direction` is always 0."""
     return max(2, ceil(FEWEST_PAIRS / tasks))
@@ -167,6 +173,16 @@ def ratio(top: Array, bottom: Array, tail: float = 0.025, tested: float = 1.0) -
         return Interval(value, np.nan, np.nan)
     reach = np.sqrt(max(cross**2 - square * constant, 0))
     return Interval(value, float((cross - reach) / square), float((cross + reach) / square))
+
+
+def percent_gains(ours: Array, theirs: Array) -> Array:
+    """For each pair, a value whose mean over seeds is its task's percentage gain.
+
+    Their spread is that of the ratio of the two means, to first order (the delta method).
+    """
+    base = np.nanmean(theirs, axis=-1, keepdims=True)
+    ratios = np.nanmean(ours, axis=-1, keepdims=True) / base
+    return 100 * (ratios - 1 + (ours - ratios * theirs) / base)
 
 
 def well_above_zero(scores: Array, floor: float = NEAR_ZERO) -> bool:

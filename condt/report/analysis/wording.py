@@ -7,7 +7,6 @@ from typing import Self
 from condt.report.analysis.statistics import Interval
 
 ABSENT = "–"
-TOO_FEW = "too few seeds"
 
 
 class Label(str):
@@ -53,7 +52,7 @@ def as_effect(interval: Interval, digits: int = 1) -> str:
     """A difference between methods, whose bounds are NaN if a verdict needs more seeds."""
     text = with_interval(interval, digits, "+")
     if isnan(interval.low) and not isnan(interval.value):
-        text += f" [{TOO_FEW}]"
+        text += " [too few seeds]"
     return text
 
 

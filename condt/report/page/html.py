@@ -1,25 +1,23 @@
 """Filling the page's template."""
 
 from base64 import b64encode
-from collections import Counter
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from condt.report import layout
-from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
+from condt.report.analysis.notes import READINGS
 from condt.report.analysis.statistics import FEWEST_PAIRS
-from condt.report.analysis.verdicts import judge, reproduction
+from condt.report.analysis.verdicts import WORDS, judge
+from condt.report.latex import least_width
 from condt.report.layout import FigureEntry, TableEntry
 from condt.report.page import scores, summary
 from condt.report.plotting import Rendered
 from condt.report.styles import styles
 from condt.report.table import Bold, Table
-from condt.report.topics import tuning
 
 STACKED = 5  # with more columns, an interval goes below its value
-LONGEST_WORD = 30  # a longer word is broken
 FEW = 3  # this many methods can be read in one chart
 
 
@@ -38,20 +36,15 @@ def page(
             sections[entry.section] += [(entry, table) for table in tables[entry] if table.on_page]
         elif entry in figures and entry.stem != headline:
             sections[entry.section].append((entry, figures[entry]))
-    methods = {run.method for run in grid.plan.runs}  # with the variants of a sweep
-    own = [verdict for verdict in judge(grid) if verdict.claim.own]
-    verdicts = own + [verdict for verdict in judge(grid) if not verdict.claim.own]
+    first_screen = summary.summarise(grid)
+    verdicts = [first_screen.best, *first_screen.released, *first_screen.claims]
     return _TEMPLATES.get_template("page.html.j2").render(
         grid=grid,
         plan=grid.plan,
-        gaps=Counter(p.kind for p in grid.unscored([*grid.plan.tasks], [*methods])),
-        alerts=tuning.warnings(grid),
-        warnings=caveats.sentences(grid, grid.plan.tasks),
-        summary=summary.summarise(grid),
+        summary=first_screen,
         headline=by_name.get(headline),
-        tested=[verdict for verdict in verdicts if verdict.evidence],
-        untested=[verdict for verdict in verdicts if not verdict.evidence],
-        reproduction=reproduction(grid),
+        tested={verdict.claim.name: verdict for verdict in verdicts if verdict},
+        untested=[verdict for verdict in judge(grid) if not verdict.evidence],
         texts=texts,
         fewest_pairs=FEWEST_PAIRS,
         score_tables=list(scores.score_tables(grid)),
@@ -60,7 +53,7 @@ def page(
         sections=sections,
         styles=styles(grid),
         checkboxes=_checkboxes(grid, {m for figure in figures.values() for m in figure.methods}),
-        files=layout.table_files(),
+        files=[name for name in layout.table_files() if texts[name].count("\n") > 1],  # with rows
     )
 
 
@@ -71,26 +64,6 @@ def _checkboxes(grid: Grid, drawn: set[str]) -> dict[str, bool]:
     first = [method for method in dict.fromkeys([grid.baseline, *claimed]) if method in drawn]
     ticked = first[:FEW] if len(methods) > FEW and len(first) > 1 else [*first, *methods][: FEW + 1]
     return {method: method in ticked for method in methods}
-
-
-def _width_in_letters(table: Table) -> int:
-    """A table's least width, so that print can choose a font size that fits. Only words wrap."""
-    stacked = len(table.header) > STACKED
-    words = table.text_columns
-
-    def least(cell: str, wraps: bool) -> int:
-        if wraps:
-            pieces = cell.replace("-", "- ").split()
-        elif stacked:
-            pieces = cell.split(" [")
-        else:
-            pieces = cell.split("\n")
-        return min(LONGEST_WORD, max(map(len, pieces), default=0))
-
-    return sum(
-        2 + max(least(cell, row == 0 or index < words) for row, cell in enumerate(cells))
-        for index, cells in enumerate(zip(table.header, *table.rows, strict=True))
-    )
 
 
 _TEMPLATES = Environment(
@@ -104,6 +77,6 @@ _TEMPLATES = Environment(
 _TEMPLATES.tests["bold"] = lambda cell: isinstance(cell, Bold)
 _TEMPLATES.tests["score"] = lambda cell: isinstance(cell, scores.Cell)
 _TEMPLATES.tests["table"] = lambda item: isinstance(item, Table)
-_TEMPLATES.globals["STACKED"] = STACKED
-_TEMPLATES.filters["letters"] = _width_in_letters
+_TEMPLATES.globals.update(STACKED=STACKED, READINGS=READINGS, WORDS=WORDS)
+_TEMPLATES.filters["least_width"] = least_width  # so that print can choose a font size that fits
 _TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()

@@ -58,7 +58,7 @@ def _score_table(grid: Grid, domain: str, scores: Scores) -> Table:
     if has_average:
         means = (topic.cell(grid, scores, AVERAGE, m) for m in methods)
         rows.append([topic.average_name(averaged), *means, "", ""])
-    notes = [context_note(grid, planned), topic.MEAN]
+    notes = [topic.MEAN]
     if grid.normalizable(tasks):
         notes.append("A cell has the normalized score above the raw return.")
     if grid.normalizable(tasks) != tasks:
@@ -70,7 +70,9 @@ def _score_table(grid: Grid, domain: str, scores: Scores) -> Table:
         *(topic.average_note(grid, planned) if has_average else ()),
     ]
     cells = frame(["Task", *(grid.labels[method] for method in methods), "Data", "Seeds"], rows)
-    return Table(domain, FAMILIES[domain].title, cells, notes, summary_rows=int(has_average))
+    context = context_note(grid, tasks, methods)
+    title = FAMILIES[domain].title
+    return Table(domain, title, cells, notes, context, summary_rows=int(has_average))
 
 
 def _data_cell(grid: Grid, task: str) -> str:

@@ -8,7 +8,6 @@ from math import ceil, isnan
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from condt.envs.environment import FAMILIES
 from condt.report import plotting
@@ -17,13 +16,11 @@ from condt.report.analysis.claims import LEVEL
 from condt.report.analysis.grid import NORMALIZED, Grid
 from condt.report.analysis.notes import context_note, unnormalized_note
 from condt.report.analysis.statistics import UNKNOWN, Array, Interval, seed_counts
-from condt.report.analysis.wording import TOO_FEW, Label, counted, span, with_interval
+from condt.report.analysis.wording import Label, counted, span, with_interval
 from condt.report.plotting import GUIDE, Drawing, em, wrap
 from condt.report.styles import legend_entries, styles
 from condt.report.table import Table, frame, interval, interval_columns
 from condt.report.topics import scores as topic
-
-MOST_BANDS = 3  # more would blend into one, so each method then gets a strip at each marker
 
 
 @dataclass(frozen=True)
@@ -60,6 +57,12 @@ def _scopes(grid: Grid) -> list[Scope]:
     return domains
 
 
+def _shown(grid: Grid) -> tuple[list[str], list[str]]:
+    """The tasks and the methods of all scopes."""
+    scopes = _scopes(grid)
+    return [t for scope in scopes for t in scope.tasks], [m for s in scopes for m in s.scores]
+
+
 @lru_cache(maxsize=1)
 def numbers(grid: Grid) -> pd.DataFrame:
     rows = []
@@ -90,18 +93,17 @@ def tables(grid: Grid, aggregates: pd.DataFrame) -> Iterator[Table]:
     chance = Label.of("P(beats ", grid.baseline_label, ")")
     header = ["Scope", "Method", "IQM", "Mean", chance, "Tasks", "Seeds"]
     notes = [
-        context_note(grid, grid.normalizable(grid.plan.tasks)),
         "Normalized scores, from the same runs as the averages. The IQM (interquartile mean) is "
         "the mean of the middle half of the runs. P is the chance that a run beats a run of the "
         "baseline on the same task.",
         "Brackets are 95% intervals, and no verdict uses them. The mean has a t interval. The "
         "others come from resampling seeds, which gives too narrow an interval with few runs.",
         *unnormalized_note(grid, list(grid.plan.tasks)),
-        *_diverged_note(grid),
     ]
     if rows:
         cells = frame(header, rows)
-        yield Table("aggregates", "Aggregate scores", cells, notes, text_columns=2, group_columns=1)
+        context = context_note(grid, *_shown(grid))
+        yield Table("aggregates", "Aggregate scores", cells, notes, context, 2, group_columns=1)
 
 
 def intervals(grid: Grid) -> Drawing | None:
@@ -110,7 +112,7 @@ def intervals(grid: Grid) -> Drawing | None:
     if not any(scope.has_spread for scope in scopes):
         return None
     heights = [_row_labels(grid, list(scope.scores))[1] + 5 * em() for scope in scopes]
-    figure = Figure((plotting.width(grid), sum(heights) + 4 * em()), layout="constrained")
+    figure = plotting.new_figure(grid, sum(heights) + 4 * em(), 0.75 * sum(heights))
     columns = 1 + aggregates["improvement"].notna().any()
     all_axes = figure.subplots(len(scopes), columns, squeeze=False, height_ratios=heights)
     for scope, (left, *rest) in zip(scopes, all_axes, strict=True):
@@ -119,9 +121,7 @@ def intervals(grid: Grid) -> Drawing | None:
         iqms = {row.method: interval(row, "iqm") for row in rows.itertuples()}
         _plot_intervals(grid, left, methods, iqms)
         left.set_yticks(range(len(methods)), _row_labels(grid, methods)[0])
-        # Dots alone fill their axis, which makes a tiny gap look certain.
-        has_intervals = rows["iqm_low"].notna().any()
-        left.set_title(scope.title if has_intervals else f"{scope.title}: no interval", loc="left")
+        left.set_title(scope.title, loc="left")
         for right in rest:
             chances = {row.method: interval(row, "improvement") for row in rows.itertuples()}
             _plot_intervals(grid, right, methods, chances)
@@ -131,7 +131,7 @@ def intervals(grid: Grid) -> Drawing | None:
     labels = "Interquartile mean of normalized scores", chance
     for axes, label in zip(all_axes[-1], labels, strict=False):
         axes.set_xlabel(wrap(label, 0.7 * plotting.width(grid) / columns))
-    return Drawing(figure, _diverged_note(grid))
+    return Drawing(figure, [], *_shown(grid))
 
 
 def profiles(grid: Grid) -> Drawing | None:
@@ -153,13 +153,9 @@ def profiles(grid: Grid) -> Drawing | None:
             marked = slice(16 * index // len(scope.scores), None, 16)
             colour = style[method].colour
             axes.plot(thresholds, fraction, **style[method].line, markevery=marked)
-            if len(scope.scores) <= MOST_BANDS:
-                axes.fill_between(thresholds, least, most, color=colour, alpha=0.12, lw=0)
-            else:  # wide and pale, so that a strip does not look like a step of the line
-                ends = thresholds[marked], least[marked], most[marked]
-                axes.vlines(*ends, color=colour, alpha=0.25, lw=2.5, zorder=1)
+            axes.fill_between(thresholds, least, most, color=colour, alpha=0.12, lw=0)
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
-    return Drawing(figure, _diverged_note(grid))
+    return Drawing(figure, [], *_shown(grid))
 
 
 def _gains_by_panel(grid: Grid) -> dict[str, dict[str, Interval]]:
@@ -188,40 +184,28 @@ def gains(grid: Grid) -> Drawing | None:
     width = plotting.width(grid)
     rows = ceil(len(panels) / max(1, round((width - 11 * em()) / (12 * em()))))
     columns = ceil(len(panels) / rows)
-    figure = Figure((width, rows * (1.15 * height + 5 * em()) + 2 * em()), layout="constrained")
+    figure = plotting.new_figure(grid, rows * (height + 5 * em()) + 2 * em(), rows * height)
     for index, (title, found) in enumerate(panels.items()):
         axes = figure.add_subplot(rows, columns, index + 1)
         axes.set_title(wrap(title, 0.7 * width / columns))
         axes.axvline(0, **GUIDE)
         _plot_intervals(grid, axes, methods, found)
-        _mark_too_few(axes, methods, found)
+        if any(isnan(gain.low) for gain in found.values()):
+            # Centre it on zero, since a lone point at its end would look like a large gain.
+            reach = 1.3 * max(map(abs, axes.get_xlim()))
+            axes.set_xlim(-reach, reach)
         axes.set_yticks(range(len(methods)), labels if index % columns == 0 else [])
     unit = ", in normalized points" if grid.normalizable(grid.scored_tasks) else ""
-    label = Label.of("Gain over ", grid.baseline_label, unit, f", with {LEVEL} intervals")
+    label = Label.of("Gain over ", grid.baseline_label, unit)
     figure.supxlabel(wrap(label, width))
 
-    notes = []
-    scored = {result.run.method for result in grid.main_results}
-    if any(scored - {grid.baseline, *found} for found in panels.values()):
-        notes.append("A panel leaves out a method with too few runs on one of its tasks.")
-    return Drawing(figure, notes + topic.no_gain_note(grid, [*grid.plan.tasks]))
-
-
-def _mark_too_few(axes: Axes, methods: list[str], found: dict[str, Interval]) -> None:
-    """Centre such an axis on zero, since a dot at its end would look like a large gain."""
-    lone = {method: value for method, (value, low, _) in found.items() if isnan(low)}
-    if lone:
-        reach = 1.3 * max(map(abs, axes.get_xlim()))
-        axes.set_xlim(-reach, reach)
-        for method, value in lone.items():
-            place = np.copysign(reach / 2, -value), methods.index(method)
-            text = TOO_FEW.replace("few ", "few\n")  # half of a narrow panel has no room for a line
-            axes.text(*place, text, ha="center", va="center", size="x-small", in_layout=False)
-
-
-def _diverged_note(grid: Grid) -> list[str]:
-    note = "A method with diverged runs has no aggregate."
-    return [note] if grid.diverged([*grid.plan.tasks], *grid.plan.methods) else []
+    notes = [f"The intervals are at {LEVEL}."]
+    tasks = [task for task in grid.scored_tasks if not grid.normalizable([task])]
+    for domain, planned in grid.domains.items():
+        tasks += grid.common(grid.normalizable(planned))[0]
+        average = topic.average_note(grid, planned)
+        notes += [f"{FAMILIES[domain].title}:", *average] if average else []
+    return Drawing(figure, notes, tasks, [grid.baseline, *methods])
 
 
 def _row_labels(grid: Grid, methods: list[str]) -> tuple[list[str], float]:
@@ -236,6 +220,7 @@ def _plot_intervals(grid: Grid, axes: Axes, methods: list[str], found: dict[str,
         row = methods.index(method)
         colour = style[method].colour
         axes.plot([low, high], [row, row], color=colour, linewidth=2, solid_capstyle="butt")
-        axes.plot(value, row, **style[method].line, markersize=5, clip_on=False, in_layout=False)
+        fill = "white" if isnan(low) else colour
+        axes.plot(value, row, **style[method].line, ms=5, mfc=fill, clip_on=False, in_layout=False)
     axes.set_ylim(len(methods) - 0.4, -0.6)
     plotting.short_ticks(axes.xaxis)

@@ -1,99 +1,76 @@
-"""What a run of each method costs. An external baseline's training is not measured."""
+"""What a run of each method costs, in parameters and in counted arithmetic.
+
+Clock times depend on the machine and on its other jobs, so only runs.csv has them.
+"""
 
 from collections.abc import Iterator
 from math import isnan, nan
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
+from condt.config.roles import ACTING
 from condt.envs.environment import FAMILIES
+from condt.jobs.estimate import training_flops
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import RAW, Grid
 from condt.report.analysis.notes import context_note
 from condt.report.analysis.wording import ABSENT, Label, number
 from condt.report.table import Table, frame
+from condt.runs.run import Run
 
-TIMES = ["training_seconds", "pretraining_seconds", "evaluation_seconds"]
+
+def _flops(run: Run) -> float:
+    """Unknown where a user's code trains."""
+    if run.is_external or any(role not in ACTING for role, _ in run.settings.user_parts):
+        return nan
+    return training_flops(run)
 
 
 def numbers(grid: Grid) -> pd.DataFrame:
+    flops = {(run.task, run.method): _flops(run) for run in grid.planned_runs}
     rows = []
     for domain, planned in grid.domains.items():
         for method in grid.methods(planned):
             # A method that runs on only some tasks is compared with the others on those.
             tasks, methods = grid.common([t for t in planned if grid.is_planned(t, method)], RAW)
-            if method in methods:
-                rows.append([domain, method, *_costs(grid, method, tasks)])
-    columns = ["domain", "method", "parameters", *TIMES, "training_relative_to_dt", "devices"]
-    return frame([*columns, "data_kind", "training_relative_to_baseline", "caveats"], rows)
-
-
-def _costs(grid: Grid, method: str, tasks: list[str]) -> list[object]:
-    """Times come from the device with most of the method's runs. A tie goes to the baseline's."""
-    ours, theirs = _by_device(grid, method, tasks), _by_device(grid, grid.baseline, tasks)
-
-    def most_runs_then_baselines(device: str) -> tuple[int, bool]:
-        return len(ours[device]), device in theirs
-
-    device = max(ours, key=most_runs_then_baselines, default="")
-
-    def typical(column: str, method: str) -> float:
-        """The median over seeds, since the clock keeps running while a job is paused."""
-        runs = _by_device(grid, method, tasks).get(device)
-        if runs is None:
-            return nan
-        return runs[column].astype(float).groupby(runs["task"]).median().mean(skipna=False)
-
-    def relative_to(other: str) -> float:
-        seconds = typical("training_seconds", other)
-        return typical("training_seconds", method) / seconds if seconds > 0 else nan
-
-    return [
-        np.fmax.reduce(grid.values("parameters", method, tasks), axis=1).mean(),
-        *(typical(column, method) for column in TIMES),
-        relative_to("dt"),
-        device,
-        grid.data_kind(tasks),
-        relative_to(grid.baseline),
-        caveats.column(grid, tasks),
-    ]
-
-
-def _by_device(grid: Grid, method: str, tasks: list[str]) -> dict[str, pd.DataFrame]:
-    """The method's runs, for each device and precision that trained it on all of the tasks."""
-    runs = grid.runs[(grid.runs["method"] == method) & grid.runs["task"].isin(tasks)]
-    groups = runs.groupby(["device", "precision"], dropna=False)
-    return {
-        "" if pd.isna(device) else f"{device} ({precision})": own
-        for (device, precision), own in groups
-        if own["task"].nunique() == len(tasks)
-    }
+            if method not in methods:
+                continue
+            parameters = np.fmax.reduce(grid.values("parameters", method, tasks), axis=1).mean()
+            ours = fmean(flops[task, method] for task in tasks)
+            base = fmean(flops.get((task, grid.baseline), nan) for task in tasks)
+            context = grid.data_kind(tasks), caveats.column(grid, tasks)
+            rows.append([domain, method, parameters, ours, ours / base, *context])
+    columns = ["domain", "method", "parameters", "training_flops", "flops_relative_to_baseline"]
+    return frame([*columns, "data_kind", "caveats"], rows)
 
 
 def tables(grid: Grid, costs: pd.DataFrame) -> Iterator[Table]:
     rows = [
-        [FAMILIES[cost.domain].title, grid.labels[cost.method], cost.devices or ABSENT]
-        + [ABSENT if isnan(cost.parameters) else f"{cost.parameters:,.0f}"]
-        + [getattr(cost, column) for column in TIMES]
-        + [number(cost.training_relative_to_baseline, 2)]
+        [
+            FAMILIES[cost.domain].title,
+            grid.labels[cost.method],
+            ABSENT if isnan(cost.parameters) else f"{cost.parameters:,.0f}",
+            number(cost.training_flops / 1e12, 2),
+            number(cost.flops_relative_to_baseline, 2),
+        ]
         for cost in costs.itertuples()
     ]
-    header = ["Domain", "Method", "Device", "Parameters", "Training (s)", "Pre-training (s)"]
-    header += ["Evaluation (s)", Label.of("Training / ", grid.baseline_label, "'s")]
+    relative = Label.of("Training / ", grid.baseline_label, "'s")
+    header = ["Domain", "Method", "Parameters", "Training (TFLOP)", relative]
     notes = [
-        context_note(grid, list(grid.plan.tasks)),
-        "Each figure is the median over seeds, averaged over tasks. Training includes "
-        "pre-training. Times are wall-clock, so other jobs on the machine lengthen them.",
-        "A row's times and ratio use only the runs on its device, and are left out unless one "
-        "device ran every task.",
+        "Means over tasks. Training counts the multiplications and additions of the weights' "
+        "layers, with pre-training. The count is an estimate, and time need not follow it. "
+        "runs.csv has each run's clock time and device."
     ]
-    if any(run.is_external for run in grid.planned_runs):
-        notes.append("An external baseline's training is not measured.")
+    if costs["training_flops"].isna().any():
+        notes.append("The training of a user's class or of an external baseline is not counted.")
     for method, parent in dict.fromkeys((run.method, run.trained_as) for run in grid.planned_runs):
         if parent:
             label = grid.labels.get(parent, parent)
             notes.append(f"{grid.labels[method]} trains nothing: its training is {label}'s.")
-    for method in dict.fromkeys(run.method for run in grid.planned_runs if run.parent):
-        notes.append(f"The times of {grid.labels[method]} do not include its parent's training.")
     if rows:
-        yield Table("costs", "Cost of a run", frame(header, rows), notes, 3, group_columns=1)
+        context = context_note(grid, grid.scored_tasks, costs["method"])
+        cells = frame(header, rows)
+        yield Table("costs", "Cost of a run", cells, notes, context, 2, group_columns=1)

@@ -1,22 +1,19 @@
 """The line charts: returns and losses against steps, and achieved against requested return.
 
-Each is drawn twice. Print shows means, with the seeds' range beside each line's end. The page shows
-the range as a band, since its reader can hide methods.
+Each is drawn twice: as one figure for print, and as the page's panels, which can hide methods.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from math import isnan, nan
+from math import isnan
 from statistics import fmean
 from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from condt.report import plotting
 from condt.report.analysis import caveats
@@ -28,9 +25,7 @@ from condt.report.styles import legend_entries, styles
 from condt.report.topics import frames
 from condt.runs.comparable import Scored
 
-DATA_RANGE: dict = {"color": "0.92", "linewidth": 0}
 MARKERS_PER_LINE = 6
-MOST_DOTS = 12  # on the page, a line with more points has no dots
 STEPS = "Training steps"
 NOT_COUNTED = "Pre-training is not counted in the steps."
 
@@ -48,6 +43,7 @@ class Line(NamedTuple):
 class Panel:
     """One task's lines, by method."""
 
+    task: str
     title: str
     lines: dict[str, Line] = field(default_factory=dict)
     levels: dict[str, float] = field(default_factory=dict)  # external baselines' final scores
@@ -106,7 +102,7 @@ def targets(grid: Grid) -> Drawing | None:
         data = grid.results(task)[0].data
         panel.data_range = data.return_min, data.return_max
         if grid.environment(task).clipped_rewards:
-            panel.title += " (clipped sums)"
+            panel.title += ", clipped"
     domains = plotting.clipped_domains(grid)
     notes = [f"In {domain} both axes are sums of clipped rewards." for domain in domains]
     return _draw(grid, panels, "Requested return", "Achieved return", notes)
@@ -158,7 +154,7 @@ def _panels(
     means = means.sort_values(x, kind="stable")
     values = means[[x, "mean", "min", "max"]].to_numpy(float)
     rows = means.groupby(["task", "method"]).indices
-    panels = {task: Panel(plotting.task_title(grid, task)) for task in grid.plan.tasks}
+    panels = {task: Panel(task, plotting.task_title(grid, task)) for task in grid.plan.tasks}
     for task, panel in panels.items():
         for method in grid.plan.methods:
             external = [result for result in grid.results(task, method) if result.run.is_external]
@@ -179,86 +175,52 @@ def _draw(
         return None
     methods = {method for panel in panels for method in (*panel.lines, *panel.levels)}
     legend = legend_entries(grid, methods)
-    if any(_varies(line) for panel in panels for line in panel.lines.values()):
-        legend["last point's range"] = Line2D([], [], color="0.25", marker="|", ms=9, ls="")
     if any(panel.data_range for panel in panels):
-        legend |= {"as requested": Line2D([], [], **GUIDE), "data's range": Patch(**DATA_RANGE)}
+        legend["as requested"] = Line2D([], [], **GUIDE)
     if any(panel.levels for panel in panels):
         notes.append("A horizontal dotted line is the final score of an external baseline.")
     figure, all_axes = plotting.panels(grid, [panel.title for panel in panels], legend, x, y)
     for panel, axes in zip(panels, all_axes, strict=True):
-        _plot_for_print(grid, axes, panel)
-        _finish_axes(axes, panel, log)
+        _plot(grid, axes, panel, log)
     scale = " (log scale, if positive)" if log else ""
     description = f"{y}{scale} against {x.lower()}."
     chart = Chart(description, methods, partial(_page_panels, grid, panels, log))
-    return Drawing(figure, notes, chart)
+    in_order = [method for method in grid.plan.methods if method in methods]
+    return Drawing(figure, notes, [panel.task for panel in panels], in_order, chart)
 
 
-def _varies(line: Line) -> bool:
-    return line.low[-1] < line.high[-1]
-
-
-def _plot_for_print(grid: Grid, axes: Axes, panel: Panel) -> None:
+def _plot(grid: Grid, axes: Axes, panel: Panel, log: bool) -> None:
+    """The page's style sheet shows and hides each method's artists by their gid."""
     style = styles(grid)
-    low, high = panel.x_limits
-    gap = (high - low) * min(0.04, 0.3 / len(panel.lines))
-    end = high + gap
-    whiskers = []
-    colours = []
-    for index, (method, line) in enumerate(panel.lines.items()):
-        every = max(1, len(line.x) // MARKERS_PER_LINE)
-        x = [*line.x]
-        y = [*line.mean]
-        marked = [*range(index % every, len(line.x), every)]
-        if _varies(line):  # the whisker's marker is one more point, after a break in the line
-            end += gap
-            x += [nan, end]
-            y += [nan, y[-1]]
-            marked.append(len(x) - 1)
-            whiskers.append([(end, line.low[-1]), (end, line.high[-1])])
-            colours.append(style[method].colour)
-        axes.plot(x, y, **style[method].line, markevery=marked)
-    axes.add_collection(LineCollection(whiskers, colors=colours, linewidths=0.9))
+    for index, (method, (x, mean, low, high)) in enumerate(panel.lines.items()):
+        gid = style[method].css_class
+        if (low < high).any():
+            band = [*x, *x[::-1]], [*low, *high[::-1]]
+            axes.fill(*band, color=style[method].colour, alpha=0.14, lw=0, gid=f"{gid} band")
+        every = max(1, len(x) // MARKERS_PER_LINE)
+        marked = slice(index % every, None, every)
+        axes.plot(x, mean, **style[method].line, markevery=marked, gid=gid, clip_on=False)
     for method, level in panel.levels.items():
-        axes.plot([low, high], [level, level], **style[method].level)
-    # The whiskers stand beyond the last step, where the axis has no line and no tick.
-    axes.set_xticks([x for x in axes.xaxis.get_major_locator().tick_values(low, high) if x <= high])
-    axes.set_xlim(low - gap if low else low, end + gap)
-    axes.spines["bottom"].set_bounds(axes.get_xlim()[0], high)
-
-
-def _finish_axes(axes: Axes, panel: Panel, log: bool) -> None:
+        gid = style[method].css_class
+        axes.plot(panel.x_limits, [level, level], **style[method].level, gid=gid)
+    axes.set_xlim(panel.x_limits)
     if panel.data_range:
-        axes.axvspan(*panel.data_range, zorder=0, **DATA_RANGE)
         axes.plot(panel.data_range, panel.data_range, **GUIDE)
     # A negative log-likelihood may be below zero.
     if log and all(line.low.min() > 0 for line in panel.lines.values()):
         axes.set_yscale("log")
-        plotting.short_ticks(axes.yaxis, 5)
+        plotting.short_ticks(axes.yaxis)
 
 
 def _page_panels(grid: Grid, panels: list[Panel], log: bool) -> Iterator[tuple[str, Figure]]:
-    """The page's style sheet shows and hides each method's artists by their gid."""
-    style = styles(grid)
     figure = Figure((3.2, 2))
     axes = figure.add_axes((0.16, 0.13, 0.77, 0.83))  # reused, which halves the time
     for panel in panels:
         for artist in [*axes.lines, *axes.patches]:
             artist.remove()
         axes.relim()
-        axes.set(xlim=panel.x_limits, yscale="linear")
+        axes.set_yscale("linear")
         plotting.short_ticks(axes.xaxis)
-        plotting.short_ticks(axes.yaxis, 5)
-        for method, (x, mean, low, high) in panel.lines.items():
-            colour, _, dashes, gid = style[method]
-            if (low < high).any():
-                band = [*x, *x[::-1]], [*low, *high[::-1]]
-                axes.fill(*band, color=colour, gid=f"{gid} band")
-            dot = "o" if len(x) <= MOST_DOTS else ""
-            axes.plot(x, mean, color=colour, ls=(0, dashes), marker=dot, gid=gid, clip_on=False)
-        for method, level in panel.levels.items():
-            colour, _, _, gid = style[method]
-            axes.plot(panel.x_limits, [level, level], color=colour, ls=":", gid=gid)
-        _finish_axes(axes, panel, log)
+        plotting.short_ticks(axes.yaxis)
+        _plot(grid, axes, panel, log)
         yield panel.title, figure

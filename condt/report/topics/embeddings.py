@@ -12,7 +12,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PatchCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Rectangle
 
 from condt.envs.environment import FAMILIES
@@ -66,7 +65,6 @@ def tables(grid: Grid, means: pd.DataFrame) -> Iterator[Table]:
         for row in means.itertuples()
     ]
     notes = [
-        context_note(grid, list(grid.plan.tasks)),
         "Within is the mean cosine similarity of two steps' embeddings (state and action joined) "
         "from one bin of return-to-go. Across is the same for steps from different bins. A method "
         "with too few runs on one of a domain's tasks is left out.",
@@ -77,7 +75,8 @@ def tables(grid: Grid, means: pd.DataFrame) -> Iterator[Table]:
         notes[-1] += " The pre-trained rank covers only the tasks that pre-train."
     if rows:
         cells = frame(["Domain", "Method", *(heading for heading, _ in COLUMNS.values())], rows)
-        yield Table("embeddings", "Embeddings", cells, notes, text_columns=2, group_columns=1)
+        context = context_note(grid, grid.scored_tasks, means["method"])
+        yield Table("embeddings", "Embeddings", cells, notes, context, 2, group_columns=1)
 
 
 def maps(grid: Grid) -> Drawing | None:
@@ -105,7 +104,7 @@ def maps(grid: Grid) -> Drawing | None:
     axes.scatter(x, y, c=colours.to_rgba(np.array(bins) + 1), s=4, linewidths=0, rasterized=True)
     has_product = any(r.run.settings.conditioning == "product" for r in grid.main_results)
     note = "Multiplying by the return separates the embeddings even without training."
-    return Drawing(figure, [note] if has_product else [], methods=[m for m, _ in models])
+    return Drawing(figure, [note] if has_product else [], tasks, [m for m, _ in models])
 
 
 def heat_maps(grid: Grid) -> Drawing | None:
@@ -125,7 +124,7 @@ def heat_maps(grid: Grid) -> Drawing | None:
             image[pitch * row :, pitch * column :][:BINS, :BINS] = colours.to_rgba(mean, bytes=True)
     extent = 0, len(models), len(tasks), 0
     axes.imshow(image, extent=extent, interpolation="none", aspect="auto")
-    return Drawing(figure)
+    return Drawing(figure, [], tasks, methods)
 
 
 def _probed(grid: Grid) -> tuple[list[str], list[str]]:
@@ -150,23 +149,20 @@ def _mosaic(
     """
     width = plotting.width(grid)
     letter = plotting.letter_width()
-    rows = [wrap(task_title(grid, task), min(10 * em(), 0.27 * width)) for task in tasks]
+    rows = [plotting.wrap_title(task_title(grid, task), min(1.2, 0.36 * width)) for task in tasks]
     left = plotting.text_width(rows)
     tile = min((width - left) / len(models), 1.0)
     row_height = max(tile, 1.3 * em() * plotting.most_lines(rows))
     labels = [Label.of(grid.labels[m], "" if trained else ", untrained") for m, trained in models]
-    rotated = tile < 11 * letter
-    if rotated:
-        columns = [wrap(label, (18 if tile > 2.6 * em() else 99) * letter) for label in labels]
-        top = plotting.text_width(columns)
-    else:
-        columns = [wrap(label, 11 * letter) for label in labels]
-        top = 1.35 * em() * plotting.most_lines(columns)
-
+    columns = [wrap(label, (12 if tile > 2.6 * em() else 99) * letter) for label in labels]
+    rotated = plotting.text_width(columns) > tile
+    top = plotting.text_width(columns) if rotated else 1.35 * em() * plotting.most_lines(columns)
+    margins = top + 6 * em()
+    least = margins + len(tasks) * 1.15 * em() * plotting.most_lines(rows)
+    figure = plotting.new_figure(grid, margins + len(tasks) * row_height, least)
+    axes, bar = figure.subplots(2, height_ratios=[figure.get_figheight() - margins, 0.1])
     used = (left + len(models) * tile) / width  # a few tiles do not fill the width
-    layout = ConstrainedLayoutEngine(rect=((1 - used) / 2, 0, used, 1))
-    figure = Figure((width, top + len(tasks) * row_height + 6 * em()), layout=layout)
-    axes, bar = figure.subplots(2, height_ratios=[len(tasks) * row_height, 0.1])
+    figure.set_layout_engine("constrained", rect=((1 - used) / 2, 0, used, 1))
     figure.colorbar(colours, bar, orientation="horizontal")
     axes.set_xticks(np.arange(len(models)) + SIDE / 2, columns, rotation=90 if rotated else 0)
     axes.set_yticks(np.arange(len(tasks)) + SIDE / 2, rows)

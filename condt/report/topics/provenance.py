@@ -7,18 +7,19 @@ import pandas as pd
 
 from condt.envs.environment import EnvironmentSpec
 from condt.report.analysis.grid import Grid, step_cap
-from condt.report.analysis.notes import suite_and_data
+from condt.report.analysis.notes import context_note
 from condt.report.analysis.wording import ABSENT, number, plural
 from condt.report.table import Table, frame
-from condt.runs.result import UNRECORDED
 from condt.runs.run import Run
 from condt.version import revisions
 
 
 def problem_tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
+    """The runs that are left out. Only problems.csv also has those that still count."""
+    left_out = [problem for problem in grid.problems if not problem.scored]
     seeds: dict[tuple[str, ...], dict[int, None]] = {}
-    for p in sorted(grid.problems, key=lambda problem: problem.scored):
-        key = p.run.task, grid.run_label(p.run), p.kind, p.outcome, p.detail
+    for p in left_out:
+        key = p.run.task, grid.run_label(p.run), p.kind, p.detail
         seeds.setdefault(key, {})[p.run.seed] = None
     # Methods with the same problem on the same seeds share a row, to keep the table short.
     methods: dict[tuple[str, ...], list[str]] = {}
@@ -26,11 +27,10 @@ def problem_tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
         runs = f"{plural('seed', len(found))} {', '.join(map(str, found))}"
         methods.setdefault((task, runs, *problem), []).append(method)
     rows = [[task, ", ".join(labels), *rest] for (task, *rest), labels in methods.items()]
-    header = ["Task", "Method", "Runs", "Problem", "Outcome", "Detail"]
     if rows:
-        notes = [suite_and_data(grid, (problem.run.task for problem in grid.problems))]
-        title = "Runs with a problem"
-        yield Table("problems", title, frame(header, rows), notes, text_columns=6, group_columns=1)
+        cells = frame(["Task", "Method", "Runs", "Problem", "Detail"], rows)
+        context = context_note(grid, (p.run.task for p in left_out), grid.plan.methods)
+        yield Table("problems", "Runs that are left out", cells, [], context, 5, group_columns=1)
 
 
 def tables(grid: Grid, _: pd.DataFrame) -> list[Table]:
@@ -84,11 +84,9 @@ def _data_table(grid: Grid) -> Table:
         for task, row in zip(grid.plan.tasks, rows, strict=True):
             changed = (r.data.changes_in_words for r in grid.results(task) if r.data.changes)
             row.append(_distinct(changed))
-    notes = [
-        suite_and_data(grid, grid.plan.tasks),
-        "A digest is the start of the stored episodes' SHA-256; runs.csv has all of it.",
-    ]
-    return Table("data", "Data and evaluation", frame(header, rows), notes, text_columns=4)
+    notes = ["A digest is the start of the stored episodes' SHA-256; runs.csv has all of it."]
+    context = context_note(grid, grid.plan.tasks, grid.plan.methods)
+    return Table("data", "Data and evaluation", frame(header, rows), notes, context, 4)
 
 
 def _machine_table(grid: Grid) -> Table:
@@ -97,14 +95,11 @@ def _machine_table(grid: Grid) -> Table:
         for stage, record in (("training", result.training), ("evaluation", result.evaluation)):
             if record:
                 machine = record.machine
-                source = machine.code or UNRECORDED, machine.commit or UNRECORDED
                 versions = ", ".join(map(" ".join, sorted(machine.versions.items())))
-                uses[stage, machine.device, machine.precision, *source, versions] += 1
+                uses[stage, machine.device, machine.precision, versions] += 1
     rows = [[*cells, str(count)] for cells, count in uses.items()]
     stages = ", ".join(f"{stage} {revision}" for stage, revision in revisions())
-    header = ["Stage", "Device", "Precision", "Code", "Commit", "Versions", "Runs"]
-    notes = [
-        suite_and_data(grid, grid.plan.tasks),
-        f"Code is a digest of the source that decides results. Code revisions: {stages}.",
-    ]
-    return Table("machines", "Devices and versions", frame(header, rows), notes, text_columns=6)
+    header = ["Stage", "Device", "Precision", "Versions", "Runs"]
+    notes = [f"Code revisions: {stages}. runs.csv has each run's commit and digest of the source."]
+    context = context_note(grid, grid.plan.tasks, grid.plan.methods)
+    return Table("machines", "Devices and versions", frame(header, rows), notes, context, 4)

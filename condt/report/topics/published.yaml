@@ -1,6 +1,23 @@
 # Other people's scores, as [mean] or [mean, deviation].
 # Best-of-training scores are left out.
 
+# Where both of the authors' sources have a task, the report prefers the first.
+tables:
+  name: ConDT paper, Tables 1 to 3
+  paper: condt
+  caveat: second-hand
+  unit: raw
+  url: https://github.com/Lingjie-wang/DT-EXP/blob/72dacf6/docs/contrastive_decision_transformers_summary_zh.md
+  note: >-
+    A third party's summary quotes them, with standard errors, over three seeds in Gym and Atari.
+  scores:
+    hopper-medium-replay: {dt: [2393], condt: [3076]}
+    halfcheetah-medium-replay: {dt: [4070], condt: [4803]}
+    breakout-dqn: {dt: [48.8], condt: [71.1]}
+    qbert-dqn: {dt: [3763], condt-no-prod: [10735], condt: [6432]}
+    pong-dqn: {dt: [16.8], condt: [17.9]}
+    pen-mixture: {dt: [1465], condt: [2016]}
+
 poster:
   name: ConDT poster
   paper: condt
@@ -8,14 +25,13 @@ poster:
   unit: raw
   url: https://github.com/SachinKonan/sachinkonan.github.io/blob/c8eaa8b/assets/condt.pdf
   note: >-
-    The authors' conference poster, which we used because we did not have the paper's main text. We
-    read the scores from its bars, to about 1% of the axis. It gives no spread and no number of
-    seeds, and does not say whether it shows the last model or the best.
+    We did not have the paper's main text, and read these scores from the poster's bars, to about 1%
+    of the axis. It gives no spread or number of seeds, and may show the last model or the best.
   scores:
     breakout-dqn: {dt: [48.0], dt-rot: [42.1], condt: [71.0]}
-    qbert-dqn: {dt: [3770], dt-rot: [6890], condt: [10750]}
+    qbert-dqn: {dt: [3770], dt-rot: [6890], condt-no-prod: [10750]}  # which it labels "ConDT"
     pong-dqn: {dt: [16.8], dt-rot: [11.0], condt: [17.9]}
-    seaquest-dqn: {dt: [948], dt-rot: [882], condt: [1360]}
+    seaquest-dqn: {dt: [948], dt-rot: [882]}  # its third bar is in doubt: see `EXPERIMENTS`
     pen-mixture: {dt: [1460], dt-rot: [1880], condt: [2020]}
     hammer-mixture: {dt: [14050], dt-rot: [16030], condt: [16380]}
     relocate-mixture: {dt: [4340], dt-rot: [4370], condt: [4540]}

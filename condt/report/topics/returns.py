@@ -3,11 +3,9 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from condt.report.analysis.grid import RAW, Grid
-from condt.report.analysis.statistics import Array
 from condt.report.plotting import GUIDE, Drawing, clipped_domains, panels, task_title
 from condt.report.styles import legend_entries, styles
 
@@ -36,8 +34,10 @@ def bars(grid: Grid) -> Drawing | None:
         diverged = [grid.diverged([task], method) > 0 for method in scored.values()]
         heights = np.where(diverged, 0, np.nanmean(values, axis=1) - bottom)
         axes.bar([*scored], heights, bottom=bottom, color=colours)
+        values = values[:, ~np.isnan(values).all(axis=0)]
+        offsets = np.linspace(-0.3, 0.3, values.shape[1] + 2)[1:-1]  # a seed's, in every bar
         for (x, method), seeds in zip(scored.items(), values, strict=True):
-            plot_seeds(grid, task, axes, x, seeds, style[method].marker)
+            axes.plot(x + offsets, seeds, style[method].marker, clip_on=False, **SEED)
         if task in with_data:
             axes.axhline(grid.results(task)[0].data.return_mean, **GUIDE)
         axes.set(xticks=[], xlim=bar_limits(len(order) - 1))
@@ -47,8 +47,6 @@ def bars(grid: Grid) -> Drawing | None:
         notes.append(
             "Without reference scores, they start from zero or the lowest return, if that is less."
         )
-    if grid.diverged(tasks, *shown):
-        notes.append("A method with diverged runs has no bar, only the points of its other runs.")
     for domain in clipped_domains(grid):
         notes.append(f"{domain} has no line for its data, whose rewards are clipped.")
     return Drawing(figure, notes)
@@ -60,13 +58,6 @@ def _bottom(grid: Grid, task: str) -> float:
         return grid.environment(task).random_return
     results = grid.results(task)
     return min(0, results[0].data.return_min, *(r.evaluation.final.mean_return for r in results))
-
-
-def plot_seeds(grid: Grid, task: str, axes: Axes, x: float, values: Array, marker: str) -> None:
-    """A seed has the same place in every bar, so that pairs can be followed."""
-    values = values[np.isin(grid.plan.seeds, [result.run.seed for result in grid.results(task)])]
-    places = x + np.linspace(-0.3, 0.3, len(values) + 2)[1:-1]
-    axes.plot(places, values, marker=marker, linestyle="", clip_on=False, in_layout=False, **SEED)
 
 
 def bar_limits(last: float) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from condt.report.analysis.grid import NORMALIZED, RAW, Grid, step_cap
 from condt.report.analysis.notes import context_note, unnormalized_note
 from condt.report.analysis.paper import EXPERIMENTS
 from condt.report.analysis.results import code_versions
-from condt.report.analysis.statistics import UNKNOWN, Array, Interval, estimate, seed_counts, std
+from condt.report.analysis.statistics import Array, Interval, estimate, seed_counts, std
 from condt.report.analysis.wording import ABSENT, Label, as_effect, number, seeds_mark, with_std
 from condt.report.table import Bold, Table, frame
 
@@ -32,7 +32,6 @@ MEAN = (
     "that was fixed in advance."
 )
 UNTESTED = "† Too few pairs of runs for that test, so the gap to the best may be noise."
-DIVERGED = "A mean that omits diverged runs is never bold, and no gain is computed from it."
 PAIRED = (
     "A gain uses only the seeds that both methods have, and pairs their runs. "
     f"Brackets are {LEVEL} t intervals, as in the verdicts."
@@ -52,24 +51,16 @@ class Score(NamedTuple):
     raw_deviation: float
     seeds: int  # of an average, the fewest on any task
     tasks: int
-    gain_points: float
-    gain_percent: float
     among_best: bool
     data_kind: str
     capped: bool
-    gain_raw: float
     untested: bool  # it trails the best, with too few pairs of runs to test the gap
     code: str  # the digests of its runs
     data_changes: str
     baseline: str
-    # From the seeds that both methods have, with 95% intervals.
+    # From the seeds that both methods have.
     paired_gain: float
-    paired_gain_low: float
-    paired_gain_high: float
-    paired_gain_percent: float
     paired_gain_raw: float
-    paired_gain_raw_low: float
-    paired_gain_raw_high: float
     diverged: int  # of an average, also on the tasks that it leaves out
     caveats: str
     # Half the width of the gains' intervals at the verdicts' level, if there are enough seeds.
@@ -98,15 +89,13 @@ def numbers(grid: Grid) -> pd.DataFrame:
     return frame(Score._fields, rows)
 
 
-def _gain(grid: Grid, column: str, method: str, tasks: list[str]) -> tuple[Interval, float, float]:
-    """Over the baseline, with its margin, and in percent of the baseline's mean."""
+def _gain(grid: Grid, column: str, method: str, tasks: list[str]) -> tuple[float, float]:
+    """Over the baseline, with its margin."""
     paired, (ours, base) = grid.pairs(column, method, grid.baseline, tasks)
     if method == grid.baseline or not tasks or paired != tasks:
-        return UNKNOWN, nan, nan
-    gain = estimate(ours - base)
-    margin = float(gain.margin(statistics.TAIL)) if statistics.testable(ours - base) else nan
-    scale = float(estimate(base).value) if statistics.well_above_zero(base) else nan
-    return gain.interval(), margin, 100 * float(gain.value) / scale
+        return nan, nan
+    gain = statistics.effect(ours - base)
+    return gain.value, gain.high - gain.value
 
 
 def _scores(
@@ -124,16 +113,14 @@ def _scores(
     diverged = {method: grid.diverged(planned, method) for method in methods}
     sound = [method for method in methods if not diverged[method]]
     best = max(sound or methods, key=lambda method: order[method])
-    has_percent = grid.baseline in values and statistics.well_above_zero(values[grid.baseline])
     changes = [change for task in tasks for change in grid.plan.tasks[task].changes()]
     for method in methods:
         results = [result for task in tasks for result in grid.results(task, method)]
         behind = order[method] < order[best]
         least_gap = estimate(ranked[best] - ranked[method]).interval().low
         fair = not grid.diverged(planned, method, grid.baseline)
-        base = means.get(grid.baseline, nan) if fair else nan
-        gain, margin, percent = _gain(grid, NORMALIZED, method, tasks if fair else [])
-        raw, raw_margin, _ = _gain(grid, RAW, method, tasks if fair and name != AVERAGE else [])
+        gain, margin = _gain(grid, NORMALIZED, method, tasks if fair else [])
+        raw, raw_margin = _gain(grid, RAW, method, tasks if fair and name != AVERAGE else [])
         yield Score(
             domain=domain,
             task=name,
@@ -145,23 +132,15 @@ def _scores(
             raw_deviation=nan if name == AVERAGE else std(returns[method]),
             seeds=int(seed_counts(ranked[method]).min()),
             tasks=len(tasks),
-            gain_points=means[method] - base,
-            gain_percent=100 * (means[method] / base - 1) if has_percent else nan,
             among_best=not diverged[method] and (not behind or least_gap <= 0),
             data_kind=grid.data_kind(tasks),
             capped=any(step_cap(result.run) for result in results),
-            gain_raw=raw_means[method] - raw_means.get(grid.baseline, nan) if fair else nan,
             untested=not diverged[method] and behind and isnan(least_gap),
             code=" + ".join(code_versions(results)),
             data_changes=", ".join(dict.fromkeys(changes)),
             baseline=grid.baseline,
-            paired_gain=gain.value,
-            paired_gain_low=gain.low,
-            paired_gain_high=gain.high,
-            paired_gain_percent=percent,
-            paired_gain_raw=raw.value,
-            paired_gain_raw_low=raw.low,
-            paired_gain_raw_high=raw.high,
+            paired_gain=gain,
+            paired_gain_raw=raw,
             diverged=diverged[method],
             caveats=caveats.column(grid, planned),
             gain_margin=margin,
@@ -199,7 +178,7 @@ def _score_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator
         cells = (cell(grid, scores, task, method, raw) for method in methods)
         rows.append([grid.task_label(task), seed_range(grid, task, methods), data, *cells])
     ranked_rows = tasks if raw else [*tasks, AVERAGE]
-    notes = [context_note(grid, planned), MEAN, bold_note(scores, ranked_rows)]
+    notes = [MEAN, bold_note(scores, ranked_rows)]
     header = ["Task", "Seeds", "Data (clipped)" if family.clipped_rewards else "Data"]
     header += [grid.labels[method] for method in methods]
     if raw:
@@ -213,10 +192,6 @@ def _score_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator
             data = number(fmean(data_score(grid, task) for task in averaged))
             cells = (cell(grid, scores, AVERAGE, method) for method in methods)
             rows.append([average_name(averaged), "", data, *cells])
-        gains = [_gain_cell(scores.get((AVERAGE, method))) for method in methods]
-        if any(gain != ABSENT for gain in gains):
-            rows.append([Label.of("Gain over ", grid.baseline_label), "", "", *gains])
-            notes.append(PAIRED)
         if family.clipped_rewards:  # a sum of clipped rewards has no normalized score
             for row in (header, *rows):
                 del row[2]
@@ -224,7 +199,9 @@ def _score_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator
         title = f"{family.title}: {'raw return' if raw else 'normalized score'}"
         name = f"{'raw' if raw else 'normalized'}-{domain}"
         below = len(rows) - len(tasks)
-        yield Table(name, title, frame(header, rows), notes, summary_rows=below, on_page=False)
+        context = context_note(grid, tasks, methods)
+        table = frame(header, rows)
+        yield Table(name, title, table, notes, context, summary_rows=below, on_page=False)
 
 
 def _gain_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator[Table]:
@@ -241,23 +218,18 @@ def _gain_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator[
         for t in tasks
     ]
     unit = "raw return, since these tasks have no reference scores" if raw else "normalized points"
-    notes = [context_note(grid, planned), f"Gains are in {unit}. {PAIRED}"]
-    notes += average_note(grid, planned) + no_gain_note(grid, planned)
-    means = [None if raw else scores.get((AVERAGE, method)) for method in methods]
-    if any(means):
-        averaged, _ = grid.common(planned)
-        if len(averaged) > 1:
-            rows.append([average_name(averaged), *map(_gain_cell, means)])
-        percents = (mean.paired_gain_percent if mean else nan for mean in means)
-        rows.append(["In percent", *(number(value, sign="+", unit="%") for value in percents)])
-    if any(mean and not mean.diverged and isnan(mean.paired_gain_percent) for mean in means):
-        limit = f"below {statistics.NEAR_ZERO:g}, or within two standard errors of zero"
-        notes.append(f"No percentage is given where {grid.baseline_label} scores {limit}.")
+    notes = [f"Gains are in {unit}. {PAIRED}"]
+    notes += average_note(grid, planned)
+    averaged, _ = grid.common(grid.normalizable(planned))
+    if len(averaged) > 1:
+        means = (_gain_cell(scores.get((AVERAGE, method))) for method in methods)
+        rows.append([average_name(averaged), *means])
     kind = "raw gain" if raw else "gain"
     title = Label.of(f"{FAMILIES[domain].title}: {kind} over ", grid.baseline_label)
     cells = frame(["Task", *(grid.labels[method] for method in methods)], rows)
     name = f"raw-gain-{domain}" if raw else f"gain-{domain}"
-    yield Table(name, title, cells, notes, summary_rows=len(rows) - len(tasks))
+    context = context_note(grid, tasks, [grid.baseline, *methods])
+    yield Table(name, title, cells, notes, context, summary_rows=len(rows) - len(tasks))
 
 
 def protocol_tables(grid: Grid, runs: pd.DataFrame) -> Iterator[Table]:
@@ -267,10 +239,10 @@ def protocol_tables(grid: Grid, runs: pd.DataFrame) -> Iterator[Table]:
         "consistent": ("consistent_target", "consistent_raw_return"),
     }
     runs = runs[runs["method"].isin(grid.plan.methods)]  # without the variants of a sweep
-    for domain, tasks in grid.domains.items():
+    for domain, planned in grid.domains.items():
         if runs.loc[runs["domain"] == domain, "consistent_target"].isna().all():
             continue
-        _, methods = shown(grid, tasks)
+        tasks, methods = shown(grid, planned)
         rows = []
         for task in tasks:
             for protocol, (target, column) in protocols.items():
@@ -280,7 +252,6 @@ def protocol_tables(grid: Grid, runs: pd.DataFrame) -> Iterator[Table]:
                     cells = (_protocol_cell(grid, column, task, method) for method in methods)
                     rows.append([grid.task_label(task), protocol, ", ".join(targets), *cells])
         notes = [
-            context_note(grid, tasks),
             "All scores are raw returns. The models learned from clipped rewards. The headline "
             "protocol still gives them a raw score as the target, and subtracts raw rewards from "
             "it. The consistent protocol asks for the data's best clipped return, and subtracts "
@@ -288,7 +259,9 @@ def protocol_tables(grid: Grid, runs: pd.DataFrame) -> Iterator[Table]:
         ]
         header = ["Task", "Protocol", "Target", *(grid.labels[method] for method in methods)]
         title = f"{FAMILIES[domain].title}: raw return under both protocols"
-        yield Table(f"protocols-{domain}", title, frame(header, rows), notes, 2, group_columns=1)
+        context = context_note(grid, tasks, methods)
+        table = frame(header, rows)
+        yield Table(f"protocols-{domain}", title, table, notes, context, 2, group_columns=1)
 
 
 def _protocol_cell(grid: Grid, column: str, task: str, method: str) -> str:
@@ -301,13 +274,12 @@ def diverged_mark(grid: Grid, task: str, method: str) -> str:
 
 
 def cell(grid: Grid, scores: Scores, task: str, method: str, raw: bool = False) -> str:
-    """With bold or †, and the number of seeds if another score in the table has more."""
+    """With bold or †, and the number of seeds if another score in its row has more."""
     score = scores.get((task, method))
     if not score:
         return ABSENT + diverged_mark(grid, task, method)
-    tasks = grid.domains[score.domain]
     ranked = _is_ranked(scores, task)
-    most = max(len(grid.results(t, m)) for t in tasks for m in grid.plan.methods)
+    most = max(other.seeds for other in scores.values() if other.task == task)
     normalized = with_std(score.normalized_mean, score.normalized_deviation)
     text = raw_text(grid, score) if raw else normalized
     if ranked and score.untested:
@@ -358,19 +330,10 @@ def average_name(tasks: list[str]) -> str:
 
 
 def bold_note(scores: Scores, rows: list[str]) -> str:
-    cells = [score for score in scores.values() if score.task in rows]
-    ranked = [score for score in cells if _is_ranked(scores, score.task)]
-    sentences = [BOLD if ranked else NO_BOLD]
+    ranked = [s for s in scores.values() if s.task in rows and _is_ranked(scores, s.task)]
     if any(score.untested for score in ranked):
-        sentences.append(UNTESTED)
-    if any(score.diverged for score in cells):
-        sentences.append(DIVERGED)
-    return " ".join(sentences)
-
-
-def no_gain_note(grid: Grid, tasks: list[str]) -> list[str]:
-    note = "No gain is given where a run of the method or of the baseline diverged."
-    return [note] if grid.diverged(tasks, *grid.plan.methods) else []
+        return f"{BOLD} {UNTESTED}"
+    return BOLD if ranked else NO_BOLD
 
 
 def data_note(domain: str) -> str:
@@ -388,7 +351,8 @@ def average_note(grid: Grid, planned: list[str]) -> list[str]:
     notes = []
     lacking = [task for task in tasks if task not in averaged]
     if averaged and lacking:
-        notes.append(f"The average leaves out {', '.join(lacking)}, for lack of runs.")
+        covered = f"The average covers {wording.listed(averaged)}."
+        notes.append(f"{covered} It leaves out {wording.listed(lacking)}, for lack of runs.")
     if any(method not in values for method in shown(grid, tasks)[1]):
         notes.append("A method with too few runs on one of these tasks has no average.")
     every = [grid.values(NORMALIZED, method, averaged) for method in values]

@@ -14,7 +14,7 @@ from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.notes import context_note
 from condt.report.analysis.statistics import mean_and_std
 from condt.report.analysis.wording import seeds_mark, with_std
-from condt.report.plotting import Drawing, task_title, wrap
+from condt.report.plotting import Drawing, task_title
 from condt.report.styles import legend_entries, styles
 from condt.report.table import Table, frame
 from condt.runs.run import Run
@@ -73,20 +73,21 @@ def tables(grid: Grid, sweeps: pd.DataFrame) -> Iterator[Table]:
             summaries = points[
                 [f"{unit}_mean", f"{unit}_deviation", "seeds", "diverged"]
             ].to_numpy()
-            cells = [
+            means = [
                 with_std(mean, std, digits) + seeds_mark(seeds, len(grid.plan.seeds), diverged)
                 for mean, std, seeds, diverged in summaries
             ]
-            rows.append([grid.task_label(task), grid.labels[method], unit, *cells])
+            rows.append([grid.task_label(task), grid.labels[method], unit, *means])
         notes = [
-            context_note(grid, list(sweep["task"].unique()), _sweep(grid, setting).methods),
             "Mean ± std over training seeds, with every other setting as in the suite. "
             "problems.csv names any run that a mean lacks. No verdict rests on these scores, and "
             "the best of many is biased upwards.",
         ]
         header = ["Task", "Method", "Unit", *map(value_text, _sweep(grid, setting).values)]
         title = f"Score against {setting}"
-        yield Table(f"sweep-{setting}", title, frame(header, rows), notes, 3, group_columns=1)
+        context = context_note(grid, sweep["task"], _sweep(grid, setting).methods)
+        cells = frame(header, rows)
+        yield Table(f"sweep-{setting}", title, cells, notes, context, 3, group_columns=1)
 
 
 def points(grid: Grid, setting: str) -> Drawing | None:
@@ -115,13 +116,6 @@ def points(grid: Grid, setting: str) -> Drawing | None:
     titles = [task_title(grid, task) + (" (raw return)" if task in raw else "") for task in tasks]
     shown = [*scores["method"], *(r.run.method for task in tasks for r in grid.results(task))]
     figure, all_axes = plotting.panels(grid, titles, legend_entries(grid, shown), setting, unit)
-    longest = plotting.text_width(names) + plotting.letter_width()
-    rotated = longest * len(names) > all_axes[0].bbox.width / figure.dpi
-    if rotated:
-        figure.set_figheight(
-            figure.get_figheight() + longest * plotting.panel_rows(grid, len(tasks))
-        )
-
     for (task, own), axes in zip(scores.groupby("task", sort=False), all_axes, strict=True):
         methods = [method for method in style if (task, method) in sweep.variants]
         sns.pointplot(
@@ -131,7 +125,7 @@ def points(grid: Grid, setting: str) -> Drawing | None:
             hue="method",
             order=names,
             hue_order=methods,
-            errorbar=("pi", 100),
+            errorbar="sd",
             dodge=0.3 if len(methods) > 1 else False,
             palette=[style[method].colour for method in methods],
             markers=[style[method].marker for method in methods],
@@ -148,11 +142,8 @@ def points(grid: Grid, setting: str) -> Drawing | None:
             if values and method not in methods:
                 axes.axhline(float(np.mean(values)), **style[method].level, clip_on=False)
         axes.set(xlabel="", ylabel="", xlim=(-0.5, len(names) - 0.5))
-        axes.set_xticks(range(len(names)), map(wrap, names), rotation=90 if rotated else 0)
+        plotting.label_ticks(axes, range(len(names)), names)
 
     unaffected = any((r.run.task, r.run.method) not in sweep.variants for r in grid.main_results)
     note = "A horizontal dotted line is a method that the setting cannot affect."
-    notes = [note] if unaffected else []
-    if any(problem.kind == "diverged" for problem in grid.problems):
-        notes.append("A mean that would omit diverged runs is not drawn.")
-    return Drawing(figure, notes, methods=sweep.methods)
+    return Drawing(figure, [note] if unaffected else [], tasks, sweep.methods)

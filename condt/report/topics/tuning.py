@@ -10,7 +10,7 @@ from condt.config.layers import value_text
 from condt.config.settings import Scalar
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
-from condt.report.analysis.notes import suite_and_data
+from condt.report.analysis.notes import context_note
 from condt.report.analysis.wording import ABSENT, listed, number, plural
 from condt.report.table import Bold, Table, frame
 from condt.runs.tuning import Candidate, Choice, Tuning
@@ -77,9 +77,9 @@ def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
     groups: dict[str, dict[str, Choice]] = {}
     for choice in tuning.choices:
         groups.setdefault(", ".join(choice.tried_on), {})[choice.method] = choice
-    context = suite_and_data(grid, (task for one in tuning.choices for task in one.tried_on))
     seeds = f"{plural('seed', len(tuning.seeds))} {listed([*map(str, tuning.seeds)])}"
     methods = list(grid.plan.methods)
+    context = context_note(grid, (t for one in tuning.choices for t in one.tried_on), methods)
 
     rows = [
         [tasks, grid.labels[method], *_chosen(tuning, choices[method])]
@@ -87,14 +87,13 @@ def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
         for method in methods
         if method in choices
     ]
-    notes = [context, f"Each method takes its best point on {seeds}, which no final run uses."]
+    notes = [f"Each method takes its best point on {seeds}, which no final run uses."]
     if any(choice.tasks != choice.tried_on for choice in tuning.choices):
         notes.append("A choice holds for all the tasks of its domain.")
     header = ["Tuned on", "Method", *tuning.grid, "Remark"]
     notes += warnings(grid)
-    yield Table(
-        "tuning", "Tuned settings", frame(header, rows), notes, len(header), group_columns=1
-    )
+    cells = frame(header, rows)
+    yield Table("tuning", "Tuned settings", cells, notes, context, len(header), group_columns=1)
 
     points = [dict(zip(tuning.grid, row, strict=True)) for row in product(*tuning.grid.values())]
     rows = [
@@ -106,14 +105,14 @@ def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
     raw = any(_is_raw(one) for choice in tuning.choices for one in choice.candidates)
     or_raw = ", or return without reference scores," if raw else ""
     notes = [
-        context,
         f"Mean normalized score{or_raw} over {seeds}. "
         "Bold marks the choice, whose score is biased upwards, being the best of many.",
     ]
     if any(len(one.values) < len(tuning.grid) for c in tuning.choices for one in c.candidates):
         notes.append("A score repeats where a setting makes no difference to the method.")
     header = ["Tuned on", ", ".join(tuning.grid), *(grid.labels[method] for method in methods)]
-    yield Table("tuning-grid", "The tuning's grid", frame(header, rows), notes, 2, group_columns=1)
+    cells = frame(header, rows)
+    yield Table("tuning-grid", "The tuning's grid", cells, notes, context, 2, group_columns=1)
 
 
 def _chosen(tuning: Tuning, choice: Choice) -> list[str]:
