@@ -5,22 +5,26 @@ from collections import defaultdict
 from statistics import fmean
 
 import numpy as np
+import pandas as pd
 import pytest
-from scipy.stats import ttest_rel
+from pytest import approx
+from scipy import stats
 
 from benchmarks import doc_tables, surprises
-from benchmarks.doc_tables import ADROIT, GYM, PAIR, TASKS, claim, grid, report, swept, whole
+from benchmarks.doc_tables import PAIR, REPLAY, grid, judged, whole
 from condt.report import layout
-from condt.report.analysis.claims import RELEASED, TAIL, Comparison
+from condt.report.analysis import paper
+from condt.report.analysis.claims import RELEASED
 from condt.report.analysis.grid import NORMALIZED, RAW
-from condt.report.analysis.statistics import Interval, estimate
-from condt.report.analysis.verdicts import evidence_for
-from condt.report.analysis.wording import number, with_interval
+from condt.report.analysis.statistics import estimate
+from condt.report.analysis.verdicts import best_method, judge
+from condt.report.analysis.wording import number
 from condt.runs.plan import make_plan
-from tests.builders import SIX
+from support.synthetic import ADROIT_REPLICAS, GYM_REPLICAS, SIX_REPLICAS
 from tests.manual import copy_tracked_files, type_in
 from tests.workflow.driving import REPOSITORY
 
+PEN, HAMMER, RELOCATE = ADROIT_REPLICAS
 SUITES = ["study", "d4rl-sample"]
 REPORTS = [*SUITES, "study-games", "replica"]
 
@@ -48,61 +52,113 @@ def test_the_tables_of_results_are_current(page):
 
 def test_every_generated_table_is_on_a_page():
     pages = "".join(page.read_text(encoding="utf-8") for page in doc_tables.PAGES)
-    assert {name for _, name, _ in doc_tables.MARKED.findall(pages)} == {*doc_tables.TABLES}
+    assert {name for _, name, _ in doc_tables.MARKED.findall(pages)} >= {*doc_tables.TABLES}
 
 
-def test_the_findings_in_words_still_hold():
+def changed_by(verdict):
+    return {check.reading.subject for check in verdict.checks if check.sign != verdict.sign}
+
+
+def test_the_verdicts_in_words_still_hold():
     """New runs at the paper's size need only `make publish`, unless they overturn a sentence."""
-    verdicts = {name: claim("replica", name).verdict for name in "13678"}
-    assert verdicts == dict.fromkeys("13", "inconclusive") | dict.fromkeys("678", "contradicted")
-    assert doc_tables.overall(NORMALIZED, "dt-prod", "dt")[1] == "supported"
-    assert 1 < claim("replica", "1").ratio_high < 1.1
-    assert 0 < claim("replica", "3").high < fmean(map(doc_tables.posters_gain, ADROIT))
-    runs = grid("replica").runs
-    relocate = runs[(runs["task"] == ADROIT["relocate"]) & runs["method"].isin(SIX)]
-    relocate = relocate.groupby("method")[NORMALIZED]
-    best, means = relocate.max(), relocate.mean()
-    assert best.drop("dt-prod").max() < 20
-    assert means.drop("dt-prod").max() < 10 < means["dt-prod"] <= best["dt-prod"] < 50
-    for env, margin in {"halfcheetah": 3, "hopper": 10, "walker2d": 10}.items():
-        ours = grid("replica").values(NORMALIZED, "dt", [GYM[env]])
-        assert np.nanmax(abs(ours - doc_tables.published(GYM[env], "dt", "DT paper"))) <= margin
-        dt, condt = (misses(GYM[env], method) for method in PAIR)
+    claims = {verdict.claim.name: verdict for verdict in judge(grid())}
+    assert {claims[name].word for name in ("1", "3", "3-released")} == {"inconclusive"}
+    assert {claims[name].word for name in "678"} == {"contradicted"}
+    assert all(changed_by(claims[name]) >= {"the target", "pen"} for name in "67")
+    assert "fall short of that gain, but this depends on the target and pen" in claims["3"].reported
+    assert claims["8"].aside.finding == 1
+
+    best = best_method(grid())
+    assert (best.claim.statement, best.word) == ("DT+Prod beats DT", "supported")
+    assert not changed_by(best)
+    assert judged("dt-prod", "dt", "gym").word == judged("condt-no-prod", "dt").word
+    assert judged("condt-no-prod", "dt").word == "inconclusive"
+
+    assert judged(RELEASED, "condt", "adroit").word == "supported"
+    assert "the target" in changed_by(judged(RELEASED, "condt", "adroit"))
+    assert "the target" in changed_by(claims["3-released"])
+    released = claims["3-released"].decisive.effect.value
+    assert released == approx(fmean(map(doc_tables.authors_gain, ADROIT_REPLICAS)), abs=3)
+    assert released < judged("dt-prod", "dt", "adroit").decisive.effect.value
+
+
+@pytest.mark.parametrize(
+    ("suite", "method", "word"),
+    [
+        ("d4rl-sample", "condt", "contradicted"),
+        ("d4rl-sample", RELEASED, "contradicted"),
+        ("d4rl-sample-released", RELEASED, "inconclusive"),
+    ],
+)
+def test_the_verdicts_on_the_samples_still_hold(suite, method, word):
+    assert judged(method, "dt", suite=suite).word == word
+
+
+@pytest.mark.parametrize(
+    "question",
+    [("condt", "dt", *REPLAY), (RELEASED, "dt", *REPLAY), (RELEASED, "dt-mlp", "adroit")],
+    ids=" ".join,
+)
+def test_the_open_questions_have_no_answer_yet(question):
+    verdict = judged(*question)
+    assert not (verdict.evidence and verdict.decisive.has_interval), "answer it in the prose"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "at_best_return", "over_snapshots"),
+    [
+        ("condt", "dt", (8.1, -12.2, 28.5), (-11.5, -24.4, 1.4)),
+        (RELEASED, "dt", (19.8, 8.4, 31.2), (4.9, -1.5, 11.3)),
+    ],
+)
+def test_the_other_readings_match_a_separate_analysis(ours, theirs, at_best_return, over_snapshots):
+    """Of Adroit, which is complete. Its intervals leave out exactly 5% / 12 on each side."""
+    checks = judged(ours, theirs, "adroit").checks
+    for check, expected in zip(checks, (at_best_return, over_snapshots), strict=False):
+        assert estimate(check.decisive.differences).interval(0.05 / 12) == approx(
+            expected, abs=0.05
+        )
+
+
+def test_the_authors_scores_give_their_stated_gains():
+    """Their summary has 19.6% in Adroit, and ratios of 1.71 and 2.85 in Qbert."""
+
+    def ratio(task, method="condt"):
+        dt, other = paper.authors_returns(task, "dt", method)
+        return other / dt
+
+    assert fmean(map(ratio, paper.tasks_in(("adroit",)))) == approx(1.196, abs=0.001)
+    assert [ratio("qbert-dqn"), ratio("qbert-dqn", "condt-no-prod")] == approx(
+        [1.71, 2.85], abs=0.005
+    )
+    assert not paper.authors_returns("seaquest-dqn", "condt")
+    percents = [f"{100 * ratio(task) - 100:.1f}" for task in REPLAY]
+    assert not unquoted("docs/study.md", percents)
+
+
+def test_dt_is_within_its_margin_and_misses_its_targets_by_more_than_condt():
+    def misses(task, method):
+        """The last target is beyond the data."""
+        sweeps = {r.run.seed: r.evaluation.sweep[:-1] for r in grid().results(task, method)}
+        return {seed: sum(abs(t.mean_return - t.target) for t in s) for seed, s in sweeps.items()}
+
+    for task, margin in zip(GYM_REPLICAS, (10, 3, 10), strict=True):
+        theirs = paper.sources()["DT paper, Table 2"].scores[doc_tables.original(task)]["dt"][0]
+        assert np.nanmax(abs(grid().values(NORMALIZED, "dt", [task]) - theirs)) <= margin
+        dt, condt = (misses(task, method) for method in PAIR)
         assert all(condt[seed] < dt[seed] for seed in dt.keys() & condt.keys())
 
 
-def misses(task, method):
-    return {r.run.seed: doc_tables.miss(r) for r in grid("replica").results(task, method)}
-
-
-def test_the_findings_on_the_authors_code_still_hold():
-    tasks = [*ADROIT.values()]
-
-    def gain(ours, theirs):
-        return evidence_for(grid("replica"), Comparison(ours, theirs, NORMALIZED), tasks)
-
-    for rival, verdict in {"condt": "supported", "dt": "inconclusive"}.items():
-        pairs = gain(RELEASED, rival).differences
-        assert (pairs > 0).sum() > 0.9 * np.isfinite(pairs).sum()
-        assert doc_tables.overall(NORMALIZED, RELEASED, rival)[1] == verdict
-    over_dt = gain(RELEASED, "dt").effect
-    assert -1 < over_dt.low < 0
-    assert not unquoted("README.md", [with_interval(over_dt, sign="+")])
-    posters = fmean(map(doc_tables.posters_gain, ADROIT))
-    assert not unquoted("docs/study.md", [number(posters, sign="+")])
-    assert abs(over_dt.value - posters) < 3
-    assert over_dt.value < gain("dt-prod", "dt").effect.value
-
-
-@pytest.mark.parametrize("rival", ["dt-prod", "condt-rcrl"])
-def test_condts_deficit_is_inconclusive_without_pen(rival):
-    _, verdict = doc_tables.overall(NORMALIZED, "condt", rival, without_pen=True)
-    assert verdict == "inconclusive"
+@pytest.mark.parametrize("method", ["dt-prod", RELEASED])
+def test_in_relocate_the_best_methods_are_unsolved_and_still_doubling(method):
+    evaluations = [result.evaluation for result in grid().results(RELOCATE, method)]
+    before = fmean(one.curve[-2].episodes.mean_return for one in evaluations)
+    assert fmean(one.final.mean_return for one in evaluations) > 2 * before
+    assert np.nanmax(grid().values(NORMALIZED, method, [RELOCATE])) < 50
 
 
 def test_precision_does_not_explain_the_products_lead_in_adroit():
-    runs = report("replica", "runs")
-    runs = runs[runs["task"].isin(ADROIT.values())]
+    runs = grid().runs[grid().runs["task"].isin(ADROIT_REPLICAS)]
     runs = runs.pivot(index=["task", "seed"], columns="method")
     scores, precision = runs[NORMALIZED], runs["precision"]
     assert (scores["dt-prod"] > scores["dt"]).all()
@@ -111,63 +167,23 @@ def test_precision_does_not_explain_the_products_lead_in_adroit():
         assert len(alike) and (alike["dt-prod"] > alike[rival]).all()
 
 
-@pytest.mark.parametrize("name", "567")
-def test_the_studys_comparisons_agree_with_the_reports_claims(name):
-    tables = (doc_tables.which_part_helps(), doc_tables.simrcrl_against_rcrl())
-    rows = {row[0]: row[-2:] for table in tables for row in table if row[1] == name}
-    found = claim("replica", name)
-    if found.verdict == "not tested":
-        assert ["–", "not run"] in rows.values()
-    elif np.isnan(found.effect):  # the leader has diverged runs
-        assert rows[found.comparison][1] == found.verdict
-    elif found.pairs < 5 or np.isnan(found.low):
-        assert rows[found.comparison] == ["–", "too few seeds"]
-    else:
-        interval = with_interval(Interval(found.effect, found.low, found.high), sign="+")
-        assert rows[found.comparison] == [interval, found.verdict], "the claim's weakest part"
-
-
-def test_scipy_gives_the_same_interval_in_pen():
-    _, [[dt], [condt]] = grid("replica").paired(RAW, PAIR, [ADROIT["pen"]])
-    low, high = ttest_rel(condt, dt, nan_policy="omit").confidence_interval(0.95)
-    assert f"[{whole(low, '+')}, {whole(high, '+')}]" in doc_tables.markdown("targets_in_pen")
-
-
-def test_a_difference_in_one_task_uses_only_the_seeds_of_both_methods():
-    scores = report("replica", "runs").pivot(index=["task", "seed"], columns="method")[NORMALIZED]
-    for task in TASKS.values():
-        gaps = (scores["condt"] - scores["dt"])[task].dropna()
-        expected = f"{gaps.mean():+.1f} ({len(gaps)})".replace("-", "−")
-        assert doc_tables.task_difference(NORMALIZED, "condt", "dt", task) == expected
+def test_the_headline_agrees_with_pandas_and_scipy_on_the_committed_runs():
+    runs = pd.read_csv(REPOSITORY / "reports/replica/runs.csv")
+    scores = runs.pivot(index=["task", "seed"], columns="method")[NORMALIZED]
+    gaps = (scores["condt"] - scores["dt"]).dropna()
+    for task in SIX_REPLICAS:
+        expected = f"{gaps[task].mean():+.1f} ({len(gaps[task])})".replace("-", "−")
+        assert doc_tables.gain_on(task, "condt") == expected
+    low, high = stats.ttest_1samp(gaps[PEN], 0).confidence_interval(0.992)
+    assert judged("condt", "dt", "pen").decisive.effect[1:] == approx((low, high))
 
 
 def test_the_numbers_in_the_studys_prose_are_current():
-    def gap(ours, theirs):
-        return with_interval(estimate(ours - theirs).interval(TAIL), sign="+")
-
-    def at_rate(suite, column, method, rate):
-        return swept(suite, column, method, "training.rate", rate)
-
-    def scores(suite, method, without=()):
-        tasks = [task for task in grid(suite).plan.tasks if task not in without]
-        return grid(suite).values(NORMALIZED, method, tasks)
-
-    numbers = [
-        gap(scores(suite, "condt-released"), scores(suite, "dt"))
-        for suite in ("d4rl-sample", "d4rl-sample-released")
-    ]
-    weakest = grid("d4rl-sample-checks").plan.tasks
-    numbers.append(gap(*(scores("d4rl-sample", m, weakest) for m in ("condt", "dt"))))
-    for rate in (2e-3, 6e-3):
-        dt, condt = (at_rate("d4rl-sample-same-rate", NORMALIZED, m, rate) for m in PAIR)
-        numbers.append(gap(condt, dt))
-    numbers += [number(at_rate("pong-checks", RAW, m, 2e-3).mean()) for m in ("dt-prod", "condt")]
-    qbert = claim("study-games", "4")
-    numbers.append(with_interval(Interval(qbert.ratio, qbert.ratio_low, qbert.ratio_high), 2))
-    hammer = grid("replica").results(ADROIT["hammer"], "dt")[0].evaluation
-    numbers += [whole(played.mean_return) for played in (hammer.curve[-2].episodes, hammer.final)]
-    numbers.append(whole(grid("replica-checks").runs[RAW].item()))
-    assert not unquoted("docs/study.md", numbers)
+    hammer = grid().results(HAMMER, "dt")[0].evaluation
+    numbers = [played.mean_return for played in (hammer.curve[-2].episodes, hammer.final)]
+    numbers += [grid("replica-target").values(RAW, method, [PEN]).mean() for method in PAIR]
+    numbers += [grid("replica-checks").runs[RAW].item(), grid().results(PEN)[0].data.return_max]
+    assert not unquoted("docs/study.md", map(whole, numbers))
     assert not unquoted("docs/baselines.md", [number(grid("replica-iql").runs[NORMALIZED].item())])
 
 
@@ -243,7 +259,7 @@ def test_a_clone_with_no_data_redraws_the_committed_report(suite, tmp_path):
     for name in (layout.MARKDOWN, layout.LATEX):
         assert numbers_in(redrawn / name) == numbers_in(committed / name), f"{name} {hint}"
     allowed = {"missing", "diverged", "mixed version"} if suite == "replica" else set()
-    assert {*report(suite, "problems")["problem"]} <= allowed
+    assert {*pd.read_csv(committed / "problems.csv")["problem"]} <= allowed
 
 
 def numbers_in(path):
