@@ -19,7 +19,7 @@ from condt.data.commands import inspect
 from condt.errors import InputError
 from condt.evaluation.play import play
 from condt.extend.check.commands import check
-from condt.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, directory_lock
+from condt.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, directory_lock, reserve_stdout
 from condt.jobs import attempts, stages
 from condt.jobs.arguments import snakemake_variables
 from condt.jobs.environments import check_environments
@@ -302,6 +302,8 @@ def main() -> None:
     # again and again as they load, and once more at exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if "--json" in sys.argv:
+        reserve_stdout()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("condt").setLevel(logging.INFO)
     try:

@@ -2,11 +2,13 @@
 
 import errno
 import fcntl
+import json
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from filelock import FileLock
 
@@ -151,3 +153,17 @@ def _opened(path: Path) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+_reserved_stdout: TextIO | None = None
+
+
+def reserve_stdout() -> None:
+    """Keep stdout for `print_json`. All else goes to stderr, even from C code or at exit."""
+    global _reserved_stdout
+    _reserved_stdout = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value), file=_reserved_stdout, flush=True)

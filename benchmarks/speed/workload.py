@@ -50,6 +50,7 @@ class Tape:
     def __init__(self, workload: Workload) -> None:
         count = workload.episode_steps + 1
         self.observations = workload.observations(count, np.random.default_rng(0))
+        self.observation_space = self.observations[0]  # the evaluator reads only its shape
 
     def reset(self, seed: int | None = None) -> tuple[np.ndarray, dict]:
         self.time = 0

@@ -1,6 +1,5 @@
 """`condt inspect`, which summarises a dataset. Heavy imports wait until it is called."""
 
-import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -11,6 +10,7 @@ from condt.config.catalogue import Catalogue
 from condt.config.sources import FileSource, MinariSource
 from condt.envs.environment import CLAIM_SCOPES, ENVIRONMENTS, EnvironmentSpec
 from condt.errors import InputError, unknown
+from condt.files import print_json
 from condt.runs.result import DataSummary
 from condt.schema import parse
 
@@ -55,7 +55,10 @@ def inspect(
     shown = {key: round(x, 2) if isinstance(x, float) else x for key, x in found.items()}
     lines = "\n".join(f"{key}: {value}" for key, value in (shown | changes).items())
     found |= {"changes": changes} if changes else {}
-    typer.echo(json.dumps(found) if as_json else lines)
+    if as_json:
+        print_json(found)
+    else:
+        typer.echo(lines)
 
 
 def summarise(

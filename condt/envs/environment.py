@@ -53,7 +53,7 @@ class CustomEnvironment(Record):
         """All but the reference scores, which only the report uses."""
         return self.model_dump(exclude={"random_return", "expert_return"}, exclude_defaults=True)
 
-    def make(self, **kwargs: object) -> "Env":
+    def make(self, max_episode_steps: int | None = None, **kwargs: object) -> "Env":
         """As Gymnasium gives it, with its own actions."""
         import gymnasium
 
@@ -63,8 +63,9 @@ class CustomEnvironment(Record):
             "Check the task's 'id' and 'kwargs'. Name an environment that another module registers "
             "as 'module:Name-v0'. docs/tasks.md lists what is not supported."
         )
+        limit = max_episode_steps or self.step_limit
         with building(self.id, advice):
-            return gymnasium.make(self.id, self.step_limit, **self.kwargs | kwargs)  # type: ignore[arg-type]
+            return gymnasium.make(self.id, limit, **self.kwargs | kwargs)  # type: ignore[arg-type]
 
 
 @contextmanager

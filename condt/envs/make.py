@@ -12,6 +12,27 @@ from condt.envs.environment import CustomEnvironment, EnvironmentSpec, building,
 from condt.schema import parse
 
 
+class FittingSeeds(gymnasium.Wrapper):
+    """Shortens a seed for an environment that refuses it.
+
+    Our seeds have 48 bits, which Gymnasium allows. NumPy's legacy generator takes 32, and many
+    simulators take a C int. An environment that accepts the whole seed gets it.
+    """
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        try:
+            return self.env.reset(seed=seed, options=options)
+        except Exception:  # each library refuses in its own way
+            if seed is None or seed < 2**31:
+                raise
+        return self.env.reset(seed=seed % 2**31, options=options)
+
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        """Without this wrapper, so that recorded episodes name the task's own environment."""
+        return self.env.spec
+
+
 def make_env(name: EnvironmentSpec | dict[str, Any], **kwargs: Any) -> gymnasium.Env:
     """The corrected Gymnasium environment. `kwargs`, such as `render_mode`, go to it.
 
@@ -23,7 +44,7 @@ def make_env(name: EnvironmentSpec | dict[str, Any], **kwargs: Any) -> gymnasium
     facts = environment(name)
     if isinstance(name, CustomEnvironment):
         actions = Discrete(facts.actions) if facts.discrete else Box(-1, 1, (facts.actions,))
-        env = TransformAction(name.make(**kwargs), facts.spaces.from_model, actions)
+        env = TransformAction(FittingSeeds(name.make(**kwargs)), facts.spaces.from_model, actions)
         if facts.spaces.structure is None:
             return env
         flat = Box(-np.inf, np.inf, facts.observation_shape)

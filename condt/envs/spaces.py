@@ -11,6 +11,7 @@ from condt.errors import InputError
 
 if TYPE_CHECKING:  # planning loads neither
     from gymnasium import Env, Space
+    from gymnasium.spaces import Box
     from numpy import ndarray
 
 Bound = float | tuple[float, ...]  # one for all of an action's numbers, or one for each
@@ -30,6 +31,7 @@ class Spaces:
     bounds: tuple[Bound, Bound] | None = None  # if None, continuous actions pass unchanged
     # The environment's own observation space, if it must be flattened.
     structure: "Space | None" = field(default=None, compare=False)
+    box: "Box | None" = field(default=None, compare=False)  # a custom environment's action space
 
     @classmethod
     def of(cls, env: "Env", name: str, bounds: tuple[Bound, Bound] | None) -> Self:
@@ -62,7 +64,7 @@ class Spaces:
                 "for each. Give one in the task's env, as in 'action_bounds: [-5, 5]'."
             )
         bounds = tuple(low.tolist()), tuple(high.tolist())
-        return cls(shape, size, bounds=bounds, structure=structure)
+        return cls(shape, size, bounds=bounds, structure=structure, box=acts)
 
     def flatten(self, observation: Any) -> "ndarray":
         """One observation of the environment, as a store holds it. A flat one passes unchanged."""
@@ -97,10 +99,12 @@ class Spaces:
         """One action of the model, as the environment takes it."""
         if self.discrete:
             return int(action) + self.first
-        if self.bounds is None:
+        if self.bounds is None or self.box is None:
             return action
         middle, reach = self._middle_and_reach()
-        return (middle + reach * action).clip(*self.bounds).astype("float32")
+        action = (middle + reach * action).clip(*self.bounds).astype("float32")
+        # Rounding may cross a bound, and a task's `action_bounds` may be wider than the space.
+        return action.astype(self.box.dtype).clip(self.box.low, self.box.high)
 
     def _middle_and_reach(self) -> tuple["ndarray", "ndarray"]:
         import numpy as np

@@ -12,11 +12,12 @@ import numpy as np
 from gymnasium import Env
 
 from condt.envs.environment import CustomEnvironment
+from condt.envs.make import FittingSeeds
 from condt.errors import InputError
 from condt.evaluation.agent import NotFinite, agent_factory
 from condt.evaluation.evaluate import env_maker, plan_trials
 from condt.evaluation.onnx_policy import OnnxActor, OnnxPolicy
-from condt.evaluation.rollout import Actor, ReturnTracker
+from condt.evaluation.rollout import Actor, ReturnTracker, check_observation
 from condt.runs.result import DataSummary, Result
 from condt.runs.run import Folders, Run
 from condt.training.checkpoint import Checkpoint
@@ -32,12 +33,10 @@ class Policy:
 
     def make_env(self, **kwargs: Any) -> Env:
         """The evaluation's environment, made with `kwargs` such as `render_mode`."""
-        env = self.run.env
-        return (
-            env.make(**kwargs)
-            if isinstance(env, CustomEnvironment)
-            else env_maker(self.run)(**kwargs)
-        )
+        kwargs.setdefault("max_episode_steps", self.run.step_limit)
+        if isinstance(self.run.env, CustomEnvironment):
+            return FittingSeeds(self.run.env.make(**kwargs))
+        return env_maker(self.run)(**kwargs)
 
     def reset(self, *, target: float | None = None, seed: int | None = None) -> None:
         """Begin an episode that aims at `target`, by default the evaluation's.
@@ -65,6 +64,7 @@ class Policy:
                 f"{spaces.observation_shape}, as policy.make_env() gives, not {observation.dtype} "
                 f"{observation.shape}."
             )
+        check_observation(observation, spaces.observation_shape, "The policy was given")
         if self._started:  # at the first step, a loop may still hold the last episode's reward
             if reward is None:
                 raise InputError(

@@ -10,10 +10,12 @@ import torch
 from gymnasium import Env
 
 from condt.errors import InputError
+from condt.evaluation.agent import NotFinite
 from condt.identity import derive_seed
 from condt.runs.result import Episodes
 
 MAX_EPISODES = 512  # in one batch, because each holds a simulator in memory
+HUGE = 1e18  # the square of a larger number is near the end of float32's range
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,22 @@ class ReturnTracker:
         self.clipped_return += min(max(value, -1.0), 1.0)
 
 
+def check_observation(observation: Any, shape: tuple[int, ...] | None, source: str) -> None:
+    """A policy would turn a bad observation into bad actions, and be blamed for them."""
+    values = np.asarray(observation)
+    if values.shape != shape or values.dtype.kind not in "biuf":
+        raise InputError(
+            f"{source} the observation {observation!r:.60}, of shape {values.shape}. Make it an "
+            f"array of numbers in the observation space's shape, {shape}."
+        )
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        index = np.flatnonzero(~np.isfinite(values))[0]
+        raise InputError(
+            f"{source} an observation with {values.flat[index]} at index {index}. Make every "
+            "number in it finite."
+        )
+
+
 def seed_globals(seed: int) -> None:
     """For an environment that uses global generators, and not the one that `reset` seeds."""
     random.seed(seed)
@@ -70,9 +88,29 @@ def seed_globals(seed: int) -> None:
 class _Episode(ReturnTracker):
     def __init__(self, env: Env, trial: Trial, seed: int) -> None:
         super().__init__(trial.target, trial.clipped, seed, trial.delayed)
-        self.env, self.length = env, 0
+        self.env, self.seed, self.length = env, seed, 0
+        self.shape = env.observation_space.shape
         seed_globals(seed)
         self.observation, _ = env.reset(seed=seed)
+
+    @property
+    def source(self) -> str:
+        return f"At step {self.length} after reset(seed={self.seed}), the environment gave"
+
+    def observe(self) -> Any:
+        """Only what a policy acts on is checked, and so no episode's final observation."""
+        check_observation(self.observation, self.shape, self.source)
+        return self.observation
+
+    def check_magnitudes(self) -> None:
+        """A simulator that blows up overflows the model before its own numbers are infinite."""
+        largest = {"an observation": np.abs(self.observation).max(), "rewards": self.raw_return}
+        for what, value in largest.items():
+            if abs(float(value)) > HUGE:
+                raise InputError(
+                    f"{self.source} {what} as large as {value:.3g}, which the policy cannot "
+                    "compute with. Clip such values, or end the episode before them."
+                )
 
     def step(self, action: np.ndarray) -> bool:
         """Returns whether the episode continues."""
@@ -107,11 +145,16 @@ class Evaluator:
         running = episodes
         agent = actor(len(episodes))
         while running and running[0].length < self.step_limit:
-            actions = agent.act(
-                np.array([episode.return_to_go for episode in running]),
-                np.array([episode.observation for episode in running]),
-                np.array([episode.rng.random() for episode in running]),
-            )
+            try:
+                actions = agent.act(
+                    np.array([episode.return_to_go for episode in running]),
+                    np.array([episode.observe() for episode in running]),
+                    np.array([episode.rng.random() for episode in running]),
+                )
+            except NotFinite:
+                for episode in running:
+                    episode.check_magnitudes()
+                raise
             continues = [ep.step(action) for ep, action in zip(running, actions, strict=True)]
             if not all(continues):
                 running = [episode for episode, on in zip(running, continues, strict=True) if on]

@@ -83,7 +83,9 @@ class Run(Record):
 
     @property
     def step_limit(self) -> int:
-        return self.settings.evaluation.step_limit or self.environment.step_limit
+        """The environment's own, unless the settings have a lower cap."""
+        own = self.environment.step_limit
+        return min(self.settings.evaluation.step_limit or own, own)
 
     @property
     def training_id(self) -> str:

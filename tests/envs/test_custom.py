@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from operator import attrgetter
 
 import gymnasium
 import numpy as np
@@ -23,6 +24,8 @@ FILE = {"kind": "file", "path": "a.hdf5", "sha256": "0" * 64}
 FLAT = Box(-9, 9, (1,))
 SPACES = {
     "lopsided": (FLAT, Box(np.float32([0, -30]), np.float32([1, 10]))),
+    "double": (FLAT, Box(-0.1, 0.1, (2,), np.float64)),  # float32 rounds 0.1 upwards
+    "half": (FLAT, Box(-0.3, 0.7, (2,), np.float16)),
     "from five": (FLAT, Discrete(3, start=5)),
     "unbounded": (FLAT, Box(-np.inf, np.inf, (2,))),
     "several choices": (FLAT, MultiDiscrete([2, 2])),
@@ -38,7 +41,7 @@ class Echo(gymnasium.Env):
         return np.zeros(1, np.float32), {}
 
     def step(self, action):
-        assert action in self.action_space
+        assert action in self.action_space and np.asarray(action).dtype == self.action_space.dtype
         return np.zeros(1, np.float32), 0.0, False, False, {"got": np.array(action).tolist()}
 
 
@@ -83,6 +86,45 @@ def test_a_stored_action_reaches_the_environment_as_it_was_recorded(tmp_path, ta
     steps = [env.step(action) for action in actions]
     assert [info["got"] for *_, info in steps] == own
     assert [truncated for *_, truncated, _ in steps] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("task", "ends"),
+    [
+        (echo("double"), [-0.1, 0.1]),
+        (echo("half"), np.float16([-0.3, 0.7]).tolist()),
+        (echo("lopsided", action_bounds=[-50, 50]), [0, 10]),
+    ],
+    ids=["double", "half", "wider bounds"],
+)
+def test_the_models_extreme_actions_are_the_ends_of_the_action_space(task, ends):
+    env = make_env(task.env)
+    env.reset()
+    assert env.step(np.float32([-1, 1]))[-1]["got"] == ends
+
+
+class Seeded(Echo):
+    """Shows the seed that it was reset with."""
+
+    def __init__(self, generator):
+        super().__init__("lopsided")
+        self.generator = attrgetter(generator)(np)
+
+    def reset(self, *, seed=None, options=None):
+        self.generator(seed)
+        return np.zeros(1, np.float32), {"seed": seed}
+
+
+gymnasium.register("Seeded-v0", Seeded, disable_env_checker=True)
+
+
+@pytest.mark.parametrize(
+    ("generator", "seed"),
+    [("random.default_rng", 2**40 + 2**31 + 5), ("random.RandomState", 5), ("int32", 5)],
+)
+def test_only_an_environment_that_refuses_a_long_seed_gets_a_short_one(generator, seed):
+    env = make_env({"id": "Seeded-v0", "step_limit": 3, "kwargs": {"generator": generator}})
+    assert env.reset(seed=2**40 + 2**31 + 5)[1] == {"seed": seed}
 
 
 def test_actions_beyond_the_bounds_are_clipped_and_counted(tmp_path):

@@ -17,6 +17,7 @@ class Tape(gymnasium.Env):
 
     def __init__(self, frames=False):
         self.frames = frames
+        self.observation_space = gymnasium.spaces.Box(0, 255, (84, 84) if frames else (11,))
 
     def reset(self, *, seed=None, options=None):
         rng, length = np.random.default_rng(seed), 6 + 3 * seed

@@ -1,7 +1,10 @@
 """Evaluation in environments that users bring, and of policies that went wrong."""
 
+import json
+import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -14,7 +17,9 @@ from condt.errors import InputError
 from condt.evaluation import rollout
 from condt.evaluation.agent import Agent
 from condt.evaluation.evaluate import evaluate
+from condt.evaluation.policy import Policy
 from condt.evaluation.rollout import ReturnTracker
+from condt.extend.rule import describe_job
 from condt.jobs import stages
 from condt.jobs.environments import check_environments
 from condt.runs.behaviour import Behaviour
@@ -22,7 +27,7 @@ from condt.runs.plan import make_plan
 from condt.runs.result import Result
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run, make_store, random_episodes
-from tests.workflow.driving import write
+from tests.workflow.driving import CONDT, write
 
 WORLD = """
 import random
@@ -35,11 +40,12 @@ class World(gymnasium.Env):
     observation_space, action_space = Box(-9, 9, (2,)), Box(-1, 1, (1,))
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        SHARED["time"] = 0
+        SHARED["time"] = self.time = 0
         return np.zeros(2, "f4"), {{}}
     def step(self, action):
         SHARED["time"] += 1
-        return np.zeros(2, "f4"), GAIN * {}, False, False, {{}}
+        self.time += 1
+        return {observation}, GAIN * {reward}, False, False, {{}}
 
 gymnasium.register("Theirs-v0", World, disable_env_checker=True)
 """
@@ -53,8 +59,8 @@ def world(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
 
-    def make(reward, task=""):
-        write(Path("theirs.py"), WORLD.format(reward))
+    def make(reward, task="", observation="np.zeros(2, 'f4')"):
+        write(Path("theirs.py"), WORLD.format(reward=reward, observation=observation))
         write(Path("physics.py"), "GAIN = 1")
         write(Path("config/tasks/mine.yaml"), TASK + task)
         with h5py.File("a.h5", "w") as file:
@@ -91,6 +97,71 @@ def test_one_number_in_any_form_is_a_reward(reward):
 def test_anything_else_is_refused(reward):
     with pytest.raises(InputError, match="one finite number"):
         ReturnTracker(0, False, 0).add(reward)
+
+
+@pytest.mark.parametrize(
+    ("bad", "words"),
+    [
+        ("[0, np.inf]", "an observation with inf at index 1"),
+        ("[np.nan, 0]", "an observation with nan at index 0"),
+        ("[0, 1e300]", "an observation as large as 1e.300"),
+        ("[0, 3e38]", "an observation as large as 3e.38"),
+        ("[0, 0, 0]", r"the observation .* of shape \(3,\)"),
+    ],
+)
+def test_a_bad_observation_is_the_environments_error_and_no_divergence(world, bad, words):
+    plan = world("1", observation=f"np.array({bad} if self.time == 5 else [0, 0])")
+    with pytest.raises(InputError, match=f"At step 5 .* the environment gave {words}"):
+        evaluated(plan)
+    assert plan.unfinished
+
+
+def test_so_is_a_reward_that_overflows_the_model(world):
+    with pytest.raises(InputError, match=r"the environment gave rewards as large as -1e\+300"):
+        evaluated(world("-1e300"))
+
+
+def test_a_final_observation_may_be_anything_but_a_policy_refuses_it(world):
+    plan = world("1", observation="np.full(2, np.nan if self.time == 10 else 0)")
+    assert evaluated(plan).final.returns == [10, 10]
+    policy = condt.load_policy(plan.request.result(plan.runs[0].result_key))
+    with pytest.raises(InputError, match="observation with nan at index 1"):
+        policy.act(np.array([0, np.nan]))
+
+
+@pytest.mark.parametrize(
+    ("task", "cap", "limit"), [("mine", 4, 4), ("mine", 50, 10), ("pen", 4, 4)]
+)
+def test_a_policys_environment_and_a_rule_get_the_evaluators_limit(world, task, cap, limit):
+    world("1")
+    write(Path("workflow/baselines/own.smk"), "#| hands_back: result\n")
+    config = {"suite": "smoke", "tasks": task, "methods": "dt,own", "data_dir": "."}
+    ours, rule = make_plan(config | {"settings": f"{{evaluation.step_limit: {cap}}}"}).runs
+    assert json.loads(describe_job(rule))["step_limit"] == limit
+    data = SimpleNamespace(return_p90=1, return_min=0, return_max=1)
+    env = Policy(ours, data, lambda episodes: None).make_env()
+    env.reset(seed=0)
+    truncated = [env.step(np.zeros(env.action_space.shape, "f4"))[3] for _ in range(limit)]
+    assert truncated == [False] * (limit - 1) + [True]
+
+
+NOISE = """
+import atexit, ctypes, os
+print("from Python")
+ctypes.CDLL(None).puts(b"from C")
+os.system("echo from a child")
+atexit.register(print, "from the exit")
+GAIN = 1
+"""
+
+
+def test_what_an_environment_prints_stays_out_of_the_json(world):
+    world("1")
+    write(Path("physics.py"), NOISE)
+    command = [*CONDT, "inspect", "a.h5", "--env", "mine", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["episodes"] == 4
+    assert done.stderr.count("from ") == 4
 
 
 def test_global_generators_repeat_from_our_seeds(world):

@@ -30,6 +30,8 @@ def train(store, method, **changes):
 class Dial(gymnasium.Env):
     """One step, whose reward is 10 times the action. The observation is noise."""
 
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (11,))
+
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         return self.np_random.normal(size=11), {}
