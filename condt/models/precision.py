@@ -1,12 +1,9 @@
 """The precision of the backbone and the convolutions. Everything else is always fp32."""
 
-from functools import cache
-
 import torch
 from torch import Tensor, nn
 
 
-@cache
 def precision_on(device: torch.device, requested: str) -> str:
     """`auto` is bf16 only where the hardware has instructions for it, as emulation is slower."""
     if requested != "auto":

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from condt.config.local_code import files_read
 from condt.data.samplers import PositiveSampler, WindowSampler, positive_sampler
-from condt.data.steps import StepTable
+from condt.data.steps import Steps, StepTable
 from condt.data.store import Store
 from condt.errors import InputError
 from condt.identity import derive_seed
@@ -31,6 +31,7 @@ from condt.training.checkpoint import (
     save_state,
     strip_prefix,
 )
+from condt.training.compiling import Loss, compile_checked
 from condt.training.devices import Graphed, data_device, describe, merge_machines
 from condt.training.metrics import (
     Diverged,
@@ -84,6 +85,9 @@ class Phase:
             self.positives = positive_sampler(table, settings, seed)
             self.names.append("contrast")
 
+        self.action_loss: Loss = model.action_loss
+        self.contrast_loss: Loss = self._contrast_loss
+
         # These are tensors, so that one CUDA graph serves every step.
         self.step = torch.zeros((), dtype=torch.int64, device=model.device)
         self.lr = torch.zeros((), device=model.device)
@@ -109,7 +113,7 @@ class Phase:
                 shares = []
                 for part in model.micro_batches(len(rows)):
                     windows = table[rows[part]].to(model.device)
-                    action_loss = model.action_loss(windows, weights[part])
+                    action_loss = self.action_loss(windows, weights[part])
                     backward(action_loss)
                     shares.append(action_loss.detach())
                     del windows  # Atari's frames are large
@@ -118,12 +122,27 @@ class Phase:
         # β L, the contrastive loss, on a batch of positive pairs.
         if self.positives:
             pairs = table[self.positives(step)].to(model.device)
-            contrast_loss = self.contrast(model.embed(pairs))
+            contrast_loss = self.contrast_loss(pairs)
             backward(self.beta * contrast_loss)
             losses["contrast"] = contrast_loss.detach()
 
         self.loss_sums += torch.stack([losses[name] for name in self.names])
         self.optimiser.update(self.lr)
+
+    def _contrast_loss(self, pairs: Steps) -> Tensor:
+        return self.contrast(self.model.embed(pairs))
+
+    def compile(self) -> None:
+        """Use compiled losses. Raises, and keeps a plain loss, if the two differ on a batch."""
+        parameters = self.optimiser.parameters
+        precision = self.settings.training.precision
+        if self.windows:
+            rows, mask = self.windows(self.step)
+            batch = (self.table[rows], mask / mask.sum())
+            self.action_loss = compile_checked(self.action_loss, batch, parameters, precision)
+        if self.positives:
+            pairs = (self.table[self.positives(self.step)],)
+            self.contrast_loss = compile_checked(self.contrast_loss, pairs, parameters, precision)
 
     def _users_losses(self, rows: Tensor, mask: Tensor) -> dict[str, Tensor]:
         """Back-propagate L_DT with the losses of a user's objectives, and give them unweighted."""
@@ -163,7 +182,8 @@ class Trainer:
     """Trains one run.
 
     If `state` names a file, training is saved there at intervals, and resumes from it.
-    If `events` names a folder, TensorBoard's files go there. `graphs` allows CUDA graphs.
+    If `events` names a folder, TensorBoard's files go there. `graphs` allows CUDA graphs,
+    and `compiled` allows compiled losses inside them.
     `parent` is the checkpoint of the run's parent, if it has one.
     """
 
@@ -176,6 +196,7 @@ class Trainer:
         events: Path | None = None,
         graphs: bool = True,
         parent: Checkpoint | None = None,
+        compiled: bool = False,
     ) -> None:
         assert (parent is None) == (run.parent is None)
         run = run.as_trained
@@ -197,6 +218,7 @@ class Trainer:
         # A user's part may wait for the host or branch on values, which a graph cannot record.
         safe = all(graph_safe(run.settings).values())
         self.graphed = graphs and safe and self.table.device.type == "cuda"
+        self.compiled = compiled and self.graphed and not run.settings.user_parts
 
         self.progress, self.saved = load_state(state, store.digest, run)
         self.progress.machines.append(describe(device, precision=self.settings.training.precision))
@@ -212,7 +234,9 @@ class Trainer:
         if self.model.device.type == "cuda":
             fits = self.table.device.type == "cuda"
             place = "is on the GPU" if fits else "does not fit the GPU, and stays on the host"
-            logger.info(f"The data {place}. CUDA graphs are {'on' if self.graphed else 'off'}.")
+            graphs = "on" if self.graphed else "off"
+            compiling = "on" if self.compiled else "off"
+            logger.info(f"The data {place}. CUDA graphs are {graphs}. Compiling is {compiling}.")
         torch.cuda.manual_seed(self.run.seed_for_draws("dropout", self.progress.step))
         try:
             if self.parent_training and self.parent_training.diverged:
@@ -306,7 +330,18 @@ class Trainer:
         return self._phase("train", self._optimiser(lr_factors))
 
     def _phase(self, name: PhaseName, optimiser: Optimiser) -> Phase:
-        return Phase(name, self.run, self.model, self.contrast, self.table, optimiser, self.graphed)
+        phase = Phase(
+            name, self.run, self.model, self.contrast, self.table, optimiser, self.graphed
+        )
+        if self.compiled:
+            started = time.perf_counter()
+            try:
+                phase.compile()
+                logger.info(f"Compiled the losses in {time.perf_counter() - started:.0f} s")
+            except Exception as error:  # the compiler has many kinds, and none may end the run
+                reason = str(error).partition("\n")[0]
+                logger.info(f"Compiling failed, so the loss stays plain: {reason}")
+        return phase
 
     def _optimiser(self, lr_factors: dict[nn.Module, float]) -> Optimiser:
         if self.settings.optimiser == "adamw":

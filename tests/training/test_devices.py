@@ -36,9 +36,9 @@ def test_the_data_goes_on_the_gpu_if_it_fits(monkeypatch, task, precision, gibib
 @pytest.mark.parametrize(
     ("place", "graphs", "words"),
     [
-        (CUDA, True, "is on the GPU. CUDA graphs are on"),
-        (CUDA, False, "is on the GPU. CUDA graphs are off"),
-        (CPU, True, "stays on the host. CUDA graphs are off"),
+        (CUDA, True, "is on the GPU. CUDA graphs are on. Compiling is on"),
+        (CUDA, False, "is on the GPU. CUDA graphs are off. Compiling is off"),
+        (CPU, True, "stays on the host. CUDA graphs are off. Compiling is off"),
     ],
 )
 def test_the_log_has_the_choices(tmp_path, monkeypatch, caplog, place, graphs, words):
@@ -49,5 +49,5 @@ def test_the_log_has_the_choices(tmp_path, monkeypatch, caplog, place, graphs, w
     monkeypatch.setattr(Trainer, "_measure_rank", lambda *_: 1 / 0)
     store = make_store(tmp_path / "store", random_episodes())
     with caplog.at_level(logging.INFO, "condt"), pytest.raises(ZeroDivisionError):
-        Trainer(make_run(), store, CPU, graphs=graphs).train()
+        Trainer(make_run(), store, CPU, graphs=graphs, compiled=True).train()
     assert words in caplog.text
