@@ -36,7 +36,7 @@ from condt.jobs.selftest import selftest
 from condt.jobs.shards import own_shard
 from condt.jobs.slots import gpu_slot
 from condt.jobs.status import State, overview, status_of, tuning_choices
-from condt.jobs.summary import facts, obstacles, report_log, time_table
+from condt.jobs.summary import facts, obstacles, report_log, this_machine, time_table
 from condt.report.commands import compare
 from condt.runs.plan import Plan, make_plan, plan_run, require_results, with_parents
 from condt.runs.planner import as_stored
@@ -118,21 +118,29 @@ def show_plan(
     """Estimate a grid's time and disk space, and show what would stop it. Writes nothing."""
     part = {"suite": suite, "tasks": tasks, "methods": methods, "seeds": seeds, "shard": shard}
     rest = {"settings": settings, "data_dir": data_dir, "results_dir": results_dir}
-    plan, here = own_shard(make_plan(part | rest)), visible_gpus()
-    space = storage(plan)
-    typer.echo("\n".join(facts(plan, space, here)))
-
+    plan = own_shard(make_plan(part | rest))
+    here = visible_gpus()
     if gpus is None:
-        gpus, cores = len(here), min(cores or usable_cpus(), usable_cpus())
-    cores = cores or max(usable_cpus(), gpus)
+        cores = min(cores or usable_cpus(), usable_cpus())
+        machine = this_machine(here, cores)
+    else:
+        cores = cores or max(usable_cpus(), gpus)
+        machine = f"{gpus} × H100, fed by {cores} cores" if gpus else f"CPU, {cores} cores"
+    space = storage(plan)
+    typer.echo("\n".join(facts(plan, space, machine)))
+
+    # Runs that were timed on this machine's GPUs say nothing of another machine.
+    measure = gpus is None or (gpus == 0 and not here)
+    gpus = len(here) if gpus is None else gpus
     threads = max((run.settings.training.threads for run in plan.all_runs), default=1)
-    jobs = max(cores // threads, 1)
     statuses = [status_of(run, plan.request) for run in plan.all_runs]
-    if times := time_left(plan, statuses, gpus, jobs, measure=bool(gpus) == bool(here)):
+    times = time_left(plan, statuses, gpus, max(cores // threads, 1), measure)
+    if times:
         total = in_words(sum(time.seconds for time in times.values()))
-        machine = f"{gpus} GPU{'s' * (gpus > 1)} and " * bool(gpus) + f"{cores} cores"
-        typer.echo(f"  Time     about {total} on {machine}\n{time_table(times)}")
+        typer.echo(f"  Time     about {total}\n{time_table(times)}")
         typer.echo("This is a rough estimate, without downloads, baseline rules and the report.")
+        if gpus:
+            typer.echo("It starts from an H100's speed with MPS, and without compiling.")
     _warn([*plan.warnings, *obstacles(plan, space)])
     if here and not torch_has_cuda():
         typer.echo(

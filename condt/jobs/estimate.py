@@ -57,7 +57,9 @@ class Device(NamedTuple):
 
 
 CPU = Device(flops=75e9, overhead=3e-3)  # fitted to the committed runs on one AMD Zen 3 thread
-GPU = Device(flops=20e12, overhead=0.5e-3)  # a guess for an RTX 3090 with CUDA graphs
+GPU = Device(flops=34e12, overhead=0.33e-3)  # fitted to DT in Gym and Breakout on an H100, in bf16
+# What jobs cannot overlap under MPS. Fitted to 14 Gym runs that shared that H100.
+FULL_GPU = GPU._replace(overhead=0.06e-3)
 
 
 class Seconds(NamedTuple):
@@ -136,6 +138,7 @@ def time_left(
     folders = plan.request
     ratios = _measured_ratios(statuses, folders, device) if measure else {}
     work: dict[str, list[tuple[float, float]]] = defaultdict(list)  # training, and evaluation
+    exclusive: dict[str, float] = defaultdict(float)  # seconds that need a whole GPU
     counted = set()  # runs that differ only in their evaluation share one training
     for run, state, _, progress in statuses:
         if state in (State.FINISHED, State.DIVERGED) or run.is_external:
@@ -156,6 +159,7 @@ def time_left(
                 counted.add(parent.training_key)
                 training += sum(seconds(parent, device)[:2]) * ratios.get(("train",), 1.0)
         work[run.task].append((training, left["evaluate"]))
+        exclusive[run.task] += training * _exclusive_fraction(run)
 
     examples = {status.run.task: status.run for status in statuses}
     times = {}
@@ -163,8 +167,8 @@ def time_left(
         run = examples[task]
         training, evaluation = map(sum, zip(*runs, strict=True))
         total = (training + evaluation) / jobs
-        if gpus and ("train",) not in ratios:  # runs take turns on a GPU, as measured times show
-            total = max(total, training / gpus)
+        if gpus and ("train",) not in ratios:  # measured times include the wait for a shared GPU
+            total += exclusive[task] / min(gpus, jobs) - exclusive[task] / jobs
         if not folders.store(run.store_key).exists():
             steps = simulated_steps(plan.all_tasks[task].source, run.environment)
             total += steps * SIMULATOR_SECONDS / jobs
@@ -173,6 +177,13 @@ def time_left(
     longest = max((sum(one) for runs in work.values() for one in runs), default=0)
     stretch = max(longest / sum(time.seconds for time in times.values()), 1) if times else 1
     return {task: time._replace(seconds=time.seconds * stretch) for task, time in times.items()}
+
+
+def _exclusive_fraction(run: Run) -> float:
+    """How much of a lone training's time on a GPU cannot overlap with other jobs."""
+    whole = seconds(run, GPU)
+    exclusive = seconds(run, FULL_GPU)
+    return (exclusive.pretrain + exclusive.train) / (whole.pretrain + whole.train)
 
 
 def _groups(run: Run) -> list[tuple[str, ...]]:

@@ -4,15 +4,20 @@ import os
 import re
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 from typing import NamedTuple
+
+from condt.jobs import mps
 
 MIB = 2**20
 ON_THE_CPU = 'To use the CPU, set CUDA_VISIBLE_DEVICES="", or on a cluster ask for no GPU.'
 QUERY = "index,uuid,memory.total,memory.free,compute_mode,name"
 VERSIONS = "index,uuid,driver_version,compute_cap"
+# A line of `nvidia-smi -L`, such as "  MIG 1g.10gb     Device  0: (UUID: MIG-7a31...)".
+MIG_LINE = re.compile(r"MIG (?P<profile>\S+\.(?P<gb>\d+)gb\S*) .*UUID: (?P<uuid>MIG-\S+)\)")
 
 
 class Build(NamedTuple):
@@ -34,13 +39,18 @@ BUILDS = (
 
 @dataclass(frozen=True)
 class Gpu:
-    handle: str  # what CUDA_VISIBLE_DEVICES must hold to show this GPU alone
-    uuid: str
+    """A whole GPU, or a MIG instance."""
+
+    uuid: str  # jobs get this, since CUDA and MPS each number the GPUs in their own way
     name: str
-    total: int  # bytes; 0 for a MIG instance, whose size the driver does not say
+    total: int  # bytes; 0 if the driver does not say
     free: int
     shared: bool  # whether several jobs may use it at once
-    bf16: bool = False
+    capability: float = 0.0
+
+    @property
+    def bf16(self) -> bool:
+        return self.capability >= 8
 
 
 def usable_cpus() -> int:
@@ -48,26 +58,39 @@ def usable_cpus() -> int:
 
 
 def visible_gpus() -> list[Gpu]:
-    """The GPUs inside CUDA_VISIBLE_DEVICES, found without starting CUDA."""
+    """The GPUs inside CUDA_VISIBLE_DEVICES, found without starting CUDA.
+
+    A GPU that is partitioned stands for its MIG instances.
+    """
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     installed = _installed_gpus() if chosen != "" else {}
-    if chosen is None or not installed:
-        return list(installed.values())
-    gpus = {}
-    for entry in map(str.strip, chosen.split(",")):
-        matches = [
-            gpu
-            for index, gpu in installed.items()
-            if entry == index or (entry.startswith("GPU-") and gpu.uuid.startswith(entry))
-        ]
-        if entry.startswith("MIG-"):
-            model = next(iter(installed.values())).name
-            matches = [Gpu(entry, entry, f"MIG instance of {model}", 0, 0, shared=False)]
-        if len(matches) != 1:
+    if not installed:
+        return []
+    instances = _mig_instances(installed.values())
+    entries = installed if chosen is None else map(str.strip, chosen.split(","))
+    gpus: dict[str, Gpu] = {}
+    for entry in entries:
+        named = _named_by(entry, installed, instances)
+        if not named:
             break  # as CUDA does at an entry that names no GPU, such as -1
-        # Keep the user's entry: CUDA and nvidia-smi may order different GPU models differently.
-        gpus[matches[0].uuid] = replace(matches[0], handle=entry)
+        gpus |= {gpu.uuid: gpu for gpu in named}
     return list(gpus.values())
+
+
+def _named_by(entry: str, installed: dict[str, Gpu], instances: dict[str, list[Gpu]]) -> list[Gpu]:
+    """`entry` is nvidia-smi's index, or the start of a UUID."""
+    if entry.startswith("MIG-"):
+        listed = [one for group in instances.values() for one in group if one.uuid == entry]
+        model = next(iter(installed.values())).name
+        return listed or [Gpu(entry, f"MIG instance of {model}", 0, 0, shared=False)]
+    matches = [
+        gpu
+        for index, gpu in installed.items()
+        if entry == index or (entry.startswith("GPU-") and gpu.uuid.startswith(entry))
+    ]
+    if len(matches) != 1:
+        return []
+    return instances.get(matches[0].uuid) or matches
 
 
 def slurm_gave_a_gpu() -> bool:
@@ -109,32 +132,47 @@ def torch_advice(gpu: Gpu | None) -> str:
     )
 
 
-def _query(fields: str) -> list[list[str]]:
-    """nvidia-smi's row for each GPU. The first field must be `index`."""
-    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
+def _nvidia_smi(*arguments: str) -> list[str]:
     try:
-        lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+        done = subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True)
     except FileNotFoundError:
         return []
+    return done.stdout.splitlines()
+
+
+def _query(fields: str) -> list[list[str]]:
+    """nvidia-smi's row for each GPU. The first field must be `index`."""
+    lines = _nvidia_smi(f"--query-gpu={fields}", "--format=csv,noheader,nounits")
     # A complaint about the driver or about one GPU comes among the rows.
     return [line.split(", ", fields.count(",")) for line in lines if line[:1].isdecimal()]
 
 
 def _installed_gpus() -> dict[str, Gpu]:
     gpus = {}
-    capabilities = {row[0]: row[-1].partition(".")[0] for row in _query(VERSIONS)}
+    capabilities = {row[0]: float(row[-1]) for row in _query(VERSIONS) if row[-1][:1].isdecimal()}
     for index, uuid, total, free, mode, name in _query(QUERY):
+        if mode == "Prohibited":
+            continue
+        shared = mode == "Default" or mps.is_running()  # MPS lets jobs share an exclusive GPU
         if total.isdecimal() and free.isdecimal():
             sizes = (int(total) * MIB, int(free) * MIB)
-        else:  # [N/A]: it shares the host's memory, as a GB10 does, so we take half of that
+        elif total == "[N/A]":  # it shares the host's memory, as a GB10 does, so we take half
             sizes = (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2,) * 2
-        if mode != "Prohibited":
-            major = capabilities.get(index, "")
-            bf16 = major.isdecimal() and int(major) >= 8
-            gpus[index] = Gpu(uuid, uuid, name, *sizes, mode == "Default" or _mps_runs(), bf16)
+        else:  # such as [Insufficient Permissions], in a container that has a part of the GPU
+            sizes = (0, 0)
+            shared = False
+        gpus[index] = Gpu(uuid, name, *sizes, shared, capabilities.get(index, 0.0))
     return gpus
 
 
-def _mps_runs() -> bool:
-    """NVIDIA's Multi-Process Service lets jobs share a GPU that is in exclusive mode."""
-    return Path(os.environ.get("CUDA_MPS_PIPE_DIRECTORY", "/tmp/nvidia-mps"), "control").exists()
+def _mig_instances(gpus: Iterable[Gpu]) -> dict[str, list[Gpu]]:
+    """By their GPU's UUID. The driver gives only their nominal size, so each takes one job."""
+    listing = "\n".join(_nvidia_smi("-L"))
+    instances: dict[str, list[Gpu]] = defaultdict(list)
+    for gpu in gpus:
+        below = listing.partition(gpu.uuid)[2].partition("\nGPU ")[0]
+        for line in MIG_LINE.finditer(below):
+            size = int(line["gb"]) * 10**9
+            name = f"MIG {line['profile']} of {gpu.name}"
+            instances[gpu.uuid].append(Gpu(line["uuid"], name, size, size, False, gpu.capability))
+    return instances

@@ -25,13 +25,13 @@ def gpu_need(run: Run, stage: Stage, store: int, gpu: Gpu) -> int:
 
 
 def total_gpu_mem_mb(gpus: list[Gpu]) -> int:
-    return sum(gpu.total for gpu in gpus) // MIB or 1000 * len(gpus)  # MIG gives no size
+    return sum(gpu.total for gpu in gpus) // MIB or 1000 * len(gpus)  # if no size is known
 
 
 def gpu_mem_mb(plan: Plan, run: Run, stage: Stage, gpus: list[Gpu]) -> int:
     """Rounded up to an equal part of the total, since a job cannot span two GPUs."""
     need = partial(gpu_need, run, stage, _store(plan, run))
-    jobs = sum(jobs_at_once(gpu, need, plan.request.jobs_per_gpu) for gpu in gpus)
+    jobs = jobs_at_once(gpus, need, plan.request.jobs_per_gpu)
     return total_gpu_mem_mb(gpus) // jobs if jobs else 0
 
 

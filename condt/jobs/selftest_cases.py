@@ -65,7 +65,7 @@ SMALL: Layer = {"training": {"batch": 2}, "contrast": {"batch": 4}}  # for the C
 IN_FP32: Layer = {"training": {"precision": "fp32"}}
 NO_DROPOUT: Layer = {"model": {"dropout": 0}}
 EPISODES, LENGTH = 4, 40
-TIMED_STEPS = 20
+TIMED_STEPS = 50
 
 # The largest relative errors allowed.
 FP32 = {"losses": 1e-3, "gradients": 0.03, "updates": 0.03, "actions": 2e-3}
@@ -80,6 +80,7 @@ class Mismatch(Exception):
 class Outcome(NamedTuple):
     values: dict[str, list[Tensor]]  # each tensor is compared by its own norm
     speed: float  # steps per second of the main phase
+    compile_seconds: float
 
 
 def cases(short: bool = False) -> list[tuple[str, str]]:
@@ -90,6 +91,7 @@ def cases(short: bool = False) -> list[tuple[str, str]]:
 
 class Case:
     plain: Outcome  # as real runs train, but without graphs
+    graphed: Outcome
 
     def __init__(self, method: str, env: str, folder: Path, device: torch.device) -> None:
         self.method = method
@@ -129,13 +131,21 @@ class Case:
             expected = self.train(self.size, IN_FP32, NO_DROPOUT)
             self.compare(self.plain, expected, DROPOUT, "with dropout differ from those without")
 
-    def check_graphs(self) -> Outcome:
+    def check_graphs(self) -> None:
         """After `check_plain`. A replay draws the same dropout masks as a plain step would."""
         what = "in a graph differ from those of plain steps"
         found = self.train(SMALL, IN_FP32, graphs=True)
         self.compare(found, self.train(SMALL, IN_FP32), FP32, what)
-        found = self.train(self.size, graphs=True, timed=True)
-        self.compare(found, self.plain, BF16 if self.bf16 else FP32, what)
+        self.graphed = self.train(self.size, graphs=True, timed=True)
+        self.compare(self.graphed, self.plain, BF16 if self.bf16 else FP32, what)
+
+    def check_compiled(self) -> Outcome:
+        """After `check_plain`. The second round loads from torch's cache, as most jobs will."""
+        for _ in range(2):
+            torch.compiler.reset()
+            found = self.train(self.size, graphs=True, compiled=True, timed=True)
+            what = "when compiled differ from those of plain steps"
+            self.compare(found, self.plain, BF16 if self.bf16 else FP32, what)
         return found
 
     def compare(
@@ -151,6 +161,7 @@ class Case:
         *changes: Layer,
         device: torch.device | None = None,
         graphs: bool = False,
+        compiled: bool = False,
         timed: bool = False,
     ) -> Outcome:
         run = self.run(*changes)
@@ -162,7 +173,13 @@ class Case:
         values: dict[str, list[Tensor]] = {"losses": [], "gradients": [], "updates": []}
         phases = [trainer.pretrain_phase()] if run.settings.pretrains else []
         main = trainer.main_phase()
-        for phase in [*phases, main]:
+        phases.append(main)
+        started = time.perf_counter()
+        if compiled:
+            for phase in phases:
+                phase.compile()
+        compile_seconds = time.perf_counter() - started
+        for phase in phases:
             before = _flat(phase.optimiser.parameters)
             sums = []
             for step in range(1, STEPS + 1):
@@ -178,7 +195,7 @@ class Case:
             raise Mismatch(f"the actions of {self} are not finite") from None
         if not all(tensor.isfinite().all() for group in values.values() for tensor in group):
             raise Mismatch(f"the numbers of {self} are not finite")
-        return Outcome(values, self.time_steps(main) if timed else 0.0)
+        return Outcome(values, self.time_steps(main) if timed else 0.0, compile_seconds)
 
     def time_steps(self, phase: Phase) -> float:
         """Steps per second. With a fixed batch and an lr of 0, only dropout moves the loss."""

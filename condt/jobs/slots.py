@@ -17,6 +17,7 @@ from condt.files import in_units, is_locked
 from condt.jobs.hardware import Gpu, visible_gpus
 
 USABLE = 0.9  # of a GPU's memory, since needs are estimates
+MOST_JOBS = 40  # on a GPU: MPS takes 48 clients, and a job's context outlasts its slot a little
 PAUSE_SECONDS = 2.0
 Need = Callable[[Gpu], int]  # the bytes that a job needs on a GPU
 
@@ -29,10 +30,19 @@ class Slot(NamedTuple):
     budget: int  # the GPU's memory that other programs leave for all our jobs
 
 
-def jobs_at_once(gpu: Gpu, need: Need, jobs_per_gpu: int | None) -> int:
-    """How many such jobs an idle GPU takes."""
-    fitting = int(USABLE * gpu.total // need(gpu)) if gpu.shared else 1
-    return jobs_per_gpu or max(fitting, 1)
+def large_enough(sizes: dict[Gpu, int], need: Need) -> list[Gpu]:
+    """The GPUs whose size holds the job. If none does, the largest are worth a try."""
+    holding = [gpu for gpu, size in sizes.items() if need(gpu) <= size]
+    return holding or [gpu for gpu, size in sizes.items() if size >= USABLE * max(sizes.values())]
+
+
+def jobs_at_once(gpus: list[Gpu], need: Need, jobs_per_gpu: int | None) -> int:
+    """How many such jobs these GPUs take when they are idle."""
+    jobs = 0
+    for gpu in large_enough({gpu: gpu.total for gpu in gpus}, need):
+        fitting = int(USABLE * gpu.total // need(gpu)) if gpu.shared else 1
+        jobs += min(jobs_per_gpu or max(fitting, 1), MOST_JOBS)
+    return jobs
 
 
 @contextmanager
@@ -44,8 +54,8 @@ def gpu_slot(need: Need, jobs_per_gpu: int | None = None) -> Iterator[Gpu | None
         return
     gpu, file = taken
     before = os.environ.get("CUDA_VISIBLE_DEVICES")
-    os.environ["CUDA_VISIBLE_DEVICES"] = gpu.handle
-    logger.info(f"Took a slot of {in_units(need(gpu))} on GPU {gpu.handle} ({gpu.name})")
+    os.environ["CUDA_VISIBLE_DEVICES"] = gpu.uuid
+    logger.info(f"Took a slot of {in_units(need(gpu))} on GPU {gpu.uuid} ({gpu.name})")
     try:
         yield gpu
     finally:
@@ -101,33 +111,28 @@ def _living_slots(folder: Path) -> list[Slot]:
     return slots
 
 
-class _Offer(NamedTuple):
-    gpu: Gpu
-    slot: Slot
-    fits: bool
-    jobs: int  # of ours
-    room: float
-
-    def fits_then_least_busy(self) -> tuple[bool, int, float]:
-        return self.fits, -self.jobs, self.room
-
-
 def _choose(
     gpus: list[Gpu], slots: list[Slot], need: Need, jobs_per_gpu: int | None
 ) -> tuple[Gpu, Slot] | None:
-    offers = []
-    any_running = False
-    for gpu in gpus:
-        ours = [slot for slot in slots if slot.uuid == gpu.uuid]
-        any_running |= bool(ours)
-        # A job that has just started holds no memory yet, so what is free now is no guide alone.
-        budget = max([gpu.free, *(slot.budget for slot in ours)])
-        room = min(USABLE * budget - sum(slot.need for slot in ours), gpu.free)
-        idle = not ours and gpu.free >= USABLE * gpu.total  # the most that any job can get
-        fits = idle or (need(gpu) <= room and (gpu.shared or not ours))
+    ours = {gpu: [slot for slot in slots if slot.uuid == gpu.uuid] for gpu in gpus}
+    # A job that has just started holds no memory yet, so what is free now is no guide alone.
+    budgets = {gpu: max([gpu.free, *(slot.budget for slot in ours[gpu])]) for gpu in gpus}
+
+    def room(gpu: Gpu) -> float:
+        return min(USABLE * budgets[gpu] - sum(slot.need for slot in ours[gpu]), gpu.free)
+
+    def takes_another(gpu: Gpu) -> bool:
+        if not ours[gpu]:  # with no job to wait for, trying is better than waiting for ever
+            return True
+        if len(ours[gpu]) >= MOST_JOBS:
+            return False
         if jobs_per_gpu:
-            fits = len(ours) < jobs_per_gpu
-        offers.append(_Offer(gpu, Slot(gpu.uuid, need(gpu), budget), fits, len(ours), room))
-    best = max(offers, key=_Offer.fits_then_least_busy)
-    # With none of our jobs to wait for, trying is better than waiting for ever.
-    return (best.gpu, best.slot) if best.fits or not any_running else None
+            return len(ours[gpu]) < jobs_per_gpu
+        return gpu.shared and need(gpu) <= room(gpu)
+
+    free_now = [gpu for gpu in gpus if need(gpu) <= gpu.free]
+    choices = list(filter(takes_another, free_now or large_enough(budgets, need)))
+    if not choices:
+        return None
+    best = min(choices, key=lambda gpu: (len(ours[gpu]), -room(gpu)))
+    return best, Slot(best.uuid, need(best), budgets[best])

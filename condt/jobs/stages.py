@@ -3,17 +3,11 @@
 With `force`, a stage makes its file again, and replaces the old one only when the new one is whole.
 """
 
-import json
 import logging
-import os
 import shutil
-import socket
-import subprocess
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,17 +16,17 @@ from condt.errors import InputError
 from condt.extend.check.commands import check_before_training, check_marker
 from condt.extend.rule import copy_whole, draft
 from condt.files import atomic, scratch_dir, scratch_place
-from condt.identity import identity
+from condt.jobs import mps
 from condt.jobs.attempts import explaining_gpu_memory, job
+from condt.jobs.fast_paths import SELFTEST_BYTES, allows_compiling, allows_graphs, is_tested
 from condt.jobs.frozen import changed_since_frozen
 from condt.jobs.hardware import Gpu, slurm_gave_a_gpu
 from condt.jobs.resources import Stage, gpu_need
 from condt.jobs.slots import gpu_slot
 from condt.runs.inputs import episodes
 from condt.runs.plan import Plan
-from condt.runs.result import Result, versions
+from condt.runs.result import Result
 from condt.runs.run import Folders, Run, store_key
-from condt.version import PACKAGE, code_digest
 
 if TYPE_CHECKING:
     import torch
@@ -134,14 +128,25 @@ def train(run: Run, task: Task, folders: Folders, force: bool = False) -> Path:
             state.unlink()
         if force or not path.exists():
             store = dataset(run, task, folders)
-            with _device(run, "train", store, folders) as (device, graphs):
+            with _device(run, "train", store, folders) as (device, gpu):
                 from condt.extend.guards import guard
                 from condt.training.trainer import Trainer
 
                 data = _load_store(run, task, folders)
                 events = folders.events(run.training_key)
                 parent = _parent(run.parent, run, data, folders) if run.parent else None
-                trainer = Trainer(run, data, device, state, events, parent=parent, graphs=graphs)
+                graphs = device.type == "cuda" and allows_graphs(gpu, folders)
+                compiled = graphs and allows_compiling(run, gpu, folders)
+                trainer = Trainer(
+                    run,
+                    data,
+                    device,
+                    state,
+                    events,
+                    graphs=graphs,
+                    parent=parent,
+                    compiled=compiled,
+                )
                 guard(trainer.model)
                 checkpoint = trainer.train()
                 with _output(path, force, outdated=_results_from(run, folders)) as output:
@@ -250,9 +255,14 @@ def _load_store(run: Run, task: Task, folders: Folders, with_finals: bool = Fals
 @contextmanager
 def _device(
     run: Run, stage: Stage, store: Path, folders: Folders
-) -> Iterator[tuple["torch.device", bool]]:
-    """The job's device, and whether CUDA graphs work on it."""
-    need = partial(gpu_need, run, stage, sum(file.stat().st_size for file in store.iterdir()))
+) -> Iterator[tuple["torch.device", Gpu | None]]:
+    """The job's device, which has passed the self-test, and its GPU if nvidia-smi lists that."""
+    store_bytes = sum(file.stat().st_size for file in store.iterdir())
+
+    def need(gpu: Gpu) -> int:
+        own = gpu_need(run, stage, store_bytes, gpu)
+        return own if is_tested(gpu, folders) else max(own, SELFTEST_BYTES)
+
     setting = "training.batch" if stage == "train" else "evaluation.episodes"
     with gpu_slot(need, folders.jobs_per_gpu) as gpu, explaining_gpu_memory(setting):
         import torch
@@ -260,47 +270,12 @@ def _device(
         from condt.training.devices import describe, prepare_device
 
         device = prepare_device(run.settings.training.threads)
-        has_gpu = gpu or slurm_gave_a_gpu() or device.type == "cuda"
-        graphs = check_gpu(gpu, folders) if has_gpu else False
-        if has_gpu and device.type != "cuda":  # another node's GPU of this kind passed
-            raise InputError("Torch cannot use this job's GPU. `condt selftest` there says why.")
+        if gpu or slurm_gave_a_gpu() or device.type == "cuda":
+            logger.info(f"MPS is {'on' if mps.is_running() else 'off'}")
+            allows_graphs(gpu, folders)  # raises if the GPU fails its self-test
+            if device.type != "cuda":  # another node's GPU of this kind passed
+                raise InputError(
+                    "Torch cannot use this job's GPU. `condt selftest` there says why."
+                )
         logger.info(f"Computing on {describe(device).device}, with torch {torch.__version__}")
-        yield device, graphs
-
-
-def check_gpu(gpu: Gpu | None, folders: Folders) -> bool:
-    """Run the short self-test, once for each kind of GPU, torch and code. True if graphs work.
-
-    `gpu` is None where nvidia-smi does not list it. The test has a process of its own, because a
-    failed capture can leave CUDA unusable.
-    """
-    name = gpu.name if gpu else socket.gethostname()
-    key = identity(name, versions("torch"), code_digest())
-    path = folders.cache / "selftests" / key
-    if not path.exists():
-        _run_selftest(gpu, name, path, folders.log(key, "selftest"))
-    return bool(json.loads(path.read_bytes())["graphs"])
-
-
-def _run_selftest(gpu: Gpu | None, name: str, path: Path, log: Path) -> None:
-    with job(log):
-        if path.exists():  # another job has just run it
-            return
-        with atomic(path) as outcome:
-            command = ["-m", "condt", "selftest", "--short", f"--save={outcome.absolute()}"]
-            done = subprocess.run(
-                [sys.executable, *command],
-                cwd=PACKAGE.parent,  # so that it is this copy of condt
-                env=os.environ | ({"CUDA_VISIBLE_DEVICES": gpu.handle} if gpu else {}),
-                capture_output=True,
-                text=True,
-            )
-            logger.info(done.stdout + done.stderr)
-            if not outcome.exists():
-                reason = done.stderr.strip().removeprefix("Error: ") or "It crashed."
-                raise InputError(f"The GPU failed its self-test. {reason}")
-        if not json.loads(path.read_bytes())["graphs"]:
-            logger.warning(
-                f"CUDA graphs failed the self-test on {name}, so training runs without them, "
-                f"and more slowly. {log} says why. Delete {path} to test again."
-            )
+        yield device, gpu

@@ -35,7 +35,7 @@ def summarise(plan: Plan, storage: Storage, gpus: list[Gpu] | None, forced: int 
         run.task: run.dataset.description for run in (*plan.all_runs, *plan.untrained_parents)
     }
     width = max(map(len, datasets), default=0)
-    lines = facts(plan, storage, gpus)
+    lines = facts(plan, storage, this_machine(gpus, usable_cpus()))
     lines += [f"    {task:<{width}}  {description}" for task, description in datasets.items()]
     if not plan.request.shard:
         lines.append(f"  Report   {plan.report_dir}")
@@ -56,14 +56,16 @@ def summarise(plan: Plan, storage: Storage, gpus: list[Gpu] | None, forced: int 
     return "\n".join(lines) + "\n"
 
 
-def facts(plan: Plan, storage: Storage, gpus: list[Gpu] | None) -> list[str]:
+def this_machine(gpus: list[Gpu] | None, cores: int) -> str:
     if gpus is None:
-        device = "whatever the cluster gives each job"
-    elif gpus:
-        names = (f"{count} × {name}" for name, count in Counter(g.name for g in gpus).items())
-        device = f"{', '.join(names)}, fed by {usable_cpus()} cores"
-    else:
-        device = f"CPU, {usable_cpus()} cores (no GPU is visible)"
+        return "whatever the cluster gives each job"
+    if not gpus:
+        return f"CPU, {cores} cores (no GPU is visible)"
+    names = (f"{count} × {name}" for name, count in Counter(g.name for g in gpus).items())
+    return f"{', '.join(names)}, fed by {cores} cores"
+
+
+def facts(plan: Plan, storage: Storage, device: str) -> list[str]:
     runs = str(len(plan.runs))
     if plan.tuning:
         tuning = len(plan.tuning.runs)

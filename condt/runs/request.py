@@ -27,6 +27,7 @@ class Request(Folders):
     seeds: Seeds | None = None
     shard: Shard | None = None
     settings: SettingsLayer = Field(default_factory=dict)  # over the suite's and the methods'
+    mps: bool = True  # whether the workflow starts NVIDIA's MPS for its GPUs
     data_dir: Folder = Path("data")
     results_dir: Folder = Path("results")
     reports_dir: Folder = Path("reports")

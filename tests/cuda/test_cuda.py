@@ -31,6 +31,12 @@ def test_plain_steps_agree_with_a_cpus_and_graphs_with_plain_steps(case):
     case.check_graphs()
 
 
+@pytest.mark.parametrize(("method", "env"), [("condt", "hopper"), ("condt", "breakout")])
+def test_compiled_losses_in_a_graph_agree_with_plain_steps(case):
+    case.check_plain()
+    case.check_compiled()
+
+
 @every_kernel
 def test_data_that_does_not_fit_stays_on_the_host_and_trains_alike(case, monkeypatch):
     expected = case.train(*STEADY)

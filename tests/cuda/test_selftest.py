@@ -1,9 +1,9 @@
 """`condt selftest`, with the CPU standing in for a GPU that is healthy or has one fault."""
 
-import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -15,8 +15,12 @@ from condt.config.catalogue import Catalogue
 from condt.errors import InputError
 from condt.jobs import selftest as command
 from condt.jobs import selftest_cases as checks
+from condt.jobs.fast_paths import SELFTEST_BYTES
+from condt.jobs.hardware import Gpu
+from condt.jobs.selftest import Passed
 from condt.training import devices, optimiser
 from condt.training.devices import EAGER_CALLS
+from condt.training.memory import gpu_bytes
 from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run
 
@@ -26,6 +30,10 @@ attend, adamw = F.scaled_dot_product_attention, optimiser.adamw
 @pytest.fixture
 def save(tmp_path):
     return tmp_path / "verdict.json"
+
+
+def saved(path):
+    return Passed.model_validate_json(path.read_text())
 
 
 @pytest.fixture
@@ -56,6 +64,7 @@ def gpu(monkeypatch):
     monkeypatch.setattr(checks, "SHORT", [("condt", "pen")])
     monkeypatch.setattr(checks, "TIMED_STEPS", 2)
     monkeypatch.setitem(checks.ENVS, "pen", {"model": {"context": 5, "width": 32}})
+    monkeypatch.setitem(checks.ENVS, "hopper", checks.ENVS["pen"])
     monkeypatch.setattr("condt.training.trainer.Graphed", lambda work: work)
     yield fake
     patch.undo()
@@ -65,7 +74,7 @@ def gpu(monkeypatch):
 def test_a_healthy_gpu_passes_and_may_use_graphs(gpu, save, precision):
     gpu.precision = precision
     command.selftest(short=True, save=save)
-    assert json.loads(save.read_text()) == {"graphs": True}
+    assert saved(save) == Passed(graphs=True)
 
 
 def no_kernel(*_):
@@ -138,7 +147,7 @@ def replaying(fault):
 def test_a_fault_in_graphs_alone_turns_them_off(gpu, save, capsys, fault):
     gpu.faults = {"condt.training.trainer.Graphed": replaying(fault)}
     command.selftest(short=True, save=save)
-    assert json.loads(save.read_text()) == {"graphs": False}
+    assert saved(save) == Passed(graphs=False)
     assert "CUDA graphs fail" in capsys.readouterr().out
 
 
@@ -146,7 +155,60 @@ def test_the_plain_verdict_is_saved_before_a_capture_can_end_the_process(gpu, sa
     gpu.faults = {"condt.training.trainer.Graphed": lambda work: sys.exit}
     with pytest.raises(SystemExit):
         command.selftest(short=True, save=save)
-    assert json.loads(save.read_text()) == {"graphs": False}
+    assert saved(save) == Passed(graphs=False)
+
+
+@pytest.fixture
+def compiler(gpu, monkeypatch):
+    """A stand-in for torch.compile, with a clock that only steps and compiling advance."""
+    fake = SimpleNamespace(now=0.0, step=1.0, compiled_step=0.5, seconds=[90, 20], fault=None)
+
+    def compile_checked(loss, *_):
+        fake.step = fake.compiled_step
+        if loss.__name__ == "action_loss":
+            fake.now += fake.seconds.pop(0)
+        return (lambda *inputs: fake.fault(loss(*inputs))) if fake.fault else loss
+
+    def update(*given, **options):
+        fake.now += fake.step
+        adamw(*given, **options)
+
+    monkeypatch.setattr("condt.training.trainer.compile_checked", compile_checked)
+    monkeypatch.setattr(optimiser, "adamw", update)
+    monkeypatch.setattr(checks, "time", SimpleNamespace(perf_counter=lambda: fake.now))
+    monkeypatch.setattr(torch.compiler, "reset", lambda: None)
+    return fake
+
+
+@pytest.mark.parametrize(("step", "expected"), [(0.5, {"hopper": 40}), (0.95, {}), (2, {})])
+def test_compiling_must_be_faster_and_repay_its_loading(compiler, save, step, expected):
+    compiler.compiled_step = step
+    command.selftest(env="hopper", save=save)
+    assert saved(save) == Passed(graphs=True, compile_from=expected)
+
+
+@pytest.mark.parametrize("fault", [no_kernel, lambda loss: 1.01 * loss, sys.exit])
+def test_a_fault_in_compiled_losses_alone_turns_them_off(compiler, save, fault):
+    compiler.fault = fault
+    with suppress(SystemExit):
+        command.selftest(env="hopper", save=save)
+    assert saved(save) == Passed(graphs=True)
+
+
+def test_it_tests_the_emptiest_gpu(gpu, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    gpus = [Gpu("GPU-full", "A100", 80, 1, True), Gpu("GPU-idle", "A100", 80, 80, True)]
+    monkeypatch.setattr(command, "visible_gpus", lambda: gpus)
+    monkeypatch.setattr(command, "_usable_device", lambda _: sys.exit())
+    with pytest.raises(SystemExit):
+        command.selftest()
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == "GPU-idle"
+
+
+def test_the_memory_that_is_kept_for_it_holds_its_largest_case(tmp_path):
+    runs = (checks.Case(*case, tmp_path, CPU).run(checks.IN_FP32) for case in checks.SHORT)
+    largest = max(gpu_bytes(run, "train", 0) for run in runs)
+    assert largest < SELFTEST_BYTES < 1.2 * largest
 
 
 def test_masks_that_never_change_are_found(tmp_path, monkeypatch):
@@ -158,7 +220,8 @@ def test_masks_that_never_change_are_found(tmp_path, monkeypatch):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="torch finds a GPU")
 @pytest.mark.parametrize("witness", ["visible_gpus", "slurm_gave_a_gpu"])
 def test_a_gpu_that_torch_cannot_see_stops_it(monkeypatch, save, witness):
-    monkeypatch.setattr(command, witness, lambda: [SimpleNamespace(name="H100", uuid="GPU-0")])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(command, witness, lambda: [Gpu("GPU-0", "H100", 1, 1, shared=True)])
     with pytest.raises(InputError, match=r"cannot use.*torch==.*CUDA_VISIBLE_DEVICES"):
         command.selftest(short=True, save=save)
     assert not save.exists()
@@ -173,7 +236,7 @@ def test_on_a_cpu_it_needs_no_simulator_and_says_what_it_left_out(save):
     variables = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     output = subprocess.check_output(arguments, env=variables, text=True)
     assert "steps/s" in output and "no device was compared" in output
-    assert json.loads(save.read_text()) == {"graphs": False}
+    assert saved(save) == Passed(graphs=False)
 
 
 def test_it_has_every_built_in_method_at_the_papers_shapes(tmp_path):

@@ -66,10 +66,32 @@ def test_the_estimate_is_within_a_factor_of_two_of_the_committed_runs():
 
 def test_gpus_and_cores_shorten_a_grid_but_not_one_run():
     grid = make_plan({"suite": "paper", "tasks": "atari"})
-    assert left(grid, gpus=1, jobs=8) == pytest.approx(4 * left(grid, gpus=4, jobs=8))
+    assert left(grid, gpus=1, jobs=8) == pytest.approx(4 * left(grid, gpus=4, jobs=32))
+    assert left(grid, gpus=4, jobs=8) > 1.05 * left(grid, gpus=4, jobs=32)
+    assert left(grid, gpus=4, jobs=2) == pytest.approx(left(grid, gpus=2, jobs=2))
     assert left(grid, jobs=1) == pytest.approx(8 * left(grid, jobs=8))
     one = make_plan({"suite": "paper", "tasks": "pong", "methods": "dt", "seeds": 1})
     assert left(one, gpus=4, jobs=8) == pytest.approx(sum(seconds(one.runs[0], GPU)))
+
+
+@pytest.mark.parametrize(
+    ("tasks", "methods", "jobs", "steps_a_second"),
+    [("walker2d-medium", "dt", 1, 948), ("breakout", "dt", 1, 121), ("gym", None, 14, 2100)],
+)
+def test_a_gpus_estimate_gives_the_speeds_that_an_h100_had(tasks, methods, jobs, steps_a_second):
+    settings = {"contrast": {"schedule": "joint"}, "training": {"steps": 10**7}}
+    plan = make_plan({"suite": "paper", "tasks": tasks, "methods": methods, "settings": settings})
+    speed = 10**7 * len(plan.runs) / left(plan, gpus=1, jobs=jobs)
+    assert speed == pytest.approx(steps_a_second, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("options", "machine"),
+    [("--gpus=4 --cores=32", "4 × H100, fed by 32 cores"), ("--gpus=0 --cores=9", "CPU, 9 cores")],
+)
+def test_the_plan_describes_the_machine_that_was_asked_for(options, machine):
+    output = CliRunner().invoke(app, ["plan", "--suite=smoke", *options.split()]).output
+    assert f"Device   {machine}\n" in output
 
 
 def test_times_in_words():
@@ -84,7 +106,7 @@ def test_the_plan_gives_the_hours_of_each_domain_and_task():
     assert len(hours) == 3 + 16 and rows[0][:2] == ("gym", "270")
     games = sum(time for name, time in hours.items() if name.endswith("-dqn"))
     assert hours["atari"] == pytest.approx(games, abs=0.6)
-    total = int(re.search(r"about (\d+) hours on 1 GPU and 8 cores", output)[1])
+    total = int(re.search(r"Time +about (\d+) hours", output)[1])
     assert total == pytest.approx(hours["gym"] + hours["adroit"] + hours["atari"], abs=1.5)
 
 
@@ -101,7 +123,7 @@ def test_the_command_names_a_missing_file_and_writes_nothing(folder):
 def test_a_small_disk_and_an_unusable_gpu_are_named(folder, monkeypatch):
     task = "huge: {env: pong, source: {kind: collected, episodes: 1e9}}"
     write(folder / "config/tasks/huge.yaml", task)
-    gpu = Gpu(handle="0", uuid="GPU-0", name="Tesla V100", total=1, free=1, shared=True)
+    gpu = Gpu(uuid="GPU-0", name="Tesla V100", total=1, free=1, shared=True)
     monkeypatch.setattr(cli, "visible_gpus", lambda: [gpu])
     monkeypatch.setattr(cli, "torch_has_cuda", lambda: False)
     output = CliRunner().invoke(app, ["plan", "--tasks=huge"]).output

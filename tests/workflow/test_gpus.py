@@ -1,21 +1,18 @@
 """Scheduling on simulated GPUs: a stand-in for nvidia-smi lists them, and nothing computes."""
 
-import json
 import os
 import re
 import subprocess
-import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from threading import Barrier, BrokenBarrierError
 
 import pytest
 import torch
 
 from condt.errors import InputError
-from condt.jobs import resources, slots, stages, summary
+from condt.jobs import fast_paths, mps, resources, slots, stages, summary
 from condt.jobs.estimate import storage
 from condt.jobs.hardware import (
     BUILDS,
@@ -26,36 +23,11 @@ from condt.jobs.hardware import (
 )
 from condt.jobs.slots import gpu_slot, try_slot
 from condt.runs.plan import make_plan
+from tests.workflow.conftest import UUIDS, rows_of
 from tests.workflow.driving import CONDT, SNAKEMAKE, call, write
 
 GIB = 2**30
-UUIDS = [f"GPU-{digit * 8}-0000-0000-0000-000000000000" for digit in "abcd"]
 without_a_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs CUDA to fail")
-
-
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    """Give the machine a GPU of 16 GiB for each count of free GiB."""
-    for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-
-    def install(*free, mode="Default", text=None, driver="570.86.15", capability="7.5"):
-        rows = [
-            f"{index}, {UUIDS[index]}, 16384, {gib * 1024}, {mode}, Tesla T4"
-            for index, gib in enumerate(free)
-        ]
-        text = text or "\n".join(rows) or "No devices were found"
-        versions = "\n".join(f"{i}, {UUIDS[i]}, {driver}, {capability}" for i in range(len(free)))
-        script = (
-            f'case $1 in *driver_version,compute_cap) echo "{versions}";; *) echo "{text}";; esac'
-        )
-        write(tmp_path / "bin/nvidia-smi", f"#!/bin/sh\n{script}\n")
-        (tmp_path / "bin/nvidia-smi").chmod(0o755)
-
-    return install
 
 
 @pytest.fixture
@@ -68,32 +40,14 @@ def train(tmp_path):
 
 
 @pytest.fixture
-def selftest(monkeypatch):
-    """A stand-in for `condt selftest`, which saves `outcome` and records the GPU that it saw."""
-    real = subprocess.run
-
-    def run(command, **options):
-        if "selftest" not in command:
-            return real(command, **options)
-        run.seen.append(options["env"]["CUDA_VISIBLE_DEVICES"])
-        if run.outcome:
-            Path(command[-1].removeprefix("--save=")).write_text(json.dumps(run.outcome))
-        return subprocess.CompletedProcess(command, 0, "", "Error: the losses differ.")
-
-    run.seen, run.outcome = [], {"graphs": True}
-    monkeypatch.setattr(subprocess, "run", run)
-    return run
-
-
-@pytest.fixture
 def take():
-    """Take a slot and keep it. Gives the GPU's handle, or None if the job must wait."""
+    """Take a slot and keep it. Gives the GPU's UUID, or None if the job must wait."""
     with ExitStack() as stack:
 
         def take(gib, jobs_per_gpu=None):
             if taken := try_slot(visible_gpus(), lambda gpu: gib * GIB, jobs_per_gpu):
                 stack.enter_context(taken[1])
-            return taken and taken[0].handle
+            return taken and taken[0].uuid
 
         yield take
 
@@ -162,7 +116,7 @@ def test_jobs_stay_inside_cuda_visible_devices(install, take, monkeypatch):
     """https://github.com/snakemake/snakemake/issues/116"""
     install(16, 16, 16, 16)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,GPU-bbbb")
-    assert Counter(take(6) for _ in range(5)) == {"3": 2, "GPU-bbbb": 2, None: 1}
+    assert Counter(take(6) for _ in range(5)) == {UUIDS[3]: 2, UUIDS[1]: 2, None: 1}
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")  # the same GPU, by another name
     assert take(6) is None
 
@@ -196,11 +150,57 @@ def test_a_gpu_that_cannot_be_shared_takes_one_job(install, take, monkeypatch):
     assert [take(1), take(1), take(1)] == ["MIG-1234", "MIG-5678", None]
 
 
-def test_an_exclusive_gpu_is_shared_under_mps(install, take, monkeypatch, tmp_path):
+def test_an_exclusive_gpu_is_shared_under_mps(install, take, tmp_path):
     install(16, mode="Exclusive_Process")
-    monkeypatch.setenv("CUDA_MPS_PIPE_DIRECTORY", str(tmp_path))
-    (tmp_path / "control").touch()
-    assert [take(6), take(6), take(6)] == [UUIDS[0], UUIDS[0], None]
+    with mps.private_daemon(UUIDS[:1], tmp_path):
+        assert [take(6), take(6), take(6)] == [UUIDS[0], UUIDS[0], None]
+
+
+PARTITIONED = f"""GPU 0: NVIDIA A100 80GB PCIe (UUID: {UUIDS[0]})
+  MIG 1g.10gb     Device  0: (UUID: MIG-small)
+  MIG 3g.40gb     Device  1: (UUID: MIG-large)
+GPU 1: NVIDIA A100 80GB PCIe (UUID: {UUIDS[1]})
+  MIG 1g.10gb+me  Device  0: (UUID: MIG-other)"""
+
+
+@pytest.mark.parametrize("memory", ["81920", "[N/A]", "[Insufficient Permissions]"])
+@pytest.mark.parametrize("variable", [None, "0", "MIG-small,MIG-large"])
+def test_a_partitioned_gpu_takes_one_job_on_each_instance_that_holds_it(
+    install, take, monkeypatch, memory, variable
+):
+    install(text=f"0, {UUIDS[0]}, {memory}, {memory}, Default, A100", listing=PARTITIONED)
+    if variable:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", variable)
+    assert [take(20), take(20), take(1), take(1)] == ["MIG-large", None, "MIG-small", None]
+
+
+def test_a_gpu_that_hides_its_memory_takes_one_job(install, take):
+    hidden = "[Insufficient Permissions]"
+    install(text=f"0, {UUIDS[0]}, {hidden}, {hidden}, Default, A100")
+    assert [take(1), take(1)] == [UUIDS[0], None]
+
+
+@pytest.mark.parametrize("jobs_per_gpu", [None, 3])
+def test_a_job_waits_for_a_large_gpu_while_a_small_one_is_idle(install, take, jobs_per_gpu):
+    install(text=rows_of(("A100", 80, 80), ("2080 Ti", 11, 11)))
+    assert [take(21, jobs_per_gpu) for _ in range(4)] == [UUIDS[0]] * 3 + [None]
+    install(text=rows_of(("A100", 80, 17), ("2080 Ti", 11, 11)))  # they now hold their memory
+    assert [take(21, jobs_per_gpu), take(2, jobs_per_gpu)] == [None, UUIDS[1]]
+
+
+def test_jobs_per_gpu_avoids_a_gpu_that_others_fill_before_or_after_our_first_job(install, take):
+    install(16, 0, 16)
+    assert [take(2, 2), take(2, 2)] == [UUIDS[0], UUIDS[2]]
+    install(14, 0, 0)
+    assert [take(2, 2), take(2, 2)] == [UUIDS[0], None]
+
+
+@pytest.mark.parametrize("jobs_per_gpu", [None, 60])
+def test_a_gpu_gets_fewer_jobs_than_mps_takes_clients(install, jobs_per_gpu):
+    install(text=rows_of(("H100", 80, 80)))
+    gpus = visible_gpus()
+    taken = list(filter(None, (try_slot(gpus, lambda _: GIB, jobs_per_gpu) for _ in range(60))))
+    assert 32 < len(taken) == slots.jobs_at_once(gpus, lambda _: GIB, jobs_per_gpu) < 48
 
 
 def test_a_gpu_that_uses_the_hosts_memory_gets_half_of_it(install, take, monkeypatch):
@@ -234,10 +234,7 @@ def test_a_waiting_job_gets_the_slot_of_one_that_is_killed(install, monkeypatch)
 @pytest.mark.parametrize("task", ["hopper-medium", "qbert", "pong"])
 @pytest.mark.parametrize("sizes", [[24], [11] * 4, [80, 12]])
 def test_the_scheduler_starts_just_the_jobs_that_find_room(install, sizes, task, jobs_per_gpu):
-    rows = (
-        f"{i}, {UUIDS[i]}, {gib * 1024}, {gib * 1024}, Default, A" for i, gib in enumerate(sizes)
-    )
-    install(text="\n".join(rows))
+    install(text=rows_of(*(("A", gib, gib) for gib in sizes)))
     plan = make_plan({"suite": "paper", "tasks": task, "jobs_per_gpu": jobs_per_gpu})
     run, gpus = plan.runs[0], visible_gpus()
     started = resources.total_gpu_mem_mb(gpus) // resources.gpu_mem_mb(plan, run, "train", gpus)
@@ -261,19 +258,18 @@ def test_a_gpu_with_bf16_takes_more_jobs(install):
 
 
 def test_each_kind_of_gpu_and_torch_is_tested_once(install, selftest, monkeypatch, tmp_path):
-    names = enumerate(["T4", "T4", "A100"])
-    install(text="\n".join(f"{i}, {UUIDS[i]}, 16384, 16384, Default, {name}" for i, name in names))
+    install(text=rows_of(("T4", 16, 16), ("T4", 16, 16), ("A100", 16, 16)))
     folders = make_plan({"results_dir": tmp_path}).request
-    assert all(stages.check_gpu(gpu, folders) for gpu in visible_gpus())
+    assert all(fast_paths.allows_graphs(gpu, folders) for gpu in visible_gpus())
     assert selftest.seen == [UUIDS[0], UUIDS[2]]
-    monkeypatch.setattr(stages, "versions", lambda _: {"torch": "9"})
-    stages.check_gpu(visible_gpus()[1], folders)
+    monkeypatch.setattr(fast_paths, "versions", lambda _: {"torch": "9"})
+    fast_paths.allows_graphs(visible_gpus()[1], folders)
     assert selftest.seen[2:] == [UUIDS[1]]
 
 
 @pytest.mark.parametrize("graphs", [True, False])
 def test_training_uses_graphs_only_if_they_passed(install, train, selftest, monkeypatch, graphs):
-    def trainer(*_, parent, graphs):
+    def trainer(*_, parent, graphs, compiled):
         raise InputError(f"graphs={graphs}")
 
     install(16)
@@ -281,6 +277,17 @@ def test_training_uses_graphs_only_if_they_passed(install, train, selftest, monk
     selftest.outcome = {"graphs": graphs}
     with pytest.raises(InputError, match=f"graphs={graphs}"):
         train()
+
+
+def test_a_job_does_not_take_a_gpu_that_is_too_small_for_its_selftest(
+    install, train, selftest, monkeypatch
+):
+    install(text=rows_of(("A100", 80, 80), ("T400", 2, 2)))
+    busy = try_slot(visible_gpus()[:1], lambda gpu: GIB)
+    pretend_cuda(monkeypatch, lambda *_, **__: 1 / 0)
+    with busy[1], pytest.raises(ZeroDivisionError):
+        train()
+    assert selftest.seen == [UUIDS[0]]
 
 
 def test_a_gpu_that_fails_the_selftest_trains_nothing(install, train, selftest):
@@ -410,14 +417,17 @@ def test_an_unusable_gpu_stops_the_workflow_before_any_data(install, tmp_path):
 @pytest.mark.parametrize(("shown", "most"), [("1,2,3", 2), ("1", 1)])
 def test_the_scheduler_fills_the_gpus_and_the_cores(install, tmp_path, selftest, shown, most):
     install(16, 16, 16, 16)
-    stages.check_gpu(visible_gpus()[0], make_plan({"results_dir": tmp_path / "results"}).request)
+    folders = make_plan({"results_dir": tmp_path / "results"}).request
+    fast_paths.allows_graphs(visible_gpus()[0], folders)
     two = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
     command = [*two, *SNAKEMAKE, "--cores=8", "--printshellcmds", "all", *PART, "jobs_per_gpu=1"]
+    command.append("mps=false")
     variables = os.environ | {"CUDA_VISIBLE_DEVICES": shown}
     output = call(tmp_path, *command, env=variables, fails=True)  # each job stops at its GPU
 
     logs = [log.read_text() for log in tmp_path.rglob("*.train.log")]
-    assert {log.split(" on GPU ")[1][0] for log in logs} <= set(shown.split(","))
+    used = {UUIDS.index(log.split(" on GPU ")[1].split()[0]) for log in logs}
+    assert used <= set(map(int, shown.split(",")))
     assert len(logs) == 4 and not any("Waiting" in log for log in logs)
     running = [0]
     for line in output.splitlines():

@@ -9,10 +9,10 @@ from filelock import FileLock
 
 from condt.files import remove_abandoned
 from condt.jobs.attempts import Attempt
+from condt.jobs.fast_paths import prepared_gpus
 from condt.jobs.progress import CTRL_C, Tracker, hide_job_messages, notice_ctrl_c, progress_bar
 from condt.jobs.server import serving
 from condt.jobs.slurm import revive_preempted_jobs
-from condt.jobs.stages import check_gpu
 from condt.runs.plan import require_results
 
 WHILE_JOBS_RUN = ExitStack()
@@ -29,12 +29,10 @@ def prepare_cluster():
 
 
 def prepare_this_machine():
+    runs = [run for run in job_graph().to_do(plan.all_runs) if not run.is_external]
+    if GPUS and runs and not only_target("datasets"):
+        WHILE_JOBS_RUN.enter_context(prepared_gpus(GPUS, runs, request))
     WHILE_JOBS_RUN.enter_context(serving())
-    computes = any(not run.is_external for run in job_graph().to_do(plan.all_runs))
-    if computes and not only_target("datasets"):
-        for gpu in {gpu.name: gpu for gpu in GPUS}.values():
-            print(f"Testing {gpu.name}, unless it has passed before.", file=sys.stderr)
-            check_gpu(gpu, request)
 
 
 def follow_jobs():
