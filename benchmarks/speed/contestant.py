@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -40,7 +41,8 @@ class Contestant:
         )
 
     def start(self, question: str = "seconds") -> None:
-        print(question, file=self.process.stdin, flush=True)
+        with suppress(BrokenPipeError):  # `answer` says why the process has ended
+            print(question, file=self.process.stdin, flush=True)
 
     def answer(self) -> float:
         if not (line := self.process.stdout.readline()):
@@ -49,12 +51,13 @@ class Contestant:
         return float(line)
 
     def ask(self, question: str = "seconds") -> float:
-        """`seconds`, `cpu_seconds` or `flops` a step, or the process's peak memory in `bytes`."""
+        """One of `serve`'s questions. `seconds`, `cpu_seconds` and `flops` are for one step."""
         self.start(question)
         return self.answer()
 
     def close(self) -> None:
-        self.process.communicate()
+        with suppress(BrokenPipeError):
+            self.process.communicate()
         self.chatter.close()
 
 
@@ -70,7 +73,10 @@ def serve(module: str, work: str, workload: str, options: dict[str, Any]) -> Non
 
     device, precision = torch.device(options.pop("device", "cpu")), options.pop("precision", "fp32")
     build = import_module(f"benchmarks.speed.{module}").WORK[work]
-    one_round = build(replace(WORKLOADS[workload], **options), device, precision)
+    changed = replace(WORKLOADS[workload], **options)
+    began = time.perf_counter()
+    one_round = build(changed, device, precision)
+    start_seconds = time.perf_counter() - began
 
     def seconds(clock: Callable[[], float]) -> float:
         started, steps = clock(), one_round()
@@ -82,6 +88,9 @@ def serve(module: str, work: str, workload: str, options: dict[str, Any]) -> Non
         "cpu_seconds": lambda: seconds(time.process_time),
         "flops": lambda: flops_of(one_round),
         "bytes": lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        "gpu_bytes": torch.cuda.max_memory_reserved,
+        "start_seconds": lambda: start_seconds,
+        "steps": lambda: changed.updates,
     }
     for question in sys.stdin:
         print(questions[question.strip()](), file=answers, flush=True)

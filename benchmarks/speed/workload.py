@@ -1,7 +1,7 @@
 """The data and the environments that every contestant gets. Their values do not affect speed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Workload:
     updates: int  # in a round of training
     episodes: int  # in a round of evaluation; peers play one at a time, and fewer suffice
     episode_steps: int
+    settings: dict = field(default_factory=dict)  # changes to the task's, for our trainer
 
     @property
     def frames(self) -> bool:
