@@ -16,21 +16,11 @@ from condt.models.model import DecisionTransformer
 
 def guard(model: DecisionTransformer) -> None:
     """Check what the model's parts declare, and from now on what each objective gives."""
-    require_token_count(model.conditioning)
     taken = {"contrast", "held_out"}
     for objective in model.objectives:
         _require_weights(objective, taken)
         taken |= objective.weights.keys()
         objective.register_forward_hook(partial(_require_losses, dict(objective.weights)))
-
-
-def require_token_count(conditioning: nn.Module) -> None:
-    tokens = getattr(conditioning, "tokens", None)
-    if not isinstance(tokens, int) or tokens < 2:
-        raise InputError(
-            f"{type(conditioning).__name__} must say how many tokens it gives a step: set "
-            "'tokens = 2' or more."
-        )
 
 
 def _require_weights(objective: nn.Module, taken: set[str]) -> None:

@@ -10,6 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from condt.config.settings import Settings
 from condt.data.steps import Batch, DataSpec, Steps
 from condt.data.store import Store
+from condt.errors import InputError
 from condt.models.conditionings import Tokens
 from condt.models.encoders import (
     FrameEncoder,
@@ -48,12 +49,13 @@ class DecisionTransformer(nn.Module):
             self.encode_actions = action_encoder(settings.model, layout)
         with seeded(seed, "conditioning"):
             self.conditioning = build("conditioning", settings, layout)
+        tokens = _token_count(self.conditioning)
         with seeded(seed, "time"):
             time = WindowTime if layout.frames else StepTime
-            self.add_time = time(settings.model, layout, self.conditioning.tokens)
+            self.add_time = time(settings.model, layout, tokens)
         with seeded(seed, "transformer"):
             # Checkpoints store any backbone under this name.
-            self.transformer = build("backbone", settings, layout, self.conditioning.tokens)
+            self.transformer = build("backbone", settings, layout, tokens)
         with seeded(seed, "head"):
             self.head = build("head", settings, layout)
         self._add_users_parts(settings, seed)
@@ -167,6 +169,16 @@ class DecisionTransformer(nn.Module):
         for objective in self.objectives:
             weights |= objective.weights
         return weights
+
+
+def _token_count(conditioning: nn.Module) -> int:
+    tokens = getattr(conditioning, "tokens", None)
+    if not isinstance(tokens, int) or tokens < 2:
+        raise InputError(
+            f"{type(conditioning).__name__} must say how many tokens it gives a step: set "
+            "'tokens = 2' or more."
+        )
+    return tokens
 
 
 def contrast_head(settings: Settings, seed: int) -> nn.Sequential:

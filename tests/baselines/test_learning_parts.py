@@ -386,11 +386,11 @@ def test_training_refuses_a_faulty_objective_without_the_checks(define, body, in
         train_unchecked()
 
 
-def test_a_conditioning_must_declare_two_tokens_or_more(define):
-    define("conditioning", "return (states + actions,)", "self.tokens = 1")
+@pytest.mark.parametrize("init", ["pass", "self.tokens = 1", "self.tokens = 2.0"])
+def test_a_conditioning_must_declare_two_tokens_or_more(define, init):
+    define("conditioning", "return states, actions", init)
     with pytest.raises(InputError, match="Mine must say how many tokens"):
         train_unchecked()
-    define("conditioning", "return states, actions")
     [(*_, fault)] = check_method("mine")
     assert "Mine must say how many tokens" in fault
 

@@ -9,17 +9,14 @@ import torch
 from torch import Tensor
 
 from condt.data.samplers import Draws
-from condt.data.steps import Batch, DataSpec, Steps, StepTable
+from condt.data.steps import Batch, Steps, StepTable
 from condt.evaluation.agent import agent_factory, expand_uniform
 from condt.extend.check.subject import Subject, close, require, require_tensor
-from condt.extend.guards import require_token_count
 from condt.models.parts import build
 from condt.training.user_optimiser import UserOptimiser
 
 
 def gives_tokens_of_the_right_shape(subject: Subject) -> None:
-    layout = DataSpec.of(subject.store, subject.run.environment)
-    require_token_count(build("conditioning", subject.settings, layout))  # a model needs it
     model = subject.model()
     windows = subject.steps()
     count = model.conditioning.tokens
