@@ -165,11 +165,10 @@ def main() -> None:
     started = time.perf_counter()
     with TemporaryDirectory() as folder:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder  # so that the first compiling is timed
-        groups = benchmark.launch(ALONE)
-        for workload in UPDATES:
+        for workload in UPDATES:  # first, since other processes would lengthen the kernels
             benchmark.show_kernels(workload)
         torch.cuda.empty_cache()
-        benchmark.measure(groups)
+        benchmark.measure(benchmark.launch(ALONE))
         with mps.private_daemon(uuids, Path(folder)):
             if mps.is_running():
                 for entries in THROUGH_MPS:

@@ -8,6 +8,7 @@ import os
 import socket
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,7 +29,7 @@ from condt.runs.run import Folders, Run
 from condt.version import PACKAGE, code_digest
 
 SELFTEST_BYTES = 7 << 30  # for Breakout's batch in fp32
-SHORT_RUN_SECONDS = 30  # a shorter training is not worth minutes of testing the compiler
+LONG_WORK_SECONDS = 1800  # less training than this would not repay minutes of testing the compiler
 HANG_SECONDS = 600  # then a test of MPS or of the compiler has failed
 
 logger = logging.getLogger(__name__)
@@ -44,13 +45,13 @@ def allows_graphs(gpu: Gpu | None, folders: Folders) -> bool:
 
 
 def allows_compiling(run: Run, gpu: Gpu | None, folders: Folders) -> bool:
-    """Whether compiled losses are right on this GPU, and save this run more than they cost."""
-    time = seconds(run, GPU)
-    if run.as_trained.settings.user_parts or time.pretrain + time.train < SHORT_RUN_SECONDS:
+    """Whether compiled losses were right on this GPU, and save this run more than they cost.
+
+    Only a workflow tests the compiler, since one job would not repay that.
+    """
+    env = _compiled_env(run)
+    if not (env and _record(gpu, folders, env).exists()):
         return False
-    if os.environ.get("TORCH_COMPILE_DISABLE") == "1" or not allows_graphs(gpu, folders):
-        return False
-    env = COMPILED_ENVS["frames" if run.environment.frames else "vectors"]
     fewest_steps = _passed(gpu, folders, env).compile_from.get(env)
     return fewest_steps is not None and run.settings.training.steps >= fewest_steps
 
@@ -62,15 +63,13 @@ def prepared_gpus(gpus: list[Gpu], runs: list[Run], request: Request) -> Iterato
     emptiest_last = sorted(roomy, key=lambda gpu: gpu.free)
     kinds = list({gpu.name: gpu for gpu in emptiest_last}.values())
     has_daemon = mps.is_running()
-    if has_daemon and not all(_through_mps(gpu, request) for gpu in kinds):
+    # Someone else's daemon may serve only some of the GPUs, so try each.
+    if has_daemon and not all(_works_through_mps(gpu, request) for gpu in roomy):
         _say(f"The running MPS failed its test, so jobs do not use it. See {_mps_log(request)}")
         os.environ[mps.PIPES] = os.devnull
     # Before our daemon starts, which a crash in these tests could spoil.
     for gpu in kinds:
-        _say(f"Testing {gpu.name}, unless it has passed before. That can take a few minutes.")
-        graphs = "on" if allows_graphs(gpu, request) else "off"
-        compiled = sum(allows_compiling(run, gpu, request) for run in runs)
-        _say(f"CUDA graphs are {graphs}, and {compiled} of {len(runs)} runs may be compiled.")
+        _test(gpu, runs, request)
 
     # Before Volta, MPS does not protect jobs from each other. On an exclusive GPU, its server would
     # shut out the user's other programs.
@@ -79,13 +78,39 @@ def prepared_gpus(gpus: list[Gpu], runs: list[Run], request: Request) -> Iterato
         with mps.private_daemon([gpu.uuid for gpu in gpus], _mps_log(request).parent):
             if not mps.is_running():
                 _say(f"{mps.CONTROL} is missing or did not start, so jobs take turns on a GPU.")
-            elif all(_through_mps(gpu, request) == Passed(graphs=True) for gpu in kinds):
+            elif all(_works_through_mps(gpu, request) for gpu in kinds):
                 _say("Jobs share a GPU through MPS. To turn it off, add mps=false to --config.")
                 yield
                 return
             else:
                 _say(f"MPS failed its test, so jobs take turns on a GPU. See {_mps_log(request)}")
     yield
+
+
+def _test(gpu: Gpu, runs: list[Run], folders: Folders) -> None:
+    _say(f"Testing {gpu.name}, unless it has passed before. That can take a few minutes.")
+    logs = folders.log("*", "selftest")
+    if not allows_graphs(gpu, folders):
+        _say(f"CUDA graphs failed the test, so training is slower. See {logs}")
+        return
+    untrained = [run for run in runs if not folders.trained(run).exists()]
+    work: dict[str | None, float] = defaultdict(float)
+    for run in untrained:
+        time = seconds(run, GPU)
+        work[_compiled_env(run)] += time.pretrain + time.train
+    for env, total in work.items():
+        # On a full GPU the compiler's test would fail, and that outcome would be kept.
+        if env and total >= LONG_WORK_SECONDS and gpu.free >= SELFTEST_BYTES:
+            _passed(gpu, folders, env)
+    compiled = sum(allows_compiling(run, gpu, folders) for run in untrained)
+    _say(f"CUDA graphs are on, and compiling is on for {compiled} of the runs. See {logs}")
+
+
+def _compiled_env(run: Run) -> str | None:
+    """The self-test's environment that stands for this run. None if it must not be compiled."""
+    if run.as_trained.settings.user_parts or os.environ.get("TORCH_COMPILE_DISABLE") == "1":
+        return None
+    return COMPILED_ENVS["frames" if run.environment.frames else "vectors"]
 
 
 def _say(line: str) -> None:
@@ -97,11 +122,11 @@ def _mps_log(folders: Folders) -> Path:
     return folders.log(f"mps/{socket.gethostname()}/{os.getpid()}", "selftest")
 
 
-def _through_mps(gpu: Gpu, folders: Folders) -> Passed | None:
-    """None if the test fails. No outcome is kept, since each daemon may fail in its own way."""
+def _works_through_mps(gpu: Gpu, folders: Folders) -> bool:
+    """No outcome is kept, since each daemon may fail in its own way."""
     with suppress(InputError), job(_mps_log(folders)):
-        return _selftest(gpu, "--env=hopper", "--no-compiled", timeout=HANG_SECONDS)
-    return None
+        return _selftest(gpu, "--env=hopper", "--no-compiled", timeout=HANG_SECONDS).graphs
+    return False
 
 
 def _record(gpu: Gpu | None, folders: Folders, compiled_env: str | None) -> Path:

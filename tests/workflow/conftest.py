@@ -79,7 +79,10 @@ def selftest(monkeypatch):
         variables = options["env"]
         run.seen.append(variables["CUDA_VISIBLE_DEVICES"])
         pipes = variables.get("CUDA_MPS_PIPE_DIRECTORY", f"{variables['TMPDIR']}/nvidia-mps")
-        outcome = run.through_mps if Path(pipes, "daemon").exists() else run.outcome
+        outcome = run.outcome
+        if Path(pipes, "daemon").exists():
+            served = Path(pipes, "daemon").read_text().strip()  # empty for every GPU
+            outcome = run.through_mps if not served or run.seen[-1] in served else None
         if "--no-compiled" not in command:
             outcome = run.compiled
         if outcome == "hangs":

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,6 @@ from condt.jobs import mps
 from condt.jobs.fast_paths import allows_compiling, prepared_gpus
 from condt.jobs.hardware import visible_gpus
 from condt.runs.plan import make_plan
-from tests.manual import blocks, copy_tracked_files, type_in
 from tests.workflow.conftest import UUIDS, rows_of
 from tests.workflow.driving import REPOSITORY, SNAKEMAKE, call, wait_until, write
 
@@ -110,16 +110,23 @@ def test_no_daemon_starts_where_it_is_unwanted_or_unsafe(install, prepared, call
         assert not calls()
 
 
-@pytest.mark.parametrize("works", [True, False])
+@pytest.mark.parametrize("outcome", [{"graphs": True}, {"graphs": False}, None])
 def test_a_running_daemon_is_used_if_it_works_and_never_stopped(
-    install, prepared, selftest, calls, works
+    install, prepared, selftest, calls, outcome
 ):
     install(16)
     subprocess.run([mps.CONTROL, "-d"])
-    selftest.through_mps = {"graphs": True} if works else None
+    selftest.through_mps = outcome
     with prepared():
-        assert mps.is_running() == works
+        assert mps.is_running() == (outcome == {"graphs": True})
     assert calls() == ["start "]
+
+
+def test_a_running_daemon_that_serves_only_some_gpus_is_not_used(install, prepared):
+    install(15, 16)
+    subprocess.run([mps.CONTROL, "-d"], env=os.environ | {"CUDA_VISIBLE_DEVICES": UUIDS[1]})
+    with prepared():
+        assert not mps.is_running()
 
 
 def test_the_files_of_a_dead_daemon_do_not_pass_for_one(install, prepared, calls, tmp_path):
@@ -140,10 +147,12 @@ def compiles(install, selftest, tmp_path):
     install(16)
     selftest.compiled = {"graphs": True, "compile_from": {"hopper": 60_000}}
 
-    def compiles(task="hopper-medium", method="dt", **config):
+    def compiles(task="hopper-medium", method="dt", workflow=True, **config):
+        """Whether a job compiles, by default in a workflow of about an hour's training."""
         request = {"suite": "paper", "tasks": task, "methods": method, "results_dir": tmp_path}
-        plan = make_plan(request | config)
-        return allows_compiling(plan.runs[0], visible_gpus()[0], plan.request)
+        plan = make_plan(request | {"seeds": 40, "mps": False} | config)
+        with prepared_gpus(visible_gpus(), plan.runs, plan.request) if workflow else nullcontext():
+            return allows_compiling(plan.runs[0], visible_gpus()[0], plan.request)
 
     return compiles
 
@@ -162,16 +171,24 @@ def test_a_compiler_that_crashes_or_hangs_is_tested_once(compiles, selftest, out
     assert len(selftest.seen) == 2
 
 
-def test_the_compiler_is_not_even_tested_where_it_may_not_run(compiles, selftest, monkeypatch):
+def test_the_compiler_is_not_tested_where_it_cannot_pay(compiles, install, selftest, monkeypatch):
     monkeypatch.chdir(REPOSITORY / "examples")
     assert not compiles(method="film")
-    assert not compiles(suite="quick", task="hopper-collected")
+    assert not compiles(seeds=5)  # nine minutes of training
+    assert not compiles(workflow=False)
     with monkeypatch.context() as patch:
         patch.setenv("TORCH_COMPILE_DISABLE", "1")
         assert not compiles()
+    install(3)
+    assert not compiles()
+    assert len(selftest.seen) == 1
+
+
+def test_the_compiler_is_not_tested_where_graphs_fail(compiles, selftest, capsys):
     selftest.outcome = {"graphs": False}
     assert not compiles()
     assert len(selftest.seen) == 1
+    assert "CUDA graphs failed" in capsys.readouterr().err
 
 
 PASSING_SELFTEST = """
@@ -195,26 +212,3 @@ def test_the_workflows_jobs_find_its_daemon(install, calls, tmp_path):
     logs = [log.read_text() for log in tmp_path.rglob("*.train.log")]
     assert [f"GPU {UUIDS[2]}" in log and "MPS is on" in log for log in logs] == [True, True]
     assert calls() == [f"start {UUIDS[2]}", "quit"]
-
-
-# Starts a job array's tasks together, and waits for them.
-SBATCH = """#!/bin/sh
-for option; do case $option in --array=*) tasks=$(seq $(echo ${option#*=} | tr - ' '));; esac; done
-for task in $tasks; do
-  SLURM_ARRAY_TASK_ID=$task SLURM_MEM_PER_NODE=131072 SLURM_CPUS_PER_TASK=1 sh -c "$option" &
-done
-wait
-"""
-
-
-@pytest.mark.slow
-def test_the_manuals_job_array_does_every_run(tmp_path, monkeypatch):
-    copy_tracked_files(tmp_path)
-    write(tmp_path / "bin/sbatch", SBATCH)
-    (tmp_path / "bin/sbatch").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
-    [(_, script)] = blocks("A job array of shards")
-    script = script.replace("suite=paper", "suite=smoke tasks=hopper methods=dt seeds=4")
-    *array, _ = script.splitlines()
-    type_in(tmp_path, "\n".join(array))
-    assert len(list(tmp_path.glob("results/hopper-tiny/dt/*.json"))) == 4

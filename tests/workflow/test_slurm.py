@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from contextlib import chdir
 from pathlib import Path
@@ -12,7 +13,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from condt.runs.plan import make_plan
-from tests.manual import write_files
+from tests.manual import blocks, copy_tracked_files, type_in, write_files
 from tests.workflow.driving import CONDT, REPOSITORY, SNAKEMAKE, call, measurements, write
 
 PART = os.environ.get("CONDT_SLURM_PART", "tasks=hopper methods=dt,condt").split()
@@ -85,6 +86,18 @@ def test_a_job_is_forced_on_its_node_and_one_that_fails_keeps_the_old_checkpoint
     assert checkpoint.read_bytes() == old
     call(tmp_path, *workflow)
     assert checkpoint.read_bytes() != old  # it records its timings
+
+
+def test_the_manuals_job_array_does_every_run(tmp_path):
+    copy_tracked_files(tmp_path)
+    [(_, script)] = blocks("A job array of shards")
+    script = script.replace("suite=paper", "suite=smoke tasks=hopper methods=dt seeds=4")
+    script = script.replace("--cpus-per-task=16 --mem=128G", "--cpus-per-task=1 --mem=8G --wait")
+    write(tmp_path / "array.sh", script)
+    type_in(tmp_path, f"{shlex.quote(str(CLUSTER))} sh -e array.sh")
+    assert len(list(tmp_path.glob("slurm-*.out"))) == 4
+    assert len(measurements(tmp_path / "results")) == 4
+    assert (tmp_path / "reports/smoke/index.html").exists()
 
 
 def training_alone(folder):
