@@ -25,7 +25,7 @@ from condt.report.analysis.evidence import evidence_for
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.statistics import estimate, mean_and_std
 from condt.report.analysis.verdicts import Verdict, verdict_on
-from condt.report.analysis.wording import ABSENT, listed, number, with_std
+from condt.report.analysis.wording import ABSENT, listed, number, plural, with_std
 from condt.report.build import render_figure
 from condt.runs.plan import make_plan
 
@@ -62,9 +62,9 @@ def original(task: str) -> str:
 
 
 def covered(tasks: list[str]) -> str:
-    """Such as "3 medium and 2 medium-replay tasks"."""
+    """Such as "3 medium and 2 medium-replay"."""
     kinds = Counter(original(task).partition("-")[2] for task in tasks)
-    return listed([f"{count} {kind}" for kind, count in kinds.items()]) + " tasks"
+    return listed([f"{count} {kind}" for kind, count in kinds.items()])
 
 
 def authors_gain(task: str) -> float:
@@ -89,7 +89,8 @@ def mean_gain(domain: str, method: str) -> str:
     verdict = judged(method, "dt", domain)
     if not verdict.evidence:
         return NOT_RUN
-    return f"**{verdict.decisive.effect_text}**<br>{covered(verdict.decisive.tasks)}"
+    tasks = verdict.decisive.tasks
+    return f"**{verdict.decisive.effect_text}**<br>{covered(tasks)} {plural('task', len(tasks))}"
 
 
 def score(task: str, method: str) -> str:
@@ -124,6 +125,10 @@ def all_scores() -> Rows:
         yield [original(task), *(score(task, method) for method in methods)]
 
 
+def in_words(verdict: Verdict) -> str:
+    return "; ".join(filter(None, [verdict.word, verdict.robustness]))
+
+
 def comparisons(*rows: tuple[str, str, str, tuple[str, ...]]) -> Rows:
     """Each row is a name for the tasks, the method said to be better, its rival, and scopes."""
     yield ["Difference", "By the protocol", "At the best return", "Last three snapshots", "Verdict"]
@@ -135,13 +140,9 @@ def comparisons(*rows: tuple[str, str, str, tuple[str, ...]]) -> Rows:
             yield [name, NOT_RUN, "", "", ""]
             continue
         others = (c.decisive.effect_text if c.decisive else ABSENT for c in verdict.checks[:2])
-        words = "; ".join(filter(None, [verdict.word, verdict.robustness]))
-        yield [
-            f"{name} ({len(verdict.decisive.tasks)})",
-            verdict.decisive.effect_text,
-            *others,
-            words,
-        ]
+        tasks = verdict.decisive.tasks
+        count = covered(tasks) if "gym" in scopes else len(tasks)
+        yield [f"{name} ({count})", verdict.decisive.effect_text, *others, in_words(verdict)]
 
 
 @table
@@ -207,7 +208,7 @@ def small_scale() -> Rows:
         found = verdict.decisive
         means = (number(float(estimate(side).value)) for side in (found.theirs, found.ours))
         link = f"[`{suite}`](../reports/{suite}/scores.md)"
-        yield [link, tasks, *means, found.effect_text, verdict.word]
+        yield [link, tasks, *means, found.effect_text, in_words(verdict)]
 
 
 def caption(name: str) -> str:

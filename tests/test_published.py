@@ -76,7 +76,7 @@ def test_the_verdicts_in_words_still_hold():
 
     assert judged(RELEASED, "condt", "adroit").word == "supported"
     assert "the target" in changed_by(judged(RELEASED, "condt", "adroit"))
-    assert "the target" in changed_by(claims["3-released"])
+    assert claims["3-released"].checks[0].sign == 1  # at the data's best return
     released = claims["3-released"].decisive.effect.value
     assert released == approx(fmean(map(doc_tables.authors_gain, ADROIT_REPLICAS)), abs=3)
     assert released < judged("dt-prod", "dt", "adroit").decisive.effect.value
@@ -94,14 +94,18 @@ def test_the_verdicts_on_the_samples_still_hold(suite, method, word):
     assert judged(method, "dt", suite=suite).word == word
 
 
-@pytest.mark.parametrize(
-    "question",
-    [("condt", "dt", *REPLAY), (RELEASED, "dt", *REPLAY), (RELEASED, "dt-mlp", "adroit")],
-    ids=" ".join,
-)
-def test_the_open_questions_have_no_answer_yet(question):
-    verdict = judged(*question)
-    assert not (verdict.evidence and verdict.decisive.has_interval), "answer it in the prose"
+@pytest.mark.parametrize("method", ["condt", RELEASED])
+def test_the_authors_gain_on_the_replay_tasks_is_neither_found_nor_ruled_out_yet(method):
+    verdict = judged(method, "dt", *REPLAY)
+    assert not verdict.sign, "answer it in the prose"
+    if verdict.evidence and verdict.decisive.has_interval:
+        theirs = fmean(map(doc_tables.authors_gain, verdict.decisive.tasks))
+        assert theirs <= verdict.decisive.effect.high, "answer it in the prose"
+
+
+@pytest.mark.parametrize("sides", [("dt-mlp", "dt"), (RELEASED, "dt-mlp")], ids=" ".join)
+def test_the_encoders_part_in_adroit_has_no_verdict_yet(sides):
+    assert not judged(*sides, "adroit").sign, "answer it in the prose"
 
 
 @pytest.mark.parametrize(

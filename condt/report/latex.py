@@ -90,7 +90,8 @@ def _limits(table: Table, column: int) -> tuple[float, float]:
     """A column's least width, and its width if only its heading wraps. Numbers never wrap."""
     heading = 1.05 * max(map(_width, table.header[column].split(" ")))  # with room for error
     full = max([heading, *(_width(row[column]) for row in table.rows)])
-    if column >= table.text_columns:
+    is_words = column < table.text_columns or all(row[column][:1].isalpha() for row in table.rows)
+    if not is_words:
         return full, full
     words = (word for row in table.rows for word in re.split(r" |(?<=-)", row[column]))
     return max(heading, *map(_width, words), min(full, WORDS)), full

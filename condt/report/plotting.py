@@ -70,7 +70,6 @@ class Chart(NamedTuple):
     """A line chart for the page, on which the reader chooses the methods to show."""
 
     description: str
-    methods: set[str]
     panels: Callable[[], Iterable[tuple[str, Figure]]]  # with its title; use each before the next
 
 
@@ -274,7 +273,7 @@ def render(drawing: Drawing, caption: str = "", context: str = "") -> Rendered:
         return rendered._replace(webp=webp(picture.convert("RGB")))
     with matplotlib.style.context(["default", STYLE, PAGE_STYLE]):
         svgs = [(title, _svg(panel, chart.description + title)) for title, panel in chart.panels()]
-    return rendered._replace(description=chart.description, methods=chart.methods, svgs=svgs)
+    return rendered._replace(description=chart.description, methods=drawing.methods, svgs=svgs)
 
 
 def _svg(figure: Figure, salt: str) -> str:

@@ -139,13 +139,10 @@ def test_labels_appear_as_typed(plan):
     assert all(label in legend for label in LABELS.values())
 
 
-def test_latex_is_ascii_and_the_page_offers_it_as_a_download(plan):
-    found = re.findall(r'download="(.*?)" href="(data:.*?)"', text(plan, layout.PAGE))
-    offered = []
-    for name, address in found:
-        with urlopen(address) as download:
-            offered.append((name, download.read().decode("ascii")))
-    assert {*offered} == {(f.name, f.read_text()) for f in plan.report_dir.glob("*/*.tex")}
+def test_latex_is_ascii_and_the_page_links_every_file_of_it(plan):
+    linked = re.findall(r'href="(\w+/[^"]*\.tex)"', text(plan, layout.PAGE))
+    assert {plan.report_dir / name for name in linked} == {*plan.report_dir.glob("*/*.tex")}
+    assert all(text(plan, name).isascii() for name in linked)
     assert text(plan, layout.LATEX).isascii() and "2--3" in text(plan, layout.LATEX)
     assert tex("Gödel-–“é”") == r"G\"{o}del-{}--``\'{e}''"
 

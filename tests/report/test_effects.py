@@ -98,7 +98,7 @@ def test_the_page_names_each_comparisons_tasks_and_says_why_an_average_is_absent
     text = page(grid, *tabulate(grid), {})
     assert "ConDT − DT+Prod is measured on pen-mixture-replica, hammer-mixture-replica." in text
     assert re.search("w/o Prod is measured on [^.]*relocate", text)
-    assert "too few runs on one of these tasks has no average" in text
+    assert "too few runs on one of its tasks has none" in text
     assert "too few runs" in notes(plan, "gains")
 
 
@@ -107,6 +107,33 @@ def test_an_unfinished_method_narrows_no_other_table(tmp_path, read):
     beside = read(part_done(tmp_path, {"dt": FULL, "dt-prod": (1, 0, 0), "condt": FULL}))
     for name in ("aggregates.csv", "embeddings.csv", "costs.csv"):
         assert beside[name] == alone[name], name
+
+
+def test_two_methods_on_an_extra_task_cost_the_others_no_average(tmp_path, read):
+    seeds = {"dt": FULL, "dt-rot": (5, 5, 0), "dt-prod": (5, 5, 0), "condt": (5, 5, 2)}
+    plan = part_done(tmp_path, seeds)
+    files = read(plan)
+    averages = {row["method"]: row for row in files["scores.csv"] if row["task"] == "Average"}
+    assert {method: row["tasks"] for method, row in averages.items()} == dict.fromkeys(seeds, "2")
+    runs = Grid.load(plan).runs.query("env != 'relocate'")
+    means = runs.groupby("method")["normalized_score"].mean()
+    assert float(averages["condt"]["paired_gain"]) == approx(means["condt"] - means["dt"])
+    assert files["claims.csv"][2]["tasks"] == "3"  # a verdict uses every pair
+
+    named = "An average in Adroit covers only pen-mixture-replica and hammer-mixture-replica."
+    for table in ("normalized-adroit", "gain-adroit", "aggregates", "embeddings", "costs"):
+        assert named in files[f"tables/{table}.tex"], table
+    assert all(named in notes(plan, figure) for figure in ("gains", "aggregates", "profiles"))
+
+
+def test_a_verdict_on_part_of_a_domain_names_its_tasks(tmp_path, read):
+    named = "It covers only pen-mixture-replica and hammer-mixture-replica."
+    plan = part_done(tmp_path, {"dt": FULL, "condt": (5, 5, 0)})
+    grid = Grid.load(plan)
+    header, _, _ = page(grid, *tabulate(grid), {}).partition("</header>")
+    assert named in header and named in read(plan)["tables/claims.tex"]
+    whole = read(part_done(tmp_path, {"dt": FULL, "condt": FULL}))
+    assert "covers only" not in whole["tables/claims.tex"] + whole["scores.md"]
 
 
 def test_the_first_screen_names_every_claim_that_it_counts(tmp_path):

@@ -46,3 +46,9 @@ def test_a_wide_table_is_split_into_blocks_that_each_name_their_rows():
     rows = re.findall(r"^mine & (.*) \\\\$", text, re.MULTILINE)
     assert len(rows) > 1 and text.count(r"\caption") == 1
     assert " & ".join(rows).split(" & ") == [cell.replace(" ± ", r"$\pm$") for cell in cells]
+
+
+def test_a_last_column_of_words_wraps_and_splits_no_table():
+    row = ["mine", "66.9 ± 5.2", "a source whose name is too long for any line " * 3]
+    text = latex([Table("sources", "Sources", frame(["Task", "Ours", "Source"], [row]))])
+    assert text.count(r"\begin{tabular}") == 1 and r"\parbox" in text

@@ -169,6 +169,17 @@ def test_the_best_method_leads_on_shared_runs_and_not_on_its_easier_tasks(tmp_pa
     assert best_method(Grid.load(plan)).claim.statement == "ConDT beats DT"
 
 
+def test_a_control_with_a_few_runs_in_one_domain_is_not_the_best_method(tmp_path):
+    def score(run):
+        if run.method == "dt-mlp" and (run.env == "hopper" or run.seed > 2):
+            return None
+        return noisy(dt_prod=20, dt_mlp=30)(run)
+
+    part = {"tasks": "hopper-medium,adroit", "methods": "dt,dt-prod,dt-mlp"}
+    best = best_method(Grid.load(write(tmp_path, score, **part)))
+    assert (best.claim.statement, best.word) == ("DT+Prod beats DT", "supported")
+
+
 def test_the_baseline_may_be_the_best_method(tmp_path):
     scores = {"dt": [50, 60, 72, 54, 70], "condt": [40, 52, 61, 45, 58]}
     plan = write(tmp_path, lambda r: scores[r.method][r.seed], tasks="pen", methods=[*scores])

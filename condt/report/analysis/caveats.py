@@ -11,8 +11,8 @@ from condt.runs.run import Run
 
 FAR = 0.5  # a fraction of the data's range of returns; the target sweep goes 0.25 beyond it
 REPLAY = (
-    "a replay replica is a step further from D4RL than the other replicas, since it comes from a "
-    "new SAC run with its own gait, whose returns were matched to D4RL's on purpose"
+    "a replay replica is a step further from D4RL than the other replicas, since its policy and "
+    "gait are new, and its returns were matched to D4RL's on purpose"
 )
 
 

@@ -131,32 +131,37 @@ class Grid:
     ) -> tuple[list[str], dict[str, Array]]:
         """The tasks of an average, and the (tasks, seeds) values of each method that has them.
 
-        A method's values are its `pairs` with the baseline, as in its gain and its verdict. The
-        method with most pairs decides the tasks, so an unfinished method narrows nobody's average.
+        A method's values are its `pairs` with the baseline. Where methods differ in their tasks,
+        the set with the most pairs wins, so one method that is ahead or behind changes no average.
         """
         methods = [m for m in self.plan.methods if all(self.is_planned(t, m) for t in tasks)]
         runs = {m: seed_counts(self.values(column, m, tasks)).sum() for m in methods}
         methods = [method for method in methods if runs[method]]
         if not methods:
             return [], {}
-        sound = {method: not self.diverged(tasks, method) for method in methods}
-
-        def sound_baseline_then_most_runs(method: str) -> tuple[bool, bool, int]:
-            return sound[method], method == self.baseline, runs[method]
-
-        base = max(methods, key=sound_baseline_then_most_runs)
-        pairs = {method: self.pairs(column, method, base, tasks) for method in methods}
+        sound = [method for method in methods if not self.diverged(tasks, method)] or methods
+        base = self.baseline if self.baseline in sound else max(sound, key=runs.__getitem__)
+        pairs = {method: self.pairs(column, method, base, tasks) for method in sound}
         counts = {method: seed_counts(values[0]).sum() for method, (_, values) in pairs.items()}
+        rivals = [method for method in sound if method != base and counts[method]]
 
-        def sound_rival_with_most_pairs(method: str) -> tuple[bool, bool, int]:
-            usable = sound[method] and counts[method] > 0
-            return usable, method != base, counts[method]
+        def pairs_on_its_tasks(method: str) -> tuple[int, int]:
+            alike = (rival for rival in rivals if pairs[rival][0] == pairs[method][0])
+            return sum(counts[rival] for rival in alike), counts[method]
 
-        lead = max(methods, key=sound_rival_with_most_pairs)
-        used, (_, of_base) = pairs[lead]
-        values = {method: ours for method, (names, (ours, _)) in pairs.items() if names == used}
-        values[base] = of_base
-        return used, {method: values[method] for method in methods if method in values}
+        used, (_, of_base) = pairs[max(rivals, key=pairs_on_its_tasks, default=base)]
+        found = {}
+        for method in methods:
+            names, (ours, _) = self.pairs(column, method, base, used)
+            if method == base:
+                found[method] = of_base
+            elif names == used:
+                found[method] = ours
+        return used, found
+
+    def averaged(self, column: str) -> list[str]:
+        """The tasks of every domain's average."""
+        return [task for tasks in self.domains.values() for task in self.common(tasks, column)[0]]
 
     def unscored(self, tasks: Sequence[str], methods: Sequence[str]) -> list[Problem]:
         """One problem for each of these planned runs that has no score."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from condt.envs.environment import FAMILIES
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid, step_cap
 from condt.report.analysis.wording import listed
@@ -86,6 +87,21 @@ def _differ_in_versions(results: list[Scored]) -> bool:
         if key.kind in ("rounding", "simulator") and key.name != "precision"
     }
     return len(versions) > len({(task, key) for task, key, _ in versions})
+
+
+def average_note(grid: Grid, averaged: list[str]) -> list[str]:
+    """For means over these tasks, on a grid that may be part-done."""
+    notes = []
+    for domain, planned in grid.domains.items():
+        used = [task for task in planned if task in averaged]
+        if used and used != planned:
+            notes.append(f"An average in {FAMILIES[domain].title} covers only {listed(used)}.")
+    if grid.unscored(averaged, list(grid.plan.methods)):
+        notes.append(
+            "An average uses only the seeds that a method shares with the baseline. A method with "
+            "too few runs on one of its tasks has none."
+        )
+    return notes
 
 
 def unnormalized_note(grid: Grid, tasks: list[str]) -> list[str]:

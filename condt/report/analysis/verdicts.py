@@ -45,7 +45,7 @@ class Verdict:
     remarks: Sequence[str] = ()
     seeds_to_settle: int | None = None
     aside: Evidence | None = None
-    reported: str = ""  # the authors' gain beside ours
+    reported: str = ""  # its tasks, if it lacks some, and the authors' gain beside ours
 
     @property
     def word(self) -> str:
@@ -87,23 +87,18 @@ def judge(grid: Grid) -> list[Verdict]:
 
 @lru_cache(maxsize=1)
 def best_method(grid: Grid) -> Verdict | None:
-    """The method that leads every other on the runs that the two share, against the baseline."""
-    tasks = grid.normalizable(grid.plan.tasks)
-
-    def compared(method: str, rival: str) -> Evidence | None:
-        return evidence_for(grid, Comparison(method, rival), tasks)
-
-    def leads(method: str, rival: str) -> bool:
-        found = compared(method, rival)
-        return found is not None and found.lead >= 0
-
-    rivals = [method for method in grid.plan.methods if method != grid.baseline]
-    gains = filter(None, (compared(method, grid.baseline) for method in rivals))
-    methods = [gain.comparison.method for gain in gains if gain.has_interval]
-    best = next((m for m in methods if all(leads(m, other) for other in methods)), None)
-    if not best:
+    """The method with the highest average over all domains, against the baseline."""
+    planned = grid.normalizable(grid.plan.tasks)
+    tasks, averaged = grid.common(planned)
+    rivals = [m for m in averaged if m != grid.baseline and not grid.diverged(planned, m)]
+    gains = (evidence_for(grid, Comparison(method, grid.baseline), tasks) for method in rivals)
+    sure = [gain for gain in gains if gain and gain.has_interval]
+    if not sure:
         return None
-    first, second = (best, grid.baseline) if leads(best, grid.baseline) else (grid.baseline, best)
+    best = max(sure, key=lambda gain: float(estimate(gain.ours).value))
+    first, second = best.comparison.method, grid.baseline
+    if best.lead < 0:
+        first, second = second, first
     statement = f"{grid.labels[first]} beats {grid.labels[second]}"
     return verdict_on(grid, Claim(claims.BEST, statement, (), (Comparison(first, second),)))
 
@@ -163,6 +158,8 @@ def verdict_on(grid: Grid, claim: Claim) -> Verdict:
     aside = evidence_for(grid, claim.aside, tasks) if claim.aside else None
     comparable = sound and claim.reported and all(way.stand_in for way in departures)
     reported = beside_the_authors(grid, claim, evidence[0]) if comparable else ""
+    if claim.scopes and used != tasks:
+        reported = f"It covers only {listed(used)}. {reported}".strip()
     remarks = [*claim.remarks, *advice]
     return Verdict(claim, scope, sign, evidence, checks, remarks, seeds, aside, reported)
 

@@ -8,7 +8,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from condt.report import layout
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.notes import READINGS
-from condt.report.analysis.statistics import FEWEST_PAIRS
 from condt.report.analysis.verdicts import WORDS, judge
 from condt.report.latex import least_width
 from condt.report.layout import FigureEntry, TableEntry
@@ -17,7 +16,6 @@ from condt.report.plotting import Rendered
 from condt.report.styles import styles
 from condt.report.table import Bold, Table
 
-STACKED = 5  # with more columns, an interval goes below its value
 FEW = 3  # this many methods can be read in one chart
 
 
@@ -45,8 +43,6 @@ def page(
         headline=by_name.get(headline),
         tested={verdict.claim.name: verdict for verdict in verdicts if verdict},
         untested=[verdict for verdict in judge(grid) if not verdict.evidence],
-        texts=texts,
-        fewest_pairs=FEWEST_PAIRS,
         score_tables=list(scores.score_tables(grid)),
         settings=list(scores.settings_tables(grid)),
         headings=layout.SECTIONS,
@@ -77,6 +73,6 @@ _TEMPLATES = Environment(
 _TEMPLATES.tests["bold"] = lambda cell: isinstance(cell, Bold)
 _TEMPLATES.tests["score"] = lambda cell: isinstance(cell, scores.Cell)
 _TEMPLATES.tests["table"] = lambda item: isinstance(item, Table)
-_TEMPLATES.globals.update(STACKED=STACKED, READINGS=READINGS, WORDS=WORDS)
+_TEMPLATES.globals.update(READINGS=READINGS, WORDS=WORDS)
 _TEMPLATES.filters["least_width"] = least_width  # so that print can choose a font size that fits
 _TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()

@@ -6,7 +6,7 @@ from math import isnan
 
 from condt.envs.environment import FAMILIES
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
-from condt.report.analysis.notes import context_note
+from condt.report.analysis.notes import average_note, context_note
 from condt.report.analysis.wording import ABSENT, number
 from condt.report.table import Table, frame
 from condt.report.topics import scores as topic
@@ -67,7 +67,7 @@ def _score_table(grid: Grid, domain: str, scores: Scores) -> Table:
         topic.data_note(domain),
         topic.bold_note(scores, [*tasks, AVERAGE] if has_average else tasks),
         *topic.reference_note(grid, domain),
-        *(topic.average_note(grid, planned) if has_average else ()),
+        *(average_note(grid, averaged) if has_average else ()),
     ]
     cells = frame(["Task", *(grid.labels[method] for method in methods), "Data", "Seeds"], rows)
     context = context_note(grid, tasks, methods)

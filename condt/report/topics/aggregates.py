@@ -14,7 +14,7 @@ from condt.report import plotting
 from condt.report.analysis import caveats, statistics
 from condt.report.analysis.claims import LEVEL
 from condt.report.analysis.grid import NORMALIZED, Grid
-from condt.report.analysis.notes import context_note, unnormalized_note
+from condt.report.analysis.notes import average_note, context_note, unnormalized_note
 from condt.report.analysis.statistics import UNKNOWN, Array, Interval, seed_counts
 from condt.report.analysis.wording import Label, counted, span, with_interval
 from condt.report.plotting import GUIDE, Drawing, em, wrap
@@ -57,10 +57,10 @@ def _scopes(grid: Grid) -> list[Scope]:
     return domains
 
 
-def _shown(grid: Grid) -> tuple[list[str], list[str]]:
-    """The tasks and the methods of all scopes."""
-    scopes = _scopes(grid)
-    return [t for scope in scopes for t in scope.tasks], [m for s in scopes for m in s.scores]
+def _shown(grid: Grid) -> tuple[list[str], list[str], list[str]]:
+    """The notes, the tasks and the methods of all scopes."""
+    tasks = [task for scope in _scopes(grid) for task in scope.tasks]
+    return average_note(grid, tasks), tasks, [m for scope in _scopes(grid) for m in scope.scores]
 
 
 @lru_cache(maxsize=1)
@@ -92,17 +92,19 @@ def tables(grid: Grid, aggregates: pd.DataFrame) -> Iterator[Table]:
     ]
     chance = Label.of("P(beats ", grid.baseline_label, ")")
     header = ["Scope", "Method", "IQM", "Mean", chance, "Tasks", "Seeds"]
+    averages, tasks, methods = _shown(grid)
     notes = [
         "Normalized scores, from the same runs as the averages. The IQM (interquartile mean) is "
         "the mean of the middle half of the runs. P is the chance that a run beats a run of the "
         "baseline on the same task.",
         "Brackets are 95% intervals, and no verdict uses them. The mean has a t interval. The "
         "others come from resampling seeds, which gives too narrow an interval with few runs.",
+        *averages,
         *unnormalized_note(grid, list(grid.plan.tasks)),
     ]
     if rows:
         cells = frame(header, rows)
-        context = context_note(grid, *_shown(grid))
+        context = context_note(grid, tasks, methods)
         yield Table("aggregates", "Aggregate scores", cells, notes, context, 2, group_columns=1)
 
 
@@ -131,7 +133,7 @@ def intervals(grid: Grid) -> Drawing | None:
     labels = "Interquartile mean of normalized scores", chance
     for axes, label in zip(all_axes[-1], labels, strict=False):
         axes.set_xlabel(wrap(label, 0.7 * plotting.width(grid) / columns))
-    return Drawing(figure, [], *_shown(grid))
+    return Drawing(figure, *_shown(grid))
 
 
 def profiles(grid: Grid) -> Drawing | None:
@@ -155,7 +157,7 @@ def profiles(grid: Grid) -> Drawing | None:
             axes.plot(thresholds, fraction, **style[method].line, markevery=marked)
             axes.fill_between(thresholds, least, most, color=colour, alpha=0.12, lw=0)
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
-    return Drawing(figure, [], *_shown(grid))
+    return Drawing(figure, *_shown(grid))
 
 
 def _gains_by_panel(grid: Grid) -> dict[str, dict[str, Interval]]:
@@ -199,12 +201,9 @@ def gains(grid: Grid) -> Drawing | None:
     label = Label.of("Gain over ", grid.baseline_label, unit)
     figure.supxlabel(wrap(label, width))
 
-    notes = [f"The intervals are at {LEVEL}."]
     tasks = [task for task in grid.scored_tasks if not grid.normalizable([task])]
-    for domain, planned in grid.domains.items():
-        tasks += grid.common(grid.normalizable(planned))[0]
-        average = topic.average_note(grid, planned)
-        notes += [f"{FAMILIES[domain].title}:", *average] if average else []
+    tasks += grid.averaged(NORMALIZED)
+    notes = [f"The intervals are at {LEVEL}.", *average_note(grid, tasks)]
     return Drawing(figure, notes, tasks, [grid.baseline, *methods])
 
 

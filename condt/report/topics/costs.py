@@ -15,7 +15,7 @@ from condt.envs.environment import FAMILIES
 from condt.jobs.estimate import training_flops
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import RAW, Grid
-from condt.report.analysis.notes import context_note
+from condt.report.analysis.notes import average_note, context_note
 from condt.report.analysis.wording import ABSENT, Label, number
 from condt.report.table import Table, frame
 from condt.runs.run import Run
@@ -59,10 +59,12 @@ def tables(grid: Grid, costs: pd.DataFrame) -> Iterator[Table]:
     ]
     relative = Label.of("Training / ", grid.baseline_label, "'s")
     header = ["Domain", "Method", "Parameters", "Training (TFLOP)", relative]
+    tasks = grid.averaged(RAW)
     notes = [
         "Means over tasks. Training counts the multiplications and additions of the weights' "
         "layers, with pre-training. The count is an estimate, and time need not follow it. "
-        "runs.csv has each run's clock time and device."
+        "runs.csv has each run's clock time and device.",
+        *average_note(grid, tasks),
     ]
     if costs["training_flops"].isna().any():
         notes.append("The training of a user's class or of an external baseline is not counted.")
@@ -71,6 +73,6 @@ def tables(grid: Grid, costs: pd.DataFrame) -> Iterator[Table]:
             label = grid.labels.get(parent, parent)
             notes.append(f"{grid.labels[method]} trains nothing: its training is {label}'s.")
     if rows:
-        context = context_note(grid, grid.scored_tasks, costs["method"])
+        context = context_note(grid, tasks, costs["method"])
         cells = frame(header, rows)
         yield Table("costs", "Cost of a run", cells, notes, context, 2, group_columns=1)

@@ -184,7 +184,7 @@ def _draw(
         _plot(grid, axes, panel, log)
     scale = " (log scale, if positive)" if log else ""
     description = f"{y}{scale} against {x.lower()}."
-    chart = Chart(description, methods, partial(_page_panels, grid, panels, log))
+    chart = Chart(description, partial(_page_panels, grid, panels, log))
     in_order = [method for method in grid.plan.methods if method in methods]
     return Drawing(figure, notes, [panel.task for panel in panels], in_order, chart)
 

@@ -18,7 +18,7 @@ from condt.envs.environment import FAMILIES
 from condt.report import plotting
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid, similarity
-from condt.report.analysis.notes import context_note
+from condt.report.analysis.notes import average_note, context_note
 from condt.report.analysis.statistics import Array, estimate
 from condt.report.analysis.wording import ABSENT, Label, number
 from condt.report.plotting import Drawing, em, task_title, wrap
@@ -64,10 +64,11 @@ def tables(grid: Grid, means: pd.DataFrame) -> Iterator[Table]:
         + [number(getattr(row, column), digits) for column, (_, digits) in COLUMNS.items()]
         for row in means.itertuples()
     ]
+    tasks = grid.averaged("within")
     notes = [
         "Within is the mean cosine similarity of two steps' embeddings (state and action joined) "
-        "from one bin of return-to-go. Across is the same for steps from different bins. A method "
-        "with too few runs on one of a domain's tasks is left out.",
+        "from one bin of return-to-go. Across is the same for steps from different bins.",
+        *average_note(grid, tasks),
         "Rank is the effective rank of the state embeddings. A rank near 1 means that they have "
         "lost the state.",
     ]
@@ -75,7 +76,7 @@ def tables(grid: Grid, means: pd.DataFrame) -> Iterator[Table]:
         notes[-1] += " The pre-trained rank covers only the tasks that pre-train."
     if rows:
         cells = frame(["Domain", "Method", *(heading for heading, _ in COLUMNS.values())], rows)
-        context = context_note(grid, grid.scored_tasks, means["method"])
+        context = context_note(grid, tasks, means["method"])
         yield Table("embeddings", "Embeddings", cells, notes, context, 2, group_columns=1)
 
 

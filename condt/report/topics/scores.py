@@ -14,7 +14,7 @@ from condt.envs.environment import FAMILIES, normalized_score
 from condt.report.analysis import caveats, statistics, wording
 from condt.report.analysis.claims import LEVEL
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid, step_cap
-from condt.report.analysis.notes import context_note, unnormalized_note
+from condt.report.analysis.notes import average_note, context_note, unnormalized_note
 from condt.report.analysis.paper import EXPERIMENTS
 from condt.report.analysis.results import code_versions
 from condt.report.analysis.statistics import Array, Interval, estimate, seed_counts, std
@@ -186,9 +186,9 @@ def _score_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator
     else:
         expert = EXPERIMENTS[domain].expert if domain in EXPERIMENTS else "an expert"
         notes += [f"Random play is 0 and {expert} is 100.", *unnormalized_note(grid, every)]
-        notes += average_note(grid, planned)
         averaged, _ = grid.common(planned)
         if len(averaged) > 1:
+            notes += average_note(grid, averaged)
             data = number(fmean(data_score(grid, task) for task in averaged))
             cells = (cell(grid, scores, AVERAGE, method) for method in methods)
             rows.append([average_name(averaged), "", data, *cells])
@@ -219,9 +219,9 @@ def _gain_table(grid: Grid, domain: str, scores: Scores, raw: bool) -> Iterator[
     ]
     unit = "raw return, since these tasks have no reference scores" if raw else "normalized points"
     notes = [f"Gains are in {unit}. {PAIRED}"]
-    notes += average_note(grid, planned)
     averaged, _ = grid.common(grid.normalizable(planned))
     if len(averaged) > 1:
+        notes += average_note(grid, averaged)
         means = (_gain_cell(scores.get((AVERAGE, method))) for method in methods)
         rows.append([average_name(averaged), *means])
     kind = "raw gain" if raw else "gain"
@@ -343,22 +343,6 @@ def data_note(domain: str) -> str:
     if FAMILIES[domain].clipped_rewards:
         note += ", with rewards clipped to ±1, unlike the scores"
     return f"{note}."
-
-
-def average_note(grid: Grid, planned: list[str]) -> list[str]:
-    tasks = grid.normalizable(planned)
-    averaged, values = grid.common(tasks)
-    notes = []
-    lacking = [task for task in tasks if task not in averaged]
-    if averaged and lacking:
-        covered = f"The average covers {wording.listed(averaged)}."
-        notes.append(f"{covered} It leaves out {wording.listed(lacking)}, for lack of runs.")
-    if any(method not in values for method in shown(grid, tasks)[1]):
-        notes.append("A method with too few runs on one of these tasks has no average.")
-    every = [grid.values(NORMALIZED, method, averaged) for method in values]
-    if np.isfinite(every).sum() > np.isfinite([*values.values()]).sum():
-        notes.append("Averages use only the seeds that a method shares with the baseline.")
-    return notes
 
 
 def reference_note(grid: Grid, domain: str) -> list[str]:
