@@ -169,7 +169,7 @@ def test_an_unfinished_method_does_not_narrow_the_gains_of_the_others(tmp_path):
     assert [label.get_text() for label in axes.get_yticklabels()] == ["ConDT"]
     assert axes.get_title() == "Adroit (3 tasks)"
     assert [*axes.lines[-1].get_xdata()] == approx([7])
-    assert "too few runs on one of these tasks" in notes(plan, "gains")
+    assert "too few runs on one of its tasks" in notes(plan, "gains")
 
 
 @pytest.mark.parametrize(
