@@ -22,7 +22,7 @@ REPLAY_CHECKPOINTS = 50  # a run of DQN replay was saved after each million step
 MINARI_FILE = Path("data/main_data.hdf5")
 DQNRun = Annotated[int, Field(ge=1, le=5)]
 # What a flat file's rows hold, and the checks that a task may overrule: docs/data-files.md.
-Layout = Literal["d4rl", "dm_env", "rlds", "late_rewards", "reset_step", "padded"]
+Layout = Literal["d4rl", "dm_env", "rlds", "late_rewards", "late_flags", "reset_step", "padded"]
 Check = Literal[
     "zero_rows", "interleaved", "other_parts", "order", "first_flag", "ends", "one_step",
     "unknown_keys", "step_limit", "long_tail", "layout", "resets", "first_rows", "last_rows",

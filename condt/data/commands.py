@@ -91,7 +91,7 @@ def summarise(
     else:
         source = parse(FileSource, {"kind": "file"} | reading, "the options")
         reader = StepReader(env, source)
-        episodes = read_file(path, reader, source.keys, source.ends, source.layout)
+        episodes = read_file(path, source, reader)
     with TemporaryDirectory() as scratch:
         store = Path(scratch) / "store"
         write_store(store, episodes, reader.changes)

@@ -14,7 +14,7 @@ import yaml
 
 from condt.errors import InputError
 from condt.files import atomic, reading
-from condt.runs.result import DataSummary
+from condt.runs.result import READER, DataSummary
 
 FORMAT = 1
 MANIFEST = "manifest.yaml"
@@ -67,7 +67,7 @@ def write_store(
         if not files:
             raise InputError(f"The source of {path.name} holds no finished episode.")
         manifest = {"format": FORMAT, "digest": digest.hexdigest(), "arrays": layouts}
-        manifest["built_as"] = path.name
+        manifest |= {"built_as": path.name, "built_by": READER}
         manifest["changes"] = {change: int(n) for change, n in (changes or {}).items() if n}
         manifest["checksums"] = checksums | {MANIFEST: _checksum_of(manifest)}
         (folder / MANIFEST).write_text(yaml.safe_dump(manifest))
@@ -144,6 +144,7 @@ class Store:
         self.digest: str = manifest["digest"]
         self.built_as: str | None = manifest.get("built_as")  # older stores have none
         self.changes: dict[str, int] | None = manifest.get("changes")  # nor these
+        self.reader: int = manifest.get("built_by", 1)
         self.observations = _mapped(path, manifest, "observations")  # (N, O) or (N, 84, 84)
         self.actions = _mapped(path, manifest, "actions")  # (N, A) or (N,)
         self.rewards = _mapped(path, manifest, "rewards")  # (N,)
@@ -211,6 +212,7 @@ class Store:
             return_max=returns.max(),
             return_p90=np.percentile(returns, 90),
             changes=self.changes,
+            reader=self.reader,
         )
 
     @cached_property

@@ -25,7 +25,7 @@ from condt.jobs.resources import Stage, gpu_need
 from condt.jobs.slots import gpu_slot
 from condt.runs.inputs import episodes
 from condt.runs.plan import Plan
-from condt.runs.result import Result
+from condt.runs.result import PLACEHOLDERS, READER, Result
 from condt.runs.run import Folders, Run, store_key
 
 if TYPE_CHECKING:
@@ -226,21 +226,24 @@ def _result(run: Run, task: Task, folders: Folders) -> Result:
 
 
 def _load_store(run: Run, task: Task, folders: Folders, with_finals: bool = False) -> "Store":
-    """An older store is built again if it lacks what is needed."""
+    """An older store is built again if it lacks what is needed, or an older reader built it."""
     from condt.data.store import Store
 
     path = dataset(run, task, folders)
     store = Store.in_cache(path)
     lacks_finals = with_finals and store.finals is None
-    # The readers that misread some files kept no record of what they changed.
-    may_be_misread = store.changes is None and task.file_is_here(folders.data_dir)
+    may_be_misread = store.reader < READER and task.file_is_here(folders.data_dir)
     if not (lacks_finals or may_be_misread):
         return store
     place = scratch_place(path.parent, path.name)
     with job(folders.log(run.store_key, "dataset")), scratch_dir(place) as scratch:
         new = scratch / path.name
         _write_store(new, task, folders)
-        if Store(new).digest != store.digest:
+        rebuilt = Store(new)
+        was_exported = may_be_misread and folders.export(run.store_key).exists()
+        if rebuilt.digest != store.digest or (
+            was_exported and PLACEHOLDERS in (rebuilt.changes or ())
+        ):
             raise InputError(
                 f"Task {run.task} now gives other episodes than {path} holds. Move that "
                 f"store away, with the task's other files in {folders.results_dir}, and run "

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from condt.runs.inputs import Input, Inputs, differing, present, recorded, same
-from condt.runs.result import DataSummary, Evaluation, Machine, Training
+from condt.runs.result import READER, DataSummary, Evaluation, Machine, Training
 from condt.runs.run import Folders, Run
 
 
@@ -85,7 +85,7 @@ def _usual_inputs(results: list[Scored], folders: Folders) -> Inputs:
 
 def _is_trusted(result: Scored, key: Input) -> bool:
     if key.kind == "episodes":
-        return result.data.changes is not None  # or else its reader may have misread the file
+        return result.data.reader >= READER  # an older one may have misread the file
     return not (key.kind == "simulator" and result.run.self_reported)
 
 

@@ -16,6 +16,9 @@ from condt.schema import Record, parse
 from condt.version import Revisions
 
 FORMAT = 1
+# Raise it when a user's file is read otherwise. Older stores and results are then checked again.
+READER = 2
+PLACEHOLDERS = "final observations left out as placeholders"  # a key of `changes`
 UNRECORDED = "not recorded"  # for older results, which have no digest of the code
 
 
@@ -32,6 +35,7 @@ class DataSummary(Record):
     return_p90: float
     # What the import changed or dropped, and how often. None if an older condt built the store.
     changes: dict[str, int] | None = None
+    reader: int = 1  # the READER that built the store
 
     @property
     def changes_in_words(self) -> str:
@@ -39,7 +43,7 @@ class DataSummary(Record):
 
     def __eq__(self, other: object) -> bool:
         """The same episodes are the same data, whether or not their import left a record."""
-        unrecorded = {"changes": None}
+        unrecorded = {"changes": None, "reader": None}
         return (
             isinstance(other, DataSummary) and dict(self) | unrecorded == dict(other) | unrecorded
         )

@@ -126,9 +126,7 @@ def test_a_file_whose_keys_agree_is_read_unchanged(task, name):
 )
 def test_a_file_without_timeouts_is_cut_at_the_step_limit_only_if_the_task_agrees(task, more):
     signs = {"terminals": flags([29], 250)} | more
-    refused(
-        task(signs, 250), r"longer than the step limit.*ends: \[terminals.*accept: \[step_limit"
-    )
+    refused(task(signs, 250), r"longer than the step limit.*3 episodes.*accept: \[step_limit")
     own = task(signs, 250, accept=["step_limit"])
     assert lengths(own) == [30, 100, 100]
     assert changes(own)["episodes ended by the step limit alone"] == 2
@@ -307,7 +305,7 @@ def test_an_identity_needs_only_the_files_checksum(task, tmp_path):
 def test_long_episodes_are_refused_if_no_timeout_is_ever_flagged(task, key):
     """Converters often fill that key with zeros, which joins each timed-out episode to the next."""
     signs = {"terminals": flags([29, 156, 211]), key: flags([])}
-    refused(task(signs), "longer than the step limit.*kept whole")
+    refused(task(signs), "longer than the step limit.*timeouts are missing")
     assert lengths(task(signs, accept="step_limit")) == [30, 127, 55]
     assert lengths(task(signs, ends=["terminals", key, "step_limit"])) == [30, 100, 27, 55]
 
@@ -352,7 +350,7 @@ EVERY_100 = flags(range(99, 400, 100), 400)
 @pytest.mark.parametrize(
     ("marks", "words"),
     [
-        ({"timeouts": flags([199, 399], 400)}, "multiple of the step limit"),
+        ({"timeouts": flags([199, 399], 400)}, "as if timeouts are missing"),
         ({"timeouts": EVERY_100, "mask": ~flags(range(24, 400, 25), 400)}, "evenly spaced"),
         ({"terminals": ~EVERY_100}, "99% of the rows"),
     ],

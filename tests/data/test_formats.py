@@ -166,11 +166,11 @@ def test_a_chunk_that_there_is_no_memory_to_unpack_is_not_called_damaged(tmp_pat
     script = f"""
 import resource
 from pathlib import Path
-from condt.data.sources.local.file import read_file
-from condt.data.sources.local.reader import StepReader
+from condt.data.commands import summarise
+import condt.data.sources
 used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 50_000_000,) * 2)
-next(read_file(Path({str(path)!r}), StepReader(None)))
+summarise(Path({str(path)!r}))
 """
     said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert "memory ran out" in said.splitlines()[-1] and lengths(path) == [3, 4, 3]

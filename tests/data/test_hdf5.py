@@ -1,5 +1,6 @@
 import gzip
 import json
+from collections import Counter
 
 import h5py
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from condt.cli import app
+from condt.config.sources import FileSource
 from condt.config.tasks import Task
 from condt.data.sources import episodes_of
 from condt.data.sources.local.file import read_file
@@ -18,9 +20,9 @@ from condt.training.trainer import Trainer
 from tests.builders import CPU, make_run, make_store
 
 
-def read_episodes(path, env="pen"):
+def read_episodes(path, env="pen", changes=None):
     """Pen's step limit is 100."""
-    return read_file(path, StepReader(env))
+    return read_file(path, FileSource(kind="file", path=path), StepReader(env, changes=changes))
 
 
 def columns(rows=10, terminals=(2,), timeouts=(6, 9)):
@@ -47,11 +49,10 @@ def lengths(path):
 
 
 def test_an_episode_ends_at_either_flag_and_a_tail_is_recorded(tmp_path):
-    episodes = list(
-        read_file(save(tmp_path / "a.hdf5", columns(rows=12)), own := StepReader("pen"))
-    )
+    changes = Counter()
+    episodes = list(read_episodes(save(tmp_path / "a.hdf5", columns(rows=12)), changes=changes))
     assert [e.rewards.tolist() for e in episodes] == [[0, 1, 2], [3, 4, 5, 6], [7, 8, 9]]
-    assert own.changes == {"rows dropped after the last end": 2}
+    assert changes == {"rows dropped after the last end": 2}
 
 
 def test_only_a_file_without_timeouts_is_cut_at_the_step_limit(tmp_path):
@@ -97,7 +98,7 @@ def test_blocks_of_any_size_give_the_same_episodes(tmp_path, monkeypatch):
     arrays = columns(rows=40, terminals=(0, 1, 2, 30), timeouts=(6, 9, 30, 39))
     path = save(tmp_path / "a.hdf5", arrays)
     for size in (1, 1000, 3000, 10**6):
-        monkeypatch.setattr("condt.data.sources.local.file.BLOCK_BYTES", size)
+        monkeypatch.setattr("condt.data.sources.local.columns.BLOCK_BYTES", size)
         episodes = list(read_episodes(path))
         assert [len(episode.rewards) for episode in episodes] == [1, 1, 1, 4, 3, 21, 9]
         assert [episode.terminated for episode in episodes] == [1, 1, 1, 0, 0, 1, 0]
@@ -105,7 +106,7 @@ def test_blocks_of_any_size_give_the_same_episodes(tmp_path, monkeypatch):
             parts = [getattr(episode, key) for episode in episodes]
             assert np.array_equal(np.concatenate(parts), arrays[key])
     save(path, arrays | {"rewards": np.where(np.arange(40) == 35, np.nan, 0)})
-    monkeypatch.setattr("condt.data.sources.local.file.BLOCK_BYTES", 1)
+    monkeypatch.setattr("condt.data.sources.local.columns.BLOCK_BYTES", 1)
     with pytest.raises(InputError, match="row 35"):
         lengths(path)
 

@@ -114,12 +114,12 @@ def read(tmp_path):
 def test_a_librarys_keys_give_its_layout(read, library, filler, rewards):
     changes = Counter()
     assert read(library(played(rewards), filler), changes=changes) == digest_of(played(rewards))
-    assert changes == {f"filler rows dropped by the layout {library.__name__}": len(LENGTHS)}
+    assert changes[f"filler rows dropped by the layout {library.__name__}"] == len(LENGTHS)
 
 
 @pytest.mark.parametrize("library", [dm_env, rlds])
 def test_filler_that_holds_values_is_dropped_only_if_the_task_says_so(read, library):
-    with pytest.raises(InputError, match=f"Add 'layout: {library.__name__}'"):
+    with pytest.raises(InputError, match=f"suggest the layout {library.__name__}"):
         read(library(played(), 0.5))
     assert read(library(played(), 0.5), layout=library.__name__) == digest_of(played())
 
@@ -168,7 +168,7 @@ def test_with_sparse_rewards_the_observations_show_a_misplaced_end(read):
         read(with_reset_steps(episodes))
     columns = end_to_end(episodes)
     firsts = np.append(False, (columns.pop("terminals") | columns.pop("timeouts"))[:-1])
-    with pytest.raises(InputError, match="episode_starts: dones"):
+    with pytest.raises(InputError, match="layout: late_flags"):
         read(columns | {"dones": firsts})
 
 
@@ -176,9 +176,11 @@ def test_a_sparse_reward_shows_that_dones_are_on_first_rows(read):
     episodes = [episode._replace(terminated=False) for episode in played("sparse")]
     columns = end_to_end(episodes)
     columns["dones"] = np.append(False, (columns.pop("terminals") | columns.pop("timeouts"))[:-1])
-    with pytest.raises(InputError, match=r"only reward.*episode_starts: dones"):
+    with pytest.raises(InputError, match=r"only reward.*layout: late_flags"):
         read(columns)
     assert read(columns, keys={"episode_starts": "dones"}) == digest_of(episodes)
+    finished = [episode._replace(terminated=True) for episode in episodes[:-1]]
+    assert read(columns, layout="late_flags") == digest_of(finished)
 
 
 def interleaved(columns, workers):

@@ -182,7 +182,9 @@ def test_work_on_a_file_that_is_now_read_otherwise_is_stale(second_release, monk
 
 
 def test_work_on_a_file_that_is_now_refused_counts_again_once_accepted(second_release, monkeypatch):
-    monkeypatch.setattr(checks, "OF_ROWS", [("zero_rows", lambda reader: "it has a fault")])
+    monkeypatch.setattr(
+        checks, "_padding", lambda split: [checks.Fault("zero_rows", "it has a fault")]
+    )
     [problem] = Grid.load(plan_of("plain")).problems
     assert not problem.scored and "now refused: plain.hdf5: it has a fault" in problem.detail
     before = layout.stamp(plan_of("plain"))
@@ -220,6 +222,31 @@ def test_what_an_import_changed_reaches_the_report(second_release):
 @pytest.fixture
 def third_release(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(RELEASES[2], tmp_path / "work"))
+
+
+def test_the_last_releases_work_on_a_misread_file_stops_counting(third_release, monkeypatch):
+    """As with TorchRL's files, whose terminations that release lost."""
+    plan = plan_of("plain")
+    assert counted(plan) == ["plain"]
+    monkeypatch.setattr(Split, "_terminal_flags", lambda split: np.arange(split.file.steps) < 0)
+    [problem] = Grid.load(plan).problems
+    assert not problem.scored and "now gives other episodes" in problem.detail
+    with pytest.raises(InputError, match="now gives other episodes"):
+        stages.export(plan.runs[0], plan.tasks["plain"], plan.request)
+
+
+def test_only_a_rules_work_stops_counting_where_it_got_placeholders(third_release, monkeypatch):
+    """That release took every layout's extra row for a final observation."""
+    plan = plan_of("plain", methods="dt,linear")
+    dt, rule = plan.runs
+    old = Result.load(plan.request.result(dt.result_key))
+    old.model_copy(update={"run": rule}).save(plan.request.result(rule.result_key))
+    assert len(counted(plan)) == 2
+    monkeypatch.setattr(Split, "final", lambda split, stop: (split.file.observations, stop - 1))
+    assert [result.run.method for result in Grid.load(plan).scored] == ["dt"]
+    export_store(Store(plan.request.store(dt.store_key)), plan.request.export(dt.store_key))
+    with pytest.raises(InputError, match="now gives other episodes"):
+        stages.export(rule, plan.tasks["plain"], plan.request)
 
 
 def only(pattern):

@@ -30,7 +30,7 @@ def changed(folder, name, key, value):
 
 def test_a_file_from_before_version_1_has_its_rewards_a_row_late(tmp_path):
     path = changed(tmp_path, "cartpole-1.h5", "version", None)
-    with pytest.raises(InputError, match="layout: late_rewards"):
+    with pytest.raises(InputError, match="suggest the layout late_rewards"):
         summarise(path)
     with h5py.File(path, "a") as file:
         file["rewards"][np.append(0, np.flatnonzero(file["episode_terminals"])[:-1] + 1)] = 0
@@ -53,5 +53,5 @@ def test_a_faulty_file_of_version_2_is_refused(tmp_path, key, value, cause):
 
 
 def test_version_2_takes_no_choice_of_ends():
-    with pytest.raises(InputError, match="neither 'keys' nor 'ends'"):
+    with pytest.raises(InputError, match="Remove 'ends'"):
         summarise(FIXTURES / "cartpole-2.h5", ends="terminals")

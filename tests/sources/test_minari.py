@@ -185,7 +185,7 @@ def cut(name):
         (link("episode_1/rewards"), "'rewards' is a link to another file"),
         (replace("episode_1/rewards"), "episode_1 lacks rewards"),
         (replace("episode_2/rewards", [0] * 14 + [np.nan]), "episode_2: 'rewards' has NaN.*row 14"),
-        (replace("episode_0/observations", np.zeros((15, 3))), "one more observation"),
+        (replace("episode_0/observations", np.zeros((15, 3))), "need {'observations': 16"),
         (replace("episode_0/actions", np.zeros((15, 2))), r"\(2,\).*needs \(1,\)"),
         (replace("episode_0/rewards", shape=(10**12,), dtype="f4", chunks=True), "the limits are"),
         (count(total_steps=10**12), "the limits are"),

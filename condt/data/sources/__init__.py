@@ -42,15 +42,15 @@ def episodes_of(
     return map(_delay_rewards, episodes) if task.delayed_rewards else episodes
 
 
-def current_digest(task: Task, data_dir: Path) -> str | None:
-    """The digest of the episodes in a user's file. None for other sources, or a missing file."""
-    if not isinstance(task.source, FileSource | MinariSource):
-        return None
+def current_digest(task: Task, data_dir: Path, changes: Counter[str]) -> str | None:
+    """The digest of the episodes in a user's file, or None if they cannot be read here."""
+    assert isinstance(task.source, FileSource | MinariSource)
     try:
         verified_path(task.source, data_dir)
-    except InputError:  # it is absent, or another file is in its place
+        StepReader(task.env)
+    except InputError:  # the file or the simulator is absent, or another file is in its place
         return None
-    return digest_of(episodes_of(task, data_dir))
+    return digest_of(episodes_of(task, data_dir, changes=changes))
 
 
 def _read_source(
@@ -61,9 +61,8 @@ def _read_source(
     env = str(task.env)
     match source:
         case FileSource():
-            path = verified_path(source, data_dir)
             reader = StepReader(task.env, source, changes)
-            return read_file(path, reader, source.keys, source.ends, source.layout)
+            return read_file(verified_path(source, data_dir), source, reader)
         case MinariSource():
             return read_minari(
                 verified_path(source, data_dir), StepReader(task.env, source, changes)

@@ -1,6 +1,7 @@
 """Reading a plan's results, and deciding which of them count."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import NamedTuple
@@ -10,15 +11,16 @@ from condt.errors import InputError
 from condt.runs.comparable import Problem, Scored, mixed_versions
 from condt.runs.inputs import differing, episodes
 from condt.runs.plan import Plan
-from condt.runs.result import UNRECORDED, Result
+from condt.runs.result import PLACEHOLDERS, READER, UNRECORDED, Result
 from condt.runs.run import Run
 
 
 class FileNow(NamedTuple):
-    """What a user's file gives now. It has neither field if the file is not here."""
+    """What a user's file gives now. It has no digest and no refusal if the file is not here."""
 
     digest: str | None = None
     refusal: str | None = None
+    has_placeholders: bool = False  # an older reader gave them to rules as final observations
 
 
 def code_versions(results: Iterable[Scored]) -> list[str]:
@@ -64,12 +66,12 @@ def _read(run: Run, plan: Plan, read_again: Callable[[str], FileNow]) -> Scored 
     if result.revisions != run.revisions or result.run.result_key != run.result_key:
         detail = f"{path.name} holds a run or revision that does not match its name; delete it"
         return Problem(run, "stale", detail)
-    # The readers that misread some files kept no record of what they changed.
-    if result.data.changes is None and plan.tasks[run.task].is_local:
-        digest, refusal = read_again(run.task)
+    if result.data.reader < READER and plan.tasks[run.task].is_local:
+        digest, refusal, has_placeholders = read_again(run.task)
         if refusal:
             return Problem(run, "stale", f"its data file is now refused: {refusal}")
-        if digest and differing(episodes(run, result.data.digest), episodes(run, digest)):
+        differs = digest and differing(episodes(run, result.data.digest), episodes(run, digest))
+        if differs or (has_placeholders and run.is_external):
             detail = "its data file now gives other episodes; move the task's files away"
             return Problem(run, "stale", f"{detail} to run it again")
     if result.training and result.training.diverged:
@@ -84,8 +86,10 @@ def _read_again(plan: Plan, name: str) -> FileNow:
 
     task = plan.tasks[name]
     assert isinstance(task.source, FileSource | MinariSource)
+    changes = Counter[str]()
     try:
-        return FileNow(digest=current_digest(task, plan.request.data_dir))
+        digest = current_digest(task, plan.request.data_dir, changes)
+        return FileNow(digest, has_placeholders=PLACEHOLDERS in changes)
     except InputError as error:  # a report may be shared, so it names no folder
         folder = r"\S*/(?=\S*" + re.escape(task.source.path.name) + ")"
         return FileNow(refusal=re.sub(folder, "", str(error)))

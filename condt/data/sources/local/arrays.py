@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
-from math import prod
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, Protocol
@@ -20,7 +19,7 @@ import numpy as np
 from condt.errors import InputError
 from condt.files import FREE_MEMORY, is_out_of_memory
 
-BLOCK_BYTES = 1 << 26  # about this much of an HDF5 file is in memory at once
+BLOCK_BYTES = 1 << 26  # about this much of an HDF5 array is in memory at once
 MAX_DEPTH = 8  # links may form a loop
 MAX_LISTED_KEYS = 40
 
@@ -31,9 +30,17 @@ OTHER_CONTENTS = {
     rb"(?i)\s*<(!doctype|html|\?xml)": "is a web page, as a failed download leaves. Fetch it again",
     rb"\Z": "is empty. Copy or fetch it again",
 }
-OTHER_FORMATS = {
+OTHER_FORMATS = OTHER_CONTENTS | {
     rb"(?s)\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar": "is an archive. Unpack it",
+    rb"\x80|\x93NUMPY": (
+        "is a pickle or a single array. condt never unpickles, which could run code. Load it "
+        "yourself, and save its arrays by name with numpy.savez"
+    ),
     rb"PAR1|ARROW1": "is Parquet or Arrow. Name its Minari dataset, or save it with numpy.savez",
+    rb"\xff\xfe|[^\0-\x08]*[,;\t][^\0-\x08]*\Z": (
+        "is text, such as CSV. Load it with pandas.read_csv, and save its columns with "
+        "numpy.savez(FILE, observations=…, actions=…, rewards=…, terminals=…, timeouts=…)"
+    ),
 }
 
 Tree = Mapping[str, Any]  # of columns and trees
@@ -59,24 +66,16 @@ def open_tree(path: Path) -> Iterator[Tree]:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
     with explain_read_errors(path, "file"), path.open("rb") as file:
-        start = file.read(6)
-    refuse_other_contents(path, "HDF5 file or NumPy archive", OTHER_CONTENTS | OTHER_FORMATS)
-    if start.startswith(b"PK"):
+        is_archive = file.read(2) == b"PK"
+        if not (is_archive or h5py.is_hdf5(path)):
+            refuse_other_contents(path, "HDF5 file or NumPy archive", OTHER_FORMATS)
+    if is_archive:
         with explain_read_errors(path, "NumPy archive"), ZipFile(path) as archive:
             yield _tree_of(archive)
-    elif start.startswith((b"\x80", b"\x93NUMPY")) and not h5py.is_hdf5(path):
-        raise InputError(
-            f"{path} is a pickle or a single array. condt never unpickles, which could run code. "
-            "Load it yourself, and save its arrays by name with numpy.savez."
-        )
-    else:
-        with explain_read_errors(path, "HDF5 file"), h5py.File(path, "r") as file:
-            try:
-                yield file
-            except OSError as error:
-                if "filter returned failure" in str(error):
-                    _check_memory_to_decompress(file)
-                raise
+        return
+    # With a large cache, a compressed chunk is unpacked once for all of its episodes.
+    with explain_read_errors(path, "HDF5 file"), h5py.File(path, rdcc_nbytes=BLOCK_BYTES) as tree:
+        yield tree
 
 
 def refuse_other_contents(
@@ -89,13 +88,6 @@ def refuse_other_contents(
             raise InputError(f"{path} is not a readable {kind}: it {cause}.")
 
 
-def _check_memory_to_decompress(file: h5py.File) -> None:
-    """Raises MemoryError if memory is short, which HDF5 reports just as it does a damaged chunk."""
-    chunked = (column for _, column in walk(file) if getattr(column, "chunks", None))
-    largest = max((prod(column.chunks) * column.dtype.itemsize for column in chunked), default=0)
-    np.empty(4 * largest + 2 * BLOCK_BYTES, np.uint8)  # its buffer doubles as it fills
-
-
 @contextmanager
 def explain_read_errors(path: Path, kind: str, *more: type[Exception]) -> Iterator[None]:
     """Turns a failed read into an InputError, which blames the file only if it is damaged."""
@@ -104,20 +96,26 @@ def explain_read_errors(path: Path, kind: str, *more: type[Exception]) -> Iterat
     try:
         yield
     except faults as error:
-        if cause := _system_cause(error):
+        cause = _system_cause(error)
+        if cause:
             raise InputError(f"{path} {cause}") from None
         raise InputError(f"{path} is not a readable {kind} ({error}). Replace it.") from None
 
 
 def _system_cause(error: Exception) -> str | None:
     """Any cause other than damage. HDF5 has no error code for some, so their text is matched."""
-    number, text = getattr(error, "errno", None), str(error).lower()
+    number = getattr(error, "errno", None)
+    text = str(error).lower()
     if is_out_of_memory(error) or re.search("memory allocation|allocate|out of memory", text):
         return f"could not be read, because memory ran out. {FREE_MEMORY}"
     if number == errno.EAGAIN or "already open" in text:
         return (
             "is open for writing in another program, such as a notebook. Close it there, and run "
             "the same command again."
+        )
+    if "filter returned failure" in text:  # HDF5 does not tell the two apart
+        return (
+            "is not a readable HDF5 file: either a compressed chunk is damaged, or memory ran out."
         )
     if "unable to lock" in text:
         return "is on a disk that cannot lock files. Set HDF5_USE_FILE_LOCKING=FALSE."
@@ -210,8 +208,6 @@ def walk(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 def list_keys(tree: Tree) -> str:
     keys = [key for key, _ in islice(walk(tree), MAX_LISTED_KEYS + 1)]
-    return ", ".join(keys[:MAX_LISTED_KEYS]) + ", …" * (len(keys) > MAX_LISTED_KEYS) or "no key"
-
-
-def size_of(column: Column) -> int:
-    return prod(column.shape) * column.dtype.itemsize
+    if len(keys) > MAX_LISTED_KEYS:
+        keys[-1] = "…"
+    return ", ".join(keys) or "no key"

@@ -21,7 +21,7 @@ from condt.files import in_units
 # D4RL's largest file has 2 million steps, and the paper's Atari data takes 3.5 GB.
 MAX_STEPS = 50_000_000
 MAX_BYTES = 100e9
-PICTURES = {b"\xff\xd8\xff\xe0": "JPEG", b"\xff\xd8\xff\xdb": "JPEG", b"\x89PNG": "PNG"}
+PICTURES = {b"\xff\xd8\xff": "JPEG", b"\x89PNG": "PNG"}
 
 
 class JoinedColumn:
@@ -31,14 +31,9 @@ class JoinedColumn:
 
     def __init__(self, where: object, key: str, tree: Tree) -> None:
         self.saved = dict(sorted(walk(tree)))
-        self.parts = {
-            name: checked(where, f"{key}/{name}", part)
-            for name, part in self.saved.items()
-            if isinstance(part, ExternalData)
-            or part.dtype.kind in "biuf"  # a wrapper may drop text
-        }
-        for name, part in () if self.parts else self.saved.items():
-            checked(where, f"{key}/{name}", part)
+        # A wrapper may drop text, so a part is left out unless the environment asks for it.
+        names = [name for name, part in self.saved.items() if not _is_text(part)] or self.saved
+        self.parts = {name: checked(where, f"{key}/{name}", self.saved[name]) for name in names}
         rows = {name: part.shape[0] for name, part in self.parts.items()}
         if len(set(rows.values())) != 1:
             raise InputError(f"{where}: '{key}' needs numeric parts of one length, not {rows}.")
@@ -52,12 +47,14 @@ class JoinedColumn:
 def find(where: object, tree: Tree, keys: Mapping[str, str], advice: str = "") -> dict[str, Column]:
     """Unread columns. `keys` maps our names to the file's; `advice` is shown if one is missing."""
     found = {ours: child(tree, key) for ours, key in keys.items()}
-    if missing := [keys[ours] for ours, column in found.items() if column is None]:
+    missing = [keys[ours] for ours, column in found.items() if column is None]
+    if missing:
         raise InputError(f"{where} lacks {', '.join(missing)}. It has {list_keys(tree)}.{advice}")
     columns: dict[str, Column] = {}
     for ours, key in keys.items():
         if ours.endswith("observations") and isinstance(found[ours], Mapping):
-            columns[ours] = JoinedColumn(where, key, found[ours])
+            joined = JoinedColumn(where, key, found[ours])
+            columns[ours] = joined if len(joined.saved) > 1 else next(iter(joined.parts.values()))
             continue
         column = columns[ours] = checked(where, key, found[ours])
         if not ours.endswith(("observations", "actions")) and prod(column.shape[1:]) != 1:
@@ -68,15 +65,16 @@ def find(where: object, tree: Tree, keys: Mapping[str, str], advice: str = "") -
 def checked(where: object, key: str, column: Any) -> Column:
     """Refuses anything but a numeric array that is stored in the file itself."""
     refuse_external(where, key, column)
-    if encoding := _picture_encoding(column):
+    encoding = _picture_encoding(column)
+    if encoding:
         raise InputError(
             f"{where}: '{key}' holds pictures encoded as {encoding}, which condt does not decode. "
-            "Save them as arrays of uint8."
+            "Save them as arrays of uint8; in Minari, with jpeg_encoding=False."
         )
     if not isinstance(column, Mapping) and column.dtype.hasobject:
         raise InputError(
             f"{where}: '{key}' holds text or Python objects, which are never unpickled. Save it "
-            f"as numbers, and a dictionary as keys such as '{key}/name'."
+            f"as np.array(values.tolist()), and a dictionary as keys such as '{key}/name'."
         )
     if isinstance(column, Mapping) or not column.shape:
         raise InputError(f"{where}: '{key}' is not one array. Save it with a row for each step.")
@@ -85,13 +83,17 @@ def checked(where: object, key: str, column: Any) -> Column:
     return column
 
 
+def _is_text(column: Any) -> bool:
+    return not isinstance(column, ExternalData) and column.dtype.kind not in "biuf"
+
+
 def _picture_encoding(column: Any) -> str | None:
     """By the first bytes of the first row. An archive's objects cannot be read unpickled."""
     if isinstance(column, Mapping) or not column.shape or not column.shape[0]:
         return None
-    kind, in_rows = column.dtype.kind, column.dtype == np.uint8 and len(column.shape) == 2
+    in_rows = column.dtype == np.uint8 and len(column.shape) == 2 and column.shape[1] < 1 << 24
     readable = isinstance(column, np.ndarray) or "vlen" in (column.dtype.metadata or {})
-    if not ((in_rows and column.shape[1] < 1 << 24) or kind in "SV" or (kind == "O" and readable)):
+    if not (in_rows or column.dtype.kind in "SV" or (column.dtype.hasobject and readable)):
         return None
     [first] = column[:1]
     start = first if isinstance(first, bytes) else np.asarray(first).tobytes()
@@ -122,11 +124,11 @@ def read(where: object, key: str, column: Column, start: int, end: int) -> np.nd
     if values.dtype.kind == "f":
         with np.errstate(over="ignore"):
             values = values.astype(np.float32, copy=False)
-        if not (finite := np.isfinite(values)).all():
-            row = start + np.argwhere(~finite)[0, 0]
+        if not np.isfinite(values).all():
+            row = start + np.argwhere(~np.isfinite(values))[0, 0]
             raise InputError(
                 f"{where}: '{key}' has NaN or infinity, first in row {row}. "
-                "Fix or remove that episode."
+                "If that row is filler, give the source a 'layout'. If not, remove its episode."
             )
     return values
 
@@ -143,12 +145,7 @@ def as_rows(values: np.ndarray) -> np.ndarray:
         return values.reshape(len(values), prod(values.shape[1:])).astype(np.float32, copy=False)
 
 
-def zero_rows(*columns: np.ndarray) -> np.ndarray:
-    """(N,) true where every one of these holds only zeros."""
-    used = [column.reshape(len(column), -1).any(axis=1) for column in columns]
-    return ~np.logical_or.reduce(used)
-
-
-def same_shape(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
-    """Ignores axes of length 1."""
-    return [size for size in one if size != 1] == [size for size in other if size != 1]
+def is_placeholder(following: np.ndarray, observations: np.ndarray) -> bool:
+    """Whether these next observations only repeat the observations, or are zero or NaN."""
+    led = np.nan_to_num(as_rows(following))
+    return not led.any() or np.array_equal(led, as_rows(observations))

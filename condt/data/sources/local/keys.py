@@ -1,7 +1,6 @@
 """The key names that libraries use, and what each says about where episodes end."""
 
 import re
-from collections.abc import Mapping
 from enum import Enum, auto
 from math import prod
 from typing import Any, NamedTuple
@@ -9,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from condt.config.sources import Keys
-from condt.data.sources.local.arrays import Column, ExternalData, Tree
-from condt.data.sources.local.columns import as_rows, blocks
+from condt.data.sources.local.arrays import Tree
 
 
 class Role(Enum):
@@ -52,6 +50,7 @@ ROLES = {name: role for role, names in NAMES.items() for name in names.split()}
 COMPLETE = {Role.LAST, Role.FIRST, Role.STEP_TYPE, Role.EPISODE, Role.LENGTH, Role.CLOCK}
 # These say that the task ended, which need not have ended the episode.
 TERMINALS = {Role.TERMINAL, Role.DONE, Role.CONTINUES}
+FLAGS = {*TERMINALS, Role.TIMEOUT}
 
 _BOUNDARY = re.compile(r"done|termina|trunc|timeout|time_?limit|reset|boundar|episode|game_?over")
 _BOUNDARY_WORDS = {"first", "last", "start", "end", "begin", "final", "term", "finished"}
@@ -81,14 +80,9 @@ def plain(key: str) -> str:
     return "_".join("episode" if w in ("ep", "traj", "trajectory", "path") else w for w in kept)
 
 
-def looks_like_a_boundary(key: str) -> bool:
-    words = set((name := plain(key)).split("_"))
-    return bool(_BOUNDARY.search(name) or words & _BOUNDARY_WORDS) and not words & _OTHER_WORDS
-
-
 def values_of(column: Any, steps: int) -> np.ndarray | None:
     """(n,) numbers or names, if it is such a list and no longer than the file's rows allow."""
-    if isinstance(column, ExternalData | Mapping) or not column.shape:
+    if not getattr(column, "shape", None):
         return None
     if prod(column.shape[1:]) != 1 or column.shape[0] > steps + 1:
         return None
@@ -138,8 +132,21 @@ def _listed(role: Role, values: np.ndarray, steps: int) -> np.ndarray | None:
     return np.isin(np.arange(1, steps + 1), rows)
 
 
-def agrees(values: np.ndarray, ends: np.ndarray) -> bool:
-    """Whether a key of unknown meaning marks only these ends, or only the starts after them."""
+def may_mark_other_ends(key: str, column: Any, ends: np.ndarray, is_needed: bool) -> bool:
+    """Of an unused key. One whose values cannot be read matters only if it `is_needed`."""
+    words = set(plain(key).split("_"))
+    if words & _OTHER_WORDS or not (_BOUNDARY.search(plain(key)) or words & _BOUNDARY_WORDS):
+        return False
+    shape = getattr(column, "shape", None)
+    # Facts about the whole file, or about each episode, such as its success.
+    if shape in ((), (1,)) or (shape == (ends.sum(),) != ends.shape and column.dtype == bool):
+        return False
+    values = values_of(column, len(ends))
+    return is_needed if values is None else not _agrees(values, ends)
+
+
+def _agrees(values: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether they mark only these ends, or only the starts after them."""
     if values.dtype.kind == "f" and (values != np.round(values)).any():
         return True  # a measurement, whatever its name
     if len(values) != len(ends):
@@ -156,15 +163,3 @@ def agrees(values: np.ndarray, ends: np.ndarray) -> bool:
     if (values[1:] == values[:-1])[within].all():
         return True
     return values.dtype.kind in "iuf" and bool((values[1:] > values[:-1])[within].all())
-
-
-def breaks(observations: Column, following: Column) -> np.ndarray:
-    """(N,) true where the next row does not begin where this one led."""
-    found = np.zeros(observations.shape[0], bool)
-    for rows in blocks(observations, len(found) - 1):
-        led, begun = as_rows(following[rows]), as_rows(observations[rows.start + 1 : rows.stop + 1])
-        differ = np.flatnonzero((led != begun).any(axis=1))
-        # One of the two may have been saved as float16.
-        close = np.isclose(led[differ], begun[differ], rtol=1e-3, atol=1e-6).all(axis=1)
-        found[rows.start + differ] = ~close
-    return found

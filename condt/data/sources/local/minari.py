@@ -21,7 +21,6 @@ from condt.data.sources.local.arrays import (
     open_tree,
     refuse_other_contents,
 )
-from condt.data.sources.local.checks import refuse_unless_accepted, run_checks
 from condt.data.sources.local.columns import check_size, find, read, refuse_external
 from condt.data.sources.local.reader import StepReader
 from condt.data.store import COLUMNS, Episode
@@ -64,10 +63,10 @@ def read_minari(path: Path, reader: StepReader) -> Iterator[Episode]:
             if not isinstance(group, Mapping):
                 raise InputError(f"{path} lacks {key}, which its metadata counts. Replace it.")
             columns = find(where, group, {key: key for key in (*COLUMNS, "terminations")})
-            length = reader.check_episode(where, columns, extra_observations=1)
+            length = reader.check_columns(where, columns, extra_observations=1)
             last = read(where, "terminations", columns["terminations"], length - 1, length)
-            [episode] = reader.episodes(where, columns, [(0, length, bool(last.item()))])
-            yield reader.with_final(episode, columns["observations"], length)
+            episode = reader.episode(where, columns, 0, length)._replace(terminated=any(last))
+            yield reader.with_final(episode, columns["observations"], length, is_true=True)
     if reader.steps != metadata.total_steps or not reader.steps:
         raise InputError(
             f"{path} holds {reader.steps:,} steps, and its metadata counts "
@@ -75,7 +74,7 @@ def read_minari(path: Path, reader: StepReader) -> Iterator[Episode]:
         )
     if metadata.env_spec and reader.env_spec:
         _compare(path, metadata.env_spec, reader.env_spec, reader)
-    run_checks(path, reader)
+    reader.finish(path)
 
 
 def _read_metadata(path: Path) -> _Metadata:
@@ -95,9 +94,10 @@ def _read_metadata(path: Path) -> _Metadata:
 
 def _compare(path: Path, recorded: _EnvSpec, ours: EnvironmentSpec, reader: StepReader) -> None:
     """Refuses data of another environment. Another version or step limit is only recorded."""
-    if differences := "; and ".join(_differences(recorded, ours)):
-        fault = f"it was recorded {differences}. Give the task's 'env' the same"
-        refuse_unless_accepted(path, reader, "other_env", fault)
+    differences = "; and ".join(_differences(recorded, ours))
+    if differences:
+        fault = f"it was recorded {differences}. Give the task's 'env' the same."
+        reader.refuse(path, "other_env", fault, reader.steps)
         reader.count(f"steps recorded {differences}", reader.steps)
     elif not isinstance(ours, CustomEnvironment):
         reader.count(f"steps recorded in {recorded.id}, not in D4RL's {ours}", reader.steps)

@@ -2,41 +2,35 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condt.config.sources import LocalSource
-from condt.data.sources.local.arrays import Column, size_of
-from condt.data.sources.local.columns import (
-    JoinedColumn,
-    as_rows,
-    check_size,
-    checked,
-    read,
-    same_shape,
-    zero_rows,
-)
+from condt.config.sources import Check, LocalSource
+from condt.data.sources.local.arrays import Column
+from condt.data.sources.local.columns import JoinedColumn, as_rows, check_size, checked, read
 from condt.data.store import Episode
 from condt.envs.environment import Environment, EnvironmentSpec, environment
 from condt.envs.spaces import leaves
 from condt.errors import InputError
+from condt.runs.result import PLACEHOLDERS
 
 if TYPE_CHECKING:
     from gymnasium import Space
 
 ROUNDING = 1e-4  # by which an action in [-1, 1] may exceed its bounds
-# The checks look at this many of the first episodes, rows and features.
-SAMPLE_EPISODES, SAMPLE_ROWS, SAMPLE_FEATURES = 200, 50_000, 64
 NO_SETTINGS = LocalSource()
+Columns = Mapping[str, Column]
 
 
-def check_shapes(where: object, columns: Mapping[str, Column], env: Environment) -> None:
+def check_shapes(where: object, columns: Columns, env: Environment) -> None:
     observations, structure = columns["observations"], env.spaces.structure
-    needs = {"observations": env.observation_shape, "actions": _action_shape(env)}
+    needs = {"observations": env.observation_shape, "actions": (env.actions,)}
+    if env.discrete and not _same_shape(columns["actions"].shape[1:], (env.actions,)):  # one-hot
+        needs["actions"] = ()
     if structure is not None and _fits_space(where, observations, structure):
         del needs["observations"]
     elif isinstance(observations, JoinedColumn):
@@ -46,24 +40,21 @@ def check_shapes(where: object, columns: Mapping[str, Column], env: Environment)
             "in 'keys: {observations: observations/PART}'."
         )
     for key, needed in needs.items():
-        if not same_shape(found := columns[key].shape[1:], needed):
-            raise InputError(
-                f"{where}: a row of '{key}' has shape {found}, but the task's environment needs "
-                f"{needed or 'one whole number'}. Check the task's 'env'."
-            )
+        _check_shape(where, key, columns[key], needed)
     if env.frames and observations.dtype != np.uint8:
         raise InputError(f"{where}: save the frames in 'observations' as uint8, from 0 to 255.")
 
 
-def _action_shape(env: Environment) -> tuple[int, ...]:
-    return () if env.discrete else (env.actions,)
+def _check_shape(where: object, key: str, column: Column, needed: tuple[int, ...]) -> None:
+    if not _same_shape(column.shape[1:], needed):
+        raise InputError(
+            f"{where}: a row of '{key}' has shape {column.shape[1:]}, but the task's environment "
+            f"needs {needed or 'one whole number'}. Check the task's 'env'."
+        )
 
 
 class StepReader:
-    """Reads the steps of one dataset, and notes what checks.py needs to know of them.
-
-    Without an environment, the steps stay as saved.
-    """
+    """Reads the steps of one dataset. Without an environment, they stay as saved."""
 
     def __init__(
         self,
@@ -77,94 +68,92 @@ class StepReader:
         # Build the simulator now, so that its errors are not reported as damage to the file.
         self.spaces = self.env.spaces if self.env else None
         self.ends_rule = "the file holds each episode apart"  # `condt inspect` prints it
-        self.steps = self.size = self.sampled = 0
-        self.sample: list[Episode] = []  # with the actions as saved
-        self.shows_terminations = True  # or else only ends, without their cause
-        self.zero_rows = self.has_fractions = False
+        self.steps = self.size = 0
         # For each of an action's numbers: the extremes as saved, and how many were out of range.
         self.lowest, self.highest, self.beyond = np.array(np.inf), np.array(-np.inf), np.array(0)
 
-    def check_episode(
-        self, where: object, columns: Mapping[str, Column], extra_observations: int = 0
-    ) -> int:
-        """Check the columns of one episode before they are read, and return its length."""
+    def check_columns(self, where: object, columns: Columns, extra_observations: int = 0) -> int:
+        """Check the columns of an episode or a flat file before they are read. Return the steps."""
         rows = {key: column.shape[0] for key, column in columns.items()}
         length = rows["rewards"]
-        self.size += sum(map(size_of, columns.values()))
+        self.size += sum(prod(one.shape) * one.dtype.itemsize for one in columns.values())
         check_size(where, self.steps + length, self.size)
         needed = dict.fromkeys(rows, length) | {"observations": length + extra_observations}
-        if not length or rows != needed:
-            raise InputError(
-                f"{where}: an episode needs one row of each key for each step"
-                f"{', and one more observation' * extra_observations}, "
-                f"but their lengths are {rows}."
-            )
+        if not length:
+            raise InputError(f"{where} holds no finished episode, and no row.")
+        if rows != needed:
+            raise InputError(f"{where}: its keys need {needed} rows, but their lengths are {rows}.")
         if self.env:
             check_shapes(where, columns, self.env)
         return length
 
-    def episodes(
-        self,
-        where: object,
-        columns: Mapping[str, Column],
-        spans: Sequence[tuple[int, int, bool]],
-        late: tuple[int, int] = (0, 0),
-    ) -> Iterator[Episode]:
-        """`spans` are the start, end and `terminated` of episodes that follow without a gap.
-
-        The actions and the rewards are read from rows that are `late` by so many.
-        """
-        first, last = spans[0][0], spans[-1][1]
-        observations = self._observations(where, columns["observations"], first, last)
-        saved, rewards = (
-            read(where, key, columns[key], first + rows, last + rows)
-            for key, rows in zip(("actions", "rewards"), late, strict=True)
-        )
-        actions, rewards = saved, rewards.reshape(-1)
+    def episode(
+        self, where: object, columns: Columns, start: int, stop: int, late: tuple[int, int] = (0, 0)
+    ) -> Episode:
+        """The actions and the rewards are read from rows that are `late` by so many."""
+        observations = self._observations(where, columns["observations"], start, stop)
+        actions = read(where, "actions", columns["actions"], start + late[0], stop + late[0])
+        rewards = read(where, "rewards", columns["rewards"], start + late[1], stop + late[1])
         self.steps += len(rewards)
         if self.env:
             observations = observations.reshape(-1, *self.env.observation_shape)
-            actions = self._actions(where, saved.reshape(-1, *_action_shape(self.env)), self.env)
+            actions = self._actions(where, as_rows(actions), self.env)
             if self.env.clipped_rewards:  # as in DQN replay
                 self.count("rewards clipped to [-1, 1]", (np.abs(rewards) > 1).sum())
                 rewards = rewards.clip(-1, 1)
-        self._look_for_zeros(observations, saved, rewards)
-        for start, end, terminated in spans:
-            own = slice(start - first, end - first)
-            self._add_to_sample(Episode(observations[own], saved[own], rewards[own], terminated))
-            yield Episode(observations[own], actions[own], rewards[own], terminated)
+        return Episode(observations, actions, rewards.ravel())
 
-    def with_final(self, episode: Episode, column: Column | None, row: int) -> Episode:
-        """Only baseline rules read a final observation, so a faulty one is just left out."""
-        if column is None or row >= column.shape[0]:
+    def with_final(
+        self, episode: Episode, column: Column | None, row: int, is_true: bool = False
+    ) -> Episode:
+        """Only baseline rules read a final observation, so a doubtful one is just left out."""
+        if column is None:
             return episode
         try:
-            final = self._observations("", column, row, row + 1)
-            return episode._replace(final=final.reshape(episode.observations.shape[1:]))
+            last = episode.observations[-1]
+            final = self._observations("", column, row, row + 1).reshape(last.shape)
         except (InputError, ValueError):
             return episode
+        if is_true or (column[row : row + 1].any() and not np.array_equal(final, last)):
+            return episode._replace(final=final)
+        self.count(PLACEHOLDERS, 1)
+        return episode
 
     def count(self, change: str, times: int | np.integer) -> None:
         if times:
             self.changes[change] += int(times)
 
-    def _look_for_zeros(self, observations: np.ndarray, *rest: np.ndarray) -> None:
-        zero = zero_rows(observations, *rest)
-        self.zero_rows |= bool((zero[1:] & zero[:-1]).any())
-        self.has_fractions = (
-            self.has_fractions
-            or observations.ndim > 2  # a picture is never blank by chance
-            or any((one[:SAMPLE_ROWS] % 1).any() for one in (observations, rest[0]))
-        )
+    def refuse(
+        self, where: object, check: Check, fault: str, steps: int, outcome: str = ""
+    ) -> None:
+        """Unless the task overrules the check. That changes no episode, and so no identity."""
+        if check not in self.source.accept:
+            line = f"accept: [{', '.join([*self.source.accept, check])}]"
+            raise InputError(
+                f"{where}: {fault} If the data is right as it was read{outcome}, add "
+                f"'{line}' to the task's source."
+            )
+        self.count(f"steps read with 'accept: [{check}]'", steps)
 
-    def _add_to_sample(self, episode: Episode) -> None:
-        """Very short episodes have no inner rows to compare with their first and last."""
-        observations, actions, rewards, terminated, _ = episode
-        if len(rewards) > 3 and len(self.sample) < SAMPLE_EPISODES and self.sampled < SAMPLE_ROWS:
-            features = SAMPLE_FEATURES if observations.ndim <= 2 else 0
-            seen = as_rows(observations.reshape(len(rewards), -1)[:, :features]).copy()
-            self.sample.append(Episode(seen, actions.copy(), rewards.copy(), terminated))
-            self.sampled += len(rewards)
+    def finish(self, where: object) -> None:
+        """Check the range of all the actions, once the last episode has been read."""
+        if self.spaces and self.spaces.bounds and not self.source.action_range:
+            low, high = np.array(self.spaces.bounds)
+            other = ~(np.isclose(low, -1) & np.isclose(high, 1))
+            reach = [-self.lowest[other].min(initial=0), self.highest[other].max(initial=0)]
+            if min(reach) >= 0.9 and max(reach) <= 1 + ROUNDING:
+                fault = (
+                    f"its actions fill [-1, 1], but the environment's run from {low.min():g} to "
+                    f"{high.max():g}. If they were scaled, add 'action_range: [-1, 1]'."
+                )
+                self.refuse(where, "unit_actions", fault, self.steps)
+        if np.any(self.beyond > self.steps / 2):
+            fault = (
+                "most of an action's values are outside its range, and were clipped. They run from "
+                f"{np.min(self.lowest):g} to {np.max(self.highest):g}. If they are in other units, "
+                "give their range in those units, as in 'action_range: [-100, 100]'."
+            )
+            self.refuse(where, "clipping", fault, self.steps)
 
     def _observations(self, where: object, column: Column, start: int, end: int) -> np.ndarray:
         structure = self.spaces.structure if self.spaces else None
@@ -177,7 +166,8 @@ class StepReader:
 
     def _actions(self, where: object, actions: np.ndarray, env: Environment) -> np.ndarray:
         spaces = env.spaces
-        if given := self.source.action_range:
+        given = self.source.action_range
+        if given:
             if spaces.discrete or any(np.size(end) not in (1, spaces.actions) for end in given):
                 raise InputError(
                     f"{where}: 'action_range' does not fit the environment's actions. Each end is "
@@ -188,12 +178,15 @@ class StepReader:
             self.count("steps with actions rescaled from 'action_range'", len(actions))
         if spaces.discrete:
             valid = range(spaces.first, spaces.first + spaces.actions)
-            if not np.isin(actions, valid).all():
+            is_one_hot = np.isin(actions, (0, 1)).all() and (actions.sum(axis=1) == 1).all()
+            if actions.shape[1] > 1 and is_one_hot:  # as TorchRL and Dreamer save them
+                return actions.argmax(axis=1)
+            if actions.shape[1] > 1 or not np.isin(actions, valid).all():
                 raise InputError(
                     f"{where}: save 'actions' as whole numbers from {valid[0]} to {valid[-1]}, "
                     "or check the task's 'env'."
                 )
-            return spaces.to_model(actions.astype(np.int64))
+            return spaces.to_model(actions[:, 0].astype(np.int64))
         scaled = spaces.to_model(actions)
         beyond = np.abs(scaled.astype(np.float32, copy=False)) > 1 + ROUNDING
         self.count("steps with actions clipped to the range", beyond.any(axis=1).sum())
@@ -227,8 +220,8 @@ def _fits_space(where: object, column: Column, space: "Space") -> bool:
     if isinstance(column, JoinedColumn):
         return bool(list(_parts(where, column, space)))
     shapes = [leaf.shape for _, leaf in leaves(space)]
-    alike = len(set(shapes)) == 1 and same_shape(column.shape[1:], (len(shapes), *shapes[0]))
-    return alike or same_shape(column.shape[1:], (sum(map(prod, shapes)),))
+    alike = len(set(shapes)) == 1 and _same_shape(column.shape[1:], (len(shapes), *shapes[0]))
+    return alike or _same_shape(column.shape[1:], (sum(map(prod, shapes)),))
 
 
 def _parts(
@@ -237,20 +230,23 @@ def _parts(
     # Minari names a tuple's parts `_index_0`, and so on.
     saved = {re.sub(r"\b_index_(?=\d)", "", name): part for name, part in column.parts.items()}
     for place, leaf in leaves(space):
-        if (part := saved.get(name := "/".join(map(str, place)))) is None:
+        name = "/".join(map(str, place))
+        part = saved.get(name)
+        if part is None:
             if name in column.saved:  # but not as numbers
                 checked(where, f"observations/{name}", column.saved[name])
             raise InputError(
                 f"{where}: the observations have the parts {', '.join(saved)}, but the task's "
                 f"environment observes {space!s:.200}. Check the task's 'env'."
             )
-        found, key = part.shape[1:], f"observations/{name}"
-        if not any(same_shape(found, shape) for shape in (leaf.shape, (prod(leaf.shape),))):
-            raise InputError(
-                f"{where}: a row of '{key}' has shape {found}, but the task's environment needs "
-                f"{leaf.shape}. Check the task's 'env'."
-            )
-        yield key, leaf, part
+        if not _same_shape(part.shape[1:], (prod(leaf.shape),)):
+            _check_shape(where, f"observations/{name}", part, leaf.shape)
+        yield f"observations/{name}", leaf, part
+
+
+def _same_shape(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Ignores axes of length 1."""
+    return [size for size in one if size != 1] == [size for size in other if size != 1]
 
 
 def _flatten_leaf(where: object, key: str, leaf: Any, values: np.ndarray) -> np.ndarray:
