@@ -23,7 +23,7 @@ def final_files(wildcards):
 def shared_files(wildcards):
     announce()
     methods = {run.base_method for run in job_graph().to_do(plan.all_runs)}
-    setups = [path for method, path in BASELINE_SETUPS.items() if method in methods]
+    setups = [path for method in sorted(methods) for path in BASELINE_SETUPS.get(method, [])]
     return [*needed(job_graph().shared_files()), *setups]
 
 

@@ -28,8 +28,6 @@ SHIPPED |= {"condt-released", "dt-mlp", "dt-mlp-fast", "dt-scaled"}
 NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 WARM_START = " (warm start)"
 HEADER = b"#|"  # in a baseline rule, starts a line of the YAML that describes it
-# An edit to iql.py that changed no result. Its stored runs have the earlier digest.
-SAME_RULE = {"96bc9cd63f33": "31f77b027531"}
 
 
 def config_folders() -> list[Path]:
@@ -228,18 +226,27 @@ class Catalogue:
 
     def external_rule(self, name: str) -> ExternalRule | None:
         rule = self.methods[name]
-        path = self.files[name]
         if not isinstance(rule, Rule):
             return None
-        # Only the header's settings enter the identity, so a new label retrains nothing.
-        texts = {
-            file.relative_to(path.parent).as_posix(): [
-                line.hex() for line in _lines(file.read_bytes()) if not line.startswith(HEADER)
-            ]
-            for file in files_of_rule(path)
-        }
-        digest = identity(texts)
-        return ExternalRule(digest=SAME_RULE.get(digest, digest), hands_back=rule.hands_back)
+        digest = code_digest(self.files[name].parent, self.files_of_rule(name))
+        return ExternalRule(digest=rule.same_as.get(digest, digest), hands_back=rule.hands_back)
+
+    def files_of_rule(self, name: str) -> list[Path]:
+        """Those in its identity: with its name, in a folder of that name, and that it shares."""
+        path = self.files[name]
+        folder = path.with_suffix("")
+        inside = [file for file in folder.rglob("*") if not _is_hidden(file.relative_to(folder))]
+        beside = [file for file in path.parent.iterdir() if file.stem == path.stem]
+        return [file for file in (*beside, *inside, *self.shared_files(name)) if file.is_file()]
+
+    def shared_files(self, name: str) -> list[Path]:
+        rule, path = self.methods[name], self.files[name]
+        assert isinstance(rule, Rule)
+        files = [path.parent / shared for shared in rule.shares]
+        for file in files:
+            if not file.is_file():
+                raise InputError(f"In {path}, under 'shares': {file} is not a file.")
+        return files
 
 
 def config_files() -> list[Path]:
@@ -248,16 +255,19 @@ def config_files() -> list[Path]:
     return [_only(paths) for paths in found if paths]
 
 
-def files_of_rule(path: Path) -> list[Path]:
-    """The files in a rule's identity: those with its name, and in a folder of that name."""
-    folder = path.with_suffix("")
-    inside = (
-        file
-        for file in folder.rglob("*")
-        if not any(part.startswith((".", "__pycache__")) for part in file.relative_to(folder).parts)
-    )
-    beside = (file for file in path.parent.iterdir() if file.stem == path.stem)
-    return sorted(file for file in (*beside, *inside) if file.is_file())
+def code_digest(folder: Path, files: list[Path]) -> str:
+    """Without the headers, so a new label retrains nothing. Their settings count elsewhere."""
+    texts = {
+        file.relative_to(folder).as_posix(): [
+            line.hex() for line in _lines(file.read_bytes()) if not line.startswith(HEADER)
+        ]
+        for file in files
+    }
+    return identity(texts)
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith((".", "__pycache__")) for part in path.parts)
 
 
 def _files(folder: Path, *suffixes: str) -> list[Path]:

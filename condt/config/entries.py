@@ -151,6 +151,16 @@ class Rule(Method):
     """A baseline that its own Snakemake rule trains."""
 
     hands_back: RuleOutput = "policy"
+    shares: list[str] = Field(default_factory=list)  # files that other rules use too
+    # After an edit that changed no result: the digest of its files, and that of its stored runs.
+    same_as: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("shares")
+    @classmethod
+    def _are_relative(cls, files: list[str]) -> list[str]:
+        if any(PureWindowsPath(file).anchor or file.startswith("~") for file in files):
+            raise ValueError("give each file's path from the rule's own folder.")
+        return files
 
     @field_validator(*ROLES, "extends", "init")
     @classmethod

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from condt.config.catalogue import files_of_rule
+from condt.config.catalogue import code_digest
 from condt.errors import InputError
 from condt.runs.plan import Plan
 from condt.runs.run import Folders, Run
@@ -89,21 +89,37 @@ class Baseline:
         self.scratch = str(folders.cache / "scratch" / f"{name}-{outside.digest}")
 
 
+class Shared:
+    """What `baseline` is in a file of rules that several baselines share."""
+
+    def __init__(self, plan: Plan, file: Path) -> None:
+        self.folder = str(file.parent)
+        digest = code_digest(file.parent, [file])
+        self.scratch = str(plan.request.cache / "scratch" / f"{file.stem}-{digest}")
+
+
 def check_rule_file(
-    path: Path, rules: Iterable[Any], before: Mapping[str, object], after: Mapping[str, object]
+    path: Path,
+    files: list[Path],
+    rules: Iterable[Any],
+    before: Mapping[str, object],
+    after: Mapping[str, object],
 ) -> None:
-    """`rules` are those that the file added; `before` and `after` are the workflow's globals."""
+    """`files` are those in the baseline's identity, and `rules` those that `path` added.
+
+    `before` and `after` are the workflow's globals.
+    """
     for name, value in before.items():
         if after.get(name) is not value and not name.startswith("__"):
             raise InputError(
                 f"{path} defines '{name}', which the workflow or another baseline uses. Rename it."
             )
-    known = {file.resolve() for file in files_of_rule(path)}
+    known = {file.resolve() for file in files}
     for rule in rules:
         for used in filter(None, (rule.script, rule.notebook, rule.conda_env)):
             file = Path(path.parent, str(used)).resolve()
             if file.is_file() and file not in known:
                 raise InputError(
                     f"{path} uses {used}, whose edits would retrain nothing. Name it "
-                    f"{path.stem}{file.suffix}, or move it into {path.with_suffix('')}/."
+                    f"{path.stem}{file.suffix}, or list it in the rule's header under 'shares'."
                 )

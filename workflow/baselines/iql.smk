@@ -1,26 +1,14 @@
 #| label: IQL
 #| only: [gym, adroit]
 #| suites: []  # off, until methods= or a suite names it
+#| shares: [shared/job.py, shared/q_learning.py, shared/d3rlpy.smk]
+#| same_as: {"1c05fb4aefa0": "31f77b027531"}  # these files train what its stored runs' files did
 #| settings:
 #|   options: {step_factor: 10, expectile: 0.7, temperature: 3.0}
-"""Implicit Q-learning from d3rlpy, whose pin of Gymnasium needs an environment of its own."""
-
-
-rule iql_environment:
-    output:
-        directory(baseline.scratch),
-    localrule: True
-    params:
-        python=sys.executable,
-    shell:
-        "{params.python:q} -m venv {output:q} && "
-        "{output:q}/bin/python -m pip install --quiet d3rlpy==2.8.1 torch==2.13.0 onnx==1.24.0"
-
-
 rule iql:
     input:
         dataset=baseline.dataset,
-        environment=baseline.scratch,
+        environment=rules.d3rlpy_environment.output,
     output:
         baseline.output,
     log:

@@ -1,6 +1,6 @@
 """The external baselines that the plan asks for. docs/baselines.md says how to write one."""
 
-from condt.extend.rule import Baseline, check_rule_file
+from condt.extend.rule import Baseline, Shared, check_rule_file
 from condt.jobs.graph import baseline_stage
 
 # Snakemake leaves it None, and torch cannot export a model whose class has no module.
@@ -45,25 +45,34 @@ STAGES = {
 BASELINE_SETUPS = {}  # by baseline, what its runs share, such as a virtual environment
 
 
-def include_baseline(name, file):
+def include_rules(name, file, given):
+    """Returns the scratch path, if one of the file's rules makes it."""
     global baseline
-    baseline = Baseline(plan, name)
+    baseline = given
     names, earlier = dict(globals()), len(workflow.rules)
     workflow.include(file)
     added = list(workflow.rules)[earlier:]
     with plain_errors():
-        check_rule_file(file, added, names, globals())
+        check_rule_file(file, plan.catalogue.files_of_rule(name), added, names, globals())
     for one in added:
-        STAGES[one.name] = baseline_stage(name)
         one.resources["processors"] = processors
-        if baseline.scratch in one.output:
-            BASELINE_SETUPS[name] = baseline.scratch
+        if isinstance(given, Baseline):  # a shared rule belongs to no run
+            STAGES[one.name] = baseline_stage(name)
+    return [given.scratch] if any(given.scratch in one.output for one in added) else []
 
 
 def include_baselines():
     """In a function, so that the loop's names stay free for the baselines' files."""
+    shared_setups = {}  # by each shared file of rules, which is included once
     for name, file in plan.rules.items():
-        include_baseline(name, file)
+        BASELINE_SETUPS[name] = []
+        for path in plan.catalogue.shared_files(name):
+            if path.suffix == ".smk":
+                path = path.resolve()
+                if path not in shared_setups:
+                    shared_setups[path] = include_rules(name, path, Shared(plan, path))
+                BASELINE_SETUPS[name] += shared_setups[path]
+        BASELINE_SETUPS[name] += include_rules(name, file, Baseline(plan, name))
 
 
 include_baselines()

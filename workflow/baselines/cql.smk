@@ -1,0 +1,21 @@
+#| label: CQL
+#| only: [gym, adroit]
+#| suites: []  # off, until methods= or a suite names it
+#| shares: [shared/job.py, shared/q_learning.py, shared/d3rlpy.smk]
+#| settings:
+#|   options: {step_factor: 5, conservative_weight: 5.0}
+rule cql:
+    input:
+        dataset=baseline.dataset,
+        environment=rules.d3rlpy_environment.output,
+    output:
+        baseline.output,
+    log:
+        baseline.log,
+    threads: baseline.threads
+    params:
+        script=f"{baseline.folder}/cql.py",
+        job=baseline.job,
+    shell:
+        "{GPU_SLOT} {input.environment:q}/bin/python {params.script:q} "
+        "{input.dataset:q} {params.job:q} {output:q} > {log:q} 2>&1"
