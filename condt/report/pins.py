@@ -21,6 +21,14 @@ INCIDENTAL = {
 }
 # Data is the same with another sampling seed, or with its file in another place.
 SAME_DATA = (".seed", ".path", ".folder", ".file", ".bytes")
+# The baseline rules that have published scores, and the suites and tasks for which they do.
+RULES = ["mlp-bc", "mlp-bc-10", "td3-bc", "cql", "iql"]
+ROBOTS, HANDS = ("hopper", "halfcheetah", "walker2d"), ("pen", "door", "hammer", "relocate")
+RULE_GRIDS = [
+    ("baselines", ["gym"]),
+    ("baselines", [f"{robot}-medium-replica" for robot in ROBOTS]),
+    ("d4rl", [f"{hand}-{data}" for hand in HANDS for data in ("human", "cloned", "expert")]),
+]
 
 
 class Pins(Record):
@@ -28,6 +36,7 @@ class Pins(Record):
 
     data: dict[str, list[str]]  # its own recipe, and its replica's
     settings: dict[str, dict[str, str]]  # of each method
+    rules: dict[str, list[str]]  # by baseline rule, the `protocol` of each run at full length
 
     @classmethod
     def load(cls) -> Self:
@@ -35,14 +44,24 @@ class Pins(Record):
 
     @classmethod
     def from_config(cls) -> Self:
-        pins = cls(data={}, settings={})
+        pins = cls(data={}, settings={}, rules={})
         for suite in ("paper", "replica"):
             for name, task in make_plan({"suite": suite, "methods": "dt"}).tasks.items():
                 pins.data.setdefault(task.original or name, []).append(data_digest(task))
         for suite in ("paper", "audit"):
             for run in make_plan({"suite": suite, "seeds": 1}).runs:
                 pins.settings.setdefault(run.task, {})[run.method] = settings_digest(run.settings)
+        for suite, tasks in RULE_GRIDS:
+            plan = make_plan({"suite": suite, "tasks": tasks, "methods": RULES, "seeds": 1})
+            for run in plan.runs:
+                digest = protocol(plan.tasks[run.task], run.settings)
+                pins.rules.setdefault(run.method, []).append(digest)
         return pins
+
+
+def protocol(task: Task, settings: Settings) -> str:
+    """A digest of the data's recipe and the settings, since a user may edit either."""
+    return identity(data_digest(task), settings_digest(settings))
 
 
 def data_digest(task: Task) -> str:

@@ -12,7 +12,12 @@ default-resources:  # for baseline rules that ask for nothing, which get no GPU
   mem_mb: 8000
   runtime: 240
 set-resources:  # train and evaluate work out their own, from the run
-  iql: {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 480}
+  mlp_bc: &baseline {gpu: 1, tasks: 1, mem_mb: 12000, runtime: 480}
+  mlp_bc_10: *baseline
+  rvs: *baseline
+  td3_bc: *baseline
+  cql: *baseline
+  iql: *baseline
 
 # As in the default profile, which this one replaces when named by --workflow-profile.
 rerun-incomplete: true

@@ -100,11 +100,12 @@ def test_a_trained_policy_plays_an_episode(finished):
     assert float(type_in(finished, "python play.py")) > 1
 
 
-def test_iql_trains_in_an_environment_of_its_own(copy):
+def test_the_built_in_rules_train_and_share_one_environment(copy):
     """It installs d3rlpy, so it needs a package index."""
-    assert worked_on(follow("IQL", copy), "Evaluating") == ["iql"]
-    methods = [row["method"] for row in rows(copy / "reports/smoke/runs.csv")]
-    assert methods == ["dt", "condt", "iql"]
+    rules = ["mlp-bc", "mlp-bc-10", "rvs", "td3-bc", "cql", "iql"]
+    assert worked_on(follow("Built-in baselines", copy), "Evaluating") == sorted(rules)
+    assert [row["method"] for row in rows(copy / "reports/smoke/runs.csv")] == ["dt", *rules]
+    assert len(list(copy.glob("results/cache/scratch/*"))) == 1
 
 
 @pytest.mark.ci

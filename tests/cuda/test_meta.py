@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 from benchmarks.speed.trace import move_data, paper_run, trace_training
 from condt.config.catalogue import Catalogue
+from condt.config.entries import Method
 from condt.data.steps import StepTable
 from condt.evaluation.agent import Agent, agent_factory
 from condt.evaluation.probe import probe
@@ -25,7 +26,7 @@ from tests.workflow.driving import REPOSITORY
 
 META = torch.device("meta")
 COPIES = (torch.ops.aten._to_copy, torch.ops.aten.to)  # the second in inference mode
-METHODS = [name for name in Catalogue.load().methods if name != "iql"]
+METHODS = [name for name, method in Catalogue.load().methods.items() if type(method) is Method]
 every_model = pytest.mark.parametrize(
     ("method", "env"), [(method, env) for method in METHODS for env in ("hopper", "pong")]
 )

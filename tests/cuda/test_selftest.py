@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from benchmarks.speed.trace import paper_run
 from condt.config.catalogue import Catalogue
+from condt.config.entries import Method
 from condt.errors import InputError
 from condt.jobs import selftest as command
 from condt.jobs import selftest_cases as checks
@@ -248,7 +249,8 @@ def test_it_has_every_built_in_method_at_the_papers_shapes(tmp_path):
     def runs(short):
         return [checks.Case(*case, tmp_path, CPU).run() for case in checks.cases(short)]
 
-    built_in = {parts(make_run(name)) for name in Catalogue.load().methods if name != "iql"}
+    methods = Catalogue.load().methods
+    built_in = {parts(make_run(name)) for name in methods if type(methods[name]) is Method}
     assert {parts(run) for run in runs(short=False)} == built_in
     assert set().union(*map(parts, runs(short=True))) == set().union(*built_in)
     shape = {"layers", "heads", "width", "context", "activation", "dropout", "convolutions"}

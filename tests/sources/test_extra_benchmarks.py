@@ -22,6 +22,7 @@ from condt.errors import InputError
 from condt.files import HOME
 from condt.report.analysis import paper
 from condt.report.analysis.grid import Grid
+from condt.report.pins import protocol
 from condt.report.topics import published
 from condt.runs.plan import make_plan
 from support.synthetic import configure, write
@@ -105,7 +106,7 @@ def test_each_game_has_a_task_in_rl_unpluggeds_folder(tmp_path):
 def test_the_pinned_protocols_are_those_of_the_suite():
     pinned = {k: v for source in paper.sources().values() for k, v in source.protocols.items()}
     plan = make_plan({"suite": "d4rl", "tasks": [*pinned], "methods": "dt", "seeds": 1})
-    assert pinned == {run.task: published.protocol(plan.tasks[run.task], run) for run in plan.runs}
+    assert pinned == {run.task: protocol(plan.tasks[run.task], run.settings) for run in plan.runs}
 
 
 def test_corls_scores_stand_only_beside_the_suites_own_data_and_settings(tmp_path, monkeypatch):

@@ -10,9 +10,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 
-from condt.config.tasks import Task
 from condt.envs.environment import FAMILIES, normalized_score
-from condt.identity import identity
 from condt.report import pins
 from condt.report.analysis import caveats, paper
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
@@ -22,7 +20,6 @@ from condt.report.analysis.wording import with_std
 from condt.report.plotting import Drawing, label_ticks, panels, task_title
 from condt.report.table import Table, frame
 from condt.report.topics.returns import bar_limits
-from condt.runs.run import Run
 
 RELOCATE = (
     "In relocate, our scores are far below the authors', for two likely reasons. Our models are "
@@ -45,17 +42,15 @@ BARS: dict[str, dict[str, Any]] = {
 Bars = dict[str, tuple[float, float]]  # a normalized mean and std, by a key of BARS
 
 
-def protocol(task: Task, run: Run) -> str:
-    """A digest of the data's recipe and the settings, since a user may edit either."""
-    return identity(pins.data_digest(task), pins.settings_digest(run.settings))
-
-
 def _is_comparable(grid: Grid, task: str, method: str, source: paper.Source) -> bool:
     results = grid.results(task, method)
     if not results or grid.diverged([task], method):
         return False
+    protocol = pins.protocol(grid.plan.tasks[task], results[0].run.settings)
+    if method in pins.RULES:
+        return protocol in pins.Pins.load().rules[method]
     if source.protocols:
-        return protocol(grid.plan.tasks[task], results[0].run) in source.protocols.values()
+        return protocol in source.protocols.values()
     return paper.only_replicas(paper.departures(grid, results))
 
 

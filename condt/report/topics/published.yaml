@@ -149,6 +149,142 @@ corl-antmaze:
     antmaze-large-play: "20f3ca6efc2a"
     antmaze-large-diverse: "b7d56f3bb772"
 
+corl-rules:
+  name: CORL, baselines
+  unit: normalized
+  url: https://github.com/corl-team/CORL/blob/eeeeef2/README.md
+  note: >-
+    An independent implementation's last scores over four seeds. Our BC rules have its settings.
+    Our TD3+BC, CQL and IQL have d3rlpy's settings for locomotion, while CORL sets its own for each
+    task, and trains TD3+BC and CQL twice as long.
+  scores:  # pins.py lists the runs that may stand beside them
+    halfcheetah-medium:
+      mlp-bc: [42.40, 0.19]
+      mlp-bc-10: [42.46, 0.70]
+      td3-bc: [48.10, 0.18]
+      cql: [47.04, 0.22]
+      iql: [48.31, 0.22]
+    halfcheetah-medium-replay:
+      mlp-bc: [35.66, 2.33]
+      mlp-bc-10: [23.59, 6.95]
+      td3-bc: [44.84, 0.59]
+      cql: [45.04, 0.27]
+      iql: [44.46, 0.22]
+    halfcheetah-medium-expert:
+      mlp-bc: [55.95, 7.35]
+      mlp-bc-10: [90.10, 2.45]
+      td3-bc: [90.78, 6.04]
+      cql: [95.63, 0.42]
+      iql: [94.74, 0.52]
+    hopper-medium:
+      mlp-bc: [53.51, 1.76]
+      mlp-bc-10: [55.48, 7.30]
+      td3-bc: [60.37, 3.49]
+      cql: [59.08, 3.77]
+      iql: [67.53, 3.78]
+    hopper-medium-replay:
+      mlp-bc: [29.81, 2.07]
+      mlp-bc-10: [70.42, 8.66]
+      td3-bc: [64.42, 21.52]
+      cql: [95.11, 5.27]
+      iql: [97.43, 6.39]
+    hopper-medium-expert:
+      mlp-bc: [52.30, 4.01]
+      mlp-bc-10: [111.16, 1.03]
+      td3-bc: [101.17, 9.07]
+      cql: [99.26, 10.91]
+      iql: [107.42, 7.80]
+    walker2d-medium:
+      mlp-bc: [63.23, 16.24]
+      mlp-bc-10: [67.34, 5.17]
+      td3-bc: [82.71, 4.78]
+      cql: [80.75, 3.28]
+      iql: [80.91, 3.17]
+    walker2d-medium-replay:
+      mlp-bc: [21.80, 10.15]
+      mlp-bc-10: [54.35, 6.34]
+      td3-bc: [85.62, 4.01]
+      cql: [73.09, 13.22]
+      iql: [82.15, 3.03]
+    walker2d-medium-expert:
+      mlp-bc: [98.96, 15.98]
+      mlp-bc-10: [108.70, 0.25]
+      td3-bc: [110.03, 0.36]
+      cql: [109.56, 0.39]
+      iql: [111.72, 0.86]
+    pen-human:
+      mlp-bc: [71.03, 6.26]
+      mlp-bc-10: [26.99, 9.60]
+      td3-bc: [-3.88, 0.21]
+      cql: [13.71, 16.98]
+      iql: [78.49, 8.21]
+    pen-cloned:
+      mlp-bc: [51.92, 15.15]
+      mlp-bc-10: [46.67, 14.25]
+      td3-bc: [5.13, 5.28]
+      cql: [1.04, 6.62]
+      iql: [83.42, 8.19]
+    pen-expert:
+      mlp-bc: [109.65, 7.28]
+      mlp-bc-10: [114.96, 2.96]
+      td3-bc: [122.53, 21.27]
+      cql: [-1.41, 2.34]
+      iql: [128.05, 9.21]
+    hammer-human:
+      mlp-bc: [3.03, 3.39]
+      mlp-bc-10: [-0.19, 0.02]
+      td3-bc: [1.02, 0.24]
+      cql: [0.14, 0.11]
+      iql: [1.79, 0.80]
+    hammer-cloned:
+      mlp-bc: [0.55, 0.16]
+      mlp-bc-10: [0.12, 0.08]
+      td3-bc: [0.25, 0.01]
+      cql: [0.30, 0.01]
+      iql: [1.50, 0.69]
+    hammer-expert:
+      mlp-bc: [126.78, 0.64]
+      mlp-bc-10: [121.75, 7.67]
+      td3-bc: [3.11, 0.03]
+      cql: [0.26, 0.01]
+      iql: [128.68, 0.33]
+    relocate-human:
+      mlp-bc: [0.04, 0.03]
+      mlp-bc-10: [-0.14, 0.08]
+      td3-bc: [-0.29, 0.01]
+      cql: [0.06, 0.03]
+      iql: [0.12, 0.04]
+    relocate-cloned:
+      mlp-bc: [-0.06, 0.01]
+      mlp-bc-10: [0.00, 0.02]
+      td3-bc: [-0.30, 0.01]
+      cql: [-0.29, 0.01]
+      iql: [0.04, 0.01]
+    relocate-expert:
+      mlp-bc: [107.58, 1.20]
+      mlp-bc-10: [97.90, 5.21]
+      td3-bc: [-1.73, 0.96]
+      cql: [-0.30, 0.02]
+      iql: [106.11, 4.02]
+    door-human:
+      mlp-bc: [2.34, 4.00]
+      mlp-bc-10: [-0.13, 0.07]
+      td3-bc: [-0.33, 0.01]
+      cql: [5.53, 1.31]
+      iql: [3.26, 1.83]
+    door-cloned:
+      mlp-bc: [-0.09, 0.03]
+      mlp-bc-10: [0.29, 0.59]
+      td3-bc: [-0.34, 0.01]
+      cql: [-0.33, 0.01]
+      iql: [3.07, 1.75]
+    door-expert:
+      mlp-bc: [105.35, 0.09]
+      mlp-bc-10: [104.04, 1.46]
+      td3-bc: [-0.33, 0.01]
+      cql: [-0.32, 0.02]
+      iql: [106.65, 0.25]
+
 rerun:
   name: A user's rerun
   unit: normalized
