@@ -46,12 +46,14 @@ def test_tfds_reads_the_shards_that_our_tests_write(tmp_path):
     assert_same_episodes(decoded_by_tfds(tmp_path / "shard"), games)
 
 
-@pytest.mark.parametrize("game", GAMES)
-def test_shard_names(game):
+@pytest.mark.parametrize("spelling", atari_utils._GAMES)
+def test_shard_names(spelling):
     builder = RluAtariCheckpointsOrdered  # never built, which would ask the bucket for metadata
-    config = builder.builder_configs[f"{game.capitalize()}_run_2"]
+    config = builder.builder_configs[f"{spelling}_run_2"]
     prefix = atari_utils.file_prefix(builder._INPUT_FILE_PREFIX, config.run, config.game)
     theirs = rlu_common.get_files(prefix, atari_utils.num_shards(config.game, builder._SHARDS))
     source = UnpluggedSource(kind="rl-unplugged", steps=1, run=2)
-    ours = [MIRRORS[0].format(file=source.shard(game, index)) for index in range(50)]
+    game = spelling.lower()
+    shards = [source.shard(game, index) for index in range(source.shards(game))]
+    ours = [MIRRORS[0].format(file=shard) for shard in shards]
     assert ours == [path.replace("gs://", "https://storage.googleapis.com/") for path in theirs]

@@ -19,6 +19,7 @@ Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 DataKind = Literal["official", "mixture", "replica", "sample", "local", "minari", "collected"]
 
 REPLAY_CHECKPOINTS = 50  # a run of DQN replay was saved after each million steps
+GAMES_WITH_49_SHARDS = ("carnival", "gravitar", "stargunner")  # in RL Unplugged
 MINARI_FILE = Path("data/main_data.hdf5")
 DQNRun = Annotated[int, Field(ge=1, le=5)]
 # What a flat file's rows hold, and the checks that a task may overrule: docs/data-files.md.
@@ -48,7 +49,13 @@ class D4RLSource(Record):
     file: str
     bytes: Count  # only an estimate, if there is no checksum
     sha256: Sha256 | None = None  # without one, the import records the file's own
+    # Checked in the same way, but no part of the identity, so it may be added once runs exist.
+    expected_sha256: Sha256 | None = None
     ends: Ends = D4RL_ENDS
+
+    @property
+    def checksum(self) -> str | None:
+        return self.sha256 or self.expected_sha256
 
     def recipe(self, env: str, data_dir: Path) -> object:
         content = self.sha256 or f"{self.folder}/{self.file}"
@@ -181,17 +188,23 @@ class UnpluggedSource(Record):
     kind: Literal["rl-unplugged"]
     steps: Count
     run: DQNRun = 1
+    early_rewards: bool = True  # the shards hold each reward one row before its action
 
     def recipe(self, env: str, data_dir: Path) -> object:
-        # This text sets the identity apart from older stores, whose rewards were one row early.
-        return self.model_dump(), "rewards follow their actions"
+        sample = self.model_dump(exclude={"early_rewards"})
+        # The first text sets the identity apart from older stores, whose rewards were a row early.
+        return sample, "rewards follow their actions" if self.early_rewards else "rewards as stored"
 
     def describe(self) -> tuple[DataKind, str]:
-        return "official", f"{self.steps:,} steps of DQN replay, run {self.run}, from RL Unplugged"
+        text = f"{self.steps:,} steps of DQN replay, run {self.run}, from RL Unplugged"
+        return "official", text if self.early_rewards else f"{text}, with rewards as stored"
+
+    def shards(self, env: str) -> int:
+        return 49 if env in GAMES_WITH_49_SHARDS else REPLAY_CHECKPOINTS
 
     def shard(self, env: str, index: int) -> str:
         """Its path below the bucket's folder of ordered episodes."""
-        return f"{environment(env).spelling}/run_{self.run}-{index:05d}-of-{REPLAY_CHECKPOINTS:05d}"
+        return f"{environment(env).spelling}/run_{self.run}-{index:05d}-of-{self.shards(env):05d}"
 
     def placed(self, env: str, index: int, data_dir: Path) -> Path:
         """Where a user may put a shard, or its start."""

@@ -14,7 +14,6 @@ from typing import NamedTuple, assert_never
 
 from condt.config.sources import (
     MINARI_FILE,
-    REPLAY_CHECKPOINTS,
     CollectedSource,
     D4RLSource,
     DopamineSource,
@@ -320,9 +319,9 @@ def _downloads(source: Source, env: str, data_dir: Path) -> dict[Path, int]:
     # A file's size stands in for its checksum, which would take too long here.
     match source:
         case UnpluggedSource():
-            size = source.steps * SHARD_BYTES_A_STEP.get(env, OTHER_GAMES) // REPLAY_CHECKPOINTS
+            size = source.steps * SHARD_BYTES_A_STEP.get(env, OTHER_GAMES) // source.shards(env)
             fetched = source.fetched(env, data_dir)
-            placed = (source.placed(env, index, data_dir) for index in range(REPLAY_CHECKPOINTS))
+            placed = (source.placed(env, index, data_dir) for index in range(source.shards(env)))
             shards = [fetched / path.name for path in placed if not path.exists()]
             return {path: size for path in shards if not path.exists()}
         case MixtureSource():

@@ -19,8 +19,8 @@ INCIDENTAL = {
     "training": {"snapshots", "threads", "precision"},
     "evaluation": {"curve_episodes", "sweep", "sweep_episodes"},
 }
-# Data is the same with another sampling seed, or with its file in another place.
-SAME_DATA = (".seed", ".path", ".folder", ".file", ".bytes")
+# Data is the same with another sampling seed, or with its file found, checked or stored otherwise.
+SAME_DATA = (".seed", ".path", ".folder", ".file", ".bytes", ".expected_sha256", ".early_rewards")
 # The baseline rules that have published scores, and the suites and tasks for which they do.
 RULES = ["mlp-bc", "mlp-bc-10", "td3-bc", "cql", "iql"]
 ROBOTS, HANDS = ("hopper", "halfcheetah", "walker2d"), ("pen", "door", "hammer", "relocate")

@@ -180,8 +180,9 @@ door-expert:
 
 # AntMaze's episodes end as CORL's DT ends them, at the goal or at a timeout. The checksum of
 # antmaze-umaze is in docs/server_runbook.md of github.com/bright-moon-67/AC-MPC, and a second
-# project's download record agrees and gives the size. None was found for the other five, whose
-# sizes are estimates from their v0 files.
+# project's download record agrees and gives the size. Those of the medium maze are in the notes of
+# github.com/Lingjie-wang/DT-EXP. None was found for the other three, whose sizes are estimates from
+# their v0 files.
 antmaze-umaze:
   env: antmaze-umaze
   source:
@@ -209,7 +210,8 @@ antmaze-medium-play:
     folder: ant_maze_v2
     file: Ant_maze_big-maze_noisy_multistart_True_multigoal_False_sparse_fixed.hdf5
     ends: [terminals, timeouts]
-    bytes: 231000000
+    bytes: 231110764
+    expected_sha256: "c9fec1c1daad97c71d61bd47f4ccc9f74faa855b8a2d2e8107d5378018827e5b"
 antmaze-medium-diverse:
   env: antmaze-medium
   source:
@@ -218,7 +220,8 @@ antmaze-medium-diverse:
     folder: ant_maze_v2
     file: Ant_maze_big-maze_noisy_multistart_True_multigoal_True_sparse_fixed.hdf5
     ends: [terminals, timeouts]
-    bytes: 231000000
+    bytes: 231095166
+    expected_sha256: "ad9dcbac05d1f8744a7a216083f513662f43f64f28a4a5eb225e9811902dfae7"
 antmaze-large-play:
   env: antmaze-large
   source:

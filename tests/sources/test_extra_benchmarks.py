@@ -71,6 +71,31 @@ def test_an_unpinned_file_must_arrive_whole_and_its_checksum_is_recorded(host, t
     assert changes == {f"file without a pinned checksum, with SHA-256 {checksum}": 1}
 
 
+def test_a_truncated_copy_without_a_checksum_is_downloaded_again(host, tmp_path):
+    host.files[MAZE_PATH] = maze_file()
+    (tmp_path / MAZE.source.file).write_bytes(maze_file()[:-100])
+    for _ in range(2):
+        assert len(list(episodes_of(MAZE, tmp_path))) == 5
+    assert len(host.requests) == 1
+
+
+@pytest.mark.parametrize("name", ["antmaze-medium-play", "antmaze-medium-diverse"])
+def test_an_expected_checksum_is_checked_and_changes_no_identity(host, tmp_path, name):
+    task = TASKS[name]
+
+    def with_source(**changes):
+        return Task(env=task.env, source=task.source.model_dump() | changes)
+
+    content = maze_file()
+    host.files[f"{task.source.folder}/{task.source.file}"] = content
+    (tmp_path / task.source.file).write_bytes(content)
+    with pytest.raises(InputError, match="wrong checksum"):
+        list(episodes_of(task, tmp_path))
+    matching = with_source(expected_sha256=hashlib.sha256(content).hexdigest())
+    assert len(list(episodes_of(matching, tmp_path))) == 5
+    assert task.identity(tmp_path) == with_source(expected_sha256=None).identity(tmp_path)
+
+
 def test_another_episode_rule_gives_other_episodes_and_another_identity(host, tmp_path):
     host.files[MAZE_PATH] = maze_file()
     whole = Task(env=MAZE.env, source=MAZE.source.model_dump() | {"ends": "timeouts"})

@@ -108,6 +108,26 @@ def test_pong_in_any_other_alignment_is_refused(rows_early):
         read([features_of(A), with_rewards(features_of(game), moved)], 1)
 
 
+def test_pongs_error_names_the_key_that_reads_rewards_as_stored(host, tmp_path):
+    aligned = [[with_rewards(features_of(e), e.rewards) for e in shard[:2]] for shard in PLAYED]
+    serve_shards(host, "pong", map(shard_of, aligned))
+    with pytest.raises(InputError, match="'early_rewards: false'"):
+        list(episodes_of(pong(), tmp_path))
+    assert_same_episodes(episodes_of(pong(early_rewards=False), tmp_path), FIRSTS)
+    assert pong(early_rewards=False).identity(tmp_path) != pong().identity(tmp_path)
+
+    serve_shards(host, "pong", [shard_of(map(features_of, [A, game_of_pong()]))])
+    with pytest.raises(InputError, match="'early_rewards: true'"):
+        list(episodes_of(pong(early_rewards=False), tmp_path))
+
+
+def test_a_game_with_49_shards_is_read_from_them_all(host, tmp_path):
+    for index, shard in enumerate(shards()[:49]):
+        host.files[f"StarGunner/run_1-{index:05d}-of-00049"] = shard
+    task = Task(env="stargunner", source={"kind": "rl-unplugged", "steps": 49 * 3})
+    assert_same_episodes(episodes_of(task, tmp_path), FIRSTS[:49])
+
+
 def test_only_pong_within_its_step_limit_must_score_last(monkeypatch):
     quiet = B._replace(rewards=np.zeros(5))
     records = [features_of(A), features_of(quiet)]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BufferedReader, BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import h5py
 
@@ -39,7 +40,7 @@ def read_d4rl(
 ) -> Iterator[Episode]:
     path = obtain(source, data_dir)
     reader = StepReader(env, changes=changes)
-    if not source.sha256:
+    if not source.checksum:
         reader.count(f"file without a pinned checksum, with SHA-256 {sha256_of(path)}", 1)
     return read_official(path, reader, source.ends)
 
@@ -67,7 +68,7 @@ def sample_d4rl(
 def obtain(source: D4RLSource, data_dir: Path) -> Path:
     """The path of the verified file. A file with another checksum is left as it is."""
     usual, cached, spare = source.places(data_dir)
-    file = _HostedFile(source.file, source.bytes, source.sha256, "CONDT_D4RL_MIRRORS", MIRRORS)
+    file = _HostedFile(source.file, source.bytes, source.checksum, "CONDT_D4RL_MIRRORS", MIRRORS)
     hint = _replica_hint(source.dataset)
     return file.find([usual, cached, spare]) or file.fetch(source.folder, [usual, spare], hint)
 
@@ -94,6 +95,15 @@ def _replica_hint(dataset: str) -> str:
     )
 
 
+def _is_whole_hdf5(file: BinaryIO) -> bool:
+    """HDF5's header states the file's length, so a truncated file does not open."""
+    try:
+        h5py.File(file).close()
+    except OSError:
+        return False
+    return True
+
+
 @dataclass(frozen=True)
 class _HostedFile:
     name: str
@@ -106,7 +116,8 @@ class _HostedFile:
         for path in filter(Path.is_file, places):
             if self._matches(path):
                 return path
-            logger.warning("Not using %s, because its SHA-256 differs.", path)
+            cause = "its SHA-256 differs" if self.sha256 else "it is not a whole HDF5 file"
+            logger.warning("Not using %s, because %s.", path, cause)
         return None
 
     def fetch(self, folder: str, targets: list[Path], hint: str = "") -> Path:
@@ -120,25 +131,22 @@ class _HostedFile:
                 if self._matches(target):
                     return target
         taken = " and ".join(map(str, targets))
-        raise InputError(
-            f"Cannot download {self.name}: a file with a different checksum exists at {taken}. "
-            "Move it away."
-        )
+        other = "a file with a different checksum" if self.sha256 else "a damaged file"
+        raise InputError(f"Cannot download {self.name}: {other} exists at {taken}. Move it away.")
 
     def _matches(self, path: Path) -> bool:
-        return not self.sha256 or sha256_of(path) == self.sha256
+        if self.sha256:
+            return sha256_of(path) == self.sha256
+        with path.open("rb") as file:
+            return _is_whole_hdf5(file)
 
     def _check(self, file: BufferedReader) -> None:
-        if not self.sha256:
-            content = BytesIO(file.read())
-            try:
-                h5py.File(content).close()
-            except OSError as error:
-                raise CorruptData(f"it is not a whole HDF5 file: {error}") from None
-        else:
+        if self.sha256:
             found = hashlib.file_digest(file, "sha256").hexdigest()
             if found != self.sha256:
                 raise CorruptData(f"wrong checksum: SHA-256 {found}")
+        elif not _is_whole_hdf5(BytesIO(file.read())):
+            raise CorruptData("it is not a whole HDF5 file")
 
     def _download(self, folder: str, target: Path, hint: str) -> None:
         hosts = list(self.hosts)

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
-from condt.config.sources import REPLAY_CHECKPOINTS, UnpluggedSource
+from condt.config.sources import UnpluggedSource
 from condt.data.sources.download import CorruptData, download, download_lock, mirrors
 from condt.data.sources.dqn_replay import Segment, first_episodes, format_error, sample_checkpoints
 from condt.data.sources.local.arrays import refuse_other_contents
@@ -33,10 +33,10 @@ def read_unplugged(
         placed = source.placed(game, index, data_dir)
         path = placed if placed.is_file() else fetched / placed.name
         if not path.is_file():
-            _fetch(shard, path, placed, game, quota)
+            _fetch(shard, path, placed, game, quota, source.early_rewards)
         try:
             with path.open("rb") as file:
-                yield from read_shard_start(file, quota, game, path, changes)
+                yield from read_shard_start(file, quota, game, path, changes, source.early_rewards)
         except CorruptData as error:
             refuse_other_contents(path, "shard")
             raise InputError(
@@ -45,28 +45,35 @@ def read_unplugged(
             ) from None
 
     with download_lock(fetched):
-        yield from sample_checkpoints(game, source.steps, REPLAY_CHECKPOINTS, read_shard)
+        yield from sample_checkpoints(game, source.steps, source.shards(game), read_shard)
         shutil.rmtree(fetched, ignore_errors=True)
 
 
 def read_shard_start(
-    file: BinaryIO, quota: int, game: str, origin: Path | str, changes: Counter[str] | None = None
+    file: BinaryIO,
+    quota: int,
+    game: str,
+    origin: Path | str,
+    changes: Counter[str] | None = None,
+    early: bool = True,
 ) -> Iterator[Episode]:
     env = environment(game)
     changes = Counter() if changes is None else changes
     records = enumerate(read_examples(file))
-    segments = (_segment(example, origin, first=index == 0) for index, example in records)
+    segments = (_segment(example, origin, early, first=index == 0) for index, example in records)
     for episode in first_episodes(segments, quota, env, origin, changes):
         # Only the 21st point ends Pong before the step limit, so it proves the alignment.
         if game == "pong" and len(episode.rewards) < env.step_limit and not episode.rewards[-1]:
-            raise _misaligned(origin, "a finished game of Pong would not score on its last action")
-        changes["steps with the reward moved a row later"] += len(episode.rewards)
+            sign = "a finished game of Pong would not score on its last action"
+            raise _misaligned(origin, early, sign)
+        if early:
+            changes["steps with the reward moved a row later"] += len(episode.rewards)
         yield episode
 
 
-def _fetch(shard: str, target: Path, placed: Path, game: str, quota: int) -> None:
+def _fetch(shard: str, target: Path, placed: Path, game: str, quota: int, early: bool) -> None:
     def check(file: BinaryIO) -> None:
-        deque(read_shard_start(file, quota, game, f"RL Unplugged's {shard}"), maxlen=0)
+        deque(read_shard_start(file, quota, game, f"RL Unplugged's {shard}", early=early), maxlen=0)
 
     hint = (
         f"Run again to resume, or get the shard elsewhere and put it at {placed.absolute()}; its "
@@ -76,7 +83,7 @@ def _fetch(shard: str, target: Path, placed: Path, game: str, quota: int) -> Non
     download(mirrors("CONDT_RLU_MIRRORS", MIRRORS, file=shard), target, check, hint)
 
 
-def _segment(example: Example, origin: Path | str, first: bool) -> Segment:
+def _segment(example: Example, origin: Path | str, early: bool, first: bool) -> Segment:
     for name, kind in (PER_STEP | {"clipped_episode_return": float}).items():
         if not example.get(name) or not isinstance(example[name][0], kind):
             raise format_error(origin, f"a record has no '{name}' of type {kind.__name__}")
@@ -84,15 +91,17 @@ def _segment(example: Example, origin: Path | str, first: bool) -> Segment:
     if len(set(lengths.values())) > 1:
         raise format_error(origin, f"a record's lists differ in length, {lengths}")
     terminals = np.array(example["discounts"]) == 0
-    # Row t holds the reward of action t + 1. The first action's is lost, but it can be other than
-    # 0 only in a shard's first record, which may start in the middle of a game.
-    early = np.array(example["clipped_rewards"])
+    rewards = np.array(example["clipped_rewards"])
+    total = rewards.sum()
     stated = example["clipped_episode_return"][0]
-    if not first and abs(early.sum() - stated) > 1e-3:
-        raise format_error(origin, f"a record's rewards sum to {early.sum():g}, not its {stated:g}")
-    if terminals[-1] and abs(early[-1]) > 0:
-        raise _misaligned(origin, "a reward would come after the end of its game")
-    rewards = np.append(0.0, early[:-1])
+    # The first action's early reward is lost, but it can be other than 0 only in a shard's first
+    # record, which may start in the middle of a game.
+    if not first and abs(total - stated) > 1e-3:
+        raise format_error(origin, f"a record's rewards sum to {total:g}, not its {stated:g}")
+    if early:  # row t holds the reward of action t + 1
+        if terminals[-1] and abs(rewards[-1]) > 0:
+            raise _misaligned(origin, early, "a reward would come after the end of its game")
+        rewards = np.append(0.0, rewards[:-1])
 
     frames = np.empty((len(rewards), *FRAME), np.uint8)
     for row, png in enumerate(example["observations"]):
@@ -103,9 +112,11 @@ def _segment(example: Example, origin: Path | str, first: bool) -> Segment:
     return Segment(frames, np.array(example["actions"]), rewards, terminals)
 
 
-def _misaligned(origin: Path | str, sign: str) -> InputError:
+def _misaligned(origin: Path | str, early: bool, sign: str) -> InputError:
+    expected = "one row before its action" if early else "in its action's row"
+    other = "false" if early else "true"
     return InputError(
-        f"{origin} does not hold each reward one row before its action, as RL Unplugged does: "
-        f"{sign}. Other games from the same host may be misaligned too. Use an unconverted copy "
-        "(CONDT_RLU_MIRRORS names hosts) or a -dopamine task: see docs/data.md."
+        f"{origin} does not hold each reward {expected}: {sign}. Set 'early_rewards: {other}' in "
+        "the source of every game from this host, and import Pong again. If that fails too, use "
+        "another host (CONDT_RLU_MIRRORS) or a -dopamine task: see docs/data.md."
     )
