@@ -69,6 +69,17 @@ def test_a_verdict_names_only_what_its_own_pairs_have(tmp_path, read):
     assert f"(bf16 and fp32 on {HOPPER})" in files["scores.csv"][0]["caveats"]
 
 
+def test_an_average_has_no_caveat_of_a_task_that_it_leaves_out(tmp_path, read):
+    def score(run):
+        return None if run.env == "pen" and run.method == "condt" else 50 + run.seed
+
+    plan = write(tmp_path, score, tasks="adroit", methods="dt,condt", seeds=3)
+    edit(plan, "pen-mixture", "dt", 0, lambda d: d["evaluation"]["final"].update(target=1e6))
+    caveats = {row["task"]: row["caveats"] for row in read(plan)["scores.csv"]}
+    assert "pen-mixture asks for" in caveats["pen-mixture"]
+    assert "pen-mixture" not in caveats["Average"]
+
+
 def test_episodes_that_one_method_holds_out_make_unequal_data(tmp_path, read):
     files = read(results(tmp_path, "overrides: {condt: {training.held_out: 0.1}}"))
     assert f"with 10% held out on {HOPPER})" in scopes(files)["1"]

@@ -172,6 +172,16 @@ def test_an_unfinished_method_does_not_narrow_the_gains_of_the_others(tmp_path):
     assert "too few runs on one of its tasks" in notes(plan, "gains")
 
 
+@pytest.mark.parametrize(("seeds", "centred"), [(1, True), (5, False)])
+def test_gains_are_centred_on_zero_only_if_no_interval_gives_a_scale(tmp_path, seeds, centred):
+    def score(run):
+        return None if run.method == "dt-rot" and run.seed else noisy(condt=30, dt_rot=20)(run)
+
+    plan = write(tmp_path, score, tasks="adroit", methods="dt,dt-rot,condt", seeds=seeds)
+    low, high = drawn(plan, "gains").axes[0].get_xlim()
+    assert (low == -high) == centred
+
+
 @pytest.mark.parametrize(
     ("task", "title"),
     [

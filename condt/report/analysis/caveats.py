@@ -16,8 +16,8 @@ REPLAY = (
 )
 
 
-def of_results(grid: Grid, results: Sequence[Scored]) -> list[str]:
-    """A clause for each kind of caveat that these runs have."""
+def of_results(grid: Grid, tasks: Iterable[str], results: Sequence[Scored]) -> list[str]:
+    """A clause for each kind of caveat that these tasks or their runs have."""
     changed = grid.plan.request.changed_settings if results else {}
     runs = [result.run for result in results]
     official = [run for run in runs if run.dataset.kind == "official"]
@@ -26,7 +26,7 @@ def of_results(grid: Grid, results: Sequence[Scored]) -> list[str]:
         {
             "the suite's settings were changed": [f"{key} = {changed[key]}" for key in changed],
             "condt's source was edited": [stage for run in runs for stage in run.revisions.edited],
-            REPLAY: [run.task for run in runs if grid.plan.tasks[run.task].source.kind == "replay"],
+            REPLAY: [task for task in tasks if grid.plan.all_tasks[task].source.kind == "replay"],
             "the game's ROM is not the one that made the data": other_roms,
             "the target lies far outside the data": _far_targets(grid, results),
             "paired runs differ in precision": _unequal(results, _precision),
@@ -51,7 +51,7 @@ def _of_tasks(grid: Grid, tasks: tuple[str, ...], methods: tuple[str, ...]) -> l
             label = grid.labels.get(method, method)
             diverged.append(f"{counted(count, 'run')} of {label} on {task}")
     results = grid.results_of(tasks, methods)
-    return of_results(grid, results) + _clauses({"some runs diverged": diverged})
+    return of_results(grid, tasks, results) + _clauses({"some runs diverged": diverged})
 
 
 def column(grid: Grid, tasks: Iterable[str], *variants: str) -> str:

@@ -144,7 +144,7 @@ def verdict_on(grid: Grid, claim: Claim) -> Verdict:
     unjudged = [task for task in named if any(task not in one.tasks for one in evidence)]
     if unjudged:
         left_out.insert(0, f"not judged on {', '.join(unjudged)}")
-    scope = "; ".join([*ways, *caveats.of_results(grid, results), *left_out])
+    scope = "; ".join([*ways, *caveats.of_results(grid, used, results), *left_out])
 
     highest_sign = 0 if unjudged else 1
     sign = min(weakest(evidence).finding, highest_sign)

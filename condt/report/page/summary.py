@@ -49,7 +49,7 @@ def summarise(grid: Grid) -> Summary:
     released = [v for v in papers if v.claim.comparisons[0].method == RELEASED]
     claims = own + [v for v in papers if v.claim.comparisons[0].method != RELEASED]
     first_runs = {run.method: run for run in reversed(grid.planned_runs)}
-    caveats = limits(grid, list(grid.plan.tasks), list(grid.plan.methods)) + tuning.warnings(grid)
+    caveats = limits(grid, *scores.shown(grid, list(grid.plan.tasks))) + tuning.warnings(grid)
     if grid.main_results:
         caveats.insert(0, paper.likeness(grid, grid.main_results))
     return Summary(

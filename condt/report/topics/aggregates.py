@@ -192,7 +192,7 @@ def gains(grid: Grid) -> Drawing | None:
         axes.set_title(wrap(title, 0.7 * width / columns))
         axes.axvline(0, **GUIDE)
         _plot_intervals(grid, axes, methods, found)
-        if any(isnan(gain.low) for gain in found.values()):
+        if all(isnan(gain.low) for gain in found.values()):
             # Centre it on zero, since a lone point at its end would look like a large gain.
             reach = 1.3 * max(map(abs, axes.get_xlim()))
             axes.set_xlim(-reach, reach)

@@ -89,8 +89,7 @@ def learning_curves(grid: Grid) -> Drawing | None:
         others = f", and {span(earlier)} at earlier points" if len(earlier) else ""
         unit = "episode" if final.max() == 1 else "episodes"
         notes.append(f"Each seed plays {span(final)} {unit} at the last point{others}.")
-    if _pretrains(grid):
-        notes.append(NOT_COUNTED)
+    notes += _if_pretrained(grid, NOT_COUNTED)
     panels = _panels(grid, means, "step", lambda result: result.evaluation.final.mean_return)
     return _draw(grid, panels, STEPS, "Raw return", notes)
 
@@ -109,7 +108,7 @@ def targets(grid: Grid) -> Drawing | None:
 
 
 def action_loss(grid: Grid) -> Drawing | None:
-    notes = ([NOT_COUNTED] if _pretrains(grid) else []) + _heads_note(grid)
+    notes = _if_pretrained(grid, NOT_COUNTED) + _heads_note(grid)
     return _draw(grid, _loss_panels(grid, "action"), STEPS, "Action loss", notes, log=True)
 
 
@@ -119,7 +118,7 @@ def held_out(grid: Grid) -> Drawing | None:
 
 
 def auxiliary_loss(grid: Grid) -> Drawing | None:
-    notes = ["Pre-training lies left of step 0."] if _pretrains(grid) else []
+    notes = _if_pretrained(grid, "Pre-training lies left of step 0.")
     if len({str(r.run.settings.loss) for r in grid.main_results if r.run.settings.loss}) > 1:
         notes.append("Different losses have different scales, so compare only their shapes.")
     panels = _loss_panels(grid, "contrast")
@@ -132,8 +131,8 @@ def auxiliary_loss(grid: Grid) -> Drawing | None:
     return _draw(grid, panels, STEPS, "Auxiliary loss", notes)
 
 
-def _pretrains(grid: Grid) -> bool:
-    return any(result.run.settings.pretrains for result in grid.main_results)
+def _if_pretrained(grid: Grid, note: str) -> list[str]:
+    return [note] if any(r.run.settings.pretrains for r in grid.main_results) else []
 
 
 def _heads_note(grid: Grid) -> list[str]:

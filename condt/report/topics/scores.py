@@ -111,6 +111,7 @@ def _scores(
     # A task on which every run of a method diverged drops out of the average, but still counts.
     planned = grid.normalizable(grid.domains[domain]) if name == AVERAGE else tasks
     diverged = {method: grid.diverged(planned, method) for method in methods}
+    relevant = [t for t in planned if t in tasks or grid.diverged([t], *grid.plan.methods)]
     sound = [method for method in methods if not diverged[method]]
     best = max(sound or methods, key=lambda method: order[method])
     changes = [change for task in tasks for change in grid.plan.tasks[task].changes()]
@@ -142,7 +143,7 @@ def _scores(
             paired_gain=gain,
             paired_gain_raw=raw,
             diverged=diverged[method],
-            caveats=caveats.column(grid, planned),
+            caveats=caveats.column(grid, relevant),
             gain_margin=margin,
             gain_raw_margin=raw_margin,
         )
