@@ -27,9 +27,10 @@ def traced(function=None, *, options=None, **rest):
 @pytest.fixture
 def train(tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "condt")
-    get_overridable_functions()  # the compiler reads `is_cpu` for this, once
-    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    # The compiler reads `is_cpu` once in each of these, and must find the real one.
     torch.compiler.reset()
+    get_overridable_functions()
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
 
     def train(run, compiled):
         folder = tmp_path / str(compiled)

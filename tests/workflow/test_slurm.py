@@ -96,7 +96,7 @@ def test_the_manuals_job_array_does_every_run(tmp_path):
     write(tmp_path / "array.sh", script)
     type_in(tmp_path, f"{shlex.quote(str(CLUSTER))} sh -e array.sh")
     assert len(list(tmp_path.glob("slurm-*.out"))) == 4
-    assert len(measurements(tmp_path / "results")) == 4
+    assert len(list(tmp_path.glob("results/hopper-tiny/dt/*.json"))) == 4
     assert (tmp_path / "reports/smoke/index.html").exists()
 
 
