@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 # For example: make run ARGS="--config suite=paper"
 run: setup
-	$(BIN)/snakemake --cores 8 all $(ARGS)
+	$(BIN)/condt run --cores 8 all $(ARGS)
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)

@@ -12,9 +12,9 @@ extends: d4rl-sample
 tasks: [hopper-medium-sample, halfcheetah-medium-sample]
 methods: [dt, condt]
 settings:
-  model: {{context: 5}}
+  model: {{context_length: 5}}
   contrast: {{pretrain_steps: 500}}
-  training: {{rate: 2.0e-3, precision: {}}}
+  training: {{lr: 2.0e-3, precision: {}}}
   evaluation: {{episodes: 10}}
 """
 PRECISIONS = ("fp32", "bf16")

@@ -21,7 +21,7 @@ from condt.evaluation.play import play
 from condt.extend.check.commands import check
 from condt.files import FREE_MEMORY, HOME, MAKE_ROOM, NO_ROOM, directory_lock, reserve_stdout
 from condt.jobs import attempts, stages
-from condt.jobs.arguments import snakemake_variables
+from condt.jobs.arguments import for_snakemake, refuse_repeats, snakemake_variables
 from condt.jobs.environments import check_environments
 from condt.jobs.estimate import in_words, storage, time_left
 from condt.jobs.frozen import frozen_plan
@@ -72,7 +72,7 @@ def run_workflow() -> None:
     """Run the workflow in this folder, with Snakemake's arguments: condt run --cores 8 all"""
     arguments = sys.argv[sys.argv.index("run") + 1 :]  # as typed: the parser would drop a `--`
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(HOME / "Snakefile")]
-    os.execve(sys.executable, [*command, *arguments], snakemake_variables())
+    os.execve(sys.executable, [*command, *for_snakemake(arguments)], snakemake_variables())
 
 
 @app.command()
@@ -315,6 +315,7 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("condt").setLevel(logging.INFO)
     try:
+        refuse_repeats(sys.argv, "--settings")
         app()
     except (InputError, OSError) as error:
         full = isinstance(error, OSError) and error.errno in NO_ROOM

@@ -1,6 +1,7 @@
 """The base of every typed record, and its validation."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from types import NoneType
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
@@ -18,16 +19,30 @@ from pydantic.fields import FieldInfo
 from condt.errors import InputError, unknown
 
 
+def _no_switch(value: object) -> object:
+    """Python would take true for 1, and false for 0."""
+    if isinstance(value, bool):
+        raise ValueError(
+            "give a number, not a switch such as off, no or false. A setting that may have no "
+            "value takes the word none."
+        )
+    return value
+
+
 def _as_number(value: object) -> object:
     # Snakemake gives nested values as text.
-    return float(value) if isinstance(value, str) else value
+    with suppress(ValueError):
+        if isinstance(value, str):
+            return float(value)
+    return _no_switch(value)
 
 
 Count = Annotated[int, BeforeValidator(_as_number), Field(ge=1)]
 Whole = Annotated[int, BeforeValidator(_as_number), Field(ge=0)]
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
-ZeroToOne = Annotated[float, Field(ge=0, le=1)]
+Number = Annotated[float, BeforeValidator(_no_switch)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+ZeroToOne = Annotated[Number, Field(ge=0, le=1)]
 
 
 class Record(BaseModel):
@@ -90,17 +105,20 @@ def lower_keys(data: dict[Any, Any] | Iterable[tuple[Any, Any]]) -> dict[str, An
 R = TypeVar("R", bound=Record)
 
 
-def parse(record: type[R], data: object, where: object) -> R:
-    """Validate `data`, or raise an error that says what is wrong and `where`."""
+def parse(record: type[R], data: object, where: object, name: Callable[[str], str] = str) -> R:
+    """Validate `data`, or raise an error that says what is wrong and `where`.
+
+    `name` gives the name by which users know a dotted key.
+    """
     try:
         return record.model_validate(data)
     except ValidationError as error:
-        problems = "\n".join(f"  {_describe(dict(problem))}" for problem in error.errors())
+        problems = "\n".join(f"  {_describe(dict(problem), name)}" for problem in error.errors())
         raise InputError(f"In {where}:\n{problems}") from None
 
 
-def _describe(problem: dict[str, Any]) -> str:
-    place = ".".join(map(str, problem["loc"]))
+def _describe(problem: dict[str, Any], name: Callable[[str], str]) -> str:
+    place = name(".".join(map(str, problem["loc"])))
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "literal_error":
         choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")

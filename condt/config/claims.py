@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from condt.config.values import Name, Names, Words
 from condt.errors import InputError, unknown
-from condt.schema import Positive, Record, lower_keys
+from condt.schema import Number, Positive, Record, lower_keys
 
 
 def _colour(given: object) -> str:
@@ -57,7 +57,7 @@ class Reporting(Record):
     method_colours: Annotated[dict[str, Colour], BeforeValidator(_by_method)] = Field(
         default_factory=dict
     )
-    figure_width: Annotated[float, Field(ge=3, le=20)] = 5.5  # inches
+    figure_width: Annotated[Number, Field(ge=3, le=20)] = 5.5  # inches
 
     @field_validator("claims")
     @classmethod

@@ -26,28 +26,6 @@ class Code:
     module: ast.Module
     options: dict[str, bool]  # its constructor's further arguments, and whether each is required
 
-    def mentions(self, attribute: str) -> bool:
-        return any(
-            isinstance(n, ast.Attribute) and n.attr == attribute for n in ast.walk(self.module)
-        )
-
-    def reads(self, group: str) -> bool:
-        """Whether it takes an attribute of this name from anything but itself."""
-        found = (n for n in ast.walk(self.module) if isinstance(n, ast.Attribute))
-        return any(n.attr == group and ast.unparse(n.value) != "self" for n in found)
-
-    def reads_of_first_argument(self, fields: set[str]) -> set[str]:
-        """Which of that argument's fields the constructor reads: all, if it passes it on."""
-        *_, own = (n for n in self.module.body if getattr(n, "name", None) == self.part.name)
-        match [node for node in ast.walk(own) if getattr(node, "name", None) == "__init__"]:
-            case [ast.FunctionDef(args=ast.arguments(args=[_, first, *_])) as constructor]:
-                nodes = list(ast.walk(constructor))
-                uses = [n for n in nodes if isinstance(n, ast.Name) and n.id == first.arg]
-                read = [n.attr for n in nodes if isinstance(n, ast.Attribute) and n.value in uses]
-                if len(read) == len(uses) and fields.issuperset(read):
-                    return set(read)
-        return fields
-
 
 def read_code(reference: str, role: str) -> Code:
     """`reference` is FILE:CLASS."""
@@ -157,17 +135,22 @@ def local_import(path: Path, name: object) -> str:
     )
 
 
+def constructor(cls: ast.ClassDef) -> ast.FunctionDef | None:
+    functions = (node for node in cls.body if isinstance(node, ast.FunctionDef))
+    return next((node for node in functions if node.name == "__init__"), None)
+
+
 def _options(name: str, classes: dict[str, ast.ClassDef], given: int) -> dict[str, bool]:
     """From the class's constructor, or else from that of a base in the same file."""
-    for node in classes[name].body:
-        if isinstance(node, ast.FunctionDef) and node.name == "__init__":
-            arguments = node.args
-            positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
-            required = positional[: len(positional) - len(arguments.defaults)]
-            named = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-            return {key: key in required for key in positional[given:]} | {
-                argument.arg: default is None for argument, default in named
-            }
+    init = constructor(classes[name])
+    if init:
+        arguments = init.args
+        positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
+        required = positional[: len(positional) - len(arguments.defaults)]
+        named = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+        return {key: key in required for key in positional[given:]} | {
+            argument.arg: default is None for argument, default in named
+        }
     others = {key: value for key, value in classes.items() if key != name}
     bases = [base.id for base in classes[name].bases if isinstance(base, ast.Name)]
     return next((_options(base, others, given) for base in bases if base in others), {})

@@ -15,8 +15,18 @@ from pydantic import (
 
 from condt.config.claims import Reporting
 from condt.config.roles import ROLES, NamedParts, Role
-from condt.config.settings import RuleOutput, Scalar, Settings
-from condt.config.values import Layer, Name, Names, Seeds, Words, canonical_keys
+from condt.config.settings import GROUP_RECORDS, RuleOutput, Scalar, keys_of
+from condt.config.values import (
+    GROUPS,
+    Layer,
+    Name,
+    Names,
+    Seeds,
+    Words,
+    canonical,
+    canonical_keys,
+    usual_name,
+)
 from condt.errors import unknown
 from condt.schema import Record, lower_keys
 
@@ -39,14 +49,41 @@ def _leaves_the_parts_alone(layer: Layer) -> Layer:
         raise ValueError(
             f"'{min(parts)}' is no setting. A method's parts go at the top of its own file."
         )
-    groups = Settings.model_fields.keys() - {*ROLES, "outside"}
-    strays = layer.keys() - groups
-    if strays:
-        raise ValueError(unknown("key", min(strays), groups))
-    evaluation = layer.get("evaluation")
-    if isinstance(evaluation, dict) and "options" in evaluation:
-        raise ValueError("'evaluation.options' is no setting. Put them under 'options'.")
+    for group, values in layer.items():
+        _check_key(group)
+        if not isinstance(values, dict):
+            raise ValueError(f"'{group}' must hold settings, as in '{group}: {{KEY: VALUE}}'.")
+        for key in values:
+            _check_key(f"{group}.{key}")
     return layer
+
+
+def _check_key(setting: str) -> None:
+    """Of a group or a setting. Checked as a file is read, since no run may ever get the layer."""
+    group, _, key = setting.partition(".")
+    if group == "options" or setting in {*GROUP_RECORDS, *keys_of()}:
+        return
+    if setting == "evaluation.options":
+        raise ValueError("'evaluation.options' is no setting. Put them under 'options'.")
+    meant = " or ".join(f"'{name}'" for name in full_names(key or group))
+    if meant:
+        raise ValueError(f"Unknown key '{setting}'. Did you mean {meant}?")
+    if group not in GROUP_RECORDS:
+        raise ValueError(unknown("key", group, [*GROUP_RECORDS, "options", *GROUPS]))
+    names = (usual_name(one).rpartition(".")[2] for one in keys_of(group))
+    raise ValueError(f"{group}: {unknown('key', key, names)}")
+
+
+def full_names(key: str) -> list[str]:
+    """The settings that a key without its group may stand for."""
+    settings = (canonical(f"{group}.{key}") for group in GROUP_RECORDS)
+    return [usual_name(setting) for setting in settings if setting in keys_of()]
+
+
+def _known_settings(values: dict[str, Any]) -> dict[str, Any]:
+    for setting in values:
+        _check_key(setting)
+    return values
 
 
 SettingsLayer = Annotated[Layer, AfterValidator(_leaves_the_parts_alone)]
@@ -55,6 +92,7 @@ Values = Annotated[
     dict[str, Annotated[list[Scalar], Field(min_length=1)]],
     BeforeValidator(_compact_keys),
     AfterValidator(canonical_keys),
+    AfterValidator(_known_settings),
 ]
 
 
@@ -180,7 +218,9 @@ class Tune(Record):
     def _offers_a_choice(self) -> Self:
         for setting, values in self.grid.items():
             if len(set(values)) == 1:
-                raise ValueError(f"{setting} has one value. Move it to the suite's 'settings'.")
+                raise ValueError(
+                    f"{usual_name(setting)} has one value. Move it to the suite's 'settings'."
+                )
         return self
 
 

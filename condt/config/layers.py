@@ -8,10 +8,11 @@ from functools import cached_property, reduce
 from condt.config.catalogue import Catalogue
 from condt.config.classes import Code, read_code
 from condt.config.entries import Method, Suite, options_in
-from condt.config.roles import ROLES, each_part
-from condt.config.settings import ContrastSettings, Scalar, Settings
+from condt.config.reads import settings_read
+from condt.config.roles import ROLES, Part, each_part
+from condt.config.settings import Scalar, Settings, keys_of
 from condt.config.tasks import Task
-from condt.config.values import Layer, nested
+from condt.config.values import Layer, nested, usual_name
 from condt.envs.environment import Environment, environment
 from condt.errors import InputError, unknown
 from condt.schema import parse
@@ -88,12 +89,6 @@ class MethodSettings:
                 f"In {self.file}: its inference and a trained part both take the option "
                 f"'{min(both)}', so one value would change both. Rename one."
             )
-        for role, code in self.code:
-            if ROLES[role].trains and code.reads("evaluation"):
-                raise InputError(
-                    f"{code.part} reads settings.evaluation, but runs that differ only there share "
-                    "a checkpoint. Give the class an option of its own."
-                )
 
     @cached_property
     def code(self) -> list[tuple[str, Code]]:
@@ -117,11 +112,13 @@ class MethodSettings:
         varied = merge(self.changed, varied or {})
         layer = resolve(self.suites, self.name, self.method, scopes, varied, self.ancestors)
         for role in dict(self.code):
-            parts = [code.part for its_role, code in self.code if its_role == role]
+            parts = [part for its_role, part in self._parts if its_role == role]
             layer[role] = parts if ROLES[role].many else parts[0]
         layer["outside"] = self.external
-        if self.external:  # our warm-up does not apply, and may be longer than its run
-            layer = merge(layer, {"training": {"warmup_steps": 1}})
+        if self.external:  # it has no warm-up or curve of ours, which may be longer than its run
+            layer = merge(
+                layer, nested({"training.warmup_steps": 1, "evaluation.curve_episodes": 1})
+            )
         given = layer.get("options")
         if isinstance(given, dict):
             layer["options"] = {key: given[key] for key in given if key in self._options(True)}
@@ -131,7 +128,7 @@ class MethodSettings:
         where = f"the settings that suite '{self.suite}' gives {self.name} on {name}"
         if self.changed:
             where += ", as the workflow's own settings change them"
-        settings = parse(Settings, layer, where)
+        settings = parse(Settings, layer, where, usual_name)
         for role, code in self.code:
             for option, required in code.options.items():
                 if required and option.lower() not in settings.options_of(role):
@@ -141,24 +138,31 @@ class MethodSettings:
                     )
         env = environment(task.env)
         settings = _in_the_targets_units(settings, env, where)
-        return settings.without_unused(env.family, self._contrast_read, self._reads("rotation"))
+        return settings.without(self._unused(settings, env))
+
+    def uses(self, setting: str, settings: Settings, env: Environment) -> bool:
+        """Whether a setting reaches a run that has these settings."""
+        group, _, key = setting.partition(".")
+        if group == "options":
+            return key in self.options
+        return setting not in self._unused(settings, env)
+
+    def _unused(self, settings: Settings, env: Environment) -> set[str]:
+        return settings.unused(env.family).difference(*self._read)
 
     @cached_property
-    def _contrast_read(self) -> set[str]:
-        """The keys of `contrast` that its own classes may read."""
-        keys = set(ContrastSettings.model_fields)
-        if self._reads("contrast"):
-            return keys
-        loss = dict(self.code).get("loss")
-        return loss.reads_of_first_argument(keys) if loss else set()
+    def _read(self) -> list[set[str]]:
+        """The settings that each of its classes may read."""
+        method = [code for _, code in self.code]
+        return [settings_read(code, role, ROLES[role].trains, method) for role, code in self.code]
 
-    def _reads(self, group: str) -> bool:
-        """Whether one of its classes may read a group that the built-in parts leave unused."""
-        return any(
-            code.mentions(group)
-            for role, code in self.code
-            if ROLES[role].trains and role != "loss"  # a loss is given `contrast` alone
-        )
+    @cached_property
+    def _parts(self) -> list[tuple[str, Part]]:
+        parts = []
+        for (role, code), read in zip(self.code, self._read, strict=True):
+            reads = ROLES[role].trains and not read.isdisjoint(keys_of("evaluation"))
+            parts.append((role, code.part.model_copy(update={"reads_evaluation": reads})))
+        return parts
 
     def swept(
         self, name: str, task: Task, setting: str, values: list[Scalar], tuned: Layer
@@ -183,8 +187,8 @@ class MethodSettings:
             word = value_text(value if setting.startswith("options.") else str(value).lower())
             if not re.fullmatch(r"[a-z0-9_.+-]{1,40}", word):
                 raise InputError(
-                    f"Suite '{self.suite}' cannot vary {setting} over {value!r:.50}. Values name "
-                    "folders, so they must be numbers, or short words in lower case."
+                    f"Suite '{self.suite}' cannot vary {usual_name(setting)} over {value!r:.50}. "
+                    "Values name folders, so they must be numbers, or short words in lower case."
                 )
 
 

@@ -42,6 +42,7 @@ class Part(Record):
     file: str  # from config/methods
     name: str
     digest: str  # of the code that it needs
+    reads_evaluation: bool = False  # if it may do so in training, those settings decide the weights
 
     def __str__(self) -> str:
         return f"{self.file}:{self.name}"

@@ -4,17 +4,19 @@ A run's identity leaves defaults out, so changing one needs a new revision in id
 """
 
 from collections.abc import Collection
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from condt.config.roles import ROLES, Part, Parts, each_part
+from condt.config.values import ALIASES
 from condt.envs.environment import Family, SimulatorOption
-from condt.schema import Count, NonNegative, Positive, Record, Whole, ZeroToOne
+from condt.schema import Count, NonNegative, Number, Positive, Record, Whole, ZeroToOne
 
 Schedule = Literal["joint", "pretrain"]
 Windows = Literal["step", "fitted", "episode"]  # how they are drawn: see data/samplers.py
-BelowOne = Annotated[float, Field(ge=0, lt=1)]
+BelowOne = Annotated[Number, Field(ge=0, lt=1)]
 Several = Annotated[Count, Field(ge=2)]
 RuleOutput = Literal["policy", "result"]
 Scalar = bool | int | float | str
@@ -107,10 +109,10 @@ class TrainingSettings(Record):
 
 class EvaluationSettings(Record):
     episodes: EpisodeCount = 100
-    target: float | None = None  # by default, the data's 90th-percentile return
+    target: Number | None = None  # by default, the data's 90th-percentile return
     curve_episodes: Count = 10
     # Targets as places in the data's range of returns: 0 is its worst episode, 1 its best.
-    sweep: Annotated[tuple[float, ...], Field(max_length=100)] = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
+    sweep: Annotated[tuple[Number, ...], Field(max_length=100)] = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
     sweep_episodes: EpisodeCount = 10
     step_limit: Count | None = None  # by default, the environment's own
     options: Options = Field(default_factory=dict)  # those that a user's inference takes
@@ -128,6 +130,26 @@ class EvaluationSettings(Record):
                 f"({self.episodes}); lower it."
             )
         return self
+
+
+GROUP_RECORDS: dict[str, type[Record]] = {
+    "model": ModelSettings,
+    "rotation": RotationSettings,
+    "contrast": ContrastSettings,
+    "training": TrainingSettings,
+    "evaluation": EvaluationSettings,
+}
+# A user's class may read a setting by any name that YAML takes.
+for _group, _aliases in ALIASES.items():
+    for _alias, _stored in _aliases.items():
+        setattr(GROUP_RECORDS[_group], _alias, property(attrgetter(_stored)))
+
+
+def keys_of(group: str = "") -> set[str]:
+    """Such as `model.width`. Without a group, those of all groups."""
+    groups = [group] if group else GROUP_RECORDS
+    keys = {f"{one}.{key}" for one in groups for key in GROUP_RECORDS[one].model_fields}
+    return keys - {"evaluation.options"}
 
 
 class Settings(Parts):  # type: ignore[misc, valid-type]
@@ -186,15 +208,10 @@ class Settings(Parts):  # type: ignore[misc, valid-type]
         active = self.loss is not None and (not self.pretrains or self.contrast.keep_loss)
         return self.contrast.beta if active else 0.0
 
-    def without_unused(
-        self, family: Family, keep_contrast: Collection[str] = (), keep_rotation: bool = False
-    ) -> "Settings":
-        """Reset the settings that cannot affect this run, so that editing them retrains nothing.
-
-        A user's class may read `rotation`, and the keys of `contrast` in `keep_contrast`.
-        """
+    def unused(self, family: Family) -> set[str]:
+        """The keys that cannot affect this run, unless a user's class reads them."""
         contrast, frames = self.contrast, family.frames
-        unused: dict[str, Any] = {
+        unused = {
             "model": {"encoder", "time_deviation"} if frames else {"convolutions", "pixels"},
             "evaluation": {*get_args(SimulatorOption)} - {*family.options},
             "contrast": {"window", "windows"} if contrast.positives == "bucket" else {"buckets"},
@@ -209,16 +226,23 @@ class Settings(Parts):  # type: ignore[misc, valid-type]
             unused["contrast"] |= {"unit_length", "denominator"}
         if self.loss == "rcrl":
             unused["contrast"] |= {"temperature"}
-        if self.loss is None:
-            unused["contrast"] = set(ContrastSettings.model_fields)
-        unused["contrast"] -= {*keep_contrast}
-        if self.conditioning in ("token", "product") and not keep_rotation:
-            unused["rotation"] = True
         if self.outside:
-            unused |= {"model": True, "rotation": True, "contrast": True}
-            unused["training"] = set(TrainingSettings.model_fields) - {"steps", "threads"}
-            unused["evaluation"] |= {"sweep", "sweep_episodes"}
-        kept = self.model_dump(exclude=unused)
+            unused["evaluation"] |= {"sweep", "sweep_episodes", "curve_episodes"}
+        keys = {f"{group}.{key}" for group in unused for key in unused[group]}
+        if self.loss is None:
+            keys |= keys_of("contrast")
+        if self.conditioning in ("token", "product"):
+            keys |= keys_of("rotation")
+        if self.outside:
+            keys |= keys_of("model") | keys_of("training") - {"training.steps", "training.threads"}
+        return keys
+
+    def without(self, keys: Collection[str]) -> "Settings":
+        """With these settings at their defaults, so that editing them retrains nothing."""
+        kept = self.model_dump()
+        for setting in keys:
+            group, _, key = setting.partition(".")
+            del kept[group][key]
         if self.outside:  # their defaults would not fit a short run
             kept["training"]["warmup_steps"] = kept["evaluation"]["curve_episodes"] = 1
         return Settings.model_validate(kept)

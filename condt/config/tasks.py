@@ -16,10 +16,10 @@ from condt.config.sources import (
 )
 from condt.envs.environment import CLAIM_SCOPES, CustomEnvironment, EnvironmentSpec, environment
 from condt.identity import identity
-from condt.schema import Record, Whole
+from condt.schema import Number, Record, Whole
 from condt.version import revisions
 
-Proportion = Annotated[float, Field(gt=0, lt=1)]
+Proportion = Annotated[Number, Field(gt=0, lt=1)]
 
 
 class Dataset(Record):

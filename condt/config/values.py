@@ -1,6 +1,7 @@
 """Lists, seeds and settings, in the forms that people type."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -73,7 +74,13 @@ def nested(layer: Any) -> Any:
     return groups
 
 
-# The names that settings go by in other code, each accepted beside our own.
+def flat(layer: dict[str, Any]) -> dict[str, Any]:
+    """A nested layer's settings, with keys such as `training.rate`."""
+    groups = ((group, keys) for group, keys in layer.items() if isinstance(keys, dict))
+    return {f"{group}.{key}": value for group, keys in groups for key, value in keys.items()}
+
+
+# The usual names of settings that results store under another. Messages use the first of each.
 ALIASES = {
     "model": {"context_length": "context", "time_std": "time_deviation"},
     "training": {"lr": "rate", "learning_rate": "rate", "batch_size": "batch", "grad_clip": "clip"},
@@ -92,6 +99,20 @@ def canonical(setting: str) -> str:
     return group + dot + ALIASES.get(group, {}).get(key, key)
 
 
+def usual_name(setting: str) -> str:
+    """The name that the manual uses: `lr` for `training.rate`."""
+    group, _, key = setting.partition(".")
+    for alias, stored in ALIASES.get(group, {}).items():
+        if stored == key:
+            return alias if GROUPS.get(alias) == group else f"{group}.{alias}"
+    return setting
+
+
+def rename_variant(method: str, rename: Callable[[str], str]) -> str:
+    """Rename the settings in a name such as `dt@training.rate=0.1`."""
+    return re.sub(r"(?<=@)[^@=]+", lambda setting: rename(setting[0]), method)
+
+
 def canonical_keys(values: dict[str, Any]) -> dict[str, Any]:
     given_as: dict[str, str] = {}
     for key in values:
@@ -101,14 +122,14 @@ def canonical_keys(values: dict[str, Any]) -> dict[str, Any]:
     return {name: values[key] for name, key in given_as.items()}
 
 
-def _canonical_layer(layer: dict[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def canonical_layer(layer: dict[str, Any]) -> dict[str, Any]:
+    dotted: dict[str, Any] = {}
     for group, value in layer.items():
         if group in ALIASES and isinstance(value, dict) and value:
-            flat |= {f"{group}.{key}": item for key, item in value.items()}
+            dotted |= {f"{group}.{key}": item for key, item in value.items()}
         else:
-            flat[group] = value
-    return nested(canonical_keys(flat))
+            dotted[group] = value
+    return nested(canonical_keys(dotted))
 
 
 Name = Annotated[str, BeforeValidator(str), AfterValidator(str.strip), AfterValidator(str.lower)]
@@ -117,4 +138,4 @@ Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(_words)]
 Seeds = Annotated[list[Whole], Field(min_length=1), BeforeValidator(_seeds)]
 Shard = Annotated[tuple[int, int], BeforeValidator(_shard)]  # its number from 1, and the count
 # Some settings, nested as in Settings.
-Layer = Annotated[dict[str, Any], BeforeValidator(nested), AfterValidator(_canonical_layer)]
+Layer = Annotated[dict[str, Any], BeforeValidator(nested), AfterValidator(canonical_layer)]

@@ -35,8 +35,7 @@ def _as_typed(node: yaml.Node, setting: bool = False) -> yaml.Node:
     value = node.value
     if isinstance(node, yaml.MappingNode):
         value = [
-            (_text(key), _as_typed(item, setting or str(key.value).lower() in SETTINGS))
-            for key, item in value
+            (_text(key), _as_typed(item, setting or _holds_settings(key))) for key, item in value
         ]
     elif isinstance(node, yaml.SequenceNode):
         value = [_as_typed(item, setting) for item in value]
@@ -49,6 +48,10 @@ def _as_typed(node: yaml.Node, setting: bool = False) -> yaml.Node:
     elif node.tag == f"{_TAG}int" and (padded := _ZERO_PADDED.fullmatch(value)):
         value = padded[1] + padded[2]
     return type(node)(node.tag, value, node.start_mark, node.end_mark)
+
+
+def _holds_settings(key: yaml.Node) -> bool:
+    return str(key.value).lower().partition(".")[0] in SETTINGS
 
 
 def _text(node: yaml.Node) -> yaml.Node:

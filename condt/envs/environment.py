@@ -16,7 +16,7 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from condt.envs.spaces import Bound, Spaces
 from condt.errors import InputError, unknown
-from condt.schema import Count, Record
+from condt.schema import Count, Number, Record
 
 if TYPE_CHECKING:
     from gymnasium import Env
@@ -34,8 +34,8 @@ class CustomEnvironment(Record):
     step_limit: Annotated[Count, Field(le=LONGEST_EPISODE)]
     kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     action_bounds: tuple[Bound, Bound] | None = None  # by default, the environment's own
-    random_return: float | None = None
-    expert_return: float | None = None
+    random_return: Number | None = None
+    expert_return: Number | None = None
 
     @model_validator(mode="after")
     def _references_make_a_scale(self) -> Self:

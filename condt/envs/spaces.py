@@ -8,13 +8,14 @@ from operator import getitem
 from typing import TYPE_CHECKING, Any, Self
 
 from condt.errors import InputError
+from condt.schema import Number
 
 if TYPE_CHECKING:  # planning loads neither
     from gymnasium import Env, Space
     from gymnasium.spaces import Box
     from numpy import ndarray
 
-Bound = float | tuple[float, ...]  # one for all of an action's numbers, or one for each
+Bound = Number | tuple[Number, ...]  # one for all of an action's numbers, or one for each
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,8 @@ def plan_trials(run: Run, data: DataSummary) -> tuple[Trial, list[Trial], list[T
     settings, clipped = run.settings.evaluation, run.environment.clipped_rewards
     target = data.return_p90 if settings.target is None else settings.target
     trial = partial(Trial, delayed=run.dataset.delayed_rewards)
-    headline = trial(target, run.starts(settings.episodes), clipped=settings.subtract == "clipped")
+    subtract_clipped = clipped and settings.subtract == "clipped"
+    headline = trial(target, run.starts(settings.episodes), clipped=subtract_clipped)
     consistent = []
     if clipped and not headline.clipped:
         consistent.append(trial(data.return_max, headline.seeds, clipped=True))

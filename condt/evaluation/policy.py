@@ -43,7 +43,7 @@ class Policy:
 
         `seed` decides how discrete actions are sampled.
         """
-        if target is not None and not isfinite(target):
+        if isinstance(target, bool) or (target is not None and not isfinite(target)):
             raise InputError(f"The target must be a finite return, not {target}.")
         target = self.headline.target if target is None else float(target)
         seed = secrets.randbits(64) if seed is None else int(seed)

@@ -1,8 +1,11 @@
 """What a user gives Snakemake, in the cases where Snakemake would misread it or stumble."""
 
+import json
 import os
 import re
-from collections.abc import Mapping
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
@@ -25,20 +28,57 @@ def config_as_typed(config: Mapping[str, Any], given: "ConfigSettings") -> dict[
 
     Snakemake takes whatever it can for a number, and so makes 1.1 of a folder named 1.10.
     """
+    refuse_repeats(sys.argv, "--config", "-C")
+    refuse_repeats(sys.argv, "--configfile", "--configfiles")
     # A template is left to Snakemake, which alone can fill it in.
-    layers = [layer for layer in map(read_yaml, given.configfiles) if "__use_yte__" not in layer]
-    arguments = (argument.partition("=") for argument in given.config_args)
-    layers.append({key: value.strip("'\"") for key, _, value in arguments})
-    present = {key: value for key, value in config.items() if value is not None}
+    files = [file for file in map(read_yaml, given.configfiles) if "__use_yte__" not in file]
+    layers = [*(list(file.items()) for file in files), _pairs(given.config_args)]
     # A workflow that imports this one may give it other values than the command line's.
-    unchanged = {
-        key for key in present if str(present[key]) == str(given.overwrite_config.get(key))
-    }
-    layers = [{key: layer[key] for key in layer if key in unchanged} for layer in layers]
-    typed = {key: present[key] for key in present if not any(key in layer for layer in layers)}
+    unchanged = {key for key in config if str(config[key]) == str(given.overwrite_config.get(key))}
+    layers = [[(key, value) for key, value in layer if key in unchanged] for layer in layers]
+    read_again = {key for layer in layers for key, _ in layer}
+    typed = gather_settings((key, config[key]) for key in config if key not in read_again)
     for layer in layers:
         typed = merge(typed, gather_settings(layer))
     return typed
+
+
+def refuse_repeats(arguments: list[str], *spellings: str) -> None:
+    """Of an option that is given twice, Snakemake and Typer silently keep the last."""
+    if sum(word.partition("=")[0] in spellings for word in arguments) > 1:
+        raise InputError(
+            f"{spellings[0]} is given twice, and only the last would count. Give it once, with "
+            "all of its values."
+        )
+
+
+def for_snakemake(arguments: list[str]) -> list[str]:
+    """`condt run`'s arguments, with one --config, and keys such as `model.width` in `settings`.
+
+    Snakemake refuses a key with a dot, before it reads any workflow.
+    """
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", "-C", nargs="*", action="extend", default=[])
+    found, others = parser.parse_known_args(arguments[:end])
+    entries = found.config
+    for entry in entries:
+        if not re.match(r"[a-zA-Z_][\w.-]*\w=", entry):
+            raise InputError(
+                f"--config takes KEY=VALUE, not '{entry}'. Put targets before --config, and quote "
+                "a value that has spaces."
+            )
+    pairs = _pairs(entries)
+    if any("." in key for key, _ in pairs):
+        config = gather_settings(pairs)
+        config["settings"] = json.dumps(config["settings"], ensure_ascii=False, default=str)
+        entries = [f"{key}={value}" for key, value in config.items()]
+    return [*others, *(["--config", *entries] if entries else []), *arguments[end:]]
+
+
+def _pairs(entries: Iterable[str]) -> list[tuple[str, str]]:
+    parts = (entry.partition("=") for entry in entries)
+    return [(key, value.strip("'\"")) for key, _, value in parts]
 
 
 def forced_files(graph: JobGraph, given: "DAGSettings", stages: Mapping[str, str]) -> set[Path]:

@@ -115,6 +115,6 @@ def explaining_gpu_memory(setting: str) -> Iterator[None]:
             raise
         raise InputError(
             "The GPU ran out of memory. Set a low jobs_per_gpu, so that fewer runs share a GPU, "
-            f"and run again. If this run had the GPU to itself, lower {setting} or model.context "
+            f"and run again. If this run had the GPU to itself, lower {setting} or context_length "
             f"in the suite, which changes the result.\n{str(error).splitlines()[0]}"
         ) from None

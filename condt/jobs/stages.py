@@ -266,7 +266,7 @@ def _device(
         own = gpu_need(run, stage, store_bytes, gpu)
         return own if is_tested(gpu, folders) else max(own, SELFTEST_BYTES)
 
-    setting = "training.batch" if stage == "train" else "evaluation.episodes"
+    setting = "batch_size" if stage == "train" else "evaluation.episodes"
     with gpu_slot(need, folders.jobs_per_gpu) as gpu, explaining_gpu_memory(setting):
         import torch
 

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import NamedTuple
 
+from condt.config.values import usual_name
 from condt.errors import InputError
 from condt.files import is_locked
 from condt.jobs.attempts import Attempt, Progress
@@ -86,7 +87,8 @@ def tuning_choices(tuning: Tuning) -> Iterator[str]:
     for choice in tuning.choices:
         where = f"Tuning of {choice.method} on {', '.join(choice.tasks)}"
         if choice.winner:
-            values = ", ".join(f"{key}={value}" for key, value in choice.winner.values.items())
+            chosen = choice.winner.values.items()
+            values = ", ".join(f"{usual_name(key)}={value}" for key, value in chosen)
             yield f"{where}: chose {values}"
         elif choice.pending:
             done = sum(one.score is not None for one in choice.candidates)

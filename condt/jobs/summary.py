@@ -74,7 +74,7 @@ def facts(plan: Plan, storage: Storage, device: str) -> list[str]:
     if shard:
         runs += f"; shard {shard[0]}/{shard[1]} has {len(plan.all_runs)}"
     lines = [title(plan), f"  Runs     {runs}, of which {len(plan.unfinished)} are still to do"]
-    cells = Counter(f"{run.method} on {run.task}" for run in plan.untrained_parents)
+    cells = Counter(f"{run.shown_method} on {run.task}" for run in plan.untrained_parents)
     if cells:
         lines.append(f"  Parents  {cells.total()} to train first, of {', '.join(cells)}")
     return [

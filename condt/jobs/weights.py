@@ -34,7 +34,7 @@ class Transfer:
         yield from (f"Refused: {reason}" for reason in self.refused)
         seeds: dict[str, list[str]] = {}
         for run in self.missing:
-            seeds.setdefault(f"{run.task} / {run.method}", []).append(str(run.seed))
+            seeds.setdefault(f"{run.task} / {run.shown_method}", []).append(str(run.seed))
         yield from (f"Missing: {cell} / seed {', '.join(found)}" for cell, found in seeds.items())
         others = dict.fromkeys((run.task, run.base_method) for run in self.passed_over)
         for task in dict.fromkeys(task for task, _ in others):

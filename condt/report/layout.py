@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from condt.config.values import usual_name
 from condt.envs.environment import PACKAGES
 from condt.identity import file_digest, identity
 from condt.runs.plan import Plan
@@ -123,7 +124,7 @@ def function(name: str) -> Callable[..., Any]:
 
 def contents(plan: Plan) -> list[TableEntry | FigureEntry]:
     """CONTENTS, with a figure for each setting that the plan sweeps."""
-    settings = dict.fromkeys(point.setting for point in plan.points)
+    settings = dict.fromkeys(usual_name(point.setting) for point in plan.points)
     entries: list[TableEntry | FigureEntry] = []
     for entry in CONTENTS:
         if isinstance(entry, FigureEntry) and entry.per_setting:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from condt.config.settings import ModelSettings
+from condt.config.values import usual_name
 from condt.envs.environment import Environment
 from condt.runs.run import Run
 
@@ -33,11 +34,12 @@ def conflicts(run: Run, parent: Run) -> Iterator[str]:
                 "the rotations' buckets span each dataset's own returns, so a return would get "
                 "another matrix. Set one rotation.top for both."
             )
+    unused = ours.unused(run.environment.family)
     for key in fixed:
-        if ours.value(key) != theirs.value(key):
+        if key not in unused and ours.value(key) != theirs.value(key):
             yield (
-                f"{key} is {ours.value(key)}, but {theirs.value(key)} in the parent. Give both "
-                "the same value. A sweep or a tuning never changes the parent's."
+                f"{usual_name(key)} is {ours.value(key)}, but {theirs.value(key)} in the parent. "
+                "Give both the same value. A sweep or a tuning never changes the parent's."
             )
     if ours.pretrains:
         yield (

@@ -9,13 +9,13 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from condt.config.catalogue import Catalogue
+from condt.config.catalogue import SHIPPED, Catalogue
 from condt.config.claims import Reporting
 from condt.config.entries import Method, Rule, Suite, Tune
 from condt.config.layers import check_options
 from condt.config.settings import Scalar
 from condt.config.tasks import Task
-from condt.config.values import MAX_RUNS, nested
+from condt.config.values import MAX_RUNS, canonical, nested, rename_variant, usual_name
 from condt.errors import InputError, unknown
 from condt.identity import identity
 from condt.runs.planner import Planner, Point
@@ -23,10 +23,13 @@ from condt.runs.request import Request, read_request
 from condt.runs.run import VARIANT, Run
 from condt.runs.tuning import Tuning
 from condt.runs.unused_settings import (
+    check_changed,
     check_held_out,
     check_named_overrides,
     check_overrides,
     check_tuned_overrides,
+    idle_cap,
+    idle_settings,
 )
 from condt.version import revisions
 
@@ -53,6 +56,7 @@ class Plan:
     possible_runs: list[Run] = field(default_factory=list)  # with the tuning's, in every shard
     all_tasks: dict[str, Task] = field(default_factory=dict)  # with the tuning's and the parents'
     shard: frozenset[tuple[str, int]] | None = None  # its tasks and seeds, if it is one shard
+    idle: list[str] = field(default_factory=list)  # warnings of settings that change no run
 
     @property
     def all_runs(self) -> list[Run]:
@@ -73,7 +77,7 @@ class Plan:
     @property
     def warnings(self) -> list[str]:
         tuning = [*self.tuning.warnings(), *self._untuned_parents()] if self.tuning else ()
-        return [*self._edited_source(), *dict.fromkeys(tuning), *self._left_out()]
+        return [*self._edited_source(), *dict.fromkeys(tuning), *self._left_out(), *self.idle]
 
     def _edited_source(self) -> Iterator[str]:
         stages = revisions().edited
@@ -117,7 +121,7 @@ class Plan:
         name = self.request.suite
         changed = self.request.changed_settings
         if changed:
-            words = re.sub(r"[^\w.=-]+", "_", "-".join(f"{k}={v}" for k, v in changed.items()))
+            words = re.sub(r"[^\w.=-]+", "_", "-".join(self.request.changes).replace(" = ", "="))
             name += f"-{words[:60]}-{identity(changed)[:6]}"
         if revisions().edited:
             name += f"-edited-{identity(dict(revisions()))[:6]}"
@@ -169,8 +173,8 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
     changed = request.changed_settings
     if fixed := changed.keys() & {*vary, *grid}:
         raise InputError(
-            f"Suite '{request.suite}' tunes or varies {min(fixed)}, so the value that you give "
-            "would not be used. Leave it out, or choose another suite."
+            f"Suite '{request.suite}' tunes or varies {usual_name(min(fixed))}, so the value "
+            "that you give would not be used. Leave it out, or choose another suite."
         )
 
     check_tuned_overrides(request.suite, suites, [*grid])
@@ -224,7 +228,7 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
     check_held_out(runs)
     for name in names:
         if VARIANT in name and name not in planned:
-            raise InputError(f"In suite '{request.suite}': {unknown('variant', name, planned)}")
+            raise InputError(f"In suite '{request.suite}': {_unknown_variant(name, planned)}")
     if not (request.methods or request.tasks):  # a part may lack what a setting is for
         if not possible:
             _check_used(request.suite, "varies", {*vary} - {point.setting for point in points})
@@ -233,10 +237,20 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
             _check_used(request.suite, "tunes", {*grid} - used)
     methods = {name: method for name, method in methods.items() if name in planned}
     tuning_runs = tuning.runs if tuning else []
+    every_run = [*tuning_runs, *runs, *possible]
+    check_changed(planner, changed, with_parents(every_run))
+    idle = [*idle_cap(runs)]
+    if not (request.methods or request.tasks):
+        idle += idle_settings(
+            planner, f"Suite '{request.suite}'", suites[-1], with_parents(every_run)
+        )
+    for name in [name for name in methods if name not in SHIPPED]:
+        its_runs = [run for run in every_run if run.base_method == name]
+        idle += idle_settings(planner, str(catalogue.files[name]), methods[name], its_runs)
     return Plan(
         request,
         catalogue,
-        description=_describe(suites[-1], changed),
+        description=_describe(suites[-1], request.changes),
         tasks={run.task: planner.task(run.task) for run in runs},
         methods=methods,
         seeds=seeds,
@@ -245,15 +259,21 @@ def _plan(request: Request, catalogue: Catalogue) -> Plan:
         rules={name: catalogue.files[name] for name in methods if isinstance(methods[name], Rule)},
         reporting=_reporting(suites, request.suite, catalogue),
         tuning=tuning,
-        possible_runs=[run for run in (*tuning_runs, *runs, *possible) if not run.provisional],
+        possible_runs=[run for run in every_run if not run.provisional],
         all_tasks={run.task: planner.task(run.task) for run in with_parents(runs + tuning_runs)},
+        idle=idle,
     )
 
 
-def _describe(suite: Suite, changed: Mapping[str, Any]) -> str:
+def _unknown_variant(name: str, known: set[str]) -> str:
+    shown = (rename_variant(one, usual_name) for one in known)
+    return unknown("variant", rename_variant(name, usual_name), shown)
+
+
+def _describe(suite: Suite, changes: list[str]) -> str:
     parts = [suite.description] if suite.description else []
-    if changed:
-        parts.append("changed to " + ", ".join(f"{key} = {changed[key]}" for key in changed))
+    if changes:
+        parts.append("changed to " + ", ".join(changes))
     return "; ".join(parts)
 
 
@@ -261,7 +281,8 @@ def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tu
     """The one run that a stage's command names."""
     catalogue = Catalogue.load()
     tune = _given(catalogue.lineage(read_request(config).suite)).get("tune")
-    method, part = method.lower(), {"tasks": [task], "methods": [method], "seeds": [seed]}
+    method = rename_variant(method.lower(), canonical)
+    part = {"tasks": [task], "methods": [method], "seeds": [seed]}
     is_tuning_seed = False
     if tune and seed in tune.seeds:
         is_tuning_seed = True
@@ -270,7 +291,7 @@ def plan_run(config: Mapping[str, Any], task: str, method: str, seed: int) -> tu
     known = plan.tuning.runs if plan.tuning and is_tuning_seed else plan.runs
     runs = [run for run in known if (run.method, run.seed) == (method, seed)]
     if not runs:
-        choices = unknown("variant", method, {run.method for run in known})
+        choices = _unknown_variant(method, {run.method for run in known})
         raise InputError(
             f"Seed {seed} is for the tuning of suite '{plan.request.suite}'. {choices}"
         )
@@ -331,8 +352,9 @@ def _check_seeds(suite: str, tune: Tune, seeds: list[int]) -> None:
 def _check_used(suite: str, verb: str, idle: set[str]) -> None:
     if idle:
         raise InputError(
-            f"Suite '{suite}' {verb} {min(idle)}, which changes none of its runs. Check its "
-            "values, and that a method uses it: pre-training, for one, has no contrast.beta."
+            f"Suite '{suite}' {verb} {usual_name(min(idle))}, which changes none of its runs. "
+            "Check its values, and that a method uses it: pre-training, for one, has no "
+            "contrast.beta."
         )
 
 

@@ -88,8 +88,8 @@ class Planner:
         task = init.task or run.task
         method = init.method
         refusal = (
-            f"In {self.catalogue.files[run.base_method]}: {run.method} on {run.task} cannot start "
-            f"from {method} on {task}"
+            f"In {self.catalogue.files[run.base_method]}: {run.shown_method} on {run.task} cannot "
+            f"start from {method} on {task}"
         )
         if not self.applies(task, method):
             only = ", ".join(self.catalogue.methods[method].only)

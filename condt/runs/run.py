@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 from condt.config.roles import ACTING, ROLES
 from condt.config.settings import Settings
 from condt.config.tasks import Dataset
+from condt.config.values import rename_variant, usual_name
 from condt.envs.environment import Environment, EnvironmentSpec, environment
 from condt.identity import derive_seed, identity
 from condt.schema import Count, Record
@@ -35,7 +36,7 @@ class Run(Record):
     provisional: bool = Field(default=False, exclude=True)
 
     def __str__(self) -> str:
-        return f"{self.task} / {self.method} / seed {self.seed}"
+        return f"{self.task} / {self.shown_method} / seed {self.seed}"
 
     @property
     def environment(self) -> Environment:
@@ -44,6 +45,11 @@ class Run(Record):
     @property
     def base_method(self) -> str:
         return self.method.partition(VARIANT)[0]
+
+    @property
+    def shown_method(self) -> str:
+        """For people: `dt@lr=0.1`, where paths and CSV files have `dt@training.rate=0.1`."""
+        return rename_variant(self.method, usual_name)
 
     @property
     def is_variant(self) -> bool:
@@ -92,6 +98,11 @@ class Run(Record):
         if self.provisional:
             return "untuned"
         settings = self._decisive(exclude={"evaluation", *ACTING})
+        if any(part.reads_evaluation for _, part in self.settings.user_parts):
+            evaluation = self.settings.evaluation
+            settings["evaluation"] = evaluation.model_dump(
+                exclude={"options"}, exclude_defaults=True
+            )
         if self.parent:
             settings["init"] = self.parent.training_id
         return identity(self.revisions.training, self.dataset.id, self.seed, settings)

@@ -7,6 +7,7 @@ from math import inf, isnan
 from statistics import fmean
 
 from condt.config.settings import Scalar
+from condt.config.values import usual_name
 from condt.envs.environment import normalized_score
 from condt.errors import InputError
 from condt.runs.comparable import Scored, mixed_versions
@@ -134,11 +135,13 @@ class Tuning:
             where = f"{choice.method} on {', '.join(choice.tasks)}"
             for setting in choice.missed:
                 yield (
-                    f"{setting} stays untuned for {where}, as it changes nothing on "
+                    f"{usual_name(setting)} stays untuned for {where}, as it changes nothing on "
                     f"{', '.join(choice.tried_on)}. Add a task where it does under 'tune'."
                 )
             if not choice.candidates:
                 yield f"The grid under 'tune' changes nothing for {where}, so it runs untuned."
             elif choice.winner and choice.edges:
-                edges = " and ".join(f"{key}={choice.winner.values[key]}" for key in choice.edges)
+                edges = " and ".join(
+                    f"{usual_name(key)}={choice.winner.values[key]}" for key in choice.edges
+                )
                 yield f"For {where}, {edges} won at the grid's edge. A wider grid may do better."

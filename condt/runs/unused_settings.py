@@ -1,5 +1,6 @@
 """Refusing settings that are valid, but would not do what they say."""
 
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from condt.config.catalogue import Catalogue
@@ -7,10 +8,20 @@ from condt.config.entries import Layered, Suite
 from condt.config.layers import MethodSettings, layers_of
 from condt.config.settings import Schedule
 from condt.config.tasks import Task
-from condt.config.values import Layer
+from condt.config.values import flat, usual_name
 from condt.envs.environment import ENVIRONMENTS
 from condt.errors import InputError
+from condt.runs.planner import Planner
 from condt.runs.run import Run
+
+NEEDS = {
+    "contrast": "It needs a contrastive loss whose kind, schedule and positives use it.",
+    "rotation": "It needs a method with conditioning: rotation.",
+    "model": "Some settings are only for Atari, or not for it, and a baseline rule gets none.",
+    "training": "Of the training settings, a baseline rule gets only steps and threads.",
+    "evaluation": "Some settings are only for Atari, and a baseline rule has no curve or sweep.",
+    "options": "It needs a method whose class or rule takes that option.",
+}
 
 
 def check_overrides(catalogue: Catalogue, suite: str, methods: list[str]) -> None:
@@ -45,7 +56,7 @@ def _check_entry(
     `depths` counts each method's ancestors, for in a suite its override beats its parent's.
     """
     scopes_of = {key: {*key.split("+")} for key in entry.overrides}
-    values_of = {key: _flat(layer) for key, layer in entry.overrides.items()}
+    values_of = {key: flat(layer) for key, layer in entry.overrides.items()}
 
     def winner(setting: str, run: set[str]) -> str:
         """As in `layers_of`, where options that name any method also come later."""
@@ -68,9 +79,9 @@ def _check_entry(
         for setting, value in values_of[key].items():
             if all(values_of[winner(setting, run)][setting] != value for run in reached):
                 raise InputError(
-                    f"In {where}, the override '{key}' never sets {setting}, because "
-                    f"'{winner(setting, reached[0])}' replaces it. Later overrides win, so put the "
-                    "narrower one last, or remove the setting."
+                    f"In {where}, the override '{key}' never sets {usual_name(setting)}, "
+                    f"because '{winner(setting, reached[0])}' replaces it. Later overrides win, so "
+                    "put the narrower one last, or remove the setting."
                 )
 
 
@@ -82,13 +93,13 @@ def check_named_overrides(source: MethodSettings, name: str, task: Task, chosen:
     family = source.family
     scopes = task.scopes(name) | {*family, source.method.conditioning}
     _, layers = layers_of(source.suites, family, scopes, {})
-    own = {key: value for layer in layers for key, value in _flat(layer).items()}
+    own = {key: value for layer in layers for key, value in flat(layer).items()}
     named = (layer for s in source.suites for layer in s.overriding(scopes, naming=source.name))
-    for key, value in {k: v for layer in named for k, v in _flat(layer).items()}.items():
+    for key, value in {k: v for layer in named for k, v in flat(layer).items()}.items():
         if key not in chosen and own.get(key, value) != value:
             raise InputError(
-                f"Suite '{source.suite}' sets {key} to {value} for {source.name}, but {own[key]} "
-                f"from {source.file} wins. Remove one of them, or choose it with 'tune'."
+                f"Suite '{source.suite}' sets {usual_name(key)} to {value} for {source.name}, but "
+                f"{own[key]} from {source.file} wins. Remove one of them, or choose it with 'tune'."
             )
 
 
@@ -96,13 +107,67 @@ def check_tuned_overrides(name: str, suites: list[Suite], tuned: list[str]) -> N
     """A tuning replaces what its suite inherits, but an override beside it would be lost."""
     for suite in reversed(suites) if tuned else ():
         for key, layer in suite.overrides.items():
-            if lost := _flat(layer).keys() & tuned:
+            if lost := flat(layer).keys() & tuned:
                 raise InputError(
-                    f"Suite '{name}' tunes {min(lost)}, so its override '{key}' never sets it. "
-                    "Remove one of them."
+                    f"Suite '{name}' tunes {usual_name(min(lost))}, so its override '{key}' never "
+                    "sets it. Remove one of them."
                 )
         if suite.tune:
             return
+
+
+def _reaches(planner: Planner, setting: str, runs: list[Run]) -> bool:
+    sources = ((planner.source(run.base_method), run) for run in runs)
+    return any(source.uses(setting, run.settings, run.environment) for source, run in sources)
+
+
+def check_changed(planner: Planner, changed: Iterable[str], runs: list[Run]) -> None:
+    """Refuse a setting of the workflow's config that none of the runs uses."""
+    for setting in changed:
+        if not _reaches(planner, setting, runs):
+            raise InputError(
+                f"{usual_name(setting)} changes none of the chosen runs. {_needs(setting)} Leave "
+                "it out of the settings, or choose a task and a method that use it."
+            )
+
+
+def idle_settings(planner: Planner, where: str, entry: Layered, runs: list[Run]) -> Iterator[str]:
+    """A warning for each setting in a file that none of the runs in its scope uses.
+
+    It is no error, since the same file may serve other tasks and methods.
+    """
+    one_seed = {(run.task, run.method): run for run in runs}.values()
+    for key, layer in ({"": entry.settings} | entry.overrides).items():
+        scopes = {*key.split("+")} - {""}
+        chosen = [run for run in one_seed if scopes <= _scopes(planner, run)]
+        for setting in flat(layer):
+            if chosen and not _reaches(planner, setting, chosen):
+                yield (
+                    f"{where} sets {usual_name(setting)}, which changes none of the chosen runs. "
+                    + _needs(setting)
+                )
+
+
+def idle_cap(runs: list[Run]) -> Iterator[str]:
+    caps = [(run.settings.evaluation.step_limit or 0, run.step_limit) for run in runs]
+    if all(cap > limit for cap, limit in caps):
+        yield (
+            "evaluation.step_limit is above every chosen environment's own limit, which still ends "
+            "the episodes."
+        )
+
+
+def _scopes(planner: Planner, run: Run) -> set[str]:
+    source = planner.source(run.base_method)
+    task = planner.catalogue.tasks[run.task]
+    return task.scopes(run.task) | {*source.family, source.method.conditioning}
+
+
+def _needs(setting: str) -> str:
+    """What a run must have to use a setting."""
+    if setting == "contrast.beta":
+        return "It needs a contrastive loss, with contrast.schedule: joint or contrast.keep_loss."
+    return NEEDS[setting.partition(".")[0]]
 
 
 def check_held_out(runs: list[Run]) -> None:
@@ -114,8 +179,3 @@ def check_held_out(runs: list[Run]) -> None:
                 "training.held_out keeps some episodes from the other methods. Remove that "
                 f"setting, or leave {run.base_method} out with methods=."
             )
-
-
-def _flat(layer: Layer) -> dict[str, object]:
-    groups = ((group, keys) for group, keys in layer.items() if isinstance(keys, dict))
-    return {f"{group}.{key}": value for group, keys in groups for key, value in keys.items()}

@@ -188,7 +188,6 @@ def test_an_override_that_names_a_method_wins_over_its_parents(folder):
     ("old", "new", "keys", "words"),
     [
         ("steps=1", "fraction=1", "extends: bc-10\ninference: short.py:Short", "both take the"),
-        ("= steps", "= settings.evaluation.target", "head: short.py:Short", "reads settings.eval"),
         ("", "", "settings: {evaluation: {options: {steps: 1}}}", "under 'options'"),
     ],
 )

@@ -121,7 +121,7 @@ def test_a_bad_request_is_refused_with_the_nearest_name(config, message):
     [
         ("settings: {training: {stpes: 3}}", "training: Unknown key 'stpes'. Did you mean 'steps'"),
         ("settings: {contrast: {schedule: pretraining}}", "Did you mean 'pretrain'"),
-        ("settings: {training: {rate: -1}}", "training.rate: .* greater than 0, not -1"),
+        ("settings: {training: {rate: -1}}", "lr: .* greater than 0, not -1"),
         ("settings: {training: {rate: .nan}}", "finite"),
         ("settings: {model: {heads: 7}}", "multiple of heads"),
         ("overrides: {hoper: {}}", "Unknown scope 'hoper'. Did you mean 'hopper'"),
@@ -180,11 +180,11 @@ def test_normalized_scores_match_worked_values(name, raw, score):
 
 def test_a_family_keeps_the_settings_that_it_uses(monkeypatch):
     part = {"suite": "smoke", "tasks": "hopper", "methods": "dt"}
-    part["settings"] = {
-        "evaluation": {"subtract": "clipped", "sticky_actions": 0.25, "max_noops": 1}
-    }
+    part["settings"] = {"evaluation": {"subtract": "clipped", "sticky_actions": 0.25}}
     gym = FAMILIES["gym"]
     changes = {"clipped_rewards": True, "options": ("sticky_actions",)}
     monkeypatch.setitem(FAMILIES, "gym", gym.model_copy(update=changes))
     kept = make_plan(part).runs[0].settings.evaluation
-    assert (kept.subtract, kept.sticky_actions, kept.max_noops) == ("clipped", 0.25, 29)
+    assert (kept.subtract, kept.sticky_actions) == ("clipped", 0.25)
+    with pytest.raises(InputError, match="max_noops changes none"):
+        make_plan(part | {"settings": {"evaluation.max_noops": 1}})

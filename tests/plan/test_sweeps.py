@@ -56,7 +56,8 @@ def test_a_job_finds_each_variant_by_its_name(sweep):
     ("vary", "message"),
     [
         ("contrast.bta: [1]", "Did you mean 'beta'"),
-        ("beta: [1]", "Name a setting with its group"),
+        ("beta: [1]", "Did you mean 'contrast.beta'"),
+        ("contrast: [1]", "Name a setting with its group"),
         ("contrast.beta: [-1]", "greater than or equal to 0"),
         ("contrast.beta: []", "at least 1"),
         ("rotation.buckets: [5, 6]", "changes none of its runs"),

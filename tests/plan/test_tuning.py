@@ -65,7 +65,7 @@ def test_the_best_mean_wins_over_the_methods_own_file_and_an_edge_is_named():
     assert {run.method: point(run) for run in plan.runs} == {"dt": (1e-3, 0), "own": (3e-3, 0)}
     assert {run.result_key for run in plan.runs} < {run.result_key for run in before.possible_runs}
     [warning] = plan.warnings
-    assert "own on hopper-tiny, training.rate=0.003 won at the grid's edge" in warning
+    assert "own on hopper-tiny, lr=0.003 won at the grid's edge" in warning
 
 
 def test_nothing_is_chosen_until_the_whole_grid_is_done():
@@ -110,7 +110,7 @@ def test_a_setting_that_a_method_lacks_costs_it_no_runs_and_is_said():
     [
         (f"grid: {GRID}, seeds: 2", "tunes on seed 0"),
         ("grid: {lr: [1, 2], model.dropout: [0.3]}, seeds: [9]", "dropout has one value"),
-        ("grid: {training.rat: [1, 2]}, seeds: [9]", "Did you mean 'rate'"),
+        ("grid: {training.step: [1, 2]}, seeds: [9]", "Did you mean 'steps'"),
         ("grid: {lr: [1, 2], training.rate: [3]}, seeds: [9]", "same setting"),
         ("grid: {contrast.beta: [1, 2]}, seeds: [9]", "changes none of its runs"),
         (

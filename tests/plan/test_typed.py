@@ -81,7 +81,7 @@ def test_an_override_that_can_never_apply_is_refused(key):
     ],
 )
 def test_an_override_that_later_ones_always_replace_is_refused(overrides):
-    with pytest.raises(InputError, match=r"never sets training\.rate"):
+    with pytest.raises(InputError, match="never sets lr"):
         planned(f"overrides: {{{overrides}}}")
 
 
@@ -162,7 +162,7 @@ def test_an_unfinished_file_changes_no_other_suites_runs():
 
 def test_an_override_beside_a_tuning_of_its_setting_is_refused():
     tune = "tune: {grid: {lr: [0.1, 0.2]}, seeds: [100]}"
-    with pytest.raises(InputError, match=r"tunes training\.rate, so its override 'hopper'"):
+    with pytest.raises(InputError, match="tunes lr, so its override 'hopper'"):
         planned(f"{tune}\noverrides: {{hopper: {{lr: 0.5}}}}")
 
 

@@ -97,7 +97,7 @@ def test_a_score_opens_onto_its_runs_and_their_settings(visit, report, width):
     runs = csv.DictReader((report / "runs.csv").read_text().splitlines())
     own = [r for r in runs if (r["task"], r["method"]) == ("hopper-medium-sample", "condt")]
     shown = " ".join(cell.inner_text().split())
-    assert len(own) == 5 and "training.rate 0.006" in shown
+    assert len(own) == 5 and "lr 0.006" in shown
     for run in own:
         scores = f"{float(run['normalized_score']):.1f} ({float(run['raw_return']):.0f})"
         assert f"seed {run['seed']} {scores}" in shown

@@ -104,5 +104,5 @@ def test_a_sweep_marks_the_value_and_does_not_draw_it(tmp_path, read):
     files = read(plan)
     assert "| 32.0 ± 1.6 | 33.5 ± 0.7 (n=2, 3 diverged) |" in files["scores.md"]
     assert [row["diverged"] for row in files["sweeps.csv"]] == ["0", "3"]
-    means = drawn(plan, "sweep-training.rate").axes[0].lines[0].get_xydata()
+    means = drawn(plan, "sweep-lr").axes[0].lines[0].get_xydata()
     assert means.tolist() == [[0, 32]]

@@ -41,7 +41,7 @@ def test_the_grid_the_choices_and_the_edge_are_shown(tmp_path, read):
     ]
     for line in (
         "| pen-mixture | 0.001, 0.1 | **30.0** | 45.0 |",
-        "| pen-mixture | ConDT | 0.01 | 0 | at the edge in training.rate |",
+        "| pen-mixture | ConDT | 0.01 | 0 | at the edge in lr |",
         "For ConDT, a tuned value lies on the edge of the grid.",
     ):
         assert line in files["scores.md"]
@@ -50,7 +50,7 @@ def test_the_grid_the_choices_and_the_edge_are_shown(tmp_path, read):
     assert not files["problems.csv"]
     [(table, _)] = score_tables(Grid.load(plan))
     details = table.rows[0][2].settings
-    assert (details["training.rate"], details["contrast.beta"]) == ("0.01", "0")
+    assert (details["lr"], details["contrast.beta"]) == ("0.01", "0")
 
 
 def test_an_unfinished_tuning_chooses_nothing(tmp_path, read):

@@ -10,7 +10,7 @@ from snakemake.settings.types import ConfigSettings
 
 from condt.config.catalogue import Catalogue
 from condt.errors import InputError
-from condt.jobs.arguments import check_folders, config_as_typed
+from condt.jobs.arguments import check_folders, config_as_typed, for_snakemake
 from condt.runs.plan import make_plan
 from condt.runs.request import read_request
 from tests.workflow.driving import CONDT, SNAKEMAKE, call, write
@@ -191,7 +191,7 @@ def test_changed_settings_have_a_report_of_their_own_which_names_them():
     )
     assert len({plan.report_dir for plan in (plain, short, other)}) == 3
     assert short.report_dir == long.report_dir and short.report_dir.parent == Path("reports")
-    assert short.description.endswith("training.rate = 0.001")
+    assert short.description.endswith("lr = 0.001")
 
 
 @pytest.mark.parametrize(
@@ -206,10 +206,58 @@ def test_changed_settings_have_a_report_of_their_own_which_names_them():
         (["lr=fast"], "valid number"),
         (["lr=1e-3", "learning_rate=1e-4"], "same setting"),
         (["lr=1e-3", "settings={lr: 1e-4}"], "twice"),
-        (["suite=swept", "lr=1e-3"], "tunes or varies training.rate"),
+        (["suite=swept", "lr=1e-3"], "tunes or varies lr"),
     ],
 )
 def test_settings_that_cannot_take_effect_are_refused(words, message):
     write(Path("config/suites/swept.yaml"), "extends: smoke\nvary: {lr: [0.1, 0.2]}")
     with pytest.raises(InputError, match=message):
         make_plan(through_snakemake(*words))
+
+
+def through_condt_run(*arguments):
+    passed = for_snakemake(["--cores", "1", "all", *arguments])
+    assert passed[:4] == ["--cores", "1", "all", "--config"]
+    return through_snakemake(*passed[4:])
+
+
+def test_condt_run_takes_dotted_keys_and_several_configs():
+    typed = through_condt_run(
+        *("--config", "suite=smoke", "model.width=32", "lr=1e-5"),
+        *("-C", "settings={model: {layers: 2}}", "evaluation.sweep=[0, 1]", "reports_dir=1.10"),
+    )
+    request = read_request(typed)
+    assert request.reports_dir == Path("1.10")
+    assert request.changed_settings == {
+        "model.width": 32,
+        "model.layers": 2,
+        "training.rate": 1e-5,
+        "evaluation.sweep": [0, 1],
+    }
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [
+        ("model.widht=32", "Did you mean 'width'"),
+        ("beta=5", r"Did you mean 'contrast\.beta'"),
+        ("evaluation.target=off", "not a switch"),
+        ("model.width=", "model.width: Input should be a valid integer"),
+        ("figures", "Put targets before --config"),
+    ],
+)
+def test_condt_run_names_what_is_wrong_with_a_key(word, message):
+    with pytest.raises(InputError, match=message):
+        make_plan(through_condt_run("--config", "suite=smoke", word))
+
+
+@pytest.mark.parametrize("option", ["--config", "--configfile"])
+def test_an_option_that_snakemake_would_drop_is_refused(option, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["snakemake", option, "first", option, "second"])
+    with pytest.raises(InputError, match=f"{option} is given twice"):
+        through_snakemake("suite=smoke")
+
+
+def test_settings_that_are_given_twice_are_refused(tmp_path):
+    twice = "--settings", "{lr: 1}", "--settings={batch_size: 2}"
+    assert "--settings is given twice" in call(tmp_path, *CONDT, "status", *twice, fails=True)

@@ -173,7 +173,7 @@ def test_the_tunings_runs_are_counted_and_wait_with_the_final_one(folder):
         made = synthetic.result(run, 60 if run.settings.training.rate == 0.002 else 50)
         Result.model_validate(made).save(plan.request.result(run.result_key))
     output = CliRunner().invoke(app, ["status", "--suite=tuned"]).output
-    assert "Tuning of dt on hopper-tiny: chose training.rate=0.002\n" in output
+    assert "Tuning of dt on hopper-tiny: chose lr=0.002\n" in output
 
 
 def test_an_inference_only_method_costs_only_its_evaluation(folder):

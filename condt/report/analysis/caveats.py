@@ -18,13 +18,13 @@ REPLAY = (
 
 def of_results(grid: Grid, tasks: Iterable[str], results: Sequence[Scored]) -> list[str]:
     """A clause for each kind of caveat that these tasks or their runs have."""
-    changed = grid.plan.request.changed_settings if results else {}
+    changes = grid.plan.request.changes if results else []
     runs = [result.run for result in results]
     official = [run for run in runs if run.dataset.kind == "official"]
     other_roms = [run.task for run in official if run.environment.other_rom]
     return _clauses(
         {
-            "the suite's settings were changed": [f"{key} = {changed[key]}" for key in changed],
+            "the suite's settings were changed": changes,
             "condt's source was edited": [stage for run in runs for stage in run.revisions.edited],
             REPLAY: [task for task in tasks if grid.plan.all_tasks[task].source.kind == "replay"],
             "the game's ROM is not the one that made the data": other_roms,

@@ -203,7 +203,8 @@ class Grid:
 
     def run_label(self, run: Run) -> Label:
         """The method's label, and what a sweep changed."""
-        return Label.of(self.labels[run.base_method], run.method.removeprefix(run.base_method))
+        changed = run.shown_method.removeprefix(run.base_method)
+        return Label.of(self.labels[run.base_method], changed)
 
     def task_label(self, task: str) -> str:
         """The task's name, and what it changes in its source's episodes."""

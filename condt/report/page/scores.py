@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from math import isnan
 
+from condt.config.values import usual_name
 from condt.envs.environment import FAMILIES
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
 from condt.report.analysis.notes import average_note, context_note
@@ -97,7 +98,7 @@ def _score_cell(grid: Grid, scores: Scores, task: str, method: str) -> str:
             cell.seeds.append((seed, raw, "") if isnan(points) else (seed, number(points), raw))
     values = flat_settings(grid.results(task, method)[0].run.settings)
     main = ["training.rate", *(grid.plan.tuning.grid if grid.plan.tuning else ())]
-    cell.settings = {name: _as_yaml(values[name]) for name in main if name in values}
+    cell.settings = {usual_name(name): _as_yaml(values[name]) for name in main if name in values}
     return cell
 
 
@@ -117,9 +118,10 @@ def settings_tables(grid: Grid) -> Iterator[tuple[str, Table]]:
             texts = {m: _as_yaml(values[name]) for m, values in flat.items() if name in values}
             distinct = set(texts.values())
             if len(distinct) > 1:
-                differing.append([name, *(texts.get(method, ABSENT) for method in flat)])
+                row = [texts.get(method, ABSENT) for method in flat]
+                differing.append([usual_name(name), *row])
             else:
-                shared.append(f"{name}={distinct.pop()}")
+                shared.append(f"{usual_name(name)}={distinct.pop()}")
         cells = frame(["Setting", *(grid.labels[method] for method in flat)], differing)
         note = f"These settings are the same for every method that has them: {', '.join(shared)}."
         yield task, Table(f"settings-{task}", f"Settings on {task}", cells, [note])

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from condt.config.roles import Part, each_part
+from condt.config.values import flat, usual_name
 from condt.report.analysis import paper
 from condt.report.analysis.claims import LEVEL, RELEASED
 from condt.report.analysis.grid import Grid
@@ -90,10 +91,7 @@ def _describe(grid: Grid, run: Run) -> str:
             phrases.append(PHRASES[value])
     if run.trained_as:
         phrases.append(f"the checkpoints of {grid.labels.get(run.trained_as, run.trained_as)}")
-    own = [
-        f"{group}.{name}={value}"
-        for group, values in grid.plan.methods[run.method].settings.items()
-        for name, value in values.items()
-    ]
+    settings = flat(grid.plan.methods[run.method].settings)
+    own = [f"{usual_name(setting)}={value}" for setting, value in settings.items()]
     changes = ", ".join(own) if len(own) <= MOST else f"{len(own)} settings of its own"
     return "; ".join(filter(None, [*phrases, CONTROLS.get(run.method, changes)]))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from condt.config.layers import value_text
 from condt.config.settings import Scalar
+from condt.config.values import canonical, usual_name
 from condt.report import plotting
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import NORMALIZED, RAW, Grid
@@ -84,10 +85,11 @@ def tables(grid: Grid, sweeps: pd.DataFrame) -> Iterator[Table]:
             "the best of many is biased upwards.",
         ]
         header = ["Task", "Method", "Unit", *map(value_text, _sweep(grid, setting).values)]
-        title = f"Score against {setting}"
+        name = usual_name(setting)
+        title = f"Score against {name}"
         context = context_note(grid, sweep["task"], _sweep(grid, setting).methods)
         cells = frame(header, rows)
-        yield Table(f"sweep-{setting}", title, cells, notes, context, 3, group_columns=1)
+        yield Table(f"sweep-{name}", title, cells, notes, context, 3, group_columns=1)
 
 
 def points(grid: Grid, setting: str) -> Drawing | None:
@@ -97,7 +99,7 @@ def points(grid: Grid, setting: str) -> Drawing | None:
         [values] = grid.values(NORMALIZED if grid.normalizable([task]) else RAW, method, [task])
         return [] if grid.diverged([task], method) else values[~np.isnan(values)].tolist()
 
-    sweep = _sweep(grid, setting)
+    sweep = _sweep(grid, canonical(setting))
     style = styles(grid)
     rows = [
         (task, method, value_text(value), score)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from condt.config.layers import value_text
 from condt.config.settings import Scalar
+from condt.config.values import usual_name
 from condt.report.analysis import caveats
 from condt.report.analysis.grid import Grid
 from condt.report.analysis.notes import context_note
@@ -90,7 +91,8 @@ def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
     notes = [f"Each method takes its best point on {seeds}, which no final run uses."]
     if any(choice.tasks != choice.tried_on for choice in tuning.choices):
         notes.append("A choice holds for all the tasks of its domain.")
-    header = ["Tuned on", "Method", *tuning.grid, "Remark"]
+    names = [usual_name(setting) for setting in tuning.grid]
+    header = ["Tuned on", "Method", *names, "Remark"]
     notes += warnings(grid)
     cells = frame(header, rows)
     yield Table("tuning", "Tuned settings", cells, notes, context, len(header), group_columns=1)
@@ -110,7 +112,7 @@ def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
     ]
     if any(len(one.values) < len(tuning.grid) for c in tuning.choices for one in c.candidates):
         notes.append("A score repeats where a setting makes no difference to the method.")
-    header = ["Tuned on", ", ".join(tuning.grid), *(grid.labels[method] for method in methods)]
+    header = ["Tuned on", ", ".join(names), *(grid.labels[method] for method in methods)]
     cells = frame(header, rows)
     yield Table("tuning-grid", "The tuning's grid", cells, notes, context, 2, group_columns=1)
 
@@ -118,7 +120,8 @@ def tables(grid: Grid, _: pd.DataFrame) -> Iterator[Table]:
 def _chosen(tuning: Tuning, choice: Choice) -> list[str]:
     values = choice.winner.values if choice.winner else {}
     if choice.winner:
-        remark = f"at the edge in {listed(choice.edges)}" if choice.edges else ""
+        edges = [usual_name(setting) for setting in choice.edges]
+        remark = f"at the edge in {listed(edges)}" if edges else ""
     else:
         remark = "unfinished" if choice.pending else "not tuned"
     return [*(value_text(values[key]) if key in values else ABSENT for key in tuning.grid), remark]
