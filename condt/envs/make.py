@@ -25,6 +25,8 @@ class FittingSeeds(gymnasium.Wrapper):
         except Exception:  # each library refuses in its own way
             if seed is None or seed < 2**31:
                 raise
+        # Gymnasium's checker counts the failed reset as checked, and would then fail in `step`.
+        self.env.set_wrapper_attr("checked_reset", False, force=False)
         return self.env.reset(seed=seed % 2**31, options=options)
 
     @property

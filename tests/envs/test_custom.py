@@ -115,7 +115,7 @@ class Seeded(Echo):
         return np.zeros(1, np.float32), {"seed": seed}
 
 
-gymnasium.register("Seeded-v0", Seeded, disable_env_checker=True)
+gymnasium.register("Seeded-v0", Seeded)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +125,7 @@ gymnasium.register("Seeded-v0", Seeded, disable_env_checker=True)
 def test_only_an_environment_that_refuses_a_long_seed_gets_a_short_one(generator, seed):
     env = make_env({"id": "Seeded-v0", "step_limit": 3, "kwargs": {"generator": generator}})
     assert env.reset(seed=2**40 + 2**31 + 5)[1] == {"seed": seed}
+    assert env.step(np.zeros(2, np.float32))[-1] == {"got": [0.5, -10]}
 
 
 def test_actions_beyond_the_bounds_are_clipped_and_counted(tmp_path):
