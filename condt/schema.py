@@ -102,7 +102,7 @@ def lower_keys(data: dict[Any, Any] | Iterable[tuple[Any, Any]]) -> dict[str, An
     return lowered
 
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=BaseModel)
 
 
 def parse(record: type[R], data: object, where: object, name: Callable[[str], str] = str) -> R:

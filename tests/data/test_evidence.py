@@ -81,6 +81,67 @@ def test_a_break_that_no_flag_explains_is_refused_without_advice(read, timeouts)
         read(wrapped)
 
 
+def with_one_flag(episodes, name):
+    """`terminals` holds the terminations, and `dones` every end."""
+    columns = with_next(episodes)
+    timeouts = columns.pop("timeouts")
+    if name == "dones":
+        columns["dones"] = columns.pop("terminals") | timeouts
+    return columns
+
+
+def walks(lengths, terminated=False):
+    """Of pen's sizes, from random starts. Pen's step limit is 100."""
+    rng = np.random.default_rng(0)
+    episodes = []
+    for length in lengths:
+        path = rng.normal(size=45) + 0.1 * rng.normal(size=(length, 45)).cumsum(axis=0)
+        actions = rng.uniform(-1, 1, (length, 24))
+        rewards = np.arange(length) == length - 1
+        columns = (column.astype("f4") for column in (path, actions, rewards))
+        episodes.append(Episode(*columns, terminated and length < 100))
+    return episodes
+
+
+def test_a_wrapped_buffer_without_timeouts_is_refused(read):
+    columns = with_one_flag(walks([30, 40, 50, 60], terminated=True), "terminals")
+    wrapped = {key: np.concatenate([one[100:150], one[10:100]]) for key, one in columns.items()}
+    with pytest.raises(InputError, match="its last row leads to its first"):
+        read(wrapped, "pen")
+
+
+def test_dones_that_flag_a_timeout_must_explain_every_break(read):
+    columns = with_one_flag(walks([100, 40, 50, 60], terminated=True), "dones")
+    assert len(read(columns, "pen")) == 4
+    wrapped = {key: np.delete(one, range(120, 160), axis=0) for key, one in columns.items()}
+    with pytest.raises(InputError, match=r"shows 1 ends that 'dones' lacks.*row 119"):
+        read(wrapped, "pen")
+
+
+def test_a_timeout_in_the_starting_state_does_not_join_two_episodes(read):
+    episodes = walks([30, 100, 100, 40, 50], terminated=True)
+    columns = with_one_flag(episodes, "terminals")
+    columns["next_observations"][229] = columns["observations"][230]
+    [line] = advice(read, columns, "pen")
+    assert digest_of(read(columns, "pen", **yaml.safe_load(line))) == digest_of(episodes)
+
+
+def test_no_layout_is_suggested_for_timeouts_that_are_missing(read):
+    columns = end_to_end(walks([100, 30, 100, 40, 100, 50], terminated=True))
+    del columns["timeouts"]
+    columns["dones"] = columns.pop("terminals")
+    assert advice(read, columns, "pen") == {"ends: [dones, step_limit]": (6, 1)}
+
+
+def test_late_flags_show_in_episodes_of_two_or_three_steps(read):
+    episodes = walks([2, 3, 2, 2] * 5, terminated=True)
+    columns = end_to_end(episodes)
+    ends = columns.pop("terminals") | columns.pop("timeouts")
+    columns["dones"] = np.append(False, ends[:-1])
+    assert "layout: late_flags" in advice(read, columns, "pen")
+    assert digest_of(read(columns, "pen", layout="late_flags")) == digest_of(episodes[:-1])
+
+
 def test_a_break_at_the_step_limit_needs_no_flag(read):
     columns = with_next([Episode(*(one[:12] for one in e[:3]), e.terminated) for e in played()])
     columns |= {"observations": columns["observations"][:, :3], "actions": columns["rewards"] - 1.5}
@@ -164,12 +225,12 @@ def test_the_only_advice_gives_the_episodes_and_says_so(read, writer, rewards):
 
 
 def test_episodes_of_twice_the_limit_are_whole_if_their_observations_run_on(read):
-    walks = np.random.default_rng(0).normal(size=(6, 100, 45)).astype("f4")
-    rest = {"actions": walks.reshape(600, 45)[:, :24] / 9, "rewards": np.ones(600)}
+    moves = np.random.default_rng(0).normal(size=(6, 100, 45)).astype("f4")
+    rest = {"actions": moves.reshape(600, 45)[:, :24] / 9, "rewards": np.ones(600)}
     rest |= {"terminals": np.zeros(600), "timeouts": np.arange(600) % 200 == 199}
-    whole = walks.reshape(3, 200, 45).cumsum(axis=1).reshape(600, 45)
+    whole = moves.reshape(3, 200, 45).cumsum(axis=1).reshape(600, 45)
     assert [len(e.rewards) for e in read(rest | {"observations": whole}, "pen")] == [200] * 3
-    joined = rest | {"observations": walks.cumsum(axis=1).reshape(600, 45)}
+    joined = rest | {"observations": moves.cumsum(axis=1).reshape(600, 45)}
     assert advice(read, joined, "pen") == {"ends: [terminals, timeouts, step_limit]": (6, 100)}
 
 
@@ -179,6 +240,12 @@ def test_flags_that_are_saved_as_objects_are_named_as_such(tmp_path):
     np.savez(tmp_path / "a.npz", **columns, dones=dones)
     with pytest.raises(InputError, match=r"'dones' holds text or Python objects.*tolist"):
         summarise(tmp_path / "a.npz", "hopper")
+
+
+def test_steps_that_are_saved_as_one_dictionary_are_named_as_objects(tmp_path):
+    np.savez(tmp_path / "a.npz", data=end_to_end(played()))
+    with pytest.raises(InputError, match=r"It has data \(saved as objects\)"):
+        summarise(tmp_path / "a.npz")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

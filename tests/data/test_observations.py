@@ -110,7 +110,11 @@ GOAL = by_part(seen(Shows("goal")))
 @pytest.mark.parametrize(
     ("space", "observations", "cause"),
     [
-        ("goal", GOAL | {"observations/a": None}, "parts desired_goal, observation, but.*Dict"),
+        (
+            "goal",
+            GOAL | {"observations/a": None},
+            "parts desired_goal, observation, but.*a part 'a'",
+        ),
         ("goal", GOAL | {"observations/a": np.zeros((6, 2))}, r"observations/a' has shape \(2,\)"),
         ("goal", GOAL | {"observations/a": np.zeros(5)}, "parts of one length"),
         ("goal", GOAL | {"observations/a": np.full(6, np.nan)}, "'observations/a' has NaN"),

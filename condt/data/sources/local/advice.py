@@ -8,6 +8,7 @@ from condt.config.sources import FileSource
 from condt.config.yaml_files import parse_yaml
 from condt.data.sources.local.checks import SHORT, Fault, faults_of
 from condt.data.sources.local.flat import FlatFile
+from condt.data.sources.local.keys import COMPLETE, Role
 from condt.data.sources.local.reader import StepReader
 from condt.data.sources.local.rows import Split, lengths_of
 from condt.errors import InputError
@@ -76,9 +77,11 @@ def _loses_nothing(split: Split) -> bool:
     kept = np.count_nonzero(split.rewards[split.step_rows])
     lengths = lengths_of(split.ends)
     has_stray_row = 1 in lengths[[0, -1]] and np.median(lengths) > SHORT
-    is_a_row_over = not split.source.ends and lengths.max() - 1 == split.limit
+    # Only a key that shows timeouts can vouch for a long episode, and one row over is filler.
+    over = 0 if split.source.ends else lengths.max() - (split.limit or np.inf)
+    is_too_long = over == 1 or (over > 0 and not split.ends_by({Role.TIMEOUT, *COMPLETE}).any())
     joins = (split.file.breaks & ~split.ends).any()
-    return kept == paid and not (has_stray_row or is_a_row_over or joins)
+    return kept == paid and not (has_stray_row or is_too_long or joins)
 
 
 def _outcome(split: Split) -> str:

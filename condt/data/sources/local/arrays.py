@@ -19,9 +19,9 @@ import numpy as np
 from condt.errors import InputError
 from condt.files import FREE_MEMORY, is_out_of_memory
 
-BLOCK_BYTES = 1 << 26  # about this much of an HDF5 array is in memory at once
 MAX_DEPTH = 8  # links may form a loop
 MAX_LISTED_KEYS = 40
+READ_ERRORS = OSError, KeyError, RuntimeError, MemoryError, EOFError, BadZipFile, zlib.error
 
 # What a file is, by its first bytes, where that explains why it cannot be read.
 OTHER_CONTENTS = {
@@ -74,14 +74,14 @@ def open_tree(path: Path) -> Iterator[Tree]:
             yield _tree_of(archive)
         return
     # With a large cache, a compressed chunk is unpacked once for all of its episodes.
-    with explain_read_errors(path, "HDF5 file"), h5py.File(path, rdcc_nbytes=BLOCK_BYTES) as tree:
+    with explain_read_errors(path, "HDF5 file"), h5py.File(path, rdcc_nbytes=1 << 26) as tree:
         yield tree
 
 
 def refuse_other_contents(
     path: Path, kind: str, contents: Mapping[bytes, str] = OTHER_CONTENTS
 ) -> None:
-    with explain_read_errors(path, kind), path.open("rb") as file:
+    with path.open("rb") as file:
         start = file.read(512)
     for pattern, cause in contents.items():
         if re.match(pattern, start):
@@ -91,14 +91,13 @@ def refuse_other_contents(
 @contextmanager
 def explain_read_errors(path: Path, kind: str, *more: type[Exception]) -> Iterator[None]:
     """Turns a failed read into an InputError, which blames the file only if it is damaged."""
-    faults: tuple[type[Exception], ...]
-    faults = OSError, KeyError, RuntimeError, MemoryError, EOFError, BadZipFile, zlib.error, *more
     try:
         yield
-    except faults as error:
+    except READ_ERRORS + more as error:
         cause = _system_cause(error)
         if cause:
             raise InputError(f"{path} {cause}") from None
+        refuse_other_contents(path, kind)
         raise InputError(f"{path} is not a readable {kind} ({error}). Replace it.") from None
 
 
@@ -109,14 +108,9 @@ def _system_cause(error: Exception) -> str | None:
     if is_out_of_memory(error) or re.search("memory allocation|allocate|out of memory", text):
         return f"could not be read, because memory ran out. {FREE_MEMORY}"
     if number == errno.EAGAIN or "already open" in text:
-        return (
-            "is open for writing in another program, such as a notebook. Close it there, and run "
-            "the same command again."
-        )
+        return "is open for writing in another program, such as a notebook. Close it there."
     if "filter returned failure" in text:  # HDF5 does not tell the two apart
-        return (
-            "is not a readable HDF5 file: either a compressed chunk is damaged, or memory ran out."
-        )
+        return "is not a readable HDF5 file: a compressed chunk is damaged, or memory ran out."
     if "unable to lock" in text:
         return "is on a disk that cannot lock files. Set HDF5_USE_FILE_LOCKING=FALSE."
     if re.search("required filter|plugin|can't open directory", text):
@@ -182,18 +176,17 @@ def child(tree: Any, key: str) -> Any:
 
 
 def _hdf5_child(group: h5py.Group, name: str) -> Any:
-    if not name or (link := group.get(name, getlink=True)) is None:
+    link = group.get(name, getlink=True) if name else None
+    if link is None:
         return None
     if isinstance(link, h5py.ExternalLink):
         return ExternalData()
     found = group.get(name) if isinstance(link, h5py.SoftLink) else group[name]
-    if isinstance(found, h5py.Datatype):
-        return None
     if found is None or found.id.fileno != group.id.fileno:  # a soft link to an external one
         return ExternalData()
     if isinstance(found, h5py.Dataset) and (found.is_virtual or found.external):
         return ExternalData()
-    return found
+    return None if isinstance(found, h5py.Datatype) else found
 
 
 def walk(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -206,8 +199,13 @@ def walk(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + name, found
 
 
+def holds_objects(column: object) -> bool:
+    return getattr(column, "dtype", None) == "O"
+
+
 def list_keys(tree: Tree) -> str:
-    keys = [key for key, _ in islice(walk(tree), MAX_LISTED_KEYS + 1)]
+    found = islice(walk(tree), MAX_LISTED_KEYS + 1)
+    keys = [f"{key} (saved as objects)" if holds_objects(one) else key for key, one in found]
     if len(keys) > MAX_LISTED_KEYS:
         keys[-1] = "…"
     return ", ".join(keys) or "no key"

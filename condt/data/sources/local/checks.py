@@ -14,7 +14,8 @@ from condt.data.sources.local.rows import STEP_LIMIT, Split, lengths_of
 SHORT = 5  # steps; where many episodes are this short, those of one step are no surprise
 MOST_WORKERS = 64
 IN_ORDER = "Save one episode after another, and each worker's rows apart"
-WRAPPED = "A buffer that is unfilled or has wrapped does that: save only its whole episodes"
+WRAPPED = "Buffers that are unfilled, wrapped or joined do that: save only whole episodes"
+NOT_TERMINALS = set(Role) - TERMINALS
 SETTLED_BY_ENDS = {"order", "first_flag", "ends", "unknown_keys", "step_limit"}
 
 
@@ -28,7 +29,7 @@ def faults_of(split: Split) -> list[Fault]:
     """A fault comes before those that it causes."""
     checks = [_filler_holds_values]
     if not split.file.is_d3rlpy:  # which marks its own episodes, but once had another layout
-        checks += [_parts_left_out, _out_of_order, _padding, _keys_disagree]
+        checks += [_parts_left_out, _out_of_order, _padding, _keys_disagree, _unseen_resets]
     if not (split.file.is_d3rlpy or split.is_proven):  # these go by appearance
         checks += [_interleaved, _flags_on_first_rows, _one_step_episodes, _terminals_reset_nothing]
         checks += [_unknown_keys, _misplaced_resets, _filler_rows, _over_the_step_limit]
@@ -65,7 +66,8 @@ def _out_of_order(split: Split) -> Iterator[Fault]:
         changes_often = role is Role.EPISODE and ends.mean() > 0.5 and key in file.others
         if changes_often and ends.sum() > 2 * len(np.unique(file.others[key][:])):
             yield Fault("order", f"{cause}: '{key}' keeps coming back. {IN_ORDER}")
-    if split.is_proven and split.tail and file.following is not None:
+    may_go_on = split.tail or (split.ends_by(FLAGS).any() and not split.flagged[-1])
+    if split.is_proven and may_go_on and file.following is not None:
         first = file.observations[:1]
         second_start = file.observations[split.rows[0] : split.rows[0] + 1]
         is_no_start = (first % 1).any() and not np.array_equal(first, second_start)
@@ -92,25 +94,34 @@ def _keys_disagree(split: Split) -> Iterator[Fault]:
     marks = [mark for mark in split.used if mark.ends[:-1].any()]
     groups = [([mark], split.flagged) for mark in marks if mark.role in COMPLETE]
     flags = [mark for mark in split.used if mark.role in FLAGS]
-    roles = {mark.role for mark in flags}
-    if Role.TIMEOUT in roles and roles & TERMINALS and split.ends_by(FLAGS).any():
+    has_both_keys = split.keys({Role.TIMEOUT}) and split.keys(TERMINALS)
+    dones_time_out = split.limit in split.lengths[split.ends_by({Role.DONE})[split.flagged]]
+    if (has_both_keys and split.ends_by(FLAGS).any()) or dones_time_out:
         due = split.flagged.copy()
         if not split.ends_by({Role.TIMEOUT})[:-1].any():  # converters may leave them all false
-            lengths = lengths_of(split.flagged)
-            due[split.flagged] = lengths < (split.limit or max(lengths)) - 1
+            due[split.flagged] = split.lengths < (split.limit or max(split.lengths)) - 1
             due &= split.file.breaks
         groups.append((flags, due))
     for group, due in groups:
         missed = (due & ~split.file.union(group))[:-1]
         if missed.any():
             showing = [mark.key for mark in marks if (mark.ends[:-1] & missed).any()]
+            lacking = [mark.key for mark in group]
             cause = (
                 f"its keys disagree: {_quoted(showing)} shows {missed.sum():,} ends that "
-                f"{_quoted(mark.key for mark in group)} lacks, the first at row {missed.argmax():,}"
+                f"{_quoted(lacking)} lacks, the first at row {missed.argmax():,}"
             )
             if (missed & split.file.breaks[:-1]).any():
                 cause += f". {WRAPPED}"
-            yield Fault("ends", cause, [_ends_line(mark.key for mark in group)])
+            yield Fault("ends", cause, [_ends_line(lacking)])
+
+
+def _unseen_resets(split: Split) -> Iterator[Fault]:
+    """A reset leaves no break if time ran out in the starting state, as it may on a grid."""
+    has_only_a_break = ~split.ends_by(set(Role) - {Role.NEXT})[split.flagged]
+    if split.limit in split.lengths[has_only_a_break] and max(split.lengths) > split.limit:
+        cause = "some of its episodes stop at the step limit, and others are longer"
+        yield Fault("step_limit", cause, [_ends_line([*split.keys(), STEP_LIMIT])])
 
 
 def _interleaved(split: Split) -> Iterator[Fault]:
@@ -148,11 +159,10 @@ def _one_step_episodes(split: Split) -> Iterator[Fault]:
     if not split.source.ends and (split.limit or 0) > SHORT and 0.9 < fraction < 1:
         cause = f"{_quoted(split.rule)} ends an episode on {fraction:.0%} of the rows"
         yield Fault("one_step", f"{cause}. If it is true where one continues, name it 'masks'")
-    lengths = lengths_of(split.flagged)
-    lone = (lengths == 1) & ~_confirmed(split)[split.flagged]
+    lone = (split.lengths == 1) & ~_confirmed(split)[split.flagged]
     if split.layout == "padded":
         lone &= ~split.file.zero_rows[split.flagged]
-    longer = lengths[lengths > 1]
+    longer = split.lengths[split.lengths > 1]
     are_many = lone.sum() > max(1, 2 * (longer <= SHORT).sum())
     stand_out = are_many and len(longer) and np.median(longer) > SHORT
     if stand_out and (lone.mean() >= 0.1 or (lone[1:] & lone[:-1]).any()):
@@ -161,23 +171,22 @@ def _one_step_episodes(split: Split) -> Iterator[Fault]:
             "when every step at a goal is flagged, or workers are interleaved"
         )
         runs = [m.key + LAST_OF_RUN for m in split.used if m.role in TERMINALS and m.ends.any()]
-        rest = [mark.key for mark in split.used if mark.role not in TERMINALS]
+        rest = split.keys(NOT_TERMINALS)
         yield Fault("one_step", cause, [_ends_line(rest or [STEP_LIMIT]), _ends_line(runs + rest)])
 
 
 def _terminals_reset_nothing(split: Split) -> Iterator[Fault]:
     """A reset between two timeouts would have restarted the clock, and so moved the second."""
-    rest = [mark for mark in split.used if mark.role not in TERMINALS]
-    shown = split.file.union(rest)
+    shown = split.ends_by(NOT_TERMINALS)
     if shown.sum() < 3 or np.ptp(lengths_of(shown)) > 1:
         return
     # Equal lengths suggest a clock that restarts, unless a mask of valid rows cut them.
-    timed_out = lengths_of(split.flagged)[shown[split.flagged]]
+    timed_out = split.lengths[shown[split.flagged]]
     masked = (split.ends_by({Role.CONTINUES}) & ~shown).any()
     if np.ptp(timed_out) > 1 or (masked and timed_out[0] != split.limit):
-        flags = _quoted(mark.key for mark in split.used if mark.role in TERMINALS)
+        flags = _quoted(split.keys(TERMINALS))
         cause = f"{flags} seems to reset nothing, because the other ends are evenly spaced"
-        yield Fault("ends", cause, [_ends_line(mark.key for mark in rest)])
+        yield Fault("ends", cause, [_ends_line(split.keys(NOT_TERMINALS))])
 
 
 def _unknown_keys(split: Split) -> Iterator[Fault]:
@@ -202,9 +211,11 @@ def _misplaced_resets(split: Split) -> Iterator[Fault]:
     before = _distances(split.file, lasts - 1, lasts)
     between = _distances(split.file, lasts, firsts)
     after = _distances(split.file, firsts, firsts + 1)
-    if _is_larger(before, np.maximum(between, after)):
+    # In an episode of two rows, one move is both the first and the last.
+    is_long = stops - starts > 2
+    if _is_larger(before, np.maximum(between, np.where(is_long[1:][pairs], after, 0))):
         yield Fault("resets", "its observations jump to a new start on each flagged row")
-    if _is_larger(after, np.maximum(between, before)):
+    if _is_larger(after, np.maximum(between, np.where(is_long[:-1][pairs], before, 0))):
         yield Fault("resets", "its observations jump to a new start after each first row")
 
 
@@ -246,25 +257,24 @@ def _filler_rows(split: Split) -> Iterator[Fault]:
 def _over_the_step_limit(split: Split) -> Iterator[Fault]:
     if not split.limit:
         return
-    keys = [mark.key for mark in split.used]
+    keys = split.keys()
     lines = [_ends_line(keys if split.limited else [*keys, STEP_LIMIT])]
     cause = f"by {_quoted(keys)} it has episodes longer than the step limit"
-    lengths = lengths_of(split.flagged)
-    tail = split.file.steps - lengths.sum()
-    long = lengths[lengths > split.limit]
+    tail = split.file.steps - split.lengths.sum()
+    long = split.lengths[split.lengths > split.limit]
     if split.limited:
         # A file that stops where the limit ends an episode confirms the limit.
         if (len(long) or tail > split.limit) and (not tail or tail % split.limit):
             yield Fault("step_limit", f"{cause}, and nothing shows timeouts", lines)
         return
     falls = split.ends_by({Role.TERMINAL, Role.CONTINUES})
-    if all(mark.role not in (Role.TERMINAL, Role.CONTINUES) for mark in split.used):
+    if not split.keys({Role.TERMINAL, Role.CONTINUES}):
         falls = split.ends_by({Role.DONE}) & ~split.ends_by({Role.TIMEOUT, Role.NEXT})
     shows_timeouts = (split.flagged & ~falls).any() or split.ends_by(COMPLETE).any()
     seem_joined = len(long) and not (shows_timeouts and (long % split.limit).any())
     if seem_joined and not _runs_on(split.file, split.cuts()):
         yield Fault("step_limit", f"{cause}, as if timeouts are missing", lines)
-    if split.tail > max([split.limit, *lengths]):
+    if split.tail > max([split.limit, *split.lengths]):
         cause = f"its last {split.tail:,} rows have no end flag, and are too many for one episode"
         yield Fault("long_tail", f"{cause}. {WRAPPED}", lines)
 
@@ -272,7 +282,7 @@ def _over_the_step_limit(split: Split) -> Iterator[Fault]:
 def _is_larger(these: np.ndarray, those: np.ndarray) -> bool:
     """Three times as large in every episode, or larger in far more of them than by chance."""
     lead = np.sign(these - those).sum()
-    is_usual = lead > 3 * np.sqrt((these != those).sum()) and these.mean() > 1.5 * those.mean()
+    is_usual = lead > 2.5 * np.sqrt((these != those).sum()) and these.mean() > 1.5 * those.mean()
     return bool(is_usual or (these > 3 * those).mean() > 0.9)
 
 

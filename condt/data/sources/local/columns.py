@@ -6,21 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from condt.data.sources.local.arrays import (
-    BLOCK_BYTES,
-    Column,
-    ExternalData,
-    Tree,
-    child,
-    list_keys,
-    walk,
-)
+from condt.data.sources.local.arrays import Column, ExternalData, Tree, child, list_keys, walk
 from condt.errors import InputError
 from condt.files import in_units
 
 # D4RL's largest file has 2 million steps, and the paper's Atari data takes 3.5 GB.
 MAX_STEPS = 50_000_000
 MAX_BYTES = 100e9
+BLOCK_BYTES = 1 << 26  # about this much of an array is converted at once
 PICTURES = {b"\xff\xd8\xff": "JPEG", b"\x89PNG": "PNG"}
 
 
@@ -98,6 +91,13 @@ def _picture_encoding(column: Any) -> str | None:
     [first] = column[:1]
     start = first if isinstance(first, bytes) else np.asarray(first).tobytes()
     return next((name for magic, name in PICTURES.items() if start.startswith(magic)), None)
+
+
+def group(where: object, key: str, found: object) -> Tree:
+    refuse_external(where, key, found)
+    if not isinstance(found, Mapping):
+        raise InputError(f"{where} lacks {key}, as a group of arrays. Replace it.")
+    return found
 
 
 def refuse_external(where: object, key: str, column: object) -> None:

@@ -13,7 +13,7 @@ from numpy.linalg import norm
 from condt.config.sources import FileSource, Keys, MinariSource
 from condt.data.sources.local.advice import check_split
 from condt.data.sources.local.arrays import Tree, child, open_tree, refuse_other_contents
-from condt.data.sources.local.columns import as_rows, find, read, refuse_external
+from condt.data.sources.local.columns import as_rows, find, group, read
 from condt.data.sources.local.flat import FlatFile
 from condt.data.sources.local.keys import TERMINALS, step_keys
 from condt.data.sources.local.reader import StepReader
@@ -52,7 +52,7 @@ def read_file(path: Path, source: FileSource, reader: StepReader) -> Iterator[Ep
             yield from _read_d3rlpy_2(path, tree, reader)
         elif demos:
             for name in demos:
-                demo = child(tree, f"data/{name}")
+                demo = group(path, name, child(tree, f"data/{name}"))
                 yield _read_demo(f"{path}, {name}", demo, source.keys, reader)
         else:
             split = _split(path, tree, reader, source)
@@ -112,9 +112,6 @@ def _robomimic_demos(file: Tree) -> list[str]:
 
 def _read_demo(where: str, demo: Tree, keys: Keys, reader: StepReader) -> Episode:
     """Its `dones` may flag every step at the goal, so only the last one is read."""
-    refuse_external(where, "data", demo)
-    if not isinstance(demo, Mapping):
-        raise InputError(f"{where} is not a group, as each of robomimic's episodes is.")
     dones = {"dones": keys.terminals or "dones"} if keys.terminals or "dones" in demo else {}
     names = step_keys(demo, keys) | dones
     columns = find(where, demo, names)

@@ -5,42 +5,33 @@ because following it would run whatever code the file names.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import AliasPath, BaseModel, Field, Json, JsonValue, ValidationError
+from pydantic import AliasPath, BaseModel, Field, Json, JsonValue
 
 from condt.config.sources import arrow_files
-from condt.data.sources.local.arrays import (
-    Tree,
-    child,
-    explain_read_errors,
-    open_tree,
-    refuse_other_contents,
-)
-from condt.data.sources.local.columns import check_size, find, read, refuse_external
+from condt.data.sources.local.arrays import Tree, child, explain_read_errors, open_tree
+from condt.data.sources.local.columns import check_size, find, group, read
 from condt.data.sources.local.reader import StepReader
 from condt.data.store import COLUMNS, Episode
 from condt.envs.environment import CustomEnvironment, EnvironmentSpec, environment
 from condt.errors import InputError
+from condt.schema import parse
 
 PADDED = ("actions", "rewards", "terminations")  # in Arrow, to the length of the observations
 # These change no observation, action or reward.
 PASSIVE_WRAPPERS = {"RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"}
 
 
-class _Wrapper(BaseModel):
-    name: str
-
-
 class _EnvSpec(BaseModel):
     id: str
     max_episode_steps: int | None = None
     arguments: dict[str, JsonValue] = Field({}, validation_alias=AliasPath("kwargs"))
-    additional_wrappers: list[_Wrapper] = []
+    additional_wrappers: list[dict[str, JsonValue]] = []
 
 
 class _Metadata(BaseModel):
@@ -58,11 +49,8 @@ def read_minari(path: Path, reader: StepReader) -> Iterator[Episode]:
         for index in range(metadata.total_episodes):
             key = f"episode_{index}"
             where = f"{path}, {key}"
-            group = _read_arrow(path / str(index)) if arrow else child(file, key)
-            refuse_external(path, key, group)
-            if not isinstance(group, Mapping):
-                raise InputError(f"{path} lacks {key}, which its metadata counts. Replace it.")
-            columns = find(where, group, {key: key for key in (*COLUMNS, "terminations")})
+            tree = group(path, key, _read_arrow(path / str(index)) if arrow else child(file, key))
+            columns = find(where, tree, {key: key for key in (*COLUMNS, "terminations")})
             length = reader.check_columns(where, columns, extra_observations=1)
             last = read(where, "terminations", columns["terminations"], length - 1, length)
             episode = reader.episode(where, columns, 0, length)._replace(terminated=any(last))
@@ -78,18 +66,11 @@ def read_minari(path: Path, reader: StepReader) -> Iterator[Episode]:
 
 
 def _read_metadata(path: Path) -> _Metadata:
-    if path.is_file():
-        refuse_other_contents(path, "file of Minari's")
-    try:
-        return _Metadata.model_validate(json.loads(path.read_bytes()))
-    except ValidationError as error:
-        [first, *_] = error.errors()
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (FileNotFoundError, ValueError) as error:
-        cause = str(error)
-    raise InputError(
-        f"{path} is not Minari's metadata ({cause}). Use a dataset of Minari 0.5 or later."
-    )
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. Use a dataset of Minari 0.5 or later.")
+    with explain_read_errors(path, "file of Minari's", ValueError):
+        content = json.loads(path.read_bytes())
+    return parse(_Metadata, content, path)
 
 
 def _compare(path: Path, recorded: _EnvSpec, ours: EnvironmentSpec, reader: StepReader) -> None:
@@ -106,7 +87,7 @@ def _compare(path: Path, recorded: _EnvSpec, ours: EnvironmentSpec, reader: Step
 
 
 def _differences(recorded: _EnvSpec, ours: EnvironmentSpec) -> Iterator[str]:
-    wrappers = {wrapper.name for wrapper in recorded.additional_wrappers} - PASSIVE_WRAPPERS
+    wrappers = {str(one.get("name")) for one in recorded.additional_wrappers} - PASSIVE_WRAPPERS
     if not isinstance(ours, CustomEnvironment):
         if ours not in recorded.id.lower():
             yield f"in {recorded.id}, but is scored in {ours}"
@@ -137,7 +118,6 @@ def _read_arrow(folder: Path) -> Tree | None:
     if len(files) > 1:
         raise InputError(f"{folder} has {len(files)} files of steps, and Minari writes one.")
     [path] = files
-    refuse_other_contents(path, "file of Minari's")
     with explain_read_errors(path, "file of Minari's", pyarrow.ArrowException):
         dataset = pyarrow.dataset.dataset(path, format=path.suffix[1:])
         check_size(path, dataset.count_rows(), 0)

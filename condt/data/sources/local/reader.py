@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gymnasium import Space
 
 ROUNDING = 1e-4  # by which an action in [-1, 1] may exceed its bounds
+CHECK_ENV = "Check the task's 'env'."
 NO_SETTINGS = LocalSource()
 Columns = Mapping[str, Column]
 
@@ -31,7 +32,7 @@ def check_shapes(where: object, columns: Columns, env: Environment) -> None:
     needs = {"observations": env.observation_shape, "actions": (env.actions,)}
     if env.discrete and not _same_shape(columns["actions"].shape[1:], (env.actions,)):  # one-hot
         needs["actions"] = ()
-    if structure is not None and _fits_space(where, observations, structure):
+    if structure is not None and _has_parts(observations, structure):
         del needs["observations"]
     elif isinstance(observations, JoinedColumn):
         raise InputError(
@@ -49,7 +50,7 @@ def _check_shape(where: object, key: str, column: Column, needed: tuple[int, ...
     if not _same_shape(column.shape[1:], needed):
         raise InputError(
             f"{where}: a row of '{key}' has shape {column.shape[1:]}, but the task's environment "
-            f"needs {needed or 'one whole number'}. Check the task's 'env'."
+            f"needs {needed or 'one whole number'}. {CHECK_ENV}"
         )
 
 
@@ -157,12 +158,19 @@ class StepReader:
 
     def _observations(self, where: object, column: Column, start: int, end: int) -> np.ndarray:
         structure = self.spaces.structure if self.spaces else None
-        if structure is not None and _fits_space(where, column, structure):
-            if isinstance(column, JoinedColumn):
-                dropped = len(column.saved) - len(list(leaves(structure)))
-                self.count("steps with parts of the observation dropped", dropped and end - start)
-            return _flatten_rows(where, column, structure, start, end)
-        return read(where, "observations", column, start, end)
+        if structure is None or not _has_parts(column, structure):
+            return read(where, "observations", column, start, end)
+        spaces = {"/".join(map(str, place)): leaf for place, leaf in leaves(structure)}
+        if isinstance(column, JoinedColumn):
+            if len(column.saved) > len(spaces):
+                self.count("steps with parts of the observation dropped", end - start)
+            parts = [_read_part(where, column, *named, start, end) for named in spaces.items()]
+        else:  # the parts side by side, as np.array makes of a tuple of numbers
+            values = read(where, "observations", column, start, end).reshape(end - start, -1)
+            edges = np.cumsum([prod(leaf.shape) for leaf in spaces.values()])
+            parts = np.split(values, edges[:-1], axis=1)
+        pairs = zip(spaces.items(), parts, strict=True)
+        return np.hstack([_flatten(where, name, leaf, part) for (name, leaf), part in pairs])
 
     def _actions(self, where: object, actions: np.ndarray, env: Environment) -> np.ndarray:
         spaces = env.spaces
@@ -197,51 +205,28 @@ class StepReader:
         return scaled.clip(-1, 1) if spaces.bounds else np.where(beyond, np.sign(scaled), scaled)
 
 
-def _flatten_rows(
-    where: object, column: Column, space: "Space", start: int, end: int
-) -> np.ndarray:
-    """(end - start, O) float32. Gymnasium's own function takes one row at a time."""
-    if isinstance(column, JoinedColumn):
-        parts = (
-            (key, leaf, read(where, key, part, start, end))
-            for key, leaf, part in _parts(where, column, space)
-        )
-    else:  # the parts side by side, as np.array makes of a tuple of numbers
-        own = [leaf for _, leaf in leaves(space)]
-        edges = np.cumsum([prod(leaf.shape) for leaf in own])
-        values = read(where, "observations", column, start, end).reshape(end - start, -1)
-        split = zip(own, np.split(values, edges[:-1], axis=1), strict=True)
-        parts = (("observations", leaf, part) for leaf, part in split)
-    return np.hstack([_flatten_leaf(where, *part) for part in parts])
-
-
-def _fits_space(where: object, column: Column, space: "Space") -> bool:
-    """Whether `_flatten_rows` can take this column."""
-    if isinstance(column, JoinedColumn):
-        return bool(list(_parts(where, column, space)))
+def _has_parts(column: Column, space: "Space") -> bool:
     shapes = [leaf.shape for _, leaf in leaves(space)]
-    alike = len(set(shapes)) == 1 and _same_shape(column.shape[1:], (len(shapes), *shapes[0]))
-    return alike or _same_shape(column.shape[1:], (sum(map(prod, shapes)),))
+    stacked = len(set(shapes)) == 1 and _same_shape(column.shape[1:], (len(shapes), *shapes[0]))
+    joined = _same_shape(column.shape[1:], (sum(map(prod, shapes)),))
+    return isinstance(column, JoinedColumn) or stacked or joined
 
 
-def _parts(
-    where: object, column: JoinedColumn, space: "Space"
-) -> Iterator[tuple[str, Any, Column]]:
+def _read_part(
+    where: object, column: JoinedColumn, name: str, leaf: Any, start: int, end: int
+) -> np.ndarray:
     # Minari names a tuple's parts `_index_0`, and so on.
-    saved = {re.sub(r"\b_index_(?=\d)", "", name): part for name, part in column.parts.items()}
-    for place, leaf in leaves(space):
-        name = "/".join(map(str, place))
-        part = saved.get(name)
-        if part is None:
-            if name in column.saved:  # but not as numbers
-                checked(where, f"observations/{name}", column.saved[name])
-            raise InputError(
-                f"{where}: the observations have the parts {', '.join(saved)}, but the task's "
-                f"environment observes {space!s:.200}. Check the task's 'env'."
-            )
-        if not _same_shape(part.shape[1:], (prod(leaf.shape),)):
-            _check_shape(where, f"observations/{name}", part, leaf.shape)
-        yield f"observations/{name}", leaf, part
+    saved = {re.sub(r"\b_index_(?=\d)", "", own): part for own, part in column.saved.items()}
+    if name not in saved:
+        raise InputError(
+            f"{where}: the observations have the parts {', '.join(saved)}, but the task's "
+            f"environment observes a part '{name}'. {CHECK_ENV}"
+        )
+    key = f"observations/{name}"
+    part = checked(where, key, saved[name])
+    if not _same_shape(part.shape[1:], (prod(leaf.shape),)):
+        _check_shape(where, key, part, leaf.shape)
+    return read(where, key, part, start, end)
 
 
 def _same_shape(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
@@ -249,16 +234,15 @@ def _same_shape(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
     return [size for size in one if size != 1] == [size for size in other if size != 1]
 
 
-def _flatten_leaf(where: object, key: str, leaf: Any, values: np.ndarray) -> np.ndarray:
-    """Discrete values become one-hot vectors."""
+def _flatten(where: object, name: str, leaf: Any, values: np.ndarray) -> np.ndarray:
+    """Discrete values become one-hot vectors. Gymnasium's own function takes one row at a time."""
     from gymnasium.spaces import Discrete, MultiDiscrete
 
     if not isinstance(leaf, Discrete | MultiDiscrete):
         return as_rows(values)
-    counts = np.ravel(leaf.n if isinstance(leaf, Discrete) else leaf.nvec).astype(np.int64)
+    counts = np.ravel(leaf.n if isinstance(leaf, Discrete) else leaf.nvec)
     choices = values.reshape(len(values), -1).astype(np.float64) - np.ravel(leaf.start)
-    if ((choices < 0) | (choices >= counts) | (choices % 1 != 0)).any():
-        raise InputError(f"{where}: '{key}' has values outside {leaf}. Check the task's 'env'.")
-    flat = np.zeros((len(values), counts.sum()), np.float32)
-    np.put_along_axis(flat, choices.astype(np.int64) + counts.cumsum() - counts, 1, axis=1)
-    return flat
+    flat = np.hstack([choices[:, [at]] == np.arange(count) for at, count in enumerate(counts)])
+    if flat.sum() != choices.size:
+        raise InputError(f"{where}: 'observations/{name}' has values outside {leaf}. {CHECK_ENV}")
+    return as_rows(flat)

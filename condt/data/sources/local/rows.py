@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from condt.config.sources import FileSource
-from condt.data.sources.local.arrays import Column, child, list_keys
+from condt.data.sources.local.arrays import Column, holds_objects, list_keys
 from condt.data.sources.local.columns import checked, is_placeholder
 from condt.data.sources.local.flat import FlatFile
 from condt.data.sources.local.keys import COMPLETE, FLAGS, TERMINALS, Mark, Role
@@ -29,6 +29,7 @@ class Split:
         self.used = self._use()  # and those that end episodes
         self.limited = STEP_LIMIT in source.ends if source.ends else not _show_timeouts(self.found)
         self.flagged = file.union(self.used)
+        self.lengths = lengths_of(self.flagged)  # in rows, before any cut at the step limit
         if not (source.layout or self._has_its_filler()):
             self.layout = "d4rl"
         self.late = LATE.get(self.layout, (0, 0))
@@ -38,9 +39,7 @@ class Split:
         self.ends[-1] |= not self.limited and self._tail_is_whole()
         self.rows = np.flatnonzero(self.ends) + 1  # the row after each episode's last
         if not len(self.rows):
-            raise InputError(
-                f"{file.where} holds no finished episode. Flag each episode's last row."
-            )
+            raise InputError(f"{file.where} holds no finished episode. Flag each one's last row.")
         self._is_chained = file.is_chained(self.ends)
         self.tail = file.steps - int(self.rows[-1])
         self.terminated = self._terminal_flags()[self.rows - 1]
@@ -48,8 +47,10 @@ class Split:
     @property
     def rule(self) -> list[str]:
         """As a task's `ends` would say it."""
-        keys = [mark.key for mark in self.used]
-        return [*keys, STEP_LIMIT] if self.limited else keys
+        return [*self.keys(), STEP_LIMIT] if self.limited else self.keys()
+
+    def keys(self, roles: Collection[Role] = tuple(Role)) -> list[str]:
+        return [mark.key for mark in self.used if mark.role in roles]
 
     def ends_by(self, roles: Collection[Role]) -> np.ndarray:
         return self.file.union(mark for mark in self.used if mark.role in roles)
@@ -131,9 +132,9 @@ class Split:
         if file.next_key and file.breaks.any() and file.is_chained(file.union(found)):
             found.append(Mark(file.next_key, Role.NEXT, file.breaks))
         if not _show_timeouts(found):  # then a key that cannot be read is the likely cause
-            for key in file.tree:
-                if file.role(key) and getattr(child(file.tree, key), "dtype", None) == "O":
-                    checked(file.where, key, child(file.tree, key))
+            for key, column in file.others.items():
+                if "/" not in key and file.role(key) and holds_objects(column):
+                    checked(file.where, key, column)
         if not found:
             raise InputError(
                 f"{file.where} lacks terminals, and any other sign of where its episodes end. It "
@@ -169,13 +170,12 @@ class Split:
         """
         if self.ends_by({Role.TIMEOUT, Role.LAST}).any():
             return False
-        if any(m.role is Role.STEP_TYPE for m in self.used) and self.layout in LATE:
+        if self.keys({Role.STEP_TYPE}) and self.layout in LATE:
             return False
-        lengths = lengths_of(self.flagged)
-        tail = self.file.steps - lengths.sum()
-        others = lengths[~self.ends_by(TERMINALS)[self.flagged]]
+        tail = self.file.steps - self.lengths.sum()
+        others = self.lengths[~self.ends_by(TERMINALS)[self.flagged]]
         if not len(others):
-            return tail == self.limit and all(mark.role is not Role.TIMEOUT for mark in self.used)
+            return tail == self.limit and not self.keys({Role.TIMEOUT})
         steady = len(others) > 1 and np.ptp(others) <= 1
         timed = steady or abs(others - (self.limit or -1)).max() <= 1
         return bool(not timed or tail >= others.min())
