@@ -79,7 +79,9 @@ def test_gpus_and_cores_shorten_a_grid_but_not_one_run():
     [("walker2d-medium", "dt", 1, 948), ("breakout", "dt", 1, 121), ("gym", None, 14, 2100)],
 )
 def test_a_gpus_estimate_gives_the_speeds_that_an_h100_had(tasks, methods, jobs, steps_a_second):
-    settings = {"contrast": {"schedule": "joint"}, "training": {"steps": 10**7}}
+    settings = {"training.steps": 10**7}
+    if methods != "dt":
+        settings["contrast.schedule"] = "joint"
     plan = make_plan({"suite": "paper", "tasks": tasks, "methods": methods, "settings": settings})
     speed = 10**7 * len(plan.runs) / left(plan, gpus=1, jobs=jobs)
     assert speed == pytest.approx(steps_a_second, rel=0.03)
