@@ -73,7 +73,14 @@ class DecisionTransformer(nn.Module):
 
     def condition(self, returns: Tensor, states: Tensor, actions: Tensor) -> Tokens:
         """Unscaled returns (...) and embeddings (..., D) to a step's tokens, each (..., D)."""
-        return self.conditioning(returns[..., None] / self.return_scale, states, actions)
+        tokens = self.conditioning(returns[..., None] / self.return_scale, states, actions)
+        count = self.conditioning.tokens
+        if not isinstance(tokens, (tuple, list)) or len(tokens) != count:
+            raise InputError(
+                f"{type(self.conditioning).__name__} has 'tokens = {count}', so its forward must "
+                f"return a tuple of {count} tensors."
+            )
+        return tuple(tokens)
 
     def predict(self, tokens: Tensor, times: Tensor, last_only: bool = False) -> Tensor:
         """Tokens (B, K, tokens, D) to the head's output (B, K, P), or (B, 1, P) for the last."""

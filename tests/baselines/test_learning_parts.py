@@ -395,6 +395,15 @@ def test_a_conditioning_must_declare_two_tokens_or_more(define, init):
     assert "Mine must say how many tokens" in fault
 
 
+@pytest.mark.parametrize("given", ["states, states, actions", "torch.stack([states, actions])"])
+def test_a_conditioning_must_give_the_tokens_that_it_declares(define, given):
+    define("conditioning", f"return {given}", "self.tokens = 2")
+    with pytest.raises(InputError, match="must return a tuple of 2 tensors"):
+        train_unchecked()
+    faults = [fault for *_, fault in check_method("mine") if fault]
+    assert "must return a tuple of 2 tensors" in faults[0]
+
+
 def test_a_loss_may_be_a_constant_at_some_steps(define, store):
     body = "return latents.square().mean() if self.calls > 2 else torch.zeros(())"
     define("loss", body)

@@ -19,14 +19,11 @@ from condt.training.user_optimiser import UserOptimiser
 def gives_tokens_of_the_right_shape(subject: Subject) -> None:
     model = subject.model()
     windows = subject.steps()
-    count = model.conditioning.tokens
     first_steps = Steps(*(tensor[:, 0] for tensor in windows))
     one_step = Steps(*(tensor[:1] for tensor in first_steps))
     for steps in (windows, first_steps, one_step):
         tokens = model.tokens(steps)
         wanted = (*steps.returns.shape, model.width)
-        require(isinstance(tokens, tuple | list), "forward must return a tuple of tensors.")
-        require(len(tokens) == count, f"'tokens' is {count}, but forward gives {len(tokens)}.")
         for token in tokens:
             require_tensor("forward", token, wanted, torch.float32)
 
