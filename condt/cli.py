@@ -120,11 +120,10 @@ def show_plan(
     rest = {"settings": settings, "data_dir": data_dir, "results_dir": results_dir}
     plan = own_shard(make_plan(part | rest))
     here = visible_gpus()
+    cores = cores or max(usable_cpus(), gpus or 0)
     if gpus is None:
-        cores = min(cores or usable_cpus(), usable_cpus())
         machine = this_machine(here, cores)
     else:
-        cores = cores or max(usable_cpus(), gpus)
         machine = f"{gpus} × H100, fed by {cores} cores" if gpus else f"CPU, {cores} cores"
     space = storage(plan)
     typer.echo("\n".join(facts(plan, space, machine)))

@@ -89,9 +89,14 @@ def test_a_gpus_estimate_gives_the_speeds_that_an_h100_had(tasks, methods, jobs,
 
 @pytest.mark.parametrize(
     ("options", "machine"),
-    [("--gpus=4 --cores=32", "4 × H100, fed by 32 cores"), ("--gpus=0 --cores=9", "CPU, 9 cores")],
+    [
+        ("--gpus=4 --cores=32", "4 × H100, fed by 32 cores"),
+        ("--gpus=0 --cores=9", "CPU, 9 cores"),
+        ("--cores=999", "CPU, 999 cores (no GPU is visible)"),
+    ],
 )
-def test_the_plan_describes_the_machine_that_was_asked_for(options, machine):
+def test_the_plan_describes_the_machine_that_was_asked_for(options, machine, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     output = CliRunner().invoke(app, ["plan", "--suite=smoke", *options.split()]).output
     assert f"Device   {machine}\n" in output
 
