@@ -1,12 +1,13 @@
 """NVIDIA's Multi-Process Service (MPS), with which jobs use a GPU at once and not in turns."""
 
-import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from tempfile import mkdtemp
+
+from condt.jobs.variables import exported
 
 CONTROL = "nvidia-cuda-mps-control"
 PIPES = "CUDA_MPS_PIPE_DIRECTORY"  # where CUDA looks for a daemon
@@ -36,7 +37,7 @@ def private_daemon(uuids: list[str], logs: Path) -> Iterator[None]:
         "CUDA_VISIBLE_DEVICES": ",".join(uuids),
     }
     with ExitStack() as stack:
-        stack.enter_context(_environment(variables))
+        stack.enter_context(exported(variables))
         # In a session of its own, which Ctrl-C does not reach.
         stopper = subprocess.Popen(
             STOPPER, shell=True, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True
@@ -52,15 +53,3 @@ def private_daemon(uuids: list[str], logs: Path) -> Iterator[None]:
                 timeout=ANSWER_SECONDS,
             )
         yield
-
-
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            del os.environ[name]
-        os.environ.update(before)

@@ -23,6 +23,7 @@ from typing import Any
 
 from condt.envs.environment import FAMILIES
 from condt.jobs.client import SERVED, SERVER
+from condt.jobs.variables import exported
 from condt.version import code_digest
 
 # As Snakemake sets them for a job of one thread. Torch's own count is a setting of the run.
@@ -45,11 +46,8 @@ def serving() -> Iterator[None]:
         options: dict[str, Any] = {"pass_fds": [listener.fileno()], "env": os.environ | ONE_THREAD}
         with subprocess.Popen(command, stdin=subprocess.PIPE, **options):
             listener.close()  # so that a job is refused, and runs by itself, if the server dies
-            os.environ[SERVER] = str(address)
-            try:
+            with exported({SERVER: str(address)}):
                 yield
-            finally:
-                del os.environ[SERVER]
 
 
 class Server:

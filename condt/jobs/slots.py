@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from condt.files import in_units, is_locked
 from condt.jobs.hardware import Gpu, visible_gpus
+from condt.jobs.variables import exported
 
 USABLE = 0.9  # of a GPU's memory, since needs are estimates
 MOST_JOBS = 40  # on a GPU: MPS takes 48 clients, and a job's context outlasts its slot a little
@@ -53,17 +54,9 @@ def gpu_slot(need: Need, jobs_per_gpu: int | None = None) -> Iterator[Gpu | None
         yield None
         return
     gpu, file = taken
-    before = os.environ.get("CUDA_VISIBLE_DEVICES")
-    os.environ["CUDA_VISIBLE_DEVICES"] = gpu.uuid
     logger.info(f"Took a slot of {in_units(need(gpu))} on GPU {gpu.uuid} ({gpu.name})")
-    try:
+    with file, exported({"CUDA_VISIBLE_DEVICES": gpu.uuid}):
         yield gpu
-    finally:
-        file.close()
-        if before is None:
-            del os.environ["CUDA_VISIBLE_DEVICES"]
-        else:
-            os.environ["CUDA_VISIBLE_DEVICES"] = before
 
 
 def _wait_for_slot(need: Need, jobs_per_gpu: int | None) -> tuple[Gpu, IO[str]] | None:
