@@ -84,8 +84,8 @@ def _usual_inputs(results: list[Scored], folders: Folders) -> Inputs:
 
 
 def _is_trusted(result: Scored, key: Input) -> bool:
-    if key.kind == "episodes":
-        return result.data.reader >= READER  # an older one may have misread the file
+    if key.kind == "episodes" and result.run.dataset.kind in ("local", "minari", "sample"):
+        return result.data.reader >= READER  # an older one may have misread the user's file
     return not (key.kind == "simulator" and result.run.self_reported)
 
 

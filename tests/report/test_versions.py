@@ -9,7 +9,7 @@ import pytest
 
 from condt.report import layout
 from condt.runs.comparable import Scored, mixed_versions
-from condt.runs.result import Machine
+from condt.runs.result import READER, Machine
 from condt.runs.run import Folders
 from support.synthetic import configure, edit, write
 from tests.builders import make_run
@@ -63,13 +63,26 @@ def test_installing_another_simulator_redraws_the_report(tmp_path, read, monkeyp
     assert read(plan)["scores.csv"][0]["normalized_mean"] == "80"
 
 
+@pytest.mark.parametrize(("kind", "left_out"), [("local", {0, 1}), ("replica", {2})])
+def test_a_newer_reader_outvotes_the_others_only_on_a_users_file(kind, left_out):
+    def scored(seed, digest, reader):
+        run = make_run(seed=seed)
+        run = run.model_copy(update={"dataset": run.dataset.model_copy(update={"kind": kind})})
+        machine = Machine(device="", precision="", versions={}, code="a")
+        evaluation = SimpleNamespace(machine=machine, environment_code=None, behaviour=None)
+        return Scored(run, SimpleNamespace(digest=digest, reader=reader), None, evaluation)
+
+    results = [scored(0, "a", 1), scored(1, "a", 1), scored(2, "b", READER)]
+    assert {one.run.seed for one in mixed_versions(results, Folders())} == left_out
+
+
 def test_a_self_reported_methods_seeds_share_one_simulator():
     def scored(seed, version):
         settings = {"outside": {"digest": "a", "hands_back": "result"}}
         run = make_run(seed=seed, **settings)
         machine = Machine(device="", precision="", versions={"mujoco": version}, code="a")
         evaluation = SimpleNamespace(machine=machine, environment_code=None, behaviour=None)
-        return Scored(run, SimpleNamespace(digest="a", changes={}), None, evaluation)
+        return Scored(run, SimpleNamespace(digest="a", reader=READER), None, evaluation)
 
     results = [scored(0, "2.1.0"), scored(1, "3.0.0"), scored(2, "2.1.0")]
     assert {one.run.seed for one in mixed_versions(results, Folders()) if not one.scored} == {1}
