@@ -170,6 +170,14 @@ def test_a_placeholder_is_no_final_observation(read, form, filler):
     assert [episode.final for episode in found] == [None] * len(episodes)
 
 
+def test_one_observation_after_every_episode_is_a_placeholder(read):
+    """TensorFlow Datasets 4.9.10 converts D4RL's files in this way."""
+    episodes = played()
+    columns = with_a_row(episodes)
+    columns["observations"][columns["terminals"] | columns["timeouts"]] = np.linspace(0, 1, 11)
+    assert {episode.final is None for episode in read(columns, layout="rlds")} == {True}
+
+
 @pytest.mark.parametrize("name", ["cartpole.h5", "cartpole.npz"])
 def test_torchrls_own_file_gives_the_episodes_that_it_collected(name):
     """conformance/torchrl_files.py wrote them, with one-hot actions and an unfinished episode."""

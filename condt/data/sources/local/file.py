@@ -20,6 +20,7 @@ from condt.data.sources.local.reader import StepReader
 from condt.data.sources.local.rows import Split
 from condt.data.store import COLUMNS, Episode
 from condt.errors import InputError
+from condt.runs.result import PLACEHOLDERS
 
 
 def verified_path(source: FileSource | MinariSource, data_dir: Path) -> Path:
@@ -93,7 +94,10 @@ def _read_flat(split: Split, reader: StepReader) -> Iterator[Episode]:
         if start < stop:
             episode = reader.episode(file.where, file.columns, start, stop, split.late)
             column, row = split.final(stop)
-            if split.layout == "d4rl" and column is not None:
+            if split.has_copied_finals:
+                reader.count(PLACEHOLDERS, 1)
+                column = None
+            elif split.layout == "d4rl" and column is not None:
                 # Shuffled episodes may end in another one's start, far from their last row.
                 final = as_rows(column[row : row + 1])
                 step = final - as_rows(file.observations[row : row + 1])

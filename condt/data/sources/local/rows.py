@@ -7,7 +7,7 @@ import numpy as np
 
 from condt.config.sources import FileSource
 from condt.data.sources.local.arrays import Column, holds_objects, list_keys
-from condt.data.sources.local.columns import checked, is_placeholder
+from condt.data.sources.local.columns import as_rows, checked, is_placeholder
 from condt.data.sources.local.flat import FlatFile
 from condt.data.sources.local.keys import COMPLETE, FLAGS, TERMINALS, Mark, Role
 from condt.errors import InputError
@@ -99,6 +99,16 @@ class Split:
         is_last_and_true = stop == file.steps and (self.is_proven or len(self.rows) == 1)
         is_true = file.breaks[stop - 1] or is_last_and_true
         return file.following if is_true and self._is_chained else None, stop - 1
+
+    @cached_property
+    def has_copied_finals(self) -> bool:
+        """Whether episodes that differ all end in one observation, which is no cell of a grid."""
+        stops = [stop for start, stop in self.spans[:100] if start < stop < self.file.steps]
+        if not (self.has_final_rows and stops):
+            return False
+        pairs = np.array([as_rows(self.file.observations[stop - 1 : stop + 1]) for stop in stops])
+        lasts_differ, finals_differ = (pairs != pairs[0]).any(axis=(0, 2))
+        return bool(lasts_differ and not finals_differ and (pairs[0, 1] % 1).any())
 
     @cached_property
     def is_proven(self) -> bool:
