@@ -17,6 +17,7 @@ from statistics import fmean
 
 import numpy as np
 
+from condt.config.settings import Settings
 from condt.envs.environment import FAMILIES, normalized_score
 from condt.report import layout
 from condt.report.analysis import paper
@@ -30,7 +31,7 @@ from condt.report.build import render_figure
 from condt.runs.plan import make_plan
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "docs" / "study.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs" / "study.md", ROOT / "docs" / "baselines.md"]
 MARKED = re.compile(r"^(<!-- table: (\w+) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
 PAIR = ["dt", "condt"]
 REPLAY = ("hopper-medium-replay", "halfcheetah-medium-replay")  # the authors' largest gains in Gym
@@ -191,6 +192,30 @@ def returns_in_adroit() -> Rows:
         dt, condt = (np.nanmean(grid().values(RAW, method, [task])) for method in PAIR)
         their_dt, their_condt = paper.authors_returns(original(task), *PAIR)
         yield [original(task), *map(whole, (dt, their_dt, condt, their_condt))]
+
+
+def length_of_rule(settings: Settings) -> str:
+    steps, options = settings.training.steps, settings.options
+    if "epoch_factor" in options:
+        return f"{steps * options['epoch_factor']:g} epochs"
+    return f"{whole(steps * options['step_factor'])} steps"
+
+
+@table
+def baseline_rules() -> Rows:
+    checks = grid("replica-baselines")
+    published = paper.sources()["CORL, baselines"].scores
+    yield ["Rule", "Replica of", "Shortened to", "Our data's score", "Our score", "CORL's score"]
+    yield "llrrrr"
+    for method in checks.plan.methods:
+        for task in checks.plan.tasks:
+            for result in checks.results(task, method):
+                name = paper.original_task(checks, task)
+                data = normalized_score(result.run.env, result.data.return_mean)
+                ours = checks.values(NORMALIZED, method, [task]).item()
+                theirs = published.get(name, {}).get(method)
+                scores = number(data), number(ours), with_std(*theirs) if theirs else ABSENT
+                yield [f"`{method}`", name, length_of_rule(result.run.settings), *scores]
 
 
 @table

@@ -34,7 +34,8 @@ def plain_td3_bc(data: dict, job: dict) -> None:
     actor = nn.Sequential(mlp(OBSERVATION, 256, ACTION), nn.Tanh())
     critics = nn.ModuleList(mlp(OBSERVATION + ACTION, 256, 1) for _ in range(2))
     online = nn.ModuleList([actor, critics])
-    target_actor, target_critics = target = deepcopy(online).requires_grad_(False)
+    target = deepcopy(online).requires_grad_(False)
+    target_actor, target_critics = target
     actor_adam, critic_adam = (torch.optim.Adam(part.parameters(), 3e-4) for part in online)
     columns = {name: torch.tensor(values, dtype=torch.float32) for name, values in data.items()}
     for step in range(job["steps"]):
@@ -44,9 +45,8 @@ def plain_td3_bc(data: dict, job: dict) -> None:
         noise = (0.2 * torch.randn_like(actions)).clamp(-0.5, 0.5)
         pairs = torch.cat([following, (target_actor(following) + noise).clamp(-1, 1)], dim=1)
         future = torch.minimum(*(critic(pairs) for critic in target_critics))
-        goal = (
-            columns["rewards"][rows, None] + 0.99 * (1 - columns["terminals"][rows, None]) * future
-        )
+        rewards, terminals = columns["rewards"][rows, None], columns["terminals"][rows, None]
+        goal = rewards + 0.99 * (1 - terminals) * future
         pairs = torch.cat([states, actions], dim=1)
         critic_adam.zero_grad()
         sum(nn.functional.mse_loss(critic(pairs), goal) for critic in critics).backward()

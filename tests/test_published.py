@@ -18,7 +18,6 @@ from condt.report.analysis.claims import RELEASED
 from condt.report.analysis.grid import NORMALIZED, RAW
 from condt.report.analysis.statistics import estimate
 from condt.report.analysis.verdicts import best_method, judge
-from condt.report.analysis.wording import number
 from condt.runs.plan import make_plan
 from support.synthetic import ADROIT_REPLICAS, GYM_REPLICAS, SIX_REPLICAS
 from tests.manual import copy_tracked_files, type_in
@@ -188,7 +187,6 @@ def test_the_numbers_in_the_studys_prose_are_current():
     numbers += [grid("replica-target").values(RAW, method, [PEN]).mean() for method in PAIR]
     numbers += [grid("replica-checks").runs[RAW].item(), grid().results(PEN)[0].data.return_max]
     assert not unquoted("docs/study.md", map(whole, numbers))
-    assert not unquoted("docs/baselines.md", [number(grid("replica-iql").runs[NORMALIZED].item())])
 
 
 def test_the_readmes_picture_is_committed_with_a_report():
