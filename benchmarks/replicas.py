@@ -2,7 +2,8 @@
 
 python -m benchmarks.replicas STATE_STATISTICS DATA_DIR RESULTS_DIR
 
-It draws the replicas that RESULTS_DIR lacks, and fails if one is off by more than is allowed.
+It draws the replicas that RESULTS_DIR lacks. It fails if a replica of D4RL's own policy is off by
+more than is allowed.
 """
 
 import sys
@@ -16,8 +17,15 @@ from condt.jobs.stages import build_store
 from condt.report.table import Table, frame, markdown
 from condt.runs.plan import make_plan
 
-# The mean return and length of the full -medium-v2 files' episodes.
-OFFICIAL = {"hopper": (1422.06, 457), "halfcheetah": (4770.33, 1000), "walker2d": (2852.09, 840)}
+# The mean return and length of the episodes in D4RL's full files.
+OFFICIAL = {
+    "hopper-medium": (1422.06, 457),
+    "halfcheetah-medium": (4770.33, 1000),
+    "walker2d-medium": (2852.09, 840),
+    "hopper-medium-replay": (467.30, 197),
+    "halfcheetah-medium-replay": (3093.29, 1000),
+    "walker2d-medium-replay": (682.70, 276),
+}
 RETURN_GAP, MEAN_GAP = 0.05, 0.1  # a share of the return; deviations of a feature
 
 
@@ -26,12 +34,13 @@ def main(statistics: Path, data_dir: Path, results_dir: Path) -> bool:
     plan, states, rows, close = make_plan(config), load_file(statistics), [], True
     for name, task in plan.tasks.items():
         store = Store(build_store(name, task, plan.request))
-        data, (their_return, their_length) = store.summary, OFFICIAL[str(task.env)]
+        data, (their_return, their_length) = store.summary, OFFICIAL[str(task.original)]
         mean, std = (states[f"{task.original}-v2.state_{key}"] for key in ("mean", "std"))
         return_gap = data.return_mean / their_return - 1
         mean_gap = np.abs((store.observation_mean - mean) / std).max()
         ratios = store.observation_std / std
-        close &= abs(return_gap) <= RETURN_GAP and mean_gap <= MEAN_GAP
+        if task.source.kind == "replica":
+            close &= abs(return_gap) <= RETURN_GAP and mean_gap <= MEAN_GAP
         rows.append(
             [
                 name,

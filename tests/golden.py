@@ -2,7 +2,7 @@
 
 import json
 import os
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -37,7 +37,7 @@ RUNS = [
     if BUILT_IN[method].is_for({env, domain})
 ]
 SOURCES = ["d4rl", "mixture", "file", "minari", "dopamine", "rl-unplugged"]
-SOURCES += ["collected hopper", "collected pen", "collected pong"]
+SOURCES += ["collected hopper", "collected pen", "collected pong", "replay halfcheetah"]
 SOURCES += ["replica hopper_medium-v2", "replica pen-cloned-v1", "replica pen-expert-v1"]
 NEED_DATA = [name for name in SOURCES if name.startswith(("d4rl", "mixture", "file", "replica"))]
 # The games share one class, so these stand for the rest. Pooyan's screen is taller.
@@ -105,7 +105,8 @@ def of_targets():
 def of_source(name, host, data, folder):
     """Each column's sum, weighted by row so that a shift shows."""
     env, source = _source(name, host, data)
-    episodes = list(episodes_of(Task(env=env, source=source), folder))
+    episodes = episodes_of(Task(env=env, source=source), folder)
+    episodes = list(islice(episodes, 2) if name.startswith("replay") else episodes)
     if name.startswith("replica"):
         episodes = [loopback.rows_of(episode, 0, SIMULATED) for episode in episodes]
     rows, _ = loopback.end_to_end(episodes)
@@ -132,6 +133,8 @@ def _source(name, host, data):
             "episodes": 2,
             "step_limit": 80 if which == "pong" else SIMULATED,
         }
+    if kind == "replay":
+        return which, {"kind": kind}
     if kind == "replica":
         path = data / f"d4rl-slices/{which}.hdf5"
         env = which.replace("_", "-").partition("-")[0]

@@ -1,4 +1,4 @@
-"""The bundled behaviour policies: PPO snapshots for robots, and scripts for Atari games."""
+"""The bundled behaviour: PPO snapshots and SAC recordings of robots, and scripts for games."""
 
 from pathlib import Path
 

@@ -13,6 +13,7 @@ from condt.envs.spaces import Bound
 from condt.errors import InputError
 from condt.identity import identity, sha256_of
 from condt.schema import Count, Record, Whole, ZeroToOne, lower_keys
+from condt.version import PACKAGE
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 # What a score rests on. Only "official" data is what published scores rest on.
@@ -116,6 +117,27 @@ class ReplicaSource(Record):
 
     def describe(self) -> tuple[DataKind, str]:
         return "replica", f"a replica: {self.content}"
+
+
+class ReplaySource(Record):
+    """The bundled replay buffer of a SAC run that follows D4RL's recipe for medium-replay."""
+
+    kind: Literal["replay"]
+    replica_of: str | None = None  # the task that it stands for
+
+    def recording(self, env: str) -> Path:
+        folder = PACKAGE / "behaviour" / "replay" / env
+        if not folder.is_dir():
+            names = ", ".join(sorted(path.name for path in folder.parent.glob("*/")))
+            raise InputError(f"No replay buffer is bundled for {env}, only for {names}.")
+        return folder
+
+    def recipe(self, env: str, data_dir: Path) -> object:
+        files = sorted(self.recording(env).glob("[!.]*.npy"))
+        return self.kind, [sha256_of(file) for file in files]
+
+    def describe(self) -> tuple[DataKind, str]:
+        return "replica", "a replica: the replay buffer of a new SAC run, matched to D4RL's returns"
 
 
 class MixturePart(Record):
@@ -428,6 +450,7 @@ class CollectedSource(Record):
 Source = Annotated[
     D4RLSource
     | ReplicaSource
+    | ReplaySource
     | MixtureSource
     | UnpluggedSource
     | DopamineSource

@@ -20,6 +20,7 @@ from condt.config.sources import (
     FileSource,
     MinariSource,
     MixtureSource,
+    ReplaySource,
     ReplicaSource,
     Slice,
     Source,
@@ -45,6 +46,7 @@ from condt.training.size import (
 SHARD_BYTES_A_STEP = {"breakout": 670, "pong": 450, "qbert": 2100, "seaquest": 880}
 OTHER_GAMES = max(SHARD_BYTES_A_STEP.values())
 TYPICAL_GAME_STEPS = 2000  # Atari's step limit is far above the length of a game
+TYPICAL_REPLAY_STEPS = 300_000  # of a bundled SAC run
 LONGEST_GAME_STEPS = 10_000  # a guess for a dataset, which sizes its models' time table
 JOB_SECONDS = 0.4  # to schedule a job, build its model and write its file
 SIMULATOR_SECONDS = 5e-4  # for a step of a robot or a game
@@ -234,6 +236,8 @@ def simulated_steps(source: Source, env: Environment) -> int:
             return source.episodes * min(source.step_limit or episode, episode)
         case ReplicaSource():
             return source.steps or (source.episodes or 0) * episode
+        case ReplaySource():
+            return TYPICAL_REPLAY_STEPS
         case MixtureSource():
             return sum(simulated_steps(part.source, env) for part in source.parts)
     return 0
@@ -345,7 +349,7 @@ def store_bytes(source: Source, env: Environment, data_dir: Path) -> int:
                 sum(map(_size, [folder / MINARI_FILE, *arrow_files(folder / "data")]))
                 for folder in source.places(data_dir)
             )
-        case ReplicaSource() | CollectedSource():
+        case ReplicaSource() | ReplaySource() | CollectedSource():
             return simulated_steps(source, env) * _row_bytes(env)
         case MixtureSource():
             return sum(

@@ -1,9 +1,12 @@
-description: six of the paper's tasks at the paper's size, on replicas of their data
+description: nine of the paper's tasks at the paper's size, on replicas of their data
 extends: paper  # a replica gets the overrides of the task that it stands for
 tasks:
   - hopper-medium-replica
   - halfcheetah-medium-replica
   - walker2d-medium-replica
+  - hopper-medium-replay-replica
+  - halfcheetah-medium-replay-replica
+  - walker2d-medium-replay-replica
   - pen-mixture-replica
   - hammer-mixture-replica
   - relocate-mixture-replica

@@ -27,6 +27,16 @@ walker2d-medium-replica:
     path: walker2d_medium-v2.hdf5
     sha256: "f252edb370faadbdcfad3f96ccdb63847514f7b6dbf0981f666641e69ec5cb9c"
     download: {folder: d4rl_mujoco_walker2d, bytes: 812216}
+# The replay buffers of our own SAC runs, which are bundled with condt.
+hopper-medium-replay-replica:
+  env: hopper
+  source: {kind: replay, replica_of: hopper-medium-replay}
+halfcheetah-medium-replay-replica:
+  env: halfcheetah
+  source: {kind: replay, replica_of: halfcheetah-medium-replay}
+walker2d-medium-replay-replica:
+  env: walker2d
+  source: {kind: replay, replica_of: walker2d-medium-replay}
 pen-mixture-replica:
   env: pen
   source:

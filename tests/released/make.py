@@ -118,11 +118,15 @@ rule linear:
 
 
 def identities():
-    """A digest of the result files' names, for each suite's method, apart for DQN replay."""
+    """A digest of the result files' names, for each suite's method, apart for replay data."""
     keys = {}
     for suite in Catalogue.load().suites:
         for run in make_plan({"suite": suite}).runs:
-            data = " on DQN replay" * run.task.endswith("-dqn")
+            data = ""
+            if run.task.endswith("-dqn"):
+                data = " on DQN replay"
+            elif run.task.endswith("-replay-replica"):
+                data = " on SAC replay"
             keys.setdefault(f"{suite}: {run.base_method}{data}", []).append(run.result_key)
     return {name: identity(sorted(found)) for name, found in keys.items()}
 

@@ -144,3 +144,17 @@ def test_what_makes_runs_unlike_the_suites_own_is_named_everywhere(tmp_path, rea
     files = read(plan)
     assert words in caption(plan, "returns") and words in files["scores.csv"][0]["caveats"]
     assert all(words in text for name, text in files.items() if name.endswith((".tex", ".md")))
+
+
+@pytest.mark.parametrize("score", [50, None], ids=["with a result", "with none"])
+def test_every_table_that_names_a_replay_replica_says_how_it_was_made(tmp_path, read, score):
+    replay = "hopper-medium-replay-replica"
+
+    def scores(run):
+        return score if run.task == replay else 50
+
+    part = {"tasks": [replay, "pen-mixture-replica"], "methods": "dt,condt", "seeds": 2}
+    files = read(write(tmp_path, scores, suite="replica", **part))
+    words = "its policy and gait are new, and its returns were matched to D4RL's on purpose"
+    tables = [text for name, text in files.items() if name.startswith("tables/")]
+    assert {(replay in text, words in text) for text in tables} == {(True, True), (False, False)}

@@ -17,6 +17,7 @@ from condt.config.sources import (
     MinariSource,
     MixturePart,
     MixtureSource,
+    ReplaySource,
     ReplicaSource,
     UnpluggedSource,
 )
@@ -75,6 +76,11 @@ def _read_source(
             from condt.data.sources.replica import replicate
 
             return replicate(env, source, data_dir, cores)
+        case ReplaySource():
+            from condt.behaviour.recording import Recording
+            from condt.data.sources.replay import replay
+
+            return replay(env, Recording.load(source.recording(env)))
         case MixtureSource():
             # A list, so that every replica's policy is checked before the first is rolled out.
             parts = [
