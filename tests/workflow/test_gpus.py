@@ -325,7 +325,7 @@ def test_training_sees_one_gpu_and_names_what_to_lower(
         raise error
 
     pretend_cuda(monkeypatch, first_kernel)
-    with pytest.raises(InputError, match=r"jobs_per_gpu.*training\.batch"):
+    with pytest.raises(InputError, match=r"jobs_per_gpu.*batch_size"):
         train()
     assert seen == [UUIDS[1]]
 
