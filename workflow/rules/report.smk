@@ -11,8 +11,9 @@ SHOWN |= {
     for figure in FIGURES
 }
 REPORT = [str(path) for path in (*PDFS, *SHOWN)]
-# It never exists when a workflow starts, so asking for it has the report drawn.
-REDRAWN = str(frozen.frozen_folder() / "redrawn")
+# It never exists when a workflow starts, so asking for it has the report drawn. It is relative,
+# because Snakemake would take braces in the working folder's name for a wildcard.
+REDRAWN = str(frozen.frozen_folder().relative_to(Path.cwd()) / "redrawn")
 
 
 def kept(path):

@@ -72,6 +72,8 @@ def tables(grid: Grid, costs: pd.DataFrame) -> Iterator[Table]:
         if parent:
             label = grid.labels.get(parent, parent)
             notes.append(f"{grid.labels[method]} trains nothing: its training is {label}'s.")
+    for method in dict.fromkeys(run.method for run in grid.planned_runs if run.parent):
+        notes.append(f"The counts of {grid.labels[method]} do not include its parent's training.")
     if rows:
         context = context_note(grid, tasks, costs["method"])
         cells = frame(header, rows)
