@@ -6,6 +6,7 @@ import sys
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 if not workflow.is_main_process:  # a cluster's job or a `run:` block: use the workflow's copy
     sys.path.insert(0, os.path.abspath(f".snakemake/condt/{os.environ['CONDT_INVOCATION']}"))
