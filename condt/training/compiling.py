@@ -1,8 +1,8 @@
-"""Compiling a loss with `torch.compile`, which fuses its small kernels into fewer."""
+"""Compiling losses and samplers with `torch.compile`, which fuses small kernels into fewer."""
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -19,9 +19,18 @@ TOLERANCE = {"fp32": 0.01, "bf16": 0.1}
 NEGLIGIBLE = 1e-4  # of the largest gradient: a smaller one may be rounding error alone
 
 Loss = Callable[..., Tensor]
+Rows = TypeVar("Rows")
 
 
-def compile_checked(
+def compile_sampler(sampler: Callable[[Tensor], Rows], step: Tensor) -> Callable[[Tensor], Rows]:
+    """Raises if compiling fails, or if it changes the rows that are drawn."""
+    compiled = torch.compile(sampler, fullgraph=True, dynamic=False, options=OPTIONS)
+    later = step + 1000  # step 0 would not test the jump along the random stream
+    torch.testing.assert_close(compiled(later), sampler(later), rtol=0, atol=0)
+    return compiled
+
+
+def compile_loss(
     loss: Loss, inputs: tuple[object, ...], parameters: list[Tensor], precision: str
 ) -> Loss:
     """Raises if compiling fails, or if it changes the loss or the gradients of `inputs`."""

@@ -7,6 +7,7 @@ builds the phases, and loops over their steps.
 import logging
 import os
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -14,8 +15,8 @@ import torch
 from torch import Tensor, nn
 
 from condt.config.local_code import files_read
-from condt.data.samplers import PositiveSampler, WindowSampler, positive_sampler
-from condt.data.steps import Steps, StepTable
+from condt.data.samplers import WindowSampler, positive_sampler
+from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.errors import InputError
 from condt.identity import derive_seed
@@ -31,7 +32,7 @@ from condt.training.checkpoint import (
     save_state,
     strip_prefix,
 )
-from condt.training.compiling import Loss, compile_checked
+from condt.training.compiling import Loss, compile_loss, compile_sampler
 from condt.training.devices import Graphed, data_device, describe, merge_machines
 from condt.training.metrics import (
     Diverged,
@@ -67,7 +68,7 @@ class Phase:
         self.model, self.contrast, self.optimiser = model, contrast, optimiser
         self.seed = derive_seed(run.seed_for_draws("dropout"), name)
 
-        self.windows: WindowSampler | None = None
+        self.windows: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None
         self.loss_weights: dict[str, float] = {}  # of the losses on windows
         if name == "pretrain":
             self.steps = settings.contrast.pretrain_steps
@@ -79,13 +80,13 @@ class Phase:
             self.loss_weights = model.loss_weights()
         self.names = list(self.loss_weights)
 
-        self.positives: PositiveSampler | None = None
+        self.positives: Callable[[Tensor], Tensor] | None = None
         if self.beta:
             seed = run.seed_for_draws("positives", name)
             self.positives = positive_sampler(table, settings, seed)
             self.names.append("contrast")
 
-        self.action_loss: Loss = model.action_loss
+        self.action_loss: Loss = self._action_loss
         self.contrast_loss: Loss = self._contrast_loss
 
         # These are tensors, so that one CUDA graph serves every step.
@@ -99,8 +100,8 @@ class Phase:
 
         The gradients of the terms add up. Each has its own `backward`, which frees its activations.
         """
-        model, table = self.model, self.table
-        step = self.step.to(table.device)
+        model = self.model
+        step = self.step.to(self.table.device)
         losses: dict[str, Tensor] = {}
 
         # L_DT, the action loss, on a batch of windows.
@@ -112,37 +113,39 @@ class Phase:
                 weights = (mask / mask.sum()).to(model.device)
                 shares = []
                 for part in model.micro_batches(len(rows)):
-                    windows = table[rows[part]].to(model.device)
-                    action_loss = self.action_loss(windows, weights[part])
+                    action_loss = self.action_loss(rows[part], weights[part])
                     backward(action_loss)
                     shares.append(action_loss.detach())
-                    del windows  # Atari's frames are large
                 losses["action"] = torch.stack(shares).sum()
 
         # β L, the contrastive loss, on a batch of positive pairs.
         if self.positives:
-            pairs = table[self.positives(step)].to(model.device)
-            contrast_loss = self.contrast_loss(pairs)
+            contrast_loss = self.contrast_loss(self.positives(step))
             backward(self.beta * contrast_loss)
             losses["contrast"] = contrast_loss.detach()
 
         self.loss_sums += torch.stack([losses[name] for name in self.names])
         self.optimiser.update(self.lr)
 
-    def _contrast_loss(self, pairs: Steps) -> Tensor:
-        return self.contrast(self.model.embed(pairs))
+    def _action_loss(self, rows: Tensor, weights: Tensor) -> Tensor:
+        return self.model.action_loss(self.table[rows].to(self.model.device), weights)
+
+    def _contrast_loss(self, rows: Tensor) -> Tensor:
+        return self.contrast(self.model.embed(self.table[rows].to(self.model.device)))
 
     def compile(self) -> None:
-        """Use compiled losses. Raises, and keeps a plain loss, if the two differ on a batch."""
+        """Compile the samplers and losses. Raises at one that differs, and leaves it plain."""
         parameters = self.optimiser.parameters
         precision = self.settings.training.precision
         if self.windows:
             rows, mask = self.windows(self.step)
-            batch = (self.table[rows], mask / mask.sum())
-            self.action_loss = compile_checked(self.action_loss, batch, parameters, precision)
+            batch = (rows, mask / mask.sum())
+            self.action_loss = compile_loss(self.action_loss, batch, parameters, precision)
+            self.windows = compile_sampler(self.windows, self.step)
         if self.positives:
-            pairs = (self.table[self.positives(self.step)],)
-            self.contrast_loss = compile_checked(self.contrast_loss, pairs, parameters, precision)
+            pairs = (self.positives(self.step),)
+            self.contrast_loss = compile_loss(self.contrast_loss, pairs, parameters, precision)
+            self.positives = compile_sampler(self.positives, self.step)
 
     def _users_losses(self, rows: Tensor, mask: Tensor) -> dict[str, Tensor]:
         """Back-propagate L_DT with the losses of a user's objectives, and give them unweighted."""

@@ -164,9 +164,9 @@ def compiler(gpu, monkeypatch):
     """A stand-in for torch.compile, with a clock that only steps and compiling advance."""
     fake = SimpleNamespace(now=0.0, step=1.0, compiled_step=0.5, seconds=[90, 20], fault=None)
 
-    def compile_checked(loss, *_):
+    def compile_loss(loss, *_):
         fake.step = fake.compiled_step
-        if loss.__name__ == "action_loss":
+        if loss.__name__ == "_action_loss":
             fake.now += fake.seconds.pop(0)
         return (lambda *inputs: fake.fault(loss(*inputs))) if fake.fault else loss
 
@@ -174,7 +174,8 @@ def compiler(gpu, monkeypatch):
         fake.now += fake.step
         adamw(*given, **options)
 
-    monkeypatch.setattr("condt.training.trainer.compile_checked", compile_checked)
+    monkeypatch.setattr("condt.training.trainer.compile_loss", compile_loss)
+    monkeypatch.setattr("condt.training.trainer.compile_sampler", lambda sampler, _: sampler)
     monkeypatch.setattr(optimiser, "adamw", update)
     monkeypatch.setattr(checks, "time", SimpleNamespace(perf_counter=lambda: fake.now))
     monkeypatch.setattr(torch.compiler, "reset", lambda: None)

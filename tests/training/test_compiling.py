@@ -9,6 +9,7 @@ from torch.overrides import get_overridable_functions
 from torch.testing import assert_close
 
 from benchmarks.speed.candidates import CANDIDATES, changed_phase
+from condt.data.samplers import WindowSampler
 from condt.models import precision
 from condt.runs.plan import plan_run
 from condt.training.trainer import Trainer
@@ -77,7 +78,8 @@ def test_compiled_losses_train_as_plain_ones_with_the_same_dropout(
     run = make_run(method, env, model={"layers": 1, "dropout": 0.3}, contrast=BOTH_PHASES)
     assert losses(train(run, True)) == pytest.approx(losses(train(run, False)), rel=1e-4)
     assert "failed" not in caplog.text
-    assert len(calls) == (3 if run.settings.loss else 1) * (1 + 5)  # the check, and five steps
+    # Each loss and its sampler, in the check and in five steps.
+    assert len(calls) == (3 if run.settings.loss else 1) * 2 * (1 + 5)
 
 
 def test_the_compiler_does_not_trace_the_choice_of_precision(train, monkeypatch, caplog):
@@ -101,7 +103,7 @@ def other_masks(loss, *inputs):
 
 
 def one_wrong_gradient(loss, *inputs):
-    bias = loss.__self__.transformer.blocks[0].mlp_in.bias
+    bias = loss.__self__.model.transformer.blocks[0].mlp_in.bias
     return loss(*inputs) + 1e-3 * (bias - bias.detach()).sum()
 
 
@@ -112,6 +114,16 @@ def not_finite(loss, *inputs):
 @pytest.mark.parametrize("fault", [no_compiler, other_masks, one_wrong_gradient, not_finite])
 def test_a_run_whose_compiling_goes_wrong_is_the_plain_run(train, monkeypatch, caplog, fault):
     monkeypatch.setattr(torch, "compile", lambda loss, **_: partial(fault, loss))
+    assert_close(train(make_run(), True).tensors, train(make_run(), False).tensors, atol=0, rtol=0)
+    assert "Compiling failed" in caplog.text
+
+
+def test_a_sampler_that_draws_other_rows_when_compiled_stays_plain(train, monkeypatch, caplog):
+    def stuck(function, **_):
+        is_sampler = isinstance(function, WindowSampler)
+        return (lambda step: function(0 * step)) if is_sampler else function
+
+    monkeypatch.setattr(torch, "compile", stuck)
     assert_close(train(make_run(), True).tensors, train(make_run(), False).tensors, atol=0, rtol=0)
     assert "Compiling failed" in caplog.text
 
