@@ -3,8 +3,8 @@
 Samplers run on the table's device, with fixed shapes, so that a CUDA graph can record them.
 """
 
+from collections.abc import Callable
 from math import prod
-from typing import Protocol
 
 import torch
 from torch import Tensor, nn
@@ -113,9 +113,8 @@ class WindowSampler:
         return starts + self.offsets.minimum(remaining - 1), self.offsets < remaining
 
 
-class PositiveSampler(Protocol):
-    def __call__(self, step: Tensor) -> Tensor:
-        """(B_C, views) rows. The views of one sample are positives of each other."""
+# A step to (B_C, views) rows. The views of one sample are positives of each other.
+PositiveSampler = Callable[[Tensor], Tensor]
 
 
 class BucketPairs:

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from condt.config.local_code import files_read
-from condt.data.samplers import WindowSampler, positive_sampler
+from condt.data.samplers import PositiveSampler, WindowSampler, positive_sampler
 from condt.data.steps import StepTable
 from condt.data.store import Store
 from condt.errors import InputError
@@ -80,7 +80,7 @@ class Phase:
             self.loss_weights = model.loss_weights()
         self.names = list(self.loss_weights)
 
-        self.positives: Callable[[Tensor], Tensor] | None = None
+        self.positives: PositiveSampler | None = None
         if self.beta:
             seed = run.seed_for_draws("positives", name)
             self.positives = positive_sampler(table, settings, seed)
@@ -343,7 +343,7 @@ class Trainer:
                 logger.info(f"Compiled the losses in {time.perf_counter() - started:.0f} s")
             except Exception as error:  # the compiler has many kinds, and none may end the run
                 reason = str(error).partition("\n")[0]
-                logger.info(f"Compiling failed, so the loss stays plain: {reason}")
+                logger.info(f"Compiling failed, so the rest stays plain: {reason}")
         return phase
 
     def _optimiser(self, lr_factors: dict[nn.Module, float]) -> Optimiser:
